@@ -94,6 +94,17 @@ void source_close(struct source *source)
         source->scheme->close(source);
 }
 
+bool source_identify(const struct source_options *options, struct buffer *identity,
+                     struct error *err)
+{
+    const struct source_scheme *scheme = scheme_for(options->url, err);
+    if (scheme && !scheme->identify)
+        buffer_printf(identity, "%s", options->url ?: options->inline_map);
+    else if (!scheme || !scheme->identify(options, identity, err))
+        return false;
+    return !identity->failed || error_no_memory(err);
+}
+
 char *source_describe(const struct source_options *options)
 {
     return options->url ? url_without_secrets(options->url) : strdup("inline map");

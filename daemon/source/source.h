@@ -9,6 +9,7 @@
 
 #include "daemon/base/digest.h"
 #include "daemon/source/options.h"
+#include "proto/buffer.h"
 #include "proto/error.h"
 
 struct source_file {
@@ -70,6 +71,9 @@ struct fetch {
     int64_t modified_at;        /* of the newest file, or 0 */
     char waiting[WAITING_SIZE]; /* why newer data was passed over, with any result; or empty */
     int64_t look_again_ms;      /* when unsettled data will be ready, or 0 */
+    /* Set with FETCH_DONE or FETCH_UNCHANGED for as long as the source holds bad data that had to
+     * be left out. The version serves, and this stands as the table's error. */
+    struct error flaw;
     bool has_content_id;        /* `content_id` stands in for the digest of the bytes */
     struct digest content_id;
 };
@@ -79,6 +83,9 @@ struct source;
 struct source_scheme {
     /* Refuses what can never work, as ERROR_BAD_CONFIG, without touching the network. */
     bool (*check)(const struct source_options *options, struct error *err);
+    /* See source_identify. */
+    bool (*identify)(const struct source_options *options, struct buffer *identity,
+                     struct error *err);
     /* Does no I/O. `options` outlives the source. */
     struct source *(*open)(const struct source_options *options, struct error *err);
     enum fetch_result (*fetch)(struct source *source, struct fetch *fetch, struct error *err);
@@ -98,6 +105,15 @@ bool source_check(const struct source_options *options, struct error *err);
 struct source *source_open(const struct source_options *options, struct error *err);
 enum fetch_result source_fetch(struct source *source, struct fetch *fetch, struct error *err);
 void source_close(struct source *source);
+
+/*
+ * Appends a text that names the place where the data lies: the same for every spelling of one
+ * place and for all its credentials, and different for any other place. Snapshots, pins and guards
+ * are tied to its digest, so a scheme's spelling must never change. It holds no secret and touches
+ * no network. The options have passed source_check.
+ */
+bool source_identify(const struct source_options *options, struct buffer *identity,
+                     struct error *err);
 
 /* The URL without password or query, for statuses and logs. To be freed; NULL without memory. */
 char *source_describe(const struct source_options *options);
