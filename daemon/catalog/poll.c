@@ -168,7 +168,7 @@ static void report(struct entry *entry, const struct loaded *loaded, enum fetch_
     }
     const struct error *standing = failure                ? failure
                                    : poller->refused_mark ? &poller->refusal
-                                                          : NULL;
+                                                          : fetch_flaw(&loaded->fetch);
     log_if_changed(entry, standing);
 
     pthread_mutex_lock(&entry->lock);

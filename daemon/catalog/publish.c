@@ -187,7 +187,7 @@ static bool admit(struct entry *entry, const struct table_settings *settings, st
         replaced = swap_locked(entry, kept, loaded->image);
     }
     /* Whoever sees the new version sees a status that agrees with it. */
-    entry_note_poll(entry, NULL, loaded->fetch.waiting);
+    entry_note_poll(entry, fetch_flaw(&loaded->fetch), loaded->fetch.waiting);
     pthread_mutex_unlock(&entry->lock);
 
     log_event(LEVEL_INFO, entry->name, "%s version %s: %" PRIu64 " rows, loaded in %.3f s",

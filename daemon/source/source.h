@@ -74,9 +74,15 @@ struct fetch {
     /* Set with FETCH_DONE or FETCH_UNCHANGED for as long as the source holds bad data that had to
      * be left out. The version serves, and this stands as the table's error. */
     struct error flaw;
-    bool has_content_id;        /* `content_id` stands in for the digest of the bytes */
+    bool has_content_id; /* `content_id` stands in for the digest of the bytes */
     struct digest content_id;
 };
+
+/* NULL if there is none. */
+static inline const struct error *fetch_flaw(const struct fetch *fetch)
+{
+    return fetch->flaw.code == ERROR_NONE ? NULL : &fetch->flaw;
+}
 
 struct source;
 

@@ -5,10 +5,13 @@
 
 #include "daemon/base/files.h"
 #include "daemon/source/fetch.h"
+#include "daemon/source/servers.h"
 #include "proto/timestamp.h"
 
 /* A request cannot be cancelled, so it is tried in slices. */
 enum { SLICE_MS = 1000, RETRY_PAUSE_MS = 100 };
+
+enum { USUAL_PORT = 9092 };
 
 #define TOPIC_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
@@ -82,6 +85,27 @@ bool kafka_client_check(const struct source_options *options, struct error *err)
     bool fine = set_properties(conf, options->properties, err);
     rd_kafka_conf_destroy(conf);
     return fine;
+}
+
+bool kafka_client_identify(const struct source_options *options, struct buffer *identity,
+                           struct error *err)
+{
+    (void)err;
+    struct buffer servers = {0};
+    struct text brokers = brokers_of(options);
+    for (struct text broker; text_split(&brokers, ',', &broker);) {
+        broker = text_trim(broker);
+        const char *colon =
+            text_ends_with(broker, "]") ? NULL : memrchr(broker.data, ':', broker.size);
+        if (colon)
+            servers_add(&servers, text_between(broker.data, colon), strtoul(colon + 1, NULL, 10));
+        else if (broker.size)
+            servers_add(&servers, broker, USUAL_PORT);
+    }
+    buffer_append_string(identity, "kafka://");
+    servers_finish(&servers, identity);
+    buffer_printf(identity, "/%s", topic_of(options));
+    return true;
 }
 
 /* Runs inside rd_kafka_poll, so on the fetching thread. */

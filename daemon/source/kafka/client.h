@@ -27,6 +27,10 @@ struct partitions {
 
 bool kafka_client_check(const struct source_options *options, struct error *err);
 
+/* See source_identify. */
+bool kafka_client_identify(const struct source_options *options, struct buffer *identity,
+                           struct error *err);
+
 /* Does nothing if the client is open. */
 bool kafka_client_open(struct kafka_client *client, struct error *err);
 

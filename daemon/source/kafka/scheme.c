@@ -111,5 +111,10 @@ static void close_source(struct source *source)
     free(source);
 }
 
-const struct source_scheme kafka_scheme = {kafka_client_check, open_source, fetch_records,
-                                           close_source};
+const struct source_scheme kafka_scheme = {
+    .check = kafka_client_check,
+    .identify = kafka_client_identify,
+    .open = open_source,
+    .fetch = fetch_records,
+    .close = close_source,
+};

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "daemon/source/postgresql/session.h"
+#include "daemon/source/postgresql/target.h"
 #include "daemon/source/schemes.h"
 #include "proto/buffer.h"
 
@@ -178,4 +179,10 @@ static void close_source(struct source *source)
     free(source);
 }
 
-const struct source_scheme postgresql_scheme = {check, open_source, fetch_rows, close_source};
+const struct source_scheme postgresql_scheme = {
+    .check = check,
+    .identify = target_identify,
+    .open = open_source,
+    .fetch = fetch_rows,
+    .close = close_source,
+};
