@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "daemon/base/digest.h"
 #include "daemon/base/names.h"
 
 struct pair {
@@ -47,6 +48,9 @@ enum { SETTLE_DEFAULT = -1 };
 struct source_options {
     const char *url;        /* a local path is absolute; NULL for an inline map */
     const char *inline_map; /* JSON, as the user spelled it */
+    /* The digest of what source_identify gave when the table was defined, or zeros. An AWS profile
+     * can be edited later, and the source then refuses to read from the new place. */
+    struct digest identity;
     /* With `confined`, the source, each file it reads and each redirect lie under an `allowed`
      * prefix, once `..` and symlinks are resolved; else ERROR_FORBIDDEN. */
     bool confined;

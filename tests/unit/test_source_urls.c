@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "daemon/source/aws/service.h"
 #include "daemon/source/confine.h"
 #include "daemon/source/source.h"
 
@@ -32,13 +31,77 @@ TEST(descriptions_hold_no_secret)
     }
 }
 
-TEST(a_region_has_the_domain_of_its_partition)
+static char *identity_of(struct source_options options)
 {
-    assert_string_equal(aws_domain_of("eu-west-1"), "amazonaws.com");
-    assert_string_equal(aws_domain_of("us-gov-west-1"), "amazonaws.com");
-    assert_string_equal(aws_domain_of("cn-north-1"), "amazonaws.com.cn");
-    assert_string_equal(aws_domain_of("eusc-de-east-1"), "amazonaws.eu");
-    assert_string_equal(aws_domain_of("us-isob-east-1"), "sc2s.sgov.gov");
+    struct buffer identity = {0};
+    struct error err;
+    assert_true(source_check(&options, &err) && source_identify(&options, &identity, &err));
+    return buffer_detach(&identity);
+}
+
+TEST(a_url_is_the_same_place_under_new_credentials)
+{
+    static const struct {
+        const char *a, *b;
+        bool same;
+    } cases[] = {
+        {"https://host/a", "HTTPS://me:secret@Host:443/x/../a?#top", true},
+        {"http://host", "http://host:80/", true},
+        {"http://host/a", "https://host/a", false},
+        {"http://host/a", "http://host:443/a", false},
+        {"http://host/a", "http://host/A", false},
+        {"http://host/a", "http://host/a/", false},
+        {"http://h/a?sv=1&st=1&se=2&sp=r&sr=b&sig=secret", "http://h/a?sig=b&se=3&skoid=4", true},
+        {"http://h/a?sig=a&snapshot=1", "http://h/a?sig=a&snapshot=2", false},
+        {"http://h/a?st=CA", "http://h/a?st=NY", false},
+        {"http://h/a?X-Amz-Date=1&X-Amz-Signature=a&versionId=1", "http://h/a?versionId=1", true},
+        {"http://h/a?X-Amz-Signature=a&versionId=1", "http://h/a?X-Amz-Signature=a", false},
+        {"http://h/a?x-goog-date=1&x-goog-signature=a", "http://h/a", true},
+        {"http://h/a?Expires=1&Signature=a&Key-Pair-Id=k", "http://h/a?Policy=p&Signature=b", true},
+        {"http://h/a?policy=car", "http://h/a?policy=home", false},
+        {"http://h/a?token=secret&f=1&API_KEY=a", "http://h/a?f=1&access_token=b", true},
+        {"http://h/a?key=AIzaOne", "http://h/a?key=AIzaTwo", true},
+        {"http://h/a?key=secret.csv", "http://h/a?key=other.csv", false},
+        {"http://h/a?token_type=a", "http://h/a?token_type=b", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *a = identity_of((struct source_options){.url = cases[i].a});
+        char *b = identity_of((struct source_options){.url = cases[i].b});
+        if ((strcmp(a, b) == 0) != cases[i].same || strstr(a, "secret") || strstr(b, "secret"))
+            fail_msg("%s is %s, and %s is %s", cases[i].a, a, cases[i].b, b);
+        free(a);
+        free(b);
+    }
+}
+
+TEST(a_bucket_is_the_same_place_at_all_of_a_partitions_endpoints)
+{
+    static const struct {
+        const char *endpoint, *region, *place;
+    } cases[] = {
+        {NULL, NULL, "aws"},
+        {NULL, "eu-west-1", "aws"},
+        {"https://s3.amazonaws.com", NULL, "aws"},
+        {"https://S3.eu-west-1.amazonaws.com:443/", NULL, "aws"},
+        {"https://s3-ap-southeast-2.amazonaws.com", NULL, "aws"},
+        {"https://s3-fips.dualstack.us-east-2.amazonaws.com", NULL, "aws"},
+        {"https://bucket.vpce-1a2b-3c.s3.us-east-1.vpce.amazonaws.com", NULL, "aws"},
+        {NULL, "cn-north-1", "aws-cn"},
+        {"https://s3.cn-north-1.amazonaws.com.cn", NULL, "aws-cn"},
+        {NULL, "us-gov-west-1", "aws-us-gov"},
+        {"https://s3-fips.us-gov-east-1.amazonaws.com", NULL, "aws-us-gov"},
+        {"https://s3.us-east-1.elb.amazonaws.com", NULL, "https://s3.us-east-1.elb.amazonaws.com/"},
+        {"HTTP://Minio:80//", "eu-west-1", "http://minio/"},
+        {"http://minio:9000/Tenant/", NULL, "http://minio:9000/Tenant"},
+    };
+    assert_int_equal(clearenv(), 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *identity = identity_of((struct source_options){
+            .url = "S3://b/Key", .s3 = {.endpoint = cases[i].endpoint, .region = cases[i].region}});
+        assert_true(text_starts_with(text_of(identity), "s3://b/Key at "));
+        assert_string_equal(identity + strlen("s3://b/Key at "), cases[i].place);
+        free(identity);
+    }
 }
 
 TEST(a_prefix_ends_where_a_part_of_the_name_ends)
@@ -120,7 +183,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(descriptions_hold_no_secret),
-        cmocka_unit_test(a_region_has_the_domain_of_its_partition),
+        cmocka_unit_test(a_url_is_the_same_place_under_new_credentials),
+        cmocka_unit_test(a_bucket_is_the_same_place_at_all_of_a_partitions_endpoints),
         cmocka_unit_test(a_prefix_ends_where_a_part_of_the_name_ends),
         cmocka_unit_test(what_can_never_work_is_refused_with_the_way_out),
     };

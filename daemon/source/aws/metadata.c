@@ -146,10 +146,12 @@ bool instance_get_keys(const struct provider_context *context, struct keys *keys
     const char *disabled = aws_variable("AWS_EC2_METADATA_DISABLED");
     if (disabled && strcasecmp(disabled, "true") == 0)
         return error_set(err, ERROR_SOURCE_FORBIDDEN, "EC2 instance metadata is disabled");
-    const char *named = aws_variable("AWS_EC2_METADATA_SERVICE_ENDPOINT");
+    if (!context->site->metadata_endpoint)
+        return error_set(err, ERROR_SOURCE_FORBIDDEN,
+                         "AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE must be IPv4 or IPv6");
     struct question question = {.remote.no_retries = true,
                                 .method = "PUT",
-                                .base = named ? named : "http://169.254.169.254",
+                                .base = context->site->metadata_endpoint,
                                 .path = "/latest/api/token",
                                 .header = {"X-aws-ec2-metadata-token-ttl-seconds", "60"}};
     char *token = ask(context, question, err);

@@ -16,7 +16,10 @@ struct profile {
 /* `name` is borrowed; NULL means AWS_PROFILE, else the default one. Missing files are empty. */
 bool profile_load(struct profile *profile, const char *name, struct error *err);
 
-/* NULL if it is unset or empty. */
+/*
+ * NULL if it is unset or empty. A nested setting is named like "s3.use_dualstack_endpoint", and one
+ * of the profile's services section like "services.s3.endpoint_url".
+ */
 const char *profile_get(const struct profile *profile, const char *setting);
 
 void profile_free(struct profile *profile);

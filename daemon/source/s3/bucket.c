@@ -24,11 +24,12 @@ static void write_address(const struct bucket *bucket, const struct bucket_subje
 {
     const struct aws_site *site = &bucket->site;
     bool in_host = !site->s3_endpoint && !bucket->name[strspn(bucket->name, HOST_CHARACTERS)];
-    if (site->s3_endpoint)
+    if (site->s3_endpoint) {
         buffer_append_string(endpoint, site->s3_endpoint);
-    else
-        buffer_printf(endpoint, "https://%s%ss3.%s.%s", in_host ? bucket->name : "",
-                      in_host ? "." : "", bucket->region, aws_domain_of(bucket->region));
+    } else {
+        buffer_printf(endpoint, "https://%s%s", in_host ? bucket->name : "", in_host ? "." : "");
+        aws_site_append_s3_host(site, bucket->region, endpoint);
+    }
     if (!in_host)
         buffer_printf(path, "/%s", bucket->name);
     if (in_host || !subject->query)
@@ -77,6 +78,7 @@ static bool learn_region(struct bucket *bucket, const struct download *download)
     bool learned = region && aws_region_is_valid(region) && strcmp(region, bucket->region) != 0;
     if (learned)
         (void)snprintf(bucket->region, REGION_SIZE, "%s", region);
+    bucket->region_is_learned |= learned;
     free(in_body);
     return learned;
 }
@@ -180,16 +182,59 @@ bool bucket_init(struct bucket *bucket, const struct source_options *options, st
                          "in `endpoint`, and keys in the AWS variables or a profile");
     *bucket = (struct bucket){.remote = {.prepare = prepare, .judge = judge},
                               .options = options,
+                              .identity = options->identity,
                               .key = name + size + (name[size] == '/')};
     memcpy(bucket->name, name, size);
     return true;
 }
 
+bool bucket_identify(struct bucket *bucket, struct buffer *identity, struct error *err)
+{
+    if (!aws_site_find(&bucket->site, bucket->options, err))
+        return false;
+    buffer_printf(identity, "s3://%s/%s at %s", bucket->name, bucket->key, bucket->site.s3_place);
+    return !identity->failed || error_no_memory(err);
+}
+
+/* The profile is read for each fetch, as its keys are, so they never go to a former endpoint. */
+static bool find_same_site(struct bucket *bucket, struct error *err)
+{
+    struct buffer identity = {0};
+    bool found = bucket_identify(bucket, &identity, err);
+    struct digest now = digest_of(buffer_text(&identity));
+    buffer_free(&identity);
+    if (!found)
+        return false;
+    if (digest_equal(bucket->identity, (struct digest){0}))
+        bucket->identity = now;
+    return digest_equal(bucket->identity, now) ||
+           error_set(err, ERROR_SOURCE_UNAVAILABLE,
+                     "the AWS profile now leads to another S3 endpoint (%s), whose data is not "
+                     "this table's; change it back, or restart lookupd to read from there",
+                     bucket->site.s3_place);
+}
+
+static bool check_supported(const struct bucket *bucket, struct error *err)
+{
+    const struct aws_site *site = &bucket->site;
+    if (text_ends_with(text_of(bucket->name), "--x-s3") &&
+        (site->s3_is_aws || strstr(site->s3_place, "s3express")))
+        return error_set(err, ERROR_BAD_CONFIG,
+                         "%s is a directory bucket (S3 Express One Zone), which lookupd cannot "
+                         "read; copy the data to a general purpose bucket",
+                         bucket->name);
+    if (site->fips && !site->s3_endpoint && strcmp(site->s3_place, "aws-cn") == 0)
+        return error_set(err, ERROR_BAD_CONFIG,
+                         "S3 has no FIPS endpoints in China; unset AWS_USE_FIPS_ENDPOINT or the "
+                         "profile's use_fips_endpoint");
+    return true;
+}
+
 bool bucket_begin(struct bucket *bucket, const atomic_bool *cancelled, struct error *err)
 {
-    if (!bucket->site.region[0] && !aws_site_find(&bucket->site, bucket->options, err))
+    if (!find_same_site(bucket, err) || !check_supported(bucket, err))
         return false;
-    if (!bucket->region[0])
+    if (!bucket->region_is_learned)
         memcpy(bucket->region, bucket->site.region, REGION_SIZE);
     bucket->remote.route = bucket->site.route;
     bucket->remote.invested = 0;
@@ -199,13 +244,9 @@ bool bucket_begin(struct bucket *bucket, const atomic_bool *cancelled, struct er
 
 void bucket_end(struct bucket *bucket)
 {
+    aws_site_free(&bucket->site);
     keys_free(&bucket->keys);
     bucket->cancelled = NULL;
-}
-
-void bucket_free(struct bucket *bucket)
-{
-    aws_site_free(&bucket->site);
 }
 
 struct text etag_core(const char *etag)

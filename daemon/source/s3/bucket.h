@@ -11,12 +11,14 @@ struct bucket {
     struct remote remote;
     const struct source_options *options;
     char name[BUCKET_NAME_SIZE];
-    const char *key; /* or prefix: the rest of the URL */
-    struct aws_site site;
+    const char *key;          /* or prefix: the rest of the URL */
+    struct digest identity;   /* zeros until it is known */
     char region[REGION_SIZE]; /* the site's, until the bucket names its own */
+    bool region_is_learned;
     int64_t clock_offset_ms;
 
     /* During a fetch. */
+    struct aws_site site;
     const atomic_bool *cancelled;
     struct keys keys; /* of the latest request */
 };
@@ -29,10 +31,12 @@ struct bucket_subject {
 
 /* Reads the URL. It does no I/O and allocates nothing. */
 bool bucket_init(struct bucket *bucket, const struct source_options *options, struct error *err);
-/* Around each fetch. */
+/* See source_identify. */
+bool bucket_identify(struct bucket *bucket, struct buffer *identity, struct error *err);
+/* Before each fetch. */
 bool bucket_begin(struct bucket *bucket, const atomic_bool *cancelled, struct error *err);
+/* After either of these two, even if it failed. */
 void bucket_end(struct bucket *bucket);
-void bucket_free(struct bucket *bucket);
 
 /* Adds every object under the prefix. Its stamp ends in its ETag. */
 bool bucket_list(struct bucket *bucket, struct listing *listing, struct error *err);

@@ -55,11 +55,11 @@ static enum fetch_result fetch_object(struct source *source, struct fetch *fetch
 static enum fetch_result s3_fetch(struct source *source, struct fetch *fetch, struct error *err)
 {
     struct bucket *bucket = &((struct s3_source *)source)->bucket;
-    if (!bucket_begin(bucket, fetch->cancelled, err))
-        return FETCH_FAILED;
     bool is_prefix = !bucket->key[0] || text_ends_with(text_of(bucket->key), "/");
-    enum fetch_result result = is_prefix ? store_fetch(source, fetch, err)
-                                         : fetch_until_steady(source, fetch, fetch_object, err);
+    enum fetch_result result = FETCH_FAILED;
+    if (bucket_begin(bucket, fetch->cancelled, err))
+        result = is_prefix ? store_fetch(source, fetch, err)
+                           : fetch_until_steady(source, fetch, fetch_object, err);
     bucket_end(bucket);
     return result;
 }
@@ -76,6 +76,15 @@ static bool s3_check(const struct source_options *options, struct error *err)
            match_check(options->match, err);
 }
 
+static bool s3_identify(const struct source_options *options, struct buffer *identity,
+                        struct error *err)
+{
+    struct bucket bucket = {0};
+    bool ok = bucket_init(&bucket, options, err) && bucket_identify(&bucket, identity, err);
+    bucket_end(&bucket);
+    return ok;
+}
+
 static struct source *s3_open(const struct source_options *options, struct error *err)
 {
     static const struct store_type type = {list_prefix, read_prefix, 0, UNMARKED_SETTLE_MS};
@@ -90,8 +99,7 @@ static struct source *s3_open(const struct source_options *options, struct error
 
 static void s3_close(struct source *source)
 {
-    bucket_free(&((struct s3_source *)source)->bucket);
     free(source);
 }
 
-const struct source_scheme s3_scheme = {s3_check, s3_open, s3_fetch, s3_close};
+const struct source_scheme s3_scheme = {s3_check, s3_identify, s3_open, s3_fetch, s3_close};

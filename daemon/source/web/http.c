@@ -9,6 +9,7 @@
 #include "daemon/source/confine.h"
 #include "daemon/source/schemes.h"
 #include "daemon/source/web/object.h"
+#include "daemon/source/web/place.h"
 #include "proto/percent.h"
 
 enum { MAX_REDIRECTS = 5 };
@@ -205,6 +206,13 @@ static bool http_check(const struct source_options *options, struct error *err)
     return valid;
 }
 
+static bool http_identify(const struct source_options *options, struct buffer *identity,
+                          struct error *err)
+{
+    place_append(identity, options->url, OMIT_CREDENTIALS);
+    return !identity->failed || error_no_memory(err);
+}
+
 static struct source *http_open(const struct source_options *options, struct error *err)
 {
     struct http_source *self = malloc(sizeof(*self));
@@ -221,4 +229,5 @@ static void http_close(struct source *source)
     free(source);
 }
 
-const struct source_scheme http_scheme = {http_check, http_open, http_fetch, http_close};
+const struct source_scheme http_scheme = {http_check, http_identify, http_open, http_fetch,
+                                          http_close};
