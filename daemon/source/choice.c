@@ -2,6 +2,7 @@
  * A mark reads "files DIGEST USE TAGS". The digest covers the chosen files' names and stamps. USE
  * and TAGS remember where this version had _SUCCESS markers, because a writer that starts over
  * deletes its marker first, and then only the past tells that the folder is unfinished.
+ * Among the TAGS are the tallies of choice_parts.c.
  */
 #include "daemon/source/choice.h"
 
@@ -21,6 +22,7 @@ static void find_marker_use(struct choice *choice, const char *known_mark)
         choice->use = (enum marker_use)(known_mark[USE_AT] - '0');
         choice->known_folders = known_mark + TAGS_AT;
     }
+    choice->known_tally = choice->known_folders;
     if (choice->options->require_success)
         choice->use = MARKERS_EVERYWHERE;
     for (size_t i = 0; i < choice->listing->count; i++) {
@@ -50,7 +52,7 @@ void choice_note_unfinished(struct choice *choice, const struct entry *entry)
     if (entry->role == ROLE_TEMPORARY)
         end = strstr(name, "_temporary/");
     (void)snprintf(choice->waiting, sizeof(choice->waiting),
-                   "the folder%s%s is unfinished: it has no _SUCCESS file yet",
+                   "the folder%s%s is unfinished: its writer has not written _SUCCESS yet",
                    end == name ? "" : " ", end == name ? "" : QUOTED(text_between(name, end)));
 }
 
@@ -99,7 +101,8 @@ static void choose_all(struct choice *choice, bool only_first)
             return;
         }
     }
-    choice_take(choice, listing->entries, listing->count, only_first);
+    if (choice_has_all_parts(choice, listing->entries, listing->count, ""))
+        choice_take(choice, listing->entries, listing->count, only_first);
 }
 
 static bool is_newer(const struct entry *entry, const struct entry *other)

@@ -23,8 +23,9 @@ struct choice {
     const struct source_options *options;
     const struct listing *listing;
     enum marker_use use;
-    const char *known_folders; /* tags of the serving version's marked folders */
+    const char *known_folders; /* the serving version's folder tags and tallies */
     struct buffer folder_tags; /* and of this one's */
+    const char *known_tally;   /* where in `known_folders` the next tally is likely to be */
     bool some_marked;
     struct scratch files;
 };
@@ -34,9 +35,15 @@ bool choice_make(struct choice *choice, const struct source_options *options,
                  struct listing *listing, const char *known_mark, struct error *err);
 void choice_free(struct choice *choice);
 
-/* Between choice.c and choice_folders.c. */
+/* Between choice.c, choice_folders.c and choice_parts.c. */
 bool choice_is_unfinished(const struct choice *choice, const struct entry *entry);
 void choice_note_unfinished(struct choice *choice, const struct entry *entry);
 /* Adds the data among these entries, in name order; or only the first of it. */
 void choice_take(struct choice *choice, const struct entry *entries, size_t count, bool only_first);
+/*
+ * Notes which files the markers cover among these entries, which `folder` names. False, with
+ * `waiting` set, if the serving version had files there that are gone while their marker stayed.
+ */
+bool choice_has_all_parts(struct choice *choice, const struct entry *entries, size_t count,
+                          const char *folder);
 bool choice_of_folders(struct choice *choice, struct error *err);

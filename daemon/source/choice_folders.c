@@ -158,6 +158,9 @@ static void take_newest(struct choice *choice, const struct folders *folders,
                 choice->plan.count = 0;
                 return;
             }
+        } else if (!choice_has_all_parts(choice, folder.entries, folder.count, folder.name)) {
+            choice->plan.count = 0;
+            return;
         } else if (contents.data) {
             choice_take(choice, folder.entries, folder.count, dated->sample);
             if (contents.marked)

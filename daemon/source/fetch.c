@@ -5,7 +5,13 @@
 
 #include "proto/timestamp.h"
 
-enum { MAX_ATTEMPTS = 3, URGENT_PATIENCE_MS = 5000, AFTER_CHANGE_MS = 1000 };
+enum {
+    MAX_ATTEMPTS = 3,
+    URGENT_PATIENCE_MS = 5000,
+    /* Lookups wait for a table's first poll, but are refused once that has ended without data. */
+    FIRST_LOAD_PATIENCE_MS = 1000,
+    AFTER_CHANGE_MS = 1000,
+};
 
 bool fetch_may_go_on(const atomic_bool *cancelled, struct error *err)
 {
@@ -26,11 +32,9 @@ bool fetch_sleep(const atomic_bool *cancelled, int64_t ms, struct error *err)
     return false;
 }
 
-bool settling_is_over(struct settling *settling, struct digest state, int64_t settle_ms,
-                      int64_t age_ms, struct fetch *fetch)
+bool settling_has_lasted(struct settling *settling, struct digest state, int64_t settle_ms,
+                         int64_t age_ms, struct fetch *fetch)
 {
-    if (!fetch->replacing)
-        return true;
     int64_t now = monotonic_ms();
     if (!digest_equal(settling->state, state))
         *settling = (struct settling){state, now};
@@ -45,12 +49,20 @@ bool settling_is_over(struct settling *settling, struct digest state, int64_t se
     return false;
 }
 
+bool settling_is_over(struct settling *settling, struct digest state, int64_t settle_ms,
+                      int64_t age_ms, struct fetch *fetch)
+{
+    return !fetch->replacing || settling_has_lasted(settling, state, settle_ms, age_ms, fetch);
+}
+
 enum fetch_result fetch_until_steady(struct source *source, struct fetch *fetch,
                                      enum fetch_result (*attempt)(struct source *, struct fetch *,
                                                                   struct error *),
                                      struct error *err)
 {
-    int64_t patience_ms = fetch->urgent ? URGENT_PATIENCE_MS : 0;
+    int64_t patience_ms = fetch->replacing ? 0 : FIRST_LOAD_PATIENCE_MS;
+    if (fetch->urgent)
+        patience_ms = URGENT_PATIENCE_MS;
     for (unsigned changes = 0;;) {
         enum fetch_result result = attempt(source, fetch, err);
         int64_t wait_ms = fetch->look_again_ms;

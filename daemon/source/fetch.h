@@ -20,12 +20,15 @@ struct settling {
  * Whether `state` has stood still for `settle_ms`; `age_ms` is how long it is known to have, from
  * timestamps. If not, fills in the fetch's `waiting` and `look_again_ms`.
  */
+bool settling_has_lasted(struct settling *settling, struct digest state, int64_t settle_ms,
+                         int64_t age_ms, struct fetch *fetch);
+/* The same for a source that is sent in one piece, whose first load need not wait. */
 bool settling_is_over(struct settling *settling, struct digest state, int64_t settle_ms,
                       int64_t age_ms, struct fetch *fetch);
 
 /*
  * Runs `attempt` until its result stands: again, a few times, after ERROR_SOURCE_CHANGED, and
- * after sitting out a short `settle` if the fetch is urgent.
+ * after sitting out a short `settle` if the fetch is urgent or the table has nothing to serve.
  */
 enum fetch_result fetch_until_steady(struct source *source, struct fetch *fetch,
                                      enum fetch_result (*attempt)(struct source *, struct fetch *,

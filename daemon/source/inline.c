@@ -16,6 +16,15 @@ static bool inline_check(const struct source_options *options, struct error *err
            error_set(err, ERROR_BAD_CONFIG, "a table needs a `source` or a `map`");
 }
 
+/* The place is the table's own settings. An edited map is a new version from that place. */
+static bool inline_identify(const struct source_options *options, struct buffer *identity,
+                            struct error *err)
+{
+    (void)options, (void)err;
+    buffer_append_string(identity, "inline map");
+    return true;
+}
+
 static struct source *inline_open(const struct source_options *options, struct error *err)
 {
     if (!inline_check(options, err))
@@ -51,4 +60,10 @@ static void inline_close(struct source *source)
     free(source);
 }
 
-const struct source_scheme inline_scheme = {inline_check, inline_open, inline_fetch, inline_close};
+const struct source_scheme inline_scheme = {
+    .check = inline_check,
+    .identify = inline_identify,
+    .open = inline_open,
+    .fetch = inline_fetch,
+    .close = inline_close,
+};

@@ -46,19 +46,60 @@ static int compare_entries(const void *a, const void *b)
     return strcmp(((const struct entry *)a)->file.name, ((const struct entry *)b)->file.name);
 }
 
-/* In byte order, all that lies beneath the marker's folder lies around the marker. */
-static void cover_folder(struct listing *listing, size_t at)
+/* In byte order, all that lies beneath a folder lies together. */
+struct entry_range listing_around(const struct listing *listing, const struct entry *entry,
+                                  size_t folder_size)
 {
-    struct entry *entries = listing->entries;
-    const char *name = entries[at].file.name;
-    size_t folder_size = strlen(name) - strlen("_SUCCESS");
-    size_t first = at;
-    while (first > 0 && strncmp(entries[first - 1].file.name, name, folder_size) == 0)
-        first--;
-    for (size_t i = first; i < listing->count; i++) {
-        if (strncmp(entries[i].file.name, name, folder_size) != 0)
-            break;
-        entries[i].marker = &entries[at];
+    const struct entry *entries = listing->entries;
+    const char *name = entry->file.name;
+    struct entry_range range = {(size_t)(entry - entries), (size_t)(entry - entries)};
+    while (range.first > 0 && strncmp(entries[range.first - 1].file.name, name, folder_size) == 0)
+        range.first--;
+    while (range.end < listing->count &&
+           strncmp(entries[range.end].file.name, name, folder_size) == 0)
+        range.end++;
+    return range;
+}
+
+size_t listing_folder_size(const struct entry *entry)
+{
+    const char *name = entry->file.name;
+    if (entry->role == ROLE_SUCCESS)
+        return strlen(name) - strlen("_SUCCESS");
+    /* No part before it starts with an underscore. */
+    return name[0] == '_' ? 0 : (size_t)(strstr(name, "/_") + 1 - name);
+}
+
+static void cover_folder(struct listing *listing, const struct entry *marker)
+{
+    size_t folder_size = listing_folder_size(marker);
+    struct entry_range range = listing_around(listing, marker, folder_size);
+    for (size_t i = range.first; i < range.end; i++) {
+        struct entry *entry = &listing->entries[i];
+        if (!entry->marker || listing_folder_size(entry->marker) < folder_size)
+            entry->marker = marker;
+    }
+}
+
+static bool is_newer_than_marker(const struct entry *entry)
+{
+    return entry->marker && entry->file.modified_at > entry->marker->file.modified_at;
+}
+
+/* A job that appends leaves the last job's marker in place, which does not cover the new files. */
+static void uncover_running_jobs(struct listing *listing)
+{
+    struct entry_range done = {0};
+    for (size_t at = 0; at < listing->count; at++) {
+        const struct entry *work = &listing->entries[at];
+        if (work->role != ROLE_TEMPORARY || at < done.end || !is_newer_than_marker(work))
+            continue;
+        done = listing_around(listing, work, listing_folder_size(work));
+        for (size_t i = done.first; i < done.end; i++) {
+            struct entry *entry = &listing->entries[i];
+            if (entry->role == ROLE_DATA && is_newer_than_marker(entry))
+                entry->marker = NULL;
+        }
     }
 }
 
@@ -77,8 +118,9 @@ void listing_seal(struct listing *listing)
     qsort(listing->entries, listing->count, sizeof(struct entry), compare_entries);
     for (size_t i = 0; i < listing->count; i++) {
         if (listing->entries[i].role == ROLE_SUCCESS)
-            cover_folder(listing, i);
+            cover_folder(listing, &listing->entries[i]);
     }
+    uncover_running_jobs(listing);
 }
 
 void listing_set_lone(struct listing *listing, const struct source_file *file)

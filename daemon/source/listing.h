@@ -16,7 +16,7 @@ enum { LONE_STAMP_SIZE = 112 };
 struct entry {
     struct source_file file;
     enum entry_role role;
-    const struct entry *marker; /* a _SUCCESS in its folder or one above, or NULL */
+    const struct entry *marker; /* the nearest _SUCCESS in its folder or one above, or NULL */
 };
 
 /* All zeros is empty. It points into itself, so it stays where it is. */
@@ -42,6 +42,17 @@ void listing_seal(struct listing *listing);
 
 /* In place of both. It allocates nothing and borrows the name. */
 void listing_set_lone(struct listing *listing, const struct source_file *file);
+
+struct entry_range {
+    size_t first;
+    size_t end;
+};
+
+/* All that lies beneath the folder whose name is the first `folder_size` bytes of this entry's. */
+struct entry_range listing_around(const struct listing *listing, const struct entry *entry,
+                                  size_t folder_size);
+/* The size of the name of the folder that holds this _SUCCESS or _temporary/, with its slash. */
+size_t listing_folder_size(const struct entry *entry);
 
 /* The entry with this file's name and stamp, or NULL. */
 const struct entry *listing_find_same(const struct listing *listing,

@@ -63,7 +63,7 @@ struct fetch {
     struct source_sink *sink;
     const atomic_bool *cancelled; /* noticed within a second: ERROR_CANCELLED */
     const char *known_mark;       /* or NULL */
-    bool replacing;               /* a version is serving, so `settle` applies */
+    bool replacing;               /* a version is serving */
     bool urgent;                  /* someone waits for this poll: sit out a short `settle` */
 
     /* Results; zeros on entry. */

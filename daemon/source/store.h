@@ -6,6 +6,14 @@
 
 struct store;
 
+enum writer { WRITER_NONE, WRITER_UNKNOWN, WRITER_OPEN };
+
+/* Among the files of a plan. */
+struct writers {
+    const struct source_file *open;    /* one that is open for writing, or NULL */
+    const struct source_file *unknown; /* the newest that may be, or NULL */
+};
+
 struct store_type {
     /* A failure never means that the files are gone. */
     bool (*list)(struct store *store, const struct fetch *fetch, struct listing *listing,
@@ -16,6 +24,10 @@ struct store_type {
     /* The defaults of `settle`, with and without _SUCCESS. */
     int64_t marked_settle_ms;
     int64_t unmarked_settle_ms;
+    /* NULL where a file appears only once it is whole. `at_rest` says that no write is expected
+     * just now, which allows a test that a writer could run into. */
+    struct writers (*find_writers)(struct store *store, const struct source_plan *plan,
+                                   bool at_rest);
 };
 
 /* The first member of the scheme's own struct. */
@@ -25,6 +37,8 @@ struct store {
     const struct source_options *options;
     struct settling settling;
     struct digest seemed_changed; /* the mark of the last read that a change broke off */
+    bool has_sought_writers;
+    bool awaits_close; /* the last attempt found a file open for writing */
 };
 
 enum fetch_result store_fetch(struct source *source, struct fetch *fetch, struct error *err);

@@ -69,6 +69,25 @@ def test_parts_replaced_under_an_old_marker_must_settle(start_daemon, bucket):
     assert daemon.lookup("t", "1") == "new"
 
 
+def test_the_first_load_of_a_prefix_waits_for_fresh_files(start_daemon, bucket):
+    bucket.put("t/part-0.csv", csv("a"))
+    daemon = start_daemon({"t": table(bucket.url("t/"), settle=None)}, env=bucket.env, wait=False)
+    status = daemon.wait_for_status("t", lambda status: status["waiting"])
+    assert "30s" in status["waiting"] and status["version"] is None
+
+
+def test_parts_that_go_while_their_marker_stays_are_missed(start_daemon, bucket):
+    for i in range(10):
+        bucket.put(f"t/part-{i}.csv", csv("a", [i]))
+    bucket.put("t/_SUCCESS", "")
+    daemon = start_daemon({"t": table(bucket.url("t/"), settle=None)}, env=bucket.env)
+    bucket.delete("t/part-3.csv")
+    assert "files are missing" in daemon.reload("t")["waiting"]
+    assert daemon.lookup("t", "3") == "a"
+    bucket.put("t/_SUCCESS", "")
+    daemon.wait_for_value("t", "3", None)
+
+
 def test_mistakes_are_explained(start_daemon, bucket):
     bucket.put("parts/a.csv", csv("a"))
     anonymous = {"anonymous": True}

@@ -6,10 +6,13 @@
 
 #include "daemon/source/choice.h"
 
-static char last_mark[256];
+static char last_mark[512];
 static char outcome[ERROR_MESSAGE_SIZE];
 
-/* `names` are joined by spaces, oldest first. Gives the plan likewise, then "| what waits". */
+/*
+ * `names` are joined by spaces, oldest first; NAME@STAMP gives another stamp, and + lets a day
+ * pass. Gives the plan likewise, then "| what waits".
+ */
 static const char *choose(struct source_options options, const char *names, const char *known_mark)
 {
     struct listing listing = {0};
@@ -18,8 +21,14 @@ static const char *choose(struct source_options options, const char *names, cons
     struct text rest = text_of(names);
     int64_t moment = 0;
     for (struct text name; text_split(&rest, ' ', &name);) {
+        moment += text_is(name, "+") ? 86400000 : 1;
+        if (text_is(name, "+"))
+            continue;
         char *copy = strndup(name.data, name.size);
-        assert_true(listing_add(&listing, &(struct source_file){copy, "s", 1, ++moment}, &err));
+        char *stamp = copy;
+        strsep(&stamp, "@");
+        struct source_file file = {copy, stamp ?: "s", 1, moment};
+        assert_true(listing_add(&listing, &file, &err));
         free(copy);
     }
     listing_seal(&listing);
@@ -28,10 +37,11 @@ static const char *choose(struct source_options options, const char *names, cons
     if (choice_make(&choice, &options, &listing, known_mark, &err)) {
         for (size_t i = 0; i < choice.plan.count; i++)
             buffer_printf(&out, "%s%s", i ? " " : "", choice.plan.files[i].name);
-        if (choice.waiting[0])
-            buffer_printf(&out, "| %.*s", (int)(strstr(choice.waiting, " is un") - choice.waiting),
-                          choice.waiting);
-        (void)snprintf(last_mark, sizeof(last_mark), "%s", choice.mark.data);
+        const char *end = strstr(choice.waiting, " is un") ?: strstr(choice.waiting, " was wr");
+        if (end)
+            buffer_printf(&out, "| %.*s", (int)(end - choice.waiting), choice.waiting);
+        if (choice.plan.count > 0)
+            (void)snprintf(last_mark, sizeof(last_mark), "%s", choice.mark.data);
     } else {
         buffer_printf(&out, "%s: %s", error_name(err.code), err.message);
     }
@@ -99,6 +109,55 @@ TEST(the_serving_version_shows_that_markers_are_used)
     EXPECT_NEXT(ALL(), "fixes a/q", "| the folder \"a/\"");
 }
 
+#define MISSING(marker) "| files are missing since \"" marker "\""
+
+TEST(no_part_may_go_while_its_marker_stays)
+{
+    EXPECT(ALL(), "a b x/c _SUCCESS", "a b x/c");
+    EXPECT_NEXT(ALL(), "a x/c _SUCCESS", MISSING("_SUCCESS"));
+    EXPECT_NEXT(ALL(), "a b _SUCCESS", MISSING("_SUCCESS"));
+    EXPECT_NEXT(ALL(), "a b _SUCCESS d e", MISSING("_SUCCESS"));
+    EXPECT_NEXT(ALL(), "a b _SUCCESS x/c@2", "a b x/c");
+    EXPECT_NEXT(ALL(), "a b _SUCCESS x/c@2 d", "a b d x/c");
+    EXPECT_NEXT(ALL(), "a b _SUCCESS x/c@2", MISSING("_SUCCESS"));
+    EXPECT_NEXT(ALL(), "a b _SUCCESS@2", "a b");
+    EXPECT_NEXT(ALL(.match = "a"), "a b _SUCCESS@2", "a");
+}
+
+TEST(a_folder_may_go_with_its_marker)
+{
+    EXPECT(ALL(), "1/a 1/_SUCCESS 2/a 2/_SUCCESS _SUCCESS", "1/a 2/a");
+    EXPECT_NEXT(ALL(), "1/_SUCCESS 2/a 2/_SUCCESS _SUCCESS", MISSING("1/_SUCCESS"));
+    EXPECT_NEXT(ALL(), "2/a 2/_SUCCESS _SUCCESS", "2/a");
+}
+
+TEST(a_chosen_folder_that_loses_parts_is_waited_for)
+{
+    EXPECT(NEWEST_FOLDER, "1/a 1/b 1/_SUCCESS 2/a 2/_SUCCESS", "2/a");
+    EXPECT_NEXT(NEWEST_FOLDER, "1/a 1/b 1/_SUCCESS 2/_SUCCESS", MISSING("2/_SUCCESS"));
+    EXPECT_NEXT(NEWEST_FOLDER, "1/a 1/_SUCCESS 2/a 2/_SUCCESS", "2/a");
+    EXPECT_NEXT(NEWEST_FOLDER, "2/_SUCCESS 3/a 3/_SUCCESS", "3/a");
+
+    EXPECT(DATED(), "1/a 2/a 2/b _SUCCESS", "2/a 2/b 1/a");
+    EXPECT_NEXT(DATED(), "1/a 2/a _SUCCESS", MISSING("_SUCCESS"));
+    EXPECT_NEXT(DATED(), "2/a 2/b _SUCCESS", "2/a 2/b");
+}
+
+TEST(a_marker_that_its_writer_has_abandoned_holds_nothing)
+{
+    EXPECT(ALL(), "a _SUCCESS + b", "a b");
+    EXPECT_NEXT(ALL(), "_SUCCESS + b", "b");
+}
+
+TEST(an_earlier_marker_does_not_cover_a_job_that_appends)
+{
+    EXPECT(ALL(), "a _SUCCESS _temporary/0/b", "a");
+    EXPECT(ALL(), "a _SUCCESS b _temporary/0/c", "| the folder");
+    EXPECT(ALL(), "_temporary/0/left a _SUCCESS b", "a b");
+    EXPECT(NEWEST_FOLDER, "1/a _SUCCESS 2/a 2/_temporary/", "1/a| the folder \"2/\"");
+    EXPECT(NEWEST_FOLDER, "_SUCCESS 1/_temporary/ 2/a", "2/a");
+}
+
 TEST(newest_file_goes_by_time)
 {
     EXPECT(NEWEST_FILE, "z a _later", "a");
@@ -150,6 +209,11 @@ int main(void)
         cmocka_unit_test(all_waits_for_an_unfinished_folder),
         cmocka_unit_test(a_marker_covers_all_beneath_it),
         cmocka_unit_test(the_serving_version_shows_that_markers_are_used),
+        cmocka_unit_test(no_part_may_go_while_its_marker_stays),
+        cmocka_unit_test(a_folder_may_go_with_its_marker),
+        cmocka_unit_test(a_chosen_folder_that_loses_parts_is_waited_for),
+        cmocka_unit_test(a_marker_that_its_writer_has_abandoned_holds_nothing),
+        cmocka_unit_test(an_earlier_marker_does_not_cover_a_job_that_appends),
         cmocka_unit_test(newest_file_goes_by_time),
         cmocka_unit_test(newest_folder_has_the_greatest_name),
         cmocka_unit_test(a_serving_folder_that_is_rewritten_is_waited_for),

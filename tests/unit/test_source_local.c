@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/base/memory.h"
+#include "daemon/source/local/writer.h"
 #include "daemon/source/source.h"
 #include "tests/unit/support/fault.h"
 
@@ -200,15 +202,151 @@ TEST(a_refusal_stands_only_if_the_file_held_still)
     expect_load("t/a", "a=new;");
 }
 
-TEST(only_a_replacement_has_to_settle)
+TEST(a_lone_file_has_to_settle_only_as_a_replacement)
 {
     rig.options.settle_ms = 3600000;
     put("t/a", "1");
-    expect_load("t", "a=1;");
-    put("t/b", "2");
-    assert_int_equal(poll_source("t"), FETCH_WAITING);
+    expect_load("t/a", "a=1;");
+    put("t/a", "2");
+    assert_int_equal(poll_source("t/a"), FETCH_WAITING);
     assert_in_range(rig.fetch.look_again_ms, 3000000, 3600000);
     assert_non_null(strstr(rig.fetch.waiting, "settle"));
+}
+
+TEST(the_first_load_of_a_folder_has_to_settle)
+{
+    rig.options.settle_ms = 3600000;
+    put("t/a", "1");
+    assert_int_equal(poll_source("t"), FETCH_WAITING);
+    rig.options.select = SELECT_NEWEST_FILE;
+    expect_load("t", "a=1;");
+}
+
+static int begin_writing(const char *name)
+{
+    int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    assert_int_equal(write(fd, "1", 1), 1);
+    return fd;
+}
+
+TEST(a_file_that_was_opened_before_the_first_poll_waits_for_its_close)
+{
+    int fd = begin_writing("t/a");
+    rig.options.settle_ms = 3600000;
+    assert_int_equal(poll_source("t/a"), FETCH_WAITING);
+    rig.options.settle_ms = SETTLE_DEFAULT;
+    assert_int_equal(poll_source("t/a"), FETCH_WAITING);
+    assert_non_null(strstr(rig.fetch.waiting, "a writer still has \"a\" open"));
+    close(fd);
+    expect_load("t/a", "a=1;");
+}
+
+/* As a user who may take no lease sees it. The pause lets the files' coarse clock move on. */
+static enum writer watched_writer(const char *name, struct watches *watches)
+{
+    enum writer writer = writer_of(name, false, watches);
+    usleep(20000);
+    return writer;
+}
+
+TEST(a_watch_follows_a_writer)
+{
+    struct watches watches = {0};
+    put("t/a", "1");
+    assert_int_equal(watched_writer("t/a", &watches), WRITER_UNKNOWN);
+    int fd = begin_writing("t/a");
+    assert_int_equal(watched_writer("t/a", &watches), WRITER_OPEN);
+    watches_free(&watches);
+    assert_int_equal(watched_writer("t/a", &watches), WRITER_OPEN);
+    assert_int_equal(rename("t/a", "t/b"), 0);
+    assert_int_not_equal(watched_writer("t/b", &watches), WRITER_NONE);
+
+    put("t/a", "2");
+    assert_int_equal(rename("t/a", "t/b"), 0);
+    assert_int_equal(write(fd, "1", 1), 1);
+    assert_int_equal(watched_writer("t/b", &watches), WRITER_NONE);
+    close(fd);
+
+    fd = open("t/empty", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    assert_int_equal(watched_writer("t/empty", &watches), WRITER_OPEN);
+    close(fd);
+    assert_int_equal(watched_writer("t/empty", &watches), WRITER_NONE);
+    watches_free(&watches);
+}
+
+TEST(a_watch_awaits_no_close_where_nothing_was_opened)
+{
+    struct watches watches = {0};
+    put("t/a", "1");
+    put("elsewhere", "1");
+    watched_writer("t/a", &watches);
+    struct timespec only_mtime[2] = {{.tv_nsec = UTIME_OMIT}, {1, 0}};
+    assert_int_equal(utimensat(AT_FDCWD, "t/a", only_mtime, 0), 0);
+    assert_int_equal(watched_writer("t/a", &watches), WRITER_UNKNOWN);
+    assert_false(link("elsewhere", "t/b") || unlink("elsewhere"));
+    assert_int_equal(watched_writer("t/b", &watches), WRITER_UNKNOWN);
+    assert_false(unlink("t/a") || unlink("t/b"));
+    watches_free(&watches);
+}
+
+TEST(a_watch_sees_a_write_through_another_name)
+{
+    struct watches watches = {0};
+    put("elsewhere", "1");
+    assert_false(link("elsewhere", "t/hard") || symlink("../elsewhere", "t/soft"));
+    watched_writer("t/hard", &watches);
+    int fd = begin_writing("elsewhere");
+    assert_int_equal(watched_writer("t/hard", &watches), WRITER_OPEN);
+    assert_int_equal(watched_writer("t/soft", &watches), WRITER_OPEN);
+    close(fd);
+    assert_int_equal(watched_writer("t/hard", &watches), WRITER_NONE);
+    watches_free(&watches);
+}
+
+static void *keep_opening(void *stop)
+{
+    while (!atomic_load((atomic_bool *)stop))
+        close(open("t/a", O_WRONLY | O_CLOEXEC));
+    return NULL;
+}
+
+TEST(a_writer_that_runs_into_the_lease_harms_nobody)
+{
+    struct watches watches = {0};
+    atomic_bool stop = false;
+    pthread_t thread;
+    put("t/a", "1");
+    assert_int_equal(pthread_create(&thread, NULL, keep_opening, &stop), 0);
+    for (int i = 0; i < 5000; i++)
+        assert_int_not_equal(writer_of("t/a", true, &watches), WRITER_UNKNOWN);
+    stop = true;
+    pthread_join(thread, NULL);
+    int fd = open("t/a", O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    assert_true(fd >= 0);
+    close(fd);
+    watches_free(&watches);
+}
+
+static void expect_identity(struct source_options options, const char *expected)
+{
+    struct buffer identity = {0};
+    assert_true(source_identify(&options, &identity, &rig.err));
+    assert_string_equal(buffer_string(&identity), expected);
+    buffer_free(&identity);
+}
+
+TEST(every_spelling_of_a_path_is_one_identity)
+{
+    const char *spellings[] = {"/a/b", "/a/b/", "//a///b", "/./a/b/.", "/a/c/../b", "/../a/b"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        expect_identity((struct source_options){.url = spellings[i]}, "/a/b");
+    expect_identity((struct source_options){.url = "/a/.."}, "/");
+    expect_identity((struct source_options){.url = "/a/..b/c?d"}, "/a/..b/c?d");
+    expect_identity((struct source_options){.inline_map = "{}"}, "inline map");
+
+    assert_int_equal(symlink("t", "current"), 0);
+    (void)snprintf(rig.url, sizeof(rig.url), "%s/current", rig.folder);
+    expect_identity((struct source_options){.url = rig.url}, rig.url);
 }
 
 TEST(a_file_that_the_sink_has_is_not_read)
@@ -298,7 +436,14 @@ int main(void)
         IN_FOLDER(a_file_that_arrives_in_mid_read_is_left_to_the_next_poll),
         IN_FOLDER(a_marker_that_vanishes_in_mid_read_holds_the_version_back),
         IN_FOLDER(a_refusal_stands_only_if_the_file_held_still),
-        IN_FOLDER(only_a_replacement_has_to_settle),
+        IN_FOLDER(a_lone_file_has_to_settle_only_as_a_replacement),
+        IN_FOLDER(the_first_load_of_a_folder_has_to_settle),
+        IN_FOLDER(a_file_that_was_opened_before_the_first_poll_waits_for_its_close),
+        IN_FOLDER(a_watch_follows_a_writer),
+        IN_FOLDER(a_watch_awaits_no_close_where_nothing_was_opened),
+        IN_FOLDER(a_watch_sees_a_write_through_another_name),
+        IN_FOLDER(a_writer_that_runs_into_the_lease_harms_nobody),
+        IN_FOLDER(every_spelling_of_a_path_is_one_identity),
         IN_FOLDER(a_file_that_the_sink_has_is_not_read),
         IN_FOLDER(pipes_and_loops_never_hang),
         IN_FOLDER(a_broken_link_is_a_missing_file),

@@ -1,6 +1,7 @@
-/* A local file or folder. An idle poll of a file is one stat, and nothing stays open. */
+/* A local file or folder. An idle poll of a file is one stat, and the file does not stay open. */
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "daemon/base/memory.h"
 #include "daemon/source/confine.h"
 #include "daemon/source/local/walk.h"
+#include "daemon/source/local/writer.h"
 #include "daemon/source/match.h"
 #include "daemon/source/schemes.h"
 #include "daemon/source/store.h"
@@ -18,6 +20,7 @@ enum { CHUNK_SIZE = 256 << 10, LOCAL_SETTLE_MS = 1000 };
 struct local_source {
     struct store store;
     char *folder; /* where the last listing's files lie; NULL for a lone file */
+    struct watches watches;
 };
 
 /* Kubernetes swaps a volume's ..data in one step, and only then mends the links beside it. */
@@ -32,10 +35,10 @@ static char *find_folder(const char *path)
     return data;
 }
 
-static bool local_list(struct store *store, const struct fetch *fetch, struct listing *listing,
-                       struct error *err)
+static bool list_path(struct local_source *self, const struct fetch *fetch, struct listing *listing,
+                      struct error *err)
 {
-    struct local_source *self = (struct local_source *)store;
+    const struct store *store = &self->store;
     const char *path = store->options->url;
     struct stat status;
     if (!confine_path(store->options, path, err))
@@ -56,6 +59,56 @@ static bool local_list(struct store *store, const struct fetch *fetch, struct li
     struct source_file file = local_describe(listing, strrchr(path, '/') + 1, &status, stamp);
     listing_set_lone(listing, &file);
     return true;
+}
+
+/* Adds a watch on `folder` to `watches`, which then take the place of the source's own. */
+static void replace_watches(struct local_source *self, struct watches watches, const char *folder)
+{
+    if (folder)
+        watches_add(&watches, folder, "", &(struct watch_report){0});
+    watches_free(&self->watches);
+    self->watches = watches;
+}
+
+static bool local_list(struct store *store, const struct fetch *fetch, struct listing *listing,
+                       struct error *err)
+{
+    struct local_source *self = (struct local_source *)store;
+    bool listed = list_path(self, fetch, listing, err);
+    bool is_absent = listed ? listing->count == 0 : err->code == ERROR_SOURCE_MISSING;
+    /* To know who writes the first file, watch the folder in which it will appear. */
+    if (is_absent && store->options->settle_ms == SETTLE_DEFAULT) {
+        char *path = strdup(store->options->url);
+        replace_watches(self, (struct watches){0}, path && !listed ? dirname(path) : path);
+        free(path);
+    }
+    return listed;
+}
+
+static char *path_of(const struct local_source *self, const struct source_file *file)
+{
+    return self->folder ? path_join(self->folder, file->name) : strdup(self->store.options->url);
+}
+
+static struct writers local_find_writers(struct store *store, const struct source_plan *plan,
+                                         bool at_rest)
+{
+    struct local_source *self = (struct local_source *)store;
+    struct writers found = {0};
+    struct watches watches = {0};
+    for (const struct source_file *file = plan->files; file < plan->files + plan->count; file++) {
+        char *path = path_of(self, file);
+        enum writer writer =
+            path ? writer_of(path, at_rest && !found.open, &watches) : WRITER_UNKNOWN;
+        free(path);
+        if (writer == WRITER_OPEN && !found.open)
+            found.open = file;
+        if (writer == WRITER_UNKNOWN &&
+            (!found.unknown || file->modified_at > found.unknown->modified_at))
+            found.unknown = file;
+    }
+    replace_watches(self, watches, self->folder);
+    return found;
 }
 
 static bool is_as_listed(int fd, const struct source_file *file, struct error *err)
@@ -103,7 +156,7 @@ static bool read_file(const struct local_source *self, const struct source_file 
                       struct delivery *delivery, struct error *err)
 {
     const struct source_options *options = self->store.options;
-    char *path = self->folder ? path_join(self->folder, file->name) : strdup(options->url);
+    char *path = path_of(self, file);
     if (!path)
         return error_no_memory(err);
     /* Without O_NONBLOCK, a pipe put there since the listing would hang the open. */
@@ -138,10 +191,31 @@ static bool local_check(const struct source_options *options, struct error *err)
     return match_check(options->match, err);
 }
 
+/* By its spelling alone: where a symlink leads is the content, which may change. */
+static bool local_identify(const struct source_options *options, struct buffer *identity,
+                           struct error *err)
+{
+    (void)err;
+    size_t start = identity->size;
+    struct text rest = text_of(options->url);
+    for (struct text part; text_split(&rest, '/', &part);) {
+        if (text_is(part, "..")) {
+            while (identity->size > start && identity->data[--identity->size] != '/')
+                continue;
+        } else if (part.size > 0 && !text_is(part, ".")) {
+            buffer_append_string(identity, "/");
+            buffer_append_text(identity, part);
+        }
+    }
+    if (identity->size == start)
+        buffer_append_string(identity, "/");
+    return true;
+}
+
 static struct source *local_open(const struct source_options *options, struct error *err)
 {
-    static const struct store_type type = {local_list, local_read, LOCAL_SETTLE_MS,
-                                           LOCAL_SETTLE_MS};
+    static const struct store_type type = {local_list, local_read, LOCAL_SETTLE_MS, LOCAL_SETTLE_MS,
+                                           local_find_writers};
     struct local_source *self = calloc(1, sizeof(*self));
     if (!self) {
         (void)error_no_memory(err);
@@ -153,8 +227,16 @@ static struct source *local_open(const struct source_options *options, struct er
 
 static void local_close(struct source *source)
 {
-    free(((struct local_source *)source)->folder);
-    free(source);
+    struct local_source *self = (struct local_source *)source;
+    watches_free(&self->watches);
+    free(self->folder);
+    free(self);
 }
 
-const struct source_scheme local_scheme = {local_check, local_open, store_fetch, local_close};
+const struct source_scheme local_scheme = {
+    .check = local_check,
+    .identify = local_identify,
+    .open = local_open,
+    .fetch = store_fetch,
+    .close = local_close,
+};

@@ -87,7 +87,8 @@ static bool s3_identify(const struct source_options *options, struct buffer *ide
 
 static struct source *s3_open(const struct source_options *options, struct error *err)
 {
-    static const struct store_type type = {list_prefix, read_prefix, 0, UNMARKED_SETTLE_MS};
+    static const struct store_type type = {
+        .list = list_prefix, .read = read_prefix, .unmarked_settle_ms = UNMARKED_SETTLE_MS};
     struct s3_source *self = malloc(sizeof(*self));
     if (!(self ? bucket_init(&self->bucket, options, err) : error_no_memory(err))) {
         free(self);

@@ -1,0 +1,31 @@
+/*
+ * Which files have been written to and not closed since, as inotify reports it. That works whoever
+ * the writer is, but only for what happened after a watch began.
+ */
+#pragma once
+
+#include "proto/buffer.h"
+
+/* The watches that one source keeps alive. All zeros is none. */
+struct watches {
+    struct buffer descriptors;
+};
+
+enum sighting {
+    SIGHTING_NONE,
+    SIGHTING_CREATED, /* by a writer or as a link */
+    SIGHTING_MODIFIED,
+};
+
+struct watch_report {
+    int64_t since;          /* no event has been missed from this time on */
+    enum sighting unclosed; /* what happened to the file after its last close */
+};
+
+/*
+ * Watches a folder and reports on the file `name` in it; with an empty name, on `path` itself.
+ * False if the path cannot be watched.
+ */
+bool watches_add(struct watches *watches, const char *path, const char *name,
+                 struct watch_report *report);
+void watches_free(struct watches *watches);
