@@ -6,6 +6,7 @@
  */
 #include "daemon/source/choice.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -42,18 +43,25 @@ bool choice_is_unfinished(const struct choice *choice, const struct entry *entry
            (choice->use == MARKERS_IN_FOLDERS && strchr(entry->file.name, '/'));
 }
 
+const char *choice_tag(char tag[FOLDER_TAG_SIZE], struct text folder)
+{
+    (void)snprintf(tag, FOLDER_TAG_SIZE, " %016" PRIx64, digest_of(folder).low);
+    return tag;
+}
+
+static struct text folder_of(const struct entry *entry)
+{
+    return (struct text){entry->file.name, listing_folder_size(entry)};
+}
+
 void choice_note_unfinished(struct choice *choice, const struct entry *entry)
 {
     if (choice->waiting[0])
         return;
-    const char *name = entry->file.name;
-    const char *slash = strrchr(name, '/');
-    const char *end = slash ? slash + 1 : name;
-    if (entry->role == ROLE_TEMPORARY)
-        end = strstr(name, "_temporary/");
+    struct text folder = folder_of(entry);
     (void)snprintf(choice->waiting, sizeof(choice->waiting),
                    "the folder%s%s is unfinished: its writer has not written _SUCCESS yet",
-                   end == name ? "" : " ", end == name ? "" : QUOTED(text_between(name, end)));
+                   folder.size ? " " : "", folder.size ? QUOTED(folder) : "");
 }
 
 static int compare_files(const void *a, const void *b)
@@ -114,6 +122,19 @@ static bool is_newer(const struct entry *entry, const struct entry *other)
     return compare_files(&entry->file, &other->file) > 0;
 }
 
+/* Something newer than `finished` that a job is writing in the serving file's folder, or NULL. */
+static const struct entry *find_rerun(const struct choice *choice, const struct entry *finished)
+{
+    char tag[FOLDER_TAG_SIZE];
+    for (size_t i = 0; i < choice->listing->count; i++) {
+        const struct entry *entry = &choice->listing->entries[i];
+        if (choice_is_unfinished(choice, entry) && is_newer(entry, finished) &&
+            strstr(choice->known_folders, choice_tag(tag, folder_of(entry))))
+            return entry;
+    }
+    return NULL;
+}
+
 static void choose_newest_file(struct choice *choice)
 {
     const struct entry *finished = NULL;
@@ -124,10 +145,16 @@ static void choose_newest_file(struct choice *choice)
         if (entry->role == ROLE_DATA && is_newer(entry, *newest))
             *newest = entry;
     }
-    if (unfinished && is_newer(unfinished, finished))
-        choice_note_unfinished(choice, unfinished);
-    if (finished)
-        choice_take(choice, finished, 1, false);
+    /* To pass over that one would go back to an older file. */
+    const struct entry *rerun = find_rerun(choice, finished);
+    if (rerun || (unfinished && is_newer(unfinished, finished)))
+        choice_note_unfinished(choice, rerun ?: unfinished);
+    if (rerun || !finished)
+        return;
+    choice_take(choice, finished, 1, false);
+    char tag[FOLDER_TAG_SIZE];
+    if (finished->marker)
+        buffer_append_string(&choice->folder_tags, choice_tag(tag, folder_of(finished)));
 }
 
 static bool choose(struct choice *choice, struct error *err)

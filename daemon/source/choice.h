@@ -35,7 +35,11 @@ bool choice_make(struct choice *choice, const struct source_options *options,
                  struct listing *listing, const char *known_mark, struct error *err);
 void choice_free(struct choice *choice);
 
+enum { FOLDER_TAG_SIZE = 18 };
+
 /* Between choice.c, choice_folders.c and choice_parts.c. */
+/* How a mark names a folder that had a marker. */
+const char *choice_tag(char tag[FOLDER_TAG_SIZE], struct text folder);
 bool choice_is_unfinished(const struct choice *choice, const struct entry *entry);
 void choice_note_unfinished(struct choice *choice, const struct entry *entry);
 /* Adds the data among these entries, in name order; or only the first of it. */

@@ -1,12 +1,8 @@
 /* Choosing among the folders right beneath the source: the newest one, or all the dated ones. */
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "daemon/source/choice.h"
-
-enum { TAG_SIZE = 18 };
 
 struct folder {
     const char *name;
@@ -149,8 +145,8 @@ static void take_newest(struct choice *choice, const struct folders *folders,
         if (contents.compressed && dated->skip_compressed)
             continue;
 
-        char tag[TAG_SIZE];
-        (void)snprintf(tag, sizeof(tag), " %016" PRIx64, digest_of(text_of(folder.name)).low);
+        char tag[FOLDER_TAG_SIZE];
+        choice_tag(tag, text_of(folder.name));
         if (contents.unfinished) {
             choice_note_unfinished(choice, contents.unfinished);
             /* To pass over a serving folder that is being written again would lose its rows. */

@@ -64,10 +64,11 @@ struct entry_range listing_around(const struct listing *listing, const struct en
 size_t listing_folder_size(const struct entry *entry)
 {
     const char *name = entry->file.name;
-    if (entry->role == ROLE_SUCCESS)
-        return strlen(name) - strlen("_SUCCESS");
-    /* No part before it starts with an underscore. */
-    return name[0] == '_' ? 0 : (size_t)(strstr(name, "/_") + 1 - name);
+    const char *slash = strrchr(name, '/');
+    /* No part before _temporary/ starts with an underscore. */
+    if (entry->role == ROLE_TEMPORARY)
+        slash = name[0] == '_' ? NULL : strstr(name, "/_");
+    return slash ? (size_t)(slash + 1 - name) : 0;
 }
 
 static void cover_folder(struct listing *listing, const struct entry *marker)

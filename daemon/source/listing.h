@@ -51,7 +51,7 @@ struct entry_range {
 /* All that lies beneath the folder whose name is the first `folder_size` bytes of this entry's. */
 struct entry_range listing_around(const struct listing *listing, const struct entry *entry,
                                   size_t folder_size);
-/* The size of the name of the folder that holds this _SUCCESS or _temporary/, with its slash. */
+/* The size of the name of the folder that holds this file or _temporary/, with its slash. */
 size_t listing_folder_size(const struct entry *entry);
 
 /* The entry with this file's name and stamp, or NULL. */

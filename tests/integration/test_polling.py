@@ -63,8 +63,8 @@ def test_dead_and_stalled_sources_hold_up_no_other_table(start_daemon, shelf, tm
 @pytest.mark.unsanitized
 def test_idle_tables_cost_no_thread_descriptor_or_write(start_daemon, tmp_path):
     replace_file(tmp_path / "t.csv", edition(1))
-    daemon = start_daemon({f"t{number}": {**TABLE, "poll": "200ms"} for number in range(200)},
-                          threads=1)
+    table = {**TABLE, "poll": "200ms", "settle": None}
+    daemon = start_daemon({f"t{number}": table for number in range(200)}, threads=1)
     wait_until(lambda: len(list(daemon.state_dir.rglob("*.snapshot"))) == 200)
     process = pathlib.Path(f"/proc/{daemon.process.pid}")
     wait_until(lambda: sum(1 for _ in (process / "task").iterdir()) < 16)

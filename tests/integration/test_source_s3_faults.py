@@ -164,6 +164,7 @@ def test_what_is_unchanged_is_not_downloaded_even_after_a_restart(start_daemon, 
 
 def test_a_prefix_without_a_marker_settles_and_an_object_does_not(start_daemon, s3_mock):
     s3_mock.put("p/a.csv", csv("a"))
+    s3_mock.objects["p/a.csv"].modified -= 60  # so that the first load need not wait
     daemon = start_daemon({name: table(url, poll="1h") for name, url in SOURCES.items()},
                           env=s3_mock.env, brisk=False)
     s3_mock.put("p/a.csv", csv("b"))

@@ -62,7 +62,7 @@ def allowed_calls():
 @pytest.mark.unsanitized
 def test_what_the_daemon_does_fits_the_sandbox(start_daemon, tmp_path):
     trace = tmp_path / "trace"
-    rows = {"source": "rows.csv", "key": "id", "value": "name"}
+    rows = {"source": "rows.csv", "key": "id", "value": "name", "settle": None}
     replace_file(tmp_path / "rows.csv", "id,name\n" + "".join(f"{n},a\n" for n in range(30000)))
     replace_file(tmp_path / "people/20240707/part", "ab\t1,2\n")
     with socket.create_server(("127.0.0.1", 0)) as mute:
@@ -94,7 +94,7 @@ def test_what_the_daemon_does_fits_the_sandbox(start_daemon, tmp_path):
 
     text = trace.read_text()
     made = set(re.findall(r"^\d+ +(\w+)\(", text, re.MULTILINE))
-    assert {"accept4", "connect", "fsync", "setpriority"} <= made
+    assert {"accept4", "connect", "fsync", "setpriority", "inotify_add_watch"} <= made
     assert made - allowed_calls() == set()
     # getaddrinfo asks over netlink which families are in use, and does without an answer.
     families = set(re.findall(r"socket(?:pair)?\((\w+)", text)) - {"AF_NETLINK"}

@@ -164,6 +164,14 @@ TEST(newest_file_goes_by_time)
     EXPECT(NEWEST_FILE, "1/p 1/_SUCCESS 2/p", "1/p| the folder \"2/\"");
 }
 
+TEST(newest_file_does_not_go_back_while_a_job_runs_again)
+{
+    EXPECT(NEWEST_FILE, "1/p 1/_SUCCESS 2/p 2/_SUCCESS", "2/p");
+    EXPECT_NEXT(NEWEST_FILE, "1/p 1/_SUCCESS 2/_temporary/", "| the folder \"2/\"");
+    EXPECT_NEXT(NEWEST_FILE, "1/p 1/_SUCCESS 2/q", "| the folder \"2/\"");
+    EXPECT_NEXT(NEWEST_FILE, "1/p 1/_SUCCESS 2/q 3/p 3/_SUCCESS", "3/p");
+}
+
 TEST(newest_folder_has_the_greatest_name)
 {
     EXPECT(NEWEST_FOLDER, "v10/b v10/a/x v9/a zzz", "v10/a/x v10/b");
@@ -215,6 +223,7 @@ int main(void)
         cmocka_unit_test(a_marker_that_its_writer_has_abandoned_holds_nothing),
         cmocka_unit_test(an_earlier_marker_does_not_cover_a_job_that_appends),
         cmocka_unit_test(newest_file_goes_by_time),
+        cmocka_unit_test(newest_file_does_not_go_back_while_a_job_runs_again),
         cmocka_unit_test(newest_folder_has_the_greatest_name),
         cmocka_unit_test(a_serving_folder_that_is_rewritten_is_waited_for),
         cmocka_unit_test(dated_folders_come_newest_first),
