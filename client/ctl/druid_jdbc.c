@@ -6,32 +6,6 @@
 
 #define JDBC_SCHEME "jdbc:postgresql:"
 
-/* A name that the spec has put in quotes is not quoted twice. */
-static void append_identifier(struct buffer *sql, struct text name)
-{
-    if (name.size > 2 && text_starts_with(name, "\"") && text_ends_with(name, "\""))
-        name = (struct text){name.data + 1, name.size - 2};
-    buffer_append_byte(sql, '"');
-    for (size_t i = 0; i < name.size; i++)
-        buffer_append(sql, (char[]){name.data[i], '"'}, name.data[i] == '"' ? 2 : 1);
-    buffer_append_byte(sql, '"');
-}
-
-static void append_column(struct buffer *sql, const char *before, const char *name)
-{
-    buffer_append_string(sql, before);
-    append_identifier(sql, text_of(name));
-}
-
-static void append_table(struct buffer *sql, const char *before, const char *table)
-{
-    struct text rest = text_of(table);
-    for (struct text part; text_split(&rest, '.', &part); before = ".") {
-        buffer_append_string(sql, before);
-        append_identifier(sql, part);
-    }
-}
-
 static bool convert_queries(struct druid_lookup *lookup, const json_t *namespace)
 {
     const char *table = druid_text(namespace, "table");
@@ -42,22 +16,18 @@ static bool convert_queries(struct druid_lookup *lookup, const json_t *namespace
     if (!table || !key || !value)
         return druid_lacks(lookup, "left out: it needs table, keyColumn and valueColumn");
 
-    /* concat() spells any type as JDBC's getString does; a cast differs for booleans. */
-    struct buffer sql = {0};
-    append_column(&sql, "SELECT concat(", key);
-    append_column(&sql, ") AS key, concat(", value);
-    append_table(&sql, ") AS value FROM ", table);
-    append_column(&sql, " WHERE ", key);
-    append_column(&sql, " IS NOT NULL AND ", value);
-    buffer_append_string(&sql, " IS NOT NULL");
-    if (filter)
-        buffer_printf(&sql, " AND (%s)", filter);
-    druid_set_text(lookup, "query", &sql);
-    if (changed) {
-        append_column(&sql, "SELECT max(", changed);
-        append_table(&sql, ") FROM ", table);
-        druid_set_text(lookup, "change_query", &sql);
-    }
+    /*
+     * The inner query is the one that Druid runs. It takes each field as SQL, so a column may be
+     * an expression and the table a subquery. Around it, concat() spells any type as JDBC's
+     * getString does; a cast differs for booleans.
+     */
+    druid_set(lookup, "query",
+              json_sprintf("SELECT concat(k) AS key, concat(v) AS value "
+                           "FROM (SELECT %s, %s FROM %s WHERE %s%s%s IS NOT NULL) AS pairs (k, v) "
+                           "WHERE k IS NOT NULL AND v IS NOT NULL",
+                           key, value, table, filter ? filter : "", filter ? " AND " : "", value));
+    if (changed)
+        druid_set(lookup, "change_query", json_sprintf("SELECT max(%s) FROM %s", changed, table));
     druid_set(lookup, "key", json_string("key"));
     druid_set(lookup, "value", json_string("value"));
     return true;

@@ -54,10 +54,11 @@ static void convert_delimited(struct druid_lookup *lookup, const json_t *spec, b
     druid_set(lookup, "delimiter", json_string(is_csv ? "," : delimiter ? delimiter : "\t"));
     if (!is_csv)
         druid_set(lookup, "quoting", json_false());
-    /* Where both are given, Druid drops the header row and takes the names from `columns`. */
-    if (json_array_size(columns)) {
+    /* Given both, Druid names a CSV file's cells by its header row, and a TSV's by `columns`. */
+    bool has_header = json_is_true(json_object_get(spec, "hasHeaderRow"));
+    if (json_array_size(columns) && !(is_csv && has_header)) {
         druid_set(lookup, "header", json_incref(columns));
-        skipped += json_is_true(json_object_get(spec, "hasHeaderRow"));
+        skipped += has_header;
     }
     if (skipped > 0)
         druid_set(lookup, "skip_lines", json_integer(skipped));
@@ -92,6 +93,18 @@ static bool convert_format(struct druid_lookup *lookup, const json_t *spec)
     return true;
 }
 
+/* Druid looks at every object below an S3 prefix, but only at a local folder's own files. */
+static void convert_selection(struct druid_lookup *lookup, const char *pattern)
+{
+    const char *source = druid_text(lookup->table, "source");
+    druid_set(lookup, "select", json_string("newest_file"));
+    if (source && source[0] == '/')
+        druid_set(lookup, "match",
+                  pattern ? json_sprintf("(?!.*/)(?:%s)", pattern) : json_string("[^/]+"));
+    else if (pattern)
+        druid_set(lookup, "match", json_string(pattern));
+}
+
 bool druid_convert_uri(struct druid_lookup *lookup, const json_t *namespace)
 {
     const char *uri = druid_text(namespace, "uri");
@@ -105,9 +118,7 @@ bool druid_convert_uri(struct druid_lookup *lookup, const json_t *namespace)
         !convert_format(lookup, json_object_get(namespace, "namespaceParseSpec")))
         return false;
     if (prefix)
-        druid_set(lookup, "select", json_string("newest_file"));
-    if (prefix && pattern)
-        druid_set(lookup, "match", json_string(pattern));
+        convert_selection(lookup, pattern);
     const char *value = druid_text(lookup->table, "value");
     druid_set(lookup, "columns", json_pack("[s]", value ? value : "value"));
     druid_set(lookup, "require_value", json_true());

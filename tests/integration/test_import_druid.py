@@ -39,7 +39,11 @@ def served(daemon, table="ads"):
     ({"format": "csv", "columns": ["k", "v"]}, '1,a\n1,"b,c"\n1,\n2\n3,d,extra\n',
      {"1": "b,c", "3": "d"}),
     ({"format": "csv", "columns": ["v", "x", "k"], "keyColumn": "k", "valueColumn": "v",
-      "hasHeaderRow": True, "skipHeaderRows": 1}, "title\nName,X,Id\na;b,,007\n", {"007": "a;b"}),
+      "hasHeaderRow": True, "skipHeaderRows": 1}, "title\nk,x,v\n007,,a;b\n", {"007": "a;b"}),
+    ({"format": "csv", "columns": ["id", "name"], "hasHeaderRow": True},
+     "id,country,name\n1,DE,Ada\n", {"1": "Ada"}),
+    ({"format": "tsv", "columns": ["id", "name"], "hasHeaderRow": True, "skipHeaderRows": 1},
+     "title\nname\tid\n1\tAda\n", {"1": "Ada"}),
     ({"format": "csv", "hasHeaderRow": True}, "id,name,other\n1,a,x\n", {"1": "a"}),
     ({"format": "csv", "hasHeaderRow": True, "keyColumn": "id", "valueColumn": "name"},
      "name,id\na,1\n", {"1": "a"}),
@@ -68,6 +72,38 @@ def test_a_prefix_loads_its_newest_match(convert, start_daemon, tmp_path):
     assert start_daemon(tables).post("/v1/reverse/ads", ["ads-1.json"]).ok() == [["k"]]
 
 
+@pytest.mark.parametrize("pattern", [None, r".*\.json", r"^x|(?i).*OWN\.json$"])
+def test_a_local_prefix_leaves_subfolders_alone(convert, start_daemon, tmp_path, pattern):
+    for age, name in enumerate(["archive/own.json", "own.json"]):
+        os.utime(replace_file(tmp_path / "in" / name, json.dumps({"k": name})), (0, 1000 - age))
+    spec = cached(type="uri", uriPrefix=f"file:{tmp_path}/in/", fileRegex=pattern,
+                  namespaceParseSpec={"format": "simpleJson"})
+    assert served(start_daemon(convert(spec)[0])) == {"k": "own.json"}
+    spec["lookupExtractorFactory"]["extractionNamespace"]["uriPrefix"] = "s3://bucket/in/"
+    assert convert(spec)[0]["ads"].get("match") == pattern
+
+
+def test_jdbc_fields_are_sql(convert, start_daemon, postgres):
+    name = postgres.new_database()
+    postgres.sql("""CREATE TABLE people (id int, first text, last text, tier int);
+        INSERT INTO people VALUES (1, 'Ada', 'L', 1), (2, 'Bo', NULL, 1), (3, 'Cy', 'M', 2),
+                                  (NULL, 'Di', 'N', 3)""", name)
+    connector = {"connectURI": f"jdbc:postgresql://127.0.0.1:{postgres.port}/{name}",
+                 "user": "admin"}
+    cases = {
+        "folded": ({"table": "People", "keyColumn": "ID", "valueColumn": "Last",
+                    "tsColumn": "Tier"}, {"1": "L", "3": "M"}),
+        "computed": ({"table": "people", "keyColumn": "id * 10 AS tens", "filter": "id < 3",
+                      "valueColumn": "first || ' ' || last"}, {"10": "Ada L"}),
+        "nested": ({"table": "(SELECT * FROM public.people WHERE tier = 2) p", "keyColumn": "p.id",
+                    "valueColumn": "upper(p.first)"}, {"3": "CY"}),
+    }
+    daemon = start_daemon(convert({table: cached(type="jdbc", connectorConfig=connector, **fields)
+                                   for table, (fields, _) in cases.items()})[0])
+    for table, (_, expected) in cases.items():
+        assert served(daemon, table) == expected
+
+
 def test_jdbc_on_postgresql(convert, start_daemon, postgres):
     name = postgres.new_database()
     postgres.sql(f"""CREATE USER {name} PASSWORD 'p@ss/word'; CREATE SCHEMA dim;
@@ -77,8 +113,8 @@ def test_jdbc_on_postgresql(convert, start_daemon, postgres):
     uri = f"jdbc:postgresql://127.0.0.1:{postgres.port}/{name}?ssl=false&ApplicationName=a+b"
     tables, _ = convert(cached(
         type="jdbc", connectorConfig={"connectURI": uri, "user": name, "password": "p@ss/word"},
-        table="dim.order", keyColumn="user", valueColumn='is "live"', filter="tier = 2 OR tier = 1",
-        tsColumn="at", pollPeriod=100))
+        table='dim."order"', keyColumn='"user"', valueColumn='"is ""live"""',
+        filter="tier = 2 OR tier = 1", tsColumn="at", pollPeriod=100))
     daemon = start_daemon(tables)
     assert served(daemon) == {"1": "t", "3": "f"}
     postgres.sql('INSERT INTO dim."order" VALUES (5, true, 1, now())', name)
