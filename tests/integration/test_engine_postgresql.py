@@ -1,5 +1,6 @@
 """The extension, inside a real PostgreSQL."""
 import json
+import re
 import shutil
 import subprocess
 
@@ -116,6 +117,27 @@ def test_only_a_superuser_sets_the_address(sql):
     for setting in ("url", "token_file"):
         with pytest.raises(AssertionError, match="permission denied to set parameter"):
             sql(f"SELECT lookup('a', 't'); SET ROLE pg_monitor; SET lookupd.{setting} = 'x'")
+
+
+def test_a_role_needs_a_grant(sql):
+    """Each script runs in a transaction that is never committed."""
+    def callable_by_others(script):
+        return sql(f"""BEGIN; {script}; SELECT count(*) FROM pg_proc WHERE probin LIKE '%lookupd'
+                       AND has_function_privilege('pg_monitor', oid, 'EXECUTE')""")
+
+    grant = re.search(r"GRANT EXECUTE.*?TO ", (ROOT / "docs/postgresql.md").read_text(),
+                      re.DOTALL)[0] + "pg_monitor"
+    call = "SET ROLE pg_monitor; SELECT lookup('0003', 't')"
+    with pytest.raises(AssertionError, match="permission denied for function lookup"):
+        sql(call)
+    assert callable_by_others("") == ["0"]
+    assert callable_by_others(grant) == ["6"]
+    assert sql(f"BEGIN; {grant}; {call}") == ["Root Beer"]
+
+    first = "DROP EXTENSION lookupd; CREATE EXTENSION lookupd VERSION '1'"
+    assert sql(f"BEGIN; {first}; {call}") == ["Root Beer"]
+    assert callable_by_others(f"{first}; ALTER EXTENSION lookupd UPDATE") == ["0"]
+    assert callable_by_others(f"{first}; {grant}; ALTER EXTENSION lookupd UPDATE") == ["6"]
 
 
 def test_a_token(postgres, sql, start_daemon):
