@@ -2,12 +2,15 @@
 #include "daemon/api/actions.h"
 #include "daemon/api/pace.h"
 #include "daemon/api/window.h"
+#include "daemon/table/number.h"
 
 struct batch {
     struct window window;
     row_id rows[TABLE_WINDOW];
     size_t runs_written;
     size_t keys_written;
+    bool tried_values;    /* for the bare numbers that this window missed */
+    struct buffer values; /* of those numbers */
     struct asked_key by_column;
 };
 
@@ -21,7 +24,44 @@ static bool find_next_window(struct call *call, struct batch *batch)
         table->ops->find(table, window->keys, window->key_count, batch->rows, &call->scratch);
     call->keys += window->key_count;
     batch->runs_written = batch->keys_written = 0;
+    batch->tried_values = false;
     return !call->scratch.failed || error_no_memory(&call->err);
+}
+
+static inline bool may_be_found_by_value(const struct batch *batch, size_t key)
+{
+    return batch->rows[key] == NO_ROW && window_key_is_bare(&batch->window, key) &&
+           !number_is_plain(batch->window.keys[key]);
+}
+
+/* Looks for 5 where a bare 5.0 has missed: for all such keys from `first` on, in one window. */
+static __attribute__((noinline)) void find_by_values(struct call *call, struct batch *batch,
+                                                     size_t first)
+{
+    struct text values[TABLE_WINDOW];
+    size_t places[TABLE_WINDOW];
+    size_t count = 0;
+    batch->tried_values = true;
+    buffer_clear(&batch->values);
+    for (size_t key = first; key < batch->window.key_count; key++) {
+        size_t start = batch->values.size;
+        if (may_be_found_by_value(batch, key) &&
+            number_append_respelled(&batch->values, batch->window.keys[key])) {
+            values[count].size = batch->values.size - start;
+            places[count++] = key;
+        }
+    }
+    call->scratch.failed |= batch->values.failed;
+    if (!count)
+        return;
+
+    const char *at = batch->values.data;
+    for (size_t i = 0; i < count; at += values[i++].size)
+        values[i].data = at;
+    row_id rows[TABLE_WINDOW];
+    call->table->ops->find(call->table, values, count, rows, &call->scratch);
+    for (size_t i = 0; i < count && !call->scratch.failed; i++)
+        batch->rows[places[i]] = rows[i];
 }
 
 static inline void write_answer(struct call *call, row_id row, const struct text *key)
@@ -50,6 +90,8 @@ static bool write_run(struct call *call, struct batch *batch, struct run *run, s
     size_t key = batch->keys_written;
     size_t end = key + run->key_count;
     while (key < end) {
+        if (may_be_found_by_value(batch, key) && !batch->tried_values)
+            find_by_values(call, batch, key);
         write_answer(call, batch->rows[key], &batch->window.keys[key]);
         if (++key == end)
             break;
@@ -110,7 +152,9 @@ static enum call_step step(struct call *call)
 
 static void release(struct call *call)
 {
-    asked_key_free(&((struct batch *)call->state)->by_column);
+    struct batch *batch = call->state;
+    buffer_free(&batch->values);
+    asked_key_free(&batch->by_column);
 }
 
 const struct action batch_action = {

@@ -3,7 +3,11 @@
 #include <inttypes.h>
 
 #include "daemon/api/columns.h"
+#include "daemon/table/number.h"
 #include "proto/json_write.h"
+
+/* A key with up to this many numbers to respell is tried in every mix of spelling and value. */
+enum { MOST_MIXED_NUMBERS = 4 };
 
 bool keys_refuse_size(struct call *call)
 {
@@ -55,6 +59,12 @@ bool keys_check_end(struct call *call, struct scanner *scanner)
     return scan_peek(scanner) < 0 || keys_refuse_json(call, scanner, "text follows the array");
 }
 
+bool keys_respell(struct call *call, const struct scanned *asked)
+{
+    call->text.size = 0;
+    return asked->kind == SCAN_NUMBER && number_append_respelled(&call->text, asked->text);
+}
+
 void keys_write_fallback(const struct call *call, struct text key, struct buffer *out)
 {
     const struct options *options = &call->options;
@@ -71,17 +81,17 @@ void asked_key_clear(struct asked_key *key)
 
 size_t asked_key_count(const struct asked_key *key)
 {
-    return key->parts.size / sizeof(struct key_part);
+    return key->parts.size / sizeof(struct asked_part);
 }
 
-const struct key_part *asked_key_part(const struct asked_key *key, size_t index)
+const struct asked_part *asked_key_part(const struct asked_key *key, size_t index)
 {
-    return (const struct key_part *)key->parts.data + index;
+    return (const struct asked_part *)key->parts.data + index;
 }
 
 struct text asked_key_text(const struct asked_key *key, size_t index)
 {
-    const struct key_part *part = asked_key_part(key, index);
+    const struct asked_part *part = asked_key_part(key, index);
     return (struct text){buffer_text(&key->joined).data + part->offset, part->size};
 }
 
@@ -94,7 +104,7 @@ size_t asked_key_begin_part(struct asked_key *key, const struct table *table)
 
 void asked_key_end_part(struct asked_key *key, size_t offset, bool bare)
 {
-    struct key_part part = {offset, key->joined.size - offset, bare};
+    struct asked_part part = {offset, key->joined.size - offset, bare};
     buffer_append(&key->parts, &part, sizeof(part));
 }
 
@@ -157,11 +167,57 @@ bool asked_key_from_json(struct asked_key *key, struct call *call, const struct 
     return true;
 }
 
-bool asked_key_find(struct asked_key *key, struct call *call, row_id *row)
+static row_id find_parts(struct call *call, const struct text *parts, size_t count)
 {
     const struct table *table = call->table;
+    if (count > 1)
+        return table->ops->find_parts(table, parts, &call->scratch);
+    row_id row;
+    table->ops->find(table, parts, 1, &row, &call->scratch);
+    return row;
+}
+
+/* Gives each part's value, which is empty unless it is a bare number in another spelling, and
+ * counts those that are. */
+static size_t respell_parts(struct asked_key *key, struct text *values)
+{
+    size_t respelled = 0;
+    buffer_clear(&key->values);
+    for (size_t i = 0; i < asked_key_count(key); i++) {
+        size_t start = key->values.size;
+        respelled += asked_key_part(key, i)->bare &&
+                     number_append_respelled(&key->values, asked_key_text(key, i));
+        values[i].size = key->values.size - start;
+    }
+    const char *at = buffer_text(&key->values).data;
+    for (size_t i = 0; i < asked_key_count(key); at += values[i++].size)
+        values[i].data = at;
+    return respelled;
+}
+
+/* `parts` has room for two texts a part. */
+static row_id find_by_values(struct asked_key *key, struct call *call, struct text *parts)
+{
     size_t count = asked_key_count(key);
-    struct text *parts = (struct text *)buffer_reserve(&key->working, count * sizeof(*parts));
+    struct text *values = parts + count;
+    size_t respelled = respell_parts(key, values);
+    bool mixing = respelled <= MOST_MIXED_NUMBERS;
+    unsigned last_mix = mixing ? (1U << respelled) - 1 : 1;
+    row_id row = NO_ROW;
+    for (unsigned mix = 1; mix <= last_mix && row == NO_ROW; mix++) {
+        for (size_t i = 0, number = 0; i < count; i++) {
+            bool by_value = values[i].size && (!mixing || mix >> number++ & 1);
+            parts[i] = by_value ? values[i] : asked_key_text(key, i);
+        }
+        row = find_parts(call, parts, count);
+    }
+    return row;
+}
+
+bool asked_key_find(struct asked_key *key, struct call *call, row_id *row)
+{
+    size_t count = asked_key_count(key);
+    struct text *parts = (struct text *)buffer_reserve(&key->working, 2 * count * sizeof(*parts));
     if (!parts || key->joined.failed || key->parts.failed)
         return error_no_memory(&call->err);
     if (key->joined.size > call->limits.key)
@@ -169,13 +225,10 @@ bool asked_key_find(struct asked_key *key, struct call *call, row_id *row)
 
     for (size_t i = 0; i < count; i++)
         parts[i] = asked_key_text(key, i);
-    if (key->null)
-        *row = NO_ROW;
-    else if (count == 1)
-        table->ops->find(table, parts, 1, row, &call->scratch);
-    else
-        *row = table->ops->find_parts(table, parts, &call->scratch);
-    return !call->scratch.failed || error_no_memory(&call->err);
+    *row = key->null ? NO_ROW : find_parts(call, parts, count);
+    if (*row == NO_ROW && !key->null)
+        *row = find_by_values(key, call, parts);
+    return !(call->scratch.failed || key->values.failed) || error_no_memory(&call->err);
 }
 
 void asked_key_free(struct asked_key *key)
@@ -183,4 +236,5 @@ void asked_key_free(struct asked_key *key)
     buffer_free(&key->joined);
     buffer_free(&key->parts);
     buffer_free(&key->working);
+    buffer_free(&key->values);
 }

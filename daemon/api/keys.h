@@ -18,7 +18,10 @@ bool keys_check_end(struct call *call, struct scanner *scanner);
 /* The body, without a byte order mark. */
 struct text keys_body(const struct call *call);
 
-struct key_part {
+/* If what was asked is a bare number such as 5.0, puts its value, 5, into `call->text`. */
+bool keys_respell(struct call *call, const struct scanned *asked);
+
+struct asked_part {
     size_t offset; /* in `joined` */
     size_t size;
     bool bare; /* it was asked as a JSON number or boolean */
@@ -27,14 +30,15 @@ struct key_part {
 /* A key given as one part for each key column, or as one text. All zeros to begin with. */
 struct asked_key {
     struct buffer joined;
-    struct buffer parts;   /* of struct key_part */
+    struct buffer parts;   /* of struct asked_part */
     struct buffer working; /* for a call's own use */
+    struct buffer values;  /* of the parts that are bare numbers */
     bool null;             /* a part is null, so it is no key */
 };
 
 void asked_key_clear(struct asked_key *key);
 size_t asked_key_count(const struct asked_key *key);
-const struct key_part *asked_key_part(const struct asked_key *key, size_t index);
+const struct asked_part *asked_key_part(const struct asked_key *key, size_t index);
 struct text asked_key_text(const struct asked_key *key, size_t index);
 
 /* Between these two, the part's text is appended to `joined`. */
@@ -44,6 +48,7 @@ void asked_key_end_part(struct asked_key *key, size_t offset, bool bare);
 /* From a scanned string, number, boolean, null, or object by column. */
 bool asked_key_from_json(struct asked_key *key, struct call *call, const struct scanned *value);
 
+/* As it is spelled, else by the values of its bare numbers. */
 bool asked_key_find(struct asked_key *key, struct call *call, row_id *row);
 void asked_key_free(struct asked_key *key);
 

@@ -45,6 +45,9 @@ static bool open_value(struct call *call, struct reverse *reverse)
         struct text text = indexed_text(&value, &call->text);
         count = table->ops->reverse_find(table, text, &reverse->position, &call->scratch);
     }
+    if (!count && keys_respell(call, &value))
+        count = table->ops->reverse_find(table, buffer_text(&call->text), &reverse->position,
+                                         &call->scratch);
     if (call->text.failed || call->scratch.failed)
         return error_no_memory(&call->err);
     reverse->end = reverse->position + count;

@@ -83,7 +83,11 @@ static bool read_segment(struct call *call, struct scanner *scanner, struct audi
     struct text name = scanned_text(&value, &call->text);
     if (call->text.failed)
         return error_set(&call->err, ERROR_OVERLOADED, "out of memory");
-    return audience_add(audience, rule, name, &call->err);
+    if (audience_add(audience, rule, name, &call->err))
+        return true;
+    if (call->err.code == ERROR_BAD_REQUEST && keys_respell(call, &value))
+        return audience_add(audience, rule, buffer_text(&call->text), &call->err);
+    return call->text.failed && error_no_memory(&call->err);
 }
 
 static bool read_rule(struct call *call, struct scanner *scanner, struct text name,

@@ -36,5 +36,11 @@ struct window {
     struct text keys[TABLE_WINDOW];
 };
 
+/* Whether the body has this key without quotes. The scan does not note it, to stay fast. */
+static inline bool window_key_is_bare(const struct window *window, size_t key)
+{
+    return !(window->escaped >> key & 1) && window->keys[key].data[-1] != '"';
+}
+
 /* Replaces the runs and keys by the next ones of the call's body. Fails with `call->err` set. */
 bool window_fill(struct window *window, struct call *call);

@@ -74,7 +74,8 @@ bool collector_end_line(struct collector *collector, struct error *err)
         size_t left = collector->listed_count - done;
         size_t count = left < SEGMENTS_PER_RECORD ? left : SEGMENTS_PER_RECORD;
         record->payload_size = (uint16_t)(1 + count * SEGMENT_NUMBER_SIZE);
-        record->bytes[record->id_size] = (char)(done == 0);
+        record->bytes[record->id_size] =
+            (char)((done == 0 ? LINE_STARTS : 0) | (collector->bare_id ? LINE_BARE_ID : 0));
         for (size_t i = 0; i < count; i++)
             record_set_segment(record, i, listed[done + i]);
         if (!collector_add_record(collector, record, err))

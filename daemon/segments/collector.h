@@ -31,6 +31,7 @@ struct collector {
     struct region record; /* room for any record */
     struct region listed; /* uint32_t: the segments of the line in hand */
     size_t listed_count;
+    bool bare_id; /* LINE_BARE_ID, for the line in hand */
 };
 
 /* On all zeros. It is to be freed in any case. */

@@ -4,7 +4,7 @@
 #include "daemon/segments/id.h"
 
 struct probe {
-    struct text id;
+    struct text id; /* empty: no id can be this key */
     uint32_t hash;
     const struct stripe *stripe; /* NULL: a miss */
     const uint32_t *bucket;
@@ -53,6 +53,31 @@ static row_id search_bucket(const struct segment_table *table, const struct prob
     return NO_ROW;
 }
 
+/* Of several rows with the value, the first in the image wins. */
+static row_id find_alias(const struct segment_table *table, const struct probe *probe,
+                         struct buffer *scratch)
+{
+    size_t low = 0;
+    for (size_t high = table->alias_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (table->aliases[middle].hash < probe->hash)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    row_id found = NO_ROW;
+    struct buffer value = {0};
+    for (; low < table->alias_count && table->aliases[low].hash == probe->hash; low++) {
+        row_id row = table->aliases[low].row;
+        if ((found == NO_ROW || row < found) &&
+            text_equal(probe->id, id_of_value(segment_table_id(table, row), &value)))
+            found = row;
+    }
+    scratch->failed |= value.failed;
+    buffer_free(&value);
+    return found;
+}
+
 static void start_probes(const struct segment_table *table, const struct text *keys, size_t count,
                          struct probe *probes, struct buffer *scratch)
 {
@@ -61,7 +86,7 @@ static void start_probes(const struct segment_table *table, const struct text *k
         size += keys[i].size <= MAX_NAME_SIZE ? keys[i].size + 1 : 0;
     char *room = buffer_reserve(scratch, size);
     for (size_t i = 0; i < count; i++) {
-        probes[i].stripe = NULL;
+        probes[i] = (struct probe){0};
         if (!room || keys[i].size > MAX_NAME_SIZE)
             continue;
         probes[i].id = id_encode(room, keys[i]);
@@ -90,4 +115,7 @@ void segment_table_find(const struct table *table, const struct text *keys, size
     }
     for (size_t i = 0; i < count; i++)
         rows[i] = probes[i].stripe ? search_bucket(self, &probes[i]) : NO_ROW;
+    for (size_t i = 0; self->alias_count && i < count; i++)
+        if (rows[i] == NO_ROW && probes[i].id.size)
+            rows[i] = find_alias(self, &probes[i], scratch);
 }

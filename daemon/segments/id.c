@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "daemon/table/number.h"
 #include "proto/json_write.h"
 #include "proto/percent.h"
 #include "proto/vector.h"
@@ -93,6 +94,23 @@ void id_append_json(struct buffer *out, struct text stored)
     buffer_append_byte(out, '"');
     id_append_text(out, stored);
     buffer_append_byte(out, '"');
+}
+
+struct text id_of_value(struct text stored, struct buffer *scratch)
+{
+    struct buffer spelling = {0};
+    struct buffer value = {0};
+    struct text id = {0};
+    id_append_text(&spelling, stored);
+    if (number_append_respelled(&value, buffer_text(&spelling)) && value.size <= MAX_NAME_SIZE) {
+        char *room = buffer_reserve(scratch, value.size + 1);
+        if (room)
+            id = id_encode(room, buffer_text(&value));
+    }
+    scratch->failed |= spelling.failed || value.failed;
+    buffer_free(&spelling);
+    buffer_free(&value);
+    return id;
 }
 
 uint32_t id_hash(struct text stored)

@@ -18,5 +18,9 @@ bool id_is_hex(struct text stored);
 void id_append_text(struct buffer *out, struct text stored);
 void id_append_json(struct buffer *out, struct text stored);
 
+/* For an id that is a number such as 001: the stored form of its value, 1, which lies in `scratch`.
+ * Empty if the id is that value already, or if `scratch` has failed. */
+struct text id_of_value(struct text stored, struct buffer *scratch);
+
 /* The same on every machine and in every release: stored files are in its order. */
 uint32_t id_hash(struct text stored);

@@ -2,7 +2,7 @@
  * The image of a segment table. It is written front to back in one pass, so it is cut into
  * stripes, each of which is indexed as soon as it is full:
  *
- *     | header | stripe | stripe | ... | stripe list | segment list | names | report |
+ *     | header | stripe | stripe | ... | stripe list | aliases | segment list | names | report |
  *
  *     stripe   | rows | row offsets | buckets | bitmaps | bitmap list |
  *     row      | id size | stored id | key 5 | entries | total | unique | segments |
@@ -15,6 +15,10 @@
  * Bitmaps hold row numbers within their stripe, not integer keys: an audience needs a few
  * kilobytes of memory however large the table, and a member's id is one offset away.
  *
+ * An id that the source has as a bare number, such as 001, is also found by its value, 1. Each such
+ * row has an alias, in the order of the value's hash. The aliases fill the room between the two
+ * lists.
+ *
  * Positions count from the header. Numbers are little-endian.
  */
 #pragma once
@@ -22,7 +26,9 @@
 #include "daemon/segments/bitmap.h"
 
 #define IMAGE_MAGIC "LKPDSEGS"
-enum { IMAGE_FORMAT = 1 };
+
+/* An image without aliases keeps format 1, which earlier releases read. */
+enum { IMAGE_FORMAT = 1, IMAGE_FORMAT_WITH_ALIASES = 2 };
 
 struct image_header {
     char magic[8];
@@ -55,6 +61,11 @@ struct stripe_bitmap {
     struct bitmap_shape shape;
 };
 
+struct __attribute__((packed)) image_alias {
+    uint32_t hash; /* of the value, as a stored id */
+    uint64_t row;
+};
+
 struct image_segment {
     uint64_t name_at;
     uint64_t name_size;
@@ -62,7 +73,8 @@ struct image_segment {
 };
 
 _Static_assert(sizeof(struct image_header) == 72 && sizeof(struct stripe) == 56 &&
-                   sizeof(struct stripe_bitmap) == 12 && sizeof(struct image_segment) == 24,
+                   sizeof(struct stripe_bitmap) == 12 && sizeof(struct image_segment) == 24 &&
+                   sizeof(struct image_alias) == 12,
                "no padding reaches the file");
 
 static inline uint32_t stripe_bucket(const struct stripe *stripe, uint32_t hash)

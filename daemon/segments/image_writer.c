@@ -1,6 +1,7 @@
 #include "daemon/segments/image_writer.h"
 
 #include "daemon/base/files.h"
+#include "daemon/segments/id.h"
 #include "daemon/segments/registry.h"
 
 bool image_writer_open(struct image_writer *writer, const struct image_plan *plan,
@@ -29,6 +30,8 @@ void image_writer_close(struct image_writer *writer)
     stripe_index_free(&writer->index);
     region_free(&writer->stripes);
     region_free(&writer->segments);
+    sorter_free(writer->aliases);
+    buffer_free(&writer->scratch);
     *writer = (struct image_writer){0};
 }
 
@@ -82,10 +85,39 @@ static void write_places(struct output *out, const uint32_t *places, size_t coun
     }
 }
 
+/* For the row that is written next. Its position stands in for an id, to settle ties. */
+static bool add_alias(struct image_writer *writer, const struct record *id, struct error *err)
+{
+    struct text value = id_of_value(record_id(id), &writer->scratch);
+    if (!value.size)
+        return !writer->scratch.failed || error_no_memory(err);
+    if (!writer->aliases &&
+        !(writer->aliases = sorter_create(writer->plan.workspace, writer->plan.memory, err)))
+        return false;
+    uint64_t row = output_position(&writer->out) - writer->plan.offset;
+    char bytes[sizeof(struct record) + sizeof row];
+    struct record *alias = (struct record *)bytes;
+    *alias = (struct record){.hash = id_hash(value), .id_size = sizeof row};
+    memcpy(alias->bytes, &row, sizeof row);
+    writer->aliased = digest_chain(writer->aliased, digest_of(record_id(id)));
+    return sorter_add(writer->aliases, alias, err);
+}
+
+static bool write_alias(void *context, const struct record *record, struct error *err)
+{
+    uint64_t row;
+    memcpy(&row, record->bytes, sizeof row);
+    struct image_alias alias = {record->hash, row};
+    output_append(context, &alias, sizeof alias);
+    return output_check(context, err);
+}
+
 bool image_writer_add(struct image_writer *writer, const struct image_row *row, struct error *err)
 {
     struct output *out = &writer->out;
     size_t count = writer->plan.ids_only ? 0 : row->unique_segments;
+    if (row->bare_id && !add_alias(writer, row->id, err))
+        return false;
     if (!stripe_index_add(&writer->index, output_position(out), row->id->hash, row->segments, count,
                           err))
         return false;
@@ -130,8 +162,14 @@ bool image_writer_end_rows(struct image_writer *writer, struct digest *contents,
     writer->header.stripes_at = start_section(writer);
     output_append(&writer->out, writer->stripes.data,
                   writer->header.stripe_count * sizeof(struct stripe));
+    if (writer->aliases && !sorter_drain(writer->aliases, write_alias, &writer->out, err))
+        return false;
     write_segments(writer);
     *contents = digester_finish(writer->contents);
+    if (writer->aliases) {
+        writer->header.format = IMAGE_FORMAT_WITH_ALIASES;
+        *contents = digest_chain(*contents, writer->aliased);
+    }
     return output_check(&writer->out, err);
 }
 

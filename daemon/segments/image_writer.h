@@ -2,12 +2,15 @@
 #pragma once
 
 #include "daemon/segments/lexicon.h"
+#include "daemon/segments/sorter.h"
 #include "daemon/segments/stripe_index.h"
+#include "proto/buffer.h"
 
 struct image_plan {
     int fd;
     uint64_t offset; /* where the image starts; page-aligned */
-    uint64_t memory;
+    uint64_t memory; /* for a stripe's index, and as much again for aliases */
+    const struct workspace *workspace;
     bool ids_only;
     const struct lexicon *lexicon;
     const uint32_t *order; /* its numbers, in the byte order of their names */
@@ -15,6 +18,7 @@ struct image_plan {
 
 struct image_row {
     const struct record *id;
+    bool bare_id; /* LINE_BARE_ID, on any of its lines */
     uint64_t key;
     uint64_t entries;
     uint64_t total_segments;
@@ -31,6 +35,9 @@ struct image_writer {
     struct stripe_index index;
     struct region stripes;  /* struct stripe */
     struct region segments; /* struct image_segment */
+    struct sorter *aliases; /* NULL until there is one */
+    struct digest aliased;  /* of the ids that have one */
+    struct buffer scratch;
 };
 
 /* It is to be closed in any case. */

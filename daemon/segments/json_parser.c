@@ -4,6 +4,7 @@
 
 #include "daemon/segments/line.h"
 #include "daemon/segments/parser.h"
+#include "daemon/table/number.h"
 #include "proto/json_scan.h"
 
 enum { COLUMN_ID, COLUMN_SEGMENTS, COLUMNS };
@@ -141,6 +142,8 @@ static bool take_row(struct json_parser *self, const struct cell *id, const stru
         !take_segments(self, segments, false, err))
         return false;
     collector_set_id(collector, id->text);
+    /* A plain number is its own value, so marking it would only cost time. */
+    collector->bare_id = id->kind == CELL_NUMBER && !number_is_plain(id->text);
     return collector_start_line(collector, segments->text.size / 2 + 1, err) &&
            take_segments(self, segments, true, err) && collector_end_line(collector, err);
 }

@@ -8,7 +8,7 @@
 
 #define LEFT_OUT_NOTE UINT32_MAX /* in place of the hash; any other is a segment number */
 
-const struct sealed_kind parsed_file_kind = {"LKPDLINE", 1};
+const struct sealed_kind parsed_file_kind = {"LKPDLINE", 2};
 
 static void write_note(struct output *out, uint32_t subject, bool starts_line, struct text text)
 {

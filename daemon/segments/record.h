@@ -22,9 +22,13 @@ struct __attribute__((packed, may_alias)) record {
 enum { MAX_RECORD_SIZE = sizeof(struct record) + UINT16_MAX + UINT16_MAX };
 
 /*
- * A line's payload is a byte that is 1 if the record starts the line, then three bytes for each
- * segment's number. A long line takes several records.
+ * A line's payload is a byte of flags, then three bytes for each segment's number. A long line
+ * takes several records.
  */
+enum line_flag {
+    LINE_STARTS = 1 << 0,  /* this is the line's first record */
+    LINE_BARE_ID = 1 << 1, /* the file has the id as a bare JSON number such as 001 or 1.0 */
+};
 enum { SEGMENT_NUMBER_SIZE = 3, SEGMENTS_PER_RECORD = 1024 };
 
 typedef bool record_visitor(void *context, const struct record *record, struct error *err);
@@ -58,7 +62,12 @@ static inline int record_compare(const struct record *a, const struct record *b)
 
 static inline bool record_starts_line(const struct record *line)
 {
-    return line->bytes[line->id_size] != 0;
+    return line->bytes[line->id_size] & LINE_STARTS;
+}
+
+static inline bool record_has_bare_id(const struct record *line)
+{
+    return line->bytes[line->id_size] & LINE_BARE_ID;
 }
 
 static inline size_t record_segment_count(const struct record *line)

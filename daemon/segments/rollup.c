@@ -74,6 +74,7 @@ static bool take_line(void *context, const struct record *line, struct error *er
     }
     row->unique_segments = unique;
     row->total_segments += count;
+    row->bare_id |= record_has_bare_id(line);
     row->entries += record_starts_line(line);
     return true;
 }

@@ -192,6 +192,7 @@ bool segment_build_finish(struct segment_build *build, struct segment_result *re
     struct image_plan plan = {.fd = build->site.image_fd,
                               .offset = build->site.image_offset,
                               .memory = build->stripe_memory,
+                              .workspace = &build->site.workspace,
                               .ids_only = build->site.rules.options->ids_only,
                               .lexicon = &build->collector.lexicon,
                               .order = (const uint32_t *)order.data};

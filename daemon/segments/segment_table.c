@@ -173,10 +173,10 @@ static bool check_header(struct text image, struct error *err)
     if (image.size < sizeof *header ||
         memcmp(header->magic, IMAGE_MAGIC, sizeof header->magic) != 0)
         return error_set(err, ERROR_BAD_DATA, "this is not the image of a segment table");
-    if (header->format != IMAGE_FORMAT)
+    if (header->format != IMAGE_FORMAT && header->format != IMAGE_FORMAT_WITH_ALIASES)
         return error_set(err, ERROR_BAD_DATA,
-                         "the segment table's image has format %u, and this release reads %d",
-                         header->format, IMAGE_FORMAT);
+                         "the segment table's image has format %u, and this release reads up to %d",
+                         header->format, IMAGE_FORMAT_WITH_ALIASES);
     if (header->size != image.size)
         return error_set(err, ERROR_BAD_DATA, "the segment table's image has the wrong size");
     return true;
@@ -192,6 +192,7 @@ struct table *segment_table_open(struct text image, struct error *err)
         return NULL;
     }
     const struct image_header *header = (const struct image_header *)image.data;
+    uint64_t aliases_at = header->stripes_at + header->stripe_count * sizeof(struct stripe);
     *self = (struct segment_table){
         .table = {.ops = &segment_ops,
                   .rows = header->rows,
@@ -204,6 +205,8 @@ struct table *segment_table_open(struct text image, struct error *err)
         .image = image.data,
         .header = header,
         .stripes = (const struct stripe *)(image.data + header->stripes_at),
+        .aliases = (const struct image_alias *)(image.data + aliases_at),
+        .alias_count = (header->segments_at - aliases_at) / sizeof(struct image_alias),
         .segments = (const struct image_segment *)(image.data + header->segments_at),
     };
     return &self->table;

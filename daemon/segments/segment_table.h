@@ -9,6 +9,8 @@ struct segment_table {
     const char *image;
     const struct image_header *header;
     const struct stripe *stripes;
+    const struct image_alias *aliases;
+    size_t alias_count;
     const struct image_segment *segments;
 };
 

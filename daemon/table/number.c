@@ -104,6 +104,19 @@ void number_append_value(struct buffer *out, struct text text)
         buffer_append_text(out, text);
 }
 
+bool number_append_respelled(struct buffer *out, struct text text)
+{
+    if (number_is_plain(text))
+        return false;
+    size_t start = out->size;
+    number_append_value(out, text);
+    struct text value = {buffer_text(out).data + start, out->size - start};
+    if (!out->failed && !text_equal(text, value))
+        return true;
+    out->size = start;
+    return false;
+}
+
 bool number_append_integer(struct buffer *out, struct text text, bool bare)
 {
     if (number_is_plain(text)) {

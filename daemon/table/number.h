@@ -18,6 +18,9 @@ static inline bool number_is_plain(struct text text)
  */
 void number_append_value(struct buffer *out, struct text text);
 
+/* The same, but only if the value is spelled another way than `text`; else false. */
+bool number_append_respelled(struct buffer *out, struct text text);
+
 /*
  * Appends 555 for 555, 0555, +555 and 555.0. False, with nothing written, if it is no integer.
  * Only a `bare` JSON number may have an exponent: in a cell, 1.23E+11 is an id that a spreadsheet

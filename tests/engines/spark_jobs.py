@@ -60,7 +60,13 @@ def shapes():
                                   **options)
     odd = lookups.with_column(odd, "list", table="prices", value_type="array<int>", column="l",
                               key=functions.struct("a", "b"))
-    return {"baskets": [row["items"] for row in named.orderBy("sale").collect()],
+    numbers = spark.createDataFrame([(5.0,), (None,), (1e7,)], "double double")
+    for kind in "decimal(12,2)", "string":
+        numbers = numbers.withColumn(kind[:6], numbers["double"].cast(kind))
+    for name in numbers.columns:
+        numbers = lookups.with_column(numbers, name, table="numbers", key=name)
+    return {"numbers": numbers.collect(),
+            "baskets": [row["items"] for row in named.orderBy("sale").collect()],
             "counts": items.orderBy(functions.desc("count"), "item").collect(),
             "odd": odd.drop("a", "b").collect(),
             "hosts": {url: url_host(url) for url in json.loads((folder / "urls").read_text())}}

@@ -42,7 +42,7 @@ def cluster(start_daemon, tmp_path):
     programs = pathlib.Path(need(conda_program("spark", "spark-submit", "pyspark"),
                                  "Spark is missing: install micromamba, or pyspark")).parent
     replace_file(tmp_path / "prices.json", '{"a":9007199254740993,"b":"x","v":1.10,"l":[1,2]}')
-    tables = {"sku": {"map": SKUS},
+    tables = {"sku": {"map": SKUS}, "numbers": {"map": {"5": "five", "10000000": "many"}},
               "prices": {"source": "prices.json", "key": ["a", "b"], "value": "v"},
               "publishers": {"source": str(EXAMPLES / "publishers.csv"), "key": "host",
                              "value": "publisher"}}
@@ -118,6 +118,7 @@ def test_baskets_types_and_hosts(cluster, tmp_path):
     assert result["counts"] == [list(count) for count in ITEM_COUNTS]
     assert result["odd"] == [["1.10", 1.1, "1.10", "1.10", [1, 2]], [None] * 5,
                              [None, None, "?", "5-é", None]]
+    assert result["numbers"] == [["five", "five", None], [None] * 3, ["many", "many", None]]
     assert result["hosts"] == {url: None if host in (INVALID, MISSING) else host
                                for url, host in URL_HOSTS.items()}
 

@@ -179,7 +179,8 @@ TEST(without_memory_an_answer_is_right_or_503)
     static const struct asking askings[] = {
         {VERB_GET, "/v1/lookup/t/%C3%89", "columns=key,value", ""},
         {VERB_POST, "/v1/lookup/t", "default=d", "[[\"A\",\"\\u00e9\"],{\"k\\u0065y\":7},8]"},
-        {VERB_POST, "/v1/reverse/t", "", "[\"x\\ty\",\"=1\",[1]]"},
+        {VERB_POST, "/v1/lookup/t", "", "[7.0,8.0,{\"key\":007}]"},
+        {VERB_POST, "/v1/reverse/t", "", "[\"x\\ty\",\"=1\",[1],1.0]"},
         {VERB_GET, "/v1/tables/t/rows", "", ""},
         {VERB_GET, "/v1/tables/t/rows", "format=map", ""},
         {VERB_GET, "/v1/tables/t/rows", "format=csv", ""},
