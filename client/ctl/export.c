@@ -1,4 +1,61 @@
+#include <inttypes.h>
+
 #include "client/ctl/remote.h"
+#include "proto/formula.h"
+
+/*
+ * Turns `csv_exact` into `csv` as it arrives. The daemon's own `csv` would not show which cells it
+ * has changed, since a cell may start with an apostrophe of its own.
+ */
+struct escaper {
+    struct buffer cell; /* as written, up to where the bytes have come */
+    bool in_quotes;
+    uint64_t changed;
+};
+
+static void end_cell(struct escaper *escaper)
+{
+    struct text cell = buffer_text(&escaper->cell);
+    size_t quote = cell.size >= 2 && cell.data[0] == '"';
+    buffer_append(&output, cell.data, quote);
+    if (would_run_as_formula((struct text){cell.data + quote, cell.size - 2 * quote})) {
+        buffer_append_byte(&output, FORMULA_ESCAPE);
+        escaper->changed++;
+    }
+    buffer_append(&output, cell.data + quote, cell.size - quote);
+    output.failed |= escaper->cell.failed;
+    escaper->cell.size = 0;
+}
+
+static bool print_escaped(void *context, struct lookup_text bytes)
+{
+    struct escaper *escaper = context;
+    const char *start = bytes.data, *end = bytes.data + bytes.size;
+    for (const char *at = start; at < end; at++) {
+        escaper->in_quotes ^= *at == '"';
+        if (escaper->in_quotes || (*at != ',' && *at != '\r' && *at != '\n'))
+            continue;
+        buffer_append_text(&escaper->cell, text_between(start, at));
+        end_cell(escaper);
+        buffer_append_byte(&output, *at);
+        start = at + 1;
+    }
+    buffer_append_text(&escaper->cell, text_between(start, end));
+    return output_flush();
+}
+
+static int print_for_spreadsheets(struct remote *remote)
+{
+    struct escaper escaper = {0};
+    int status = remote_stream(
+        remote, (struct lookup_request){.sink = print_escaped, .context = &escaper}, NULL);
+    buffer_free(&escaper.cell);
+    if (escaper.changed)
+        complain("changed %" PRIu64 " cell%s that a spreadsheet would run as a formula, by a ' in "
+                 "front; --format csv_exact changes none",
+                 escaper.changed, escaper.changed == 1 ? "" : "s");
+    return status;
+}
 
 static int export_rows(struct remote *remote, const struct call *call)
 {
@@ -13,13 +70,15 @@ static int export_rows(struct remote *remote, const struct call *call)
             columns = "key,entries,total_segments,unique_segments";
         json_decref(status);
     }
+    const char *format = call_option(call, "format");
+    bool for_spreadsheets = format && !strcmp(format, "csv");
     remote_aim(remote, table, "/rows");
-    remote_add(remote, "format", call_option(call, "format"));
+    remote_add(remote, "format", for_spreadsheets ? "csv_exact" : format);
     remote_add(remote, "column", column);
     remote_add(remote, "columns", columns);
     remote_add(remote, "version", call_option(call, "version"));
     remote_add(remote, "as_of", call_option(call, "as-of"));
-    return remote_print(remote, "GET", NULL);
+    return for_spreadsheets ? print_for_spreadsheets(remote) : remote_print(remote, "GET", NULL);
 }
 
 static int run(const struct call *call)
@@ -28,7 +87,7 @@ static int run(const struct call *call)
 }
 
 static const struct verb_option options[] = {
-    {"format", "FORMAT", .help = "jsonl (the default), map, tsv or csv"},
+    {"format", "FORMAT", .help = "jsonl (the default), map, tsv, csv or csv_exact"},
     {"column", "COLUMN", .help = "only the key and this column"},
     {"columns", "A,B", .help = "only the key and these columns"},
     OPTION_VERSION,
@@ -42,7 +101,11 @@ const struct verb verb_export = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Print a whole table",
-    .details = "A segment table gives id, key, entries, total_segments and unique_segments.",
+    .details =
+        "csv is for spreadsheets: a cell that would run as a formula gets a ' in front, and\n"
+        "standard error says how many did. csv_exact changes no cell.\n"
+        "tsv has no header, so a table of several columns needs --column or --columns.\n"
+        "A segment table gives id, key, entries, total_segments and unique_segments.",
     .example = "lookupctl export advertisers --format csv > advertisers.csv",
     .options = options,
     .reach = REACH_DAEMON,

@@ -123,10 +123,15 @@ static bool print_bytes(void *context, struct lookup_text bytes)
     return output_flush();
 }
 
+int remote_stream(struct remote *remote, struct lookup_request request, const json_t *body)
+{
+    return exchange(remote, request, body, NULL) ? EXIT_DONE : EXIT_FAILED;
+}
+
 int remote_print(struct remote *remote, const char *method, const json_t *body)
 {
-    struct lookup_request request = {.method = method, .sink = print_bytes};
-    return exchange(remote, request, body, NULL) ? EXIT_DONE : EXIT_FAILED;
+    return remote_stream(remote, (struct lookup_request){.method = method, .sink = print_bytes},
+                         body);
 }
 
 int remote_pin(struct remote *remote, const struct call *call, struct lookup_query *query)

@@ -35,6 +35,9 @@ void remote_add(struct remote *remote, const char *name, const char *value);
 /* The answer, which is an object, or NULL. `body` may be NULL. */
 json_t *remote_json(struct remote *remote, const char *method, const json_t *body);
 
+/* Streams the answer to the request's sink. Returns an exit status. */
+int remote_stream(struct remote *remote, struct lookup_request request, const json_t *body);
+
 /* Streams the answer to standard output. Returns an exit status. */
 int remote_print(struct remote *remote, const char *method, const json_t *body);
 

@@ -30,15 +30,22 @@ void columns_add(struct buffer *store, uint32_t column)
     buffer_append(store, &column, sizeof(column));
 }
 
+const char *columns_listing(const struct table *table, uint32_t first, uint32_t end,
+                            struct buffer *list)
+{
+    list->size = 0;
+    for (uint32_t column = first; column < end && list->size < ERROR_MESSAGE_SIZE; column++)
+        buffer_printf(list, "%s%s", list->size ? ", " : "", QUOTED(table->column_names[column]));
+    const char *names = buffer_string(list);
+    return names ? names : "others";
+}
+
 bool columns_refuse(const struct table *table, struct text name, uint32_t count, const char *what,
                     struct error *err)
 {
     struct buffer list = {0};
-    for (uint32_t column = 0; column < count && list.size < ERROR_MESSAGE_SIZE; column++)
-        buffer_printf(&list, "%s%s", column ? ", " : "", QUOTED(table->column_names[column]));
-    const char *names = buffer_string(&list);
     error_format(err, ERROR_BAD_REQUEST, "the table has no %s %s; it has %s", what, QUOTED(name),
-                 names ? names : "others");
+                 columns_listing(table, 0, count, &list));
     buffer_free(&list);
     return false;
 }
@@ -47,6 +54,8 @@ static bool add_named(const struct table *table, struct text name, struct buffer
                       struct error *err)
 {
     uint32_t column = table_column(table, name);
+    if (column == NO_COLUMN && text_is(name, "value"))
+        column = table->value_column;
     if (column == NO_COLUMN)
         return columns_refuse(table, name, table->column_count, "column", err);
     columns_add(store, column);

@@ -13,6 +13,11 @@ bool columns_next_name(const struct table *table, struct text *list, struct text
 /* Appends a uint32_t to `store`, unless it is there already. */
 void columns_add(struct buffer *store, uint32_t column);
 
+/* The quoted names of the columns from `first` to before `end`, for a message. It lies in `list`.
+ */
+const char *columns_listing(const struct table *table, uint32_t first, uint32_t end,
+                            struct buffer *list);
+
 /* Fails with ERROR_BAD_REQUEST, listing the first `count` columns, which it calls `what`. */
 bool columns_refuse(const struct table *table, struct text name, uint32_t count, const char *what,
                     struct error *err);

@@ -11,10 +11,14 @@ struct export_state {
     struct table_cursor cursor;
 };
 
-static bool client_has_it(struct call *call)
+/* The table's `columns` setting can change the order of a row's cells under one version. */
+static bool client_has_it(struct call *call, const struct row_writer *writer)
 {
-    struct text query = call->request->query;
-    return etag_add(call, text_of(call->version->id), query.data ? query : TEXT(""));
+    call->text.size = 0;
+    buffer_append_text(&call->text, buffer_text(&writer->columns));
+    if (call->request->query.size)
+        buffer_append_text(&call->text, call->request->query);
+    return etag_add(call, text_of(call->version->id), buffer_text(&call->text));
 }
 
 static enum call_step step(struct call *call)
@@ -24,7 +28,7 @@ static enum call_step step(struct call *call)
     if (!writer->call) {
         if (!row_writer_begin(writer, call))
             return CALL_FAILED;
-        if (client_has_it(call)) {
+        if (client_has_it(call, writer)) {
             buffer_clear(call->out);
             return call_respond(call, 304, writer->format->content_type);
         }

@@ -3,6 +3,7 @@
  * gets an error and not a short answer.
  */
 #include "daemon/api/actions.h"
+#include "daemon/api/columns.h"
 #include "daemon/api/pace.h"
 #include "daemon/api/row_format.h"
 
@@ -20,10 +21,26 @@ static bool at_line(struct text *rest)
     return rest->size > 0;
 }
 
-static bool is_csv_header(const struct fetch_state *fetch, const struct table *table)
+/* A first line of nothing but names of key columns. */
+static bool is_header(const struct fetch_state *fetch, const struct table *table)
 {
-    return fetch->lines == 1 && fetch->writer.format == &rows_as_csv &&
-           table_column(table, asked_key_text(&fetch->key, 0)) == 0;
+    if (fetch->lines > 1 || !fetch->writer.format->has_header)
+        return false;
+    for (size_t i = 0; i < asked_key_count(&fetch->key); i++)
+        if (table_column(table, asked_key_text(&fetch->key, i)) >= table->key_count)
+            return false;
+    return true;
+}
+
+static bool check_header_order(struct call *call, const struct asked_key *header)
+{
+    const struct table *table = call->table;
+    for (size_t i = 0; i < asked_key_count(header); i++)
+        if (table_column(table, asked_key_text(header, i)) != i)
+            return error_set(&call->err, ERROR_BAD_REQUEST,
+                             "the header and the keys must have the key columns in this order: %s",
+                             columns_listing(table, 0, table->key_count, &call->text));
+    return true;
 }
 
 static bool answer_line(struct call *call, struct fetch_state *fetch)
@@ -34,8 +51,10 @@ static bool answer_line(struct call *call, struct fetch_state *fetch)
     if (!fetch->writer.format->read_key(call, &fetch->rest, &fetch->key) ||
         !asked_key_find(&fetch->key, call, &row))
         return error_wrap(&call->err, "key %llu", (unsigned long long)fetch->lines);
-    if (row == NO_ROW && (fetch->key.null || is_csv_header(fetch, call->table)))
+    if (fetch->key.null)
         return true;
+    if (row == NO_ROW && is_header(fetch, call->table))
+        return check_header_order(call, &fetch->key);
 
     call->keys++;
     call->misses += row == NO_ROW;
@@ -50,6 +69,10 @@ static enum call_step step(struct call *call)
 {
     struct fetch_state *fetch = call->state;
     if (!fetch->writer.call) {
+        if (call->task.place == PLACE_LOOP && row_writer_needs_settings(call)) {
+            call->task.place = PLACE_WORKER;
+            return CALL_AGAIN;
+        }
         fetch->rest = keys_body(call);
         if (!row_writer_begin(&fetch->writer, call))
             return CALL_FAILED;

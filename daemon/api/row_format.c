@@ -1,9 +1,10 @@
 #include "daemon/api/row_format.h"
 
+#include "daemon/api/columns.h"
 #include "proto/json_write.h"
 
 static const struct row_format *const formats[] = {&rows_as_jsonl, &rows_as_map, &rows_as_tsv,
-                                                   &rows_as_csv};
+                                                   &rows_as_csv, &rows_as_exact_csv};
 
 static bool choose_format(struct row_writer *writer, struct call *call)
 {
@@ -16,19 +17,79 @@ static bool choose_format(struct row_writer *writer, struct call *call)
             return true;
         }
     }
-    return error_set(&call->err, ERROR_BAD_REQUEST, "format is %s, not jsonl, map, tsv or csv",
-                     QUOTED(name));
+    return error_set(&call->err, ERROR_BAD_REQUEST,
+                     "format is %s, not jsonl, map, tsv, csv or csv_exact", QUOTED(name));
+}
+
+bool row_writer_needs_settings(const struct call *call)
+{
+    const struct options *options = &call->options;
+    return !(options->given & TAKES_COLUMNS) && option_given(options, OPTION_FORMAT) &&
+           text_is(options->values[OPTION_FORMAT], rows_as_tsv.name);
+}
+
+static void add_other_column(struct row_writer *writer, uint32_t column)
+{
+    if (column >= writer->call->table->key_count)
+        buffer_append(&writer->columns, &column, sizeof(column));
+}
+
+static void add_all_other_columns(struct row_writer *writer)
+{
+    for (uint32_t column = 0; column < writer->call->table->column_count; column++)
+        add_other_column(writer, column);
+}
+
+/* In the setting's order, after the value column if that is not listed. A column that this
+ * version lacks keeps its place. */
+static void add_listed_columns(struct row_writer *writer, const struct name_list *listed)
+{
+    const struct table *table = writer->call->table;
+    bool lacks_value = table->value_column != NO_COLUMN;
+    for (size_t i = 0; i < listed->count; i++)
+        lacks_value &= table_column(table, text_of(listed->names[i])) != table->value_column;
+    if (lacks_value)
+        add_other_column(writer, table->value_column);
+    for (size_t i = 0; i < listed->count; i++)
+        add_other_column(writer, table_column(table, text_of(listed->names[i])));
+}
+
+static bool refuse_unnamed_columns(struct call *call)
+{
+    const struct table *table = call->table;
+    return error_set(&call->err, ERROR_BAD_REQUEST,
+                     "format tsv has no header, and a source may reorder its columns; name those "
+                     "you want, in order, with `column` or `columns`. The table has %s",
+                     columns_listing(table, table->key_count, table->column_count, &call->text));
+}
+
+/* A reader goes by position, so the order must never be the source's. */
+static bool add_columns_without_header(struct row_writer *writer, struct call *call)
+{
+    struct table_status status;
+    if (!entry_status(call->entry, &status, &call->err))
+        return false;
+    const struct name_list *listed = &status.settings->rules.columns;
+    bool ordered = listed->count > 0 || call->table->column_count <= call->table->key_count + 1;
+    if (listed->count > 0)
+        add_listed_columns(writer, listed);
+    else
+        add_all_other_columns(writer);
+    table_status_release(&status);
+    return ordered || refuse_unnamed_columns(call);
 }
 
 static bool choose_columns(struct row_writer *writer, struct call *call)
 {
-    const struct table *table = call->table;
-    bool named = call->options.given & TAKES_COLUMNS;
-    for (uint32_t column = 0; column < (named ? table->key_count : table->column_count); column++)
+    for (uint32_t column = 0; column < call->table->key_count; column++)
         buffer_append(&writer->columns, &column, sizeof(column));
-    for (size_t i = 0; named && i < call->projection.count; i++) {
-        if (call->projection.columns[i] >= table->key_count)
-            buffer_append(&writer->columns, &call->projection.columns[i], sizeof(uint32_t));
+    if (call->options.given & TAKES_COLUMNS) {
+        for (size_t i = 0; i < call->projection.count; i++)
+            add_other_column(writer, call->projection.columns[i]);
+    } else if (!row_writer_needs_settings(call)) {
+        add_all_other_columns(writer);
+    } else if (!add_columns_without_header(writer, call)) {
+        return false;
     }
     return !writer->columns.failed || error_no_memory(&call->err);
 }
@@ -89,7 +150,8 @@ bool row_writer_cell(struct row_writer *writer, struct written_row row, uint32_t
         return true;
     }
     if (row.id != NO_ROW)
-        return table->ops->write_cell(table, row.id, column, &writer->cursor, out);
+        return column != NO_COLUMN &&
+               table->ops->write_cell(table, row.id, column, &writer->cursor, out);
 
     /* A composite key that was asked as one text, and missed, has no parts to tell apart. */
     if (!row.asked || (is_key && column > 0))

@@ -7,7 +7,7 @@
 struct row_writer {
     const struct row_format *format;
     struct call *call;
-    struct buffer columns; /* of uint32_t: the key columns, then the others asked for */
+    struct buffer columns; /* of uint32_t: the key columns, then the others; NO_COLUMN is null */
     struct cell_cursor cursor;
     uint64_t written;
 };
@@ -20,6 +20,7 @@ struct written_row {
 struct row_format {
     const char *name;
     const char *content_type;
+    bool has_header;                          /* and a POST's keys may have one too */
     void (*begin)(struct row_writer *writer); /* optional */
     void (*row)(struct row_writer *writer, struct written_row row);
     void (*end)(struct row_writer *writer); /* optional */
@@ -31,6 +32,10 @@ extern const struct row_format rows_as_jsonl;
 extern const struct row_format rows_as_map;
 extern const struct row_format rows_as_tsv;
 extern const struct row_format rows_as_csv;
+extern const struct row_format rows_as_exact_csv;
+
+/* Whether row_writer_begin will read the table's settings, which an event loop must not do. */
+bool row_writer_needs_settings(const struct call *call);
 
 /* Chooses format and columns by the call's options, and writes what comes before the rows. */
 bool row_writer_begin(struct row_writer *writer, struct call *call);

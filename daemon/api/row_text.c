@@ -1,5 +1,6 @@
-/* Rows as separated text: TSV for ClickHouse, CSV for spreadsheets. */
+/* Rows as separated text: TSV for ClickHouse, CSV for spreadsheets and for programs. */
 #include "daemon/api/row_format.h"
+#include "proto/formula.h"
 #include "proto/tsv.h"
 
 struct field {
@@ -41,30 +42,6 @@ static void write_tsv_row(struct row_writer *writer, struct written_row row)
     }
 }
 
-static bool is_one_of(char byte, const char *bytes)
-{
-    return byte && strchr(bytes, byte);
-}
-
-static bool is_negative_number(struct text text)
-{
-    struct scanner scanner = scanner_over(text);
-    struct scanned number;
-    return text.data[0] == '-' && scan_value(&scanner, &number) == SCAN_OK &&
-           number.text.size == text.size;
-}
-
-/* Some spreadsheets drop leading white space before they look. */
-static bool would_run_as_formula(struct text text)
-{
-    if (text.size && is_one_of(text.data[0], "\t\r"))
-        return true;
-    size_t first = 0;
-    while (first < text.size && is_one_of(text.data[first], " \t\r\n"))
-        first++;
-    return first < text.size && is_one_of(text.data[first], "=+-@") && !is_negative_number(text);
-}
-
 /* Also for the separators of other locales, so that no part of a cell can start one of its own. */
 static bool needs_quotes(struct text text)
 {
@@ -78,13 +55,14 @@ static bool needs_quotes(struct text text)
     return false;
 }
 
-static void write_csv_cell(struct buffer *out, struct text text)
+static void write_csv_cell(const struct row_writer *writer, struct text text)
 {
+    struct buffer *out = writer->call->out;
     bool quoted = needs_quotes(text);
     if (quoted)
         buffer_append_byte(out, '"');
-    if (would_run_as_formula(text))
-        buffer_append_byte(out, '\'');
+    if (writer->format == &rows_as_csv && would_run_as_formula(text))
+        buffer_append_byte(out, FORMULA_ESCAPE);
     for (struct text piece; text_split(&text, '"', &piece);) {
         buffer_append_text(out, piece);
         if (text.data)
@@ -104,7 +82,7 @@ static void write_csv_header(struct row_writer *writer)
 {
     const struct call *call = writer->call;
     for (size_t i = 0; i < row_writer_width(writer); i++) {
-        write_csv_cell(call->out, call->table->column_names[row_writer_column(writer, i)]);
+        write_csv_cell(writer, call->table->column_names[row_writer_column(writer, i)]);
         end_csv_cell(writer, i);
     }
 }
@@ -114,7 +92,7 @@ static void write_csv_row(struct row_writer *writer, struct written_row row)
     for (size_t i = 0; i < row_writer_width(writer); i++) {
         struct field field = field_of(writer, row, i);
         if (field.kind != FIELD_NULL)
-            write_csv_cell(writer->call->out, field.text);
+            write_csv_cell(writer, field.text);
         end_csv_cell(writer, i);
     }
 }
@@ -210,6 +188,16 @@ const struct row_format rows_as_tsv = {
 const struct row_format rows_as_csv = {
     .name = "csv",
     .content_type = "text/csv; charset=utf-8",
+    .has_header = true,
+    .begin = write_csv_header,
+    .row = write_csv_row,
+    .read_key = read_csv_key,
+};
+
+const struct row_format rows_as_exact_csv = {
+    .name = "csv_exact",
+    .content_type = "text/csv; charset=utf-8",
+    .has_header = true,
     .begin = write_csv_header,
     .row = write_csv_row,
     .read_key = read_csv_key,

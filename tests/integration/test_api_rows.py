@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support.api import SKUS, parsed_lines, publish, refused
+from support.client import ctl
 from support.daemon import json_lines, replace_file
 
 
@@ -17,12 +18,12 @@ def rows(daemon, table, body=None, **options):
     return response.text
 
 
-def test_four_formats(shop):
+def test_formats(shop):
     assert rows(shop, "people") == (
         '{"id":"001","name":"Ann","tier":1.10,"tags":["a","b"]}\n'
         '{"id":"b","name":"Bo","city, state":"Austin, TX"}\n'
         '{"id":98765432109876543210,"name":null,"tier":18446744073709551617}\n')
-    assert rows(shop, "people", format="tsv") == (
+    assert rows(shop, "people", format="tsv", columns="name,tier,tags,city, state") == (
         '001\tAnn\t1.10\t["a","b"]\t\\N\n'
         "b\tBo\t\\N\t\\N\tAustin, TX\n"
         "98765432109876543210\t\\N\t18446744073709551617\t\\N\t\\N\n")
@@ -71,6 +72,44 @@ def test_text_stays_text(start_daemon, tmp_path):
         ["id", "'=v"], *([f"'={i}", value] for i, value in enumerate(values))]
     assert '"a;=1"' in text
     assert "\ta\\tb\\\\N\\nc\n" in rows(daemon, "t", format="tsv")
+
+    exact = rows(daemon, "t", format="csv_exact")
+    assert list(csv.reader(io.StringIO(exact, newline=""))) == [
+        ["id", "=v"], *([f"={i}", value] for i, value in enumerate([*formulas, *harmless, "-7"]))]
+    assert rows(daemon, "t", "id\n=0\n", format="csv_exact", default="?") == "id,=v\r\n=0,=1+1\r\n"
+
+
+def test_lookupctl_says_how_many_cells_it_changed(start_daemon):
+    cells = ["-a", "'=own", '=",\r\n=', " @x", "-5", "", None, "a,=b", '"=']
+    daemon = start_daemon({"t": {"map": {f"k{i}": cell for i, cell in enumerate(cells * 5000)}},
+                           "tame": {"map": {"'=own": "-5"}}})
+    for table, name, said in (("t", "csv", "changed 15000 cells"), ("t", "csv_exact", None),
+                              ("tame", "csv", None)):
+        done = ctl("export", table, "--format", name, daemon=daemon)
+        assert done.stdout.decode() == rows(daemon, table, format=name)
+        assert (said in done.err and "csv_exact" in done.err) if said else done.err == ""
+
+
+def test_tsv_never_follows_the_order_of_the_source(start_daemon, tmp_path):
+    path = replace_file(tmp_path / "t.csv", "id,owner,tier,note\n1,Ann,gold,n\n")
+    table = {"source": "t.csv", "key": "id"}
+    tables = {"t": table, "valued": table | {"value": "owner"},
+              "listed": table | {"columns": ["tier", "absent", "id", "owner"]},
+              "both": table | {"value": "note", "columns": ["tier", "owner"]}}
+    daemon = start_daemon(tables)
+    for contents in (path.read_text(), "tier,note,owner,id\ngold,n,Ann,1\n"):
+        for name in tables:
+            publish(daemon, name, path, contents)
+        for method, body in (("GET", None), ("POST", "1\n")):
+            for name in "t", "valued":
+                refused(daemon.request(method, f"/v1/tables/{name}/rows", body, format="tsv"),
+                        400, "bad_request", "`columns`", '"owner"', '"tier"')
+            assert rows(daemon, "t", body, format="tsv", columns="owner,tier") == "1\tAnn\tgold\n"
+            assert rows(daemon, "valued", body, format="tsv", columns="value") == "1\tAnn\n"
+            assert rows(daemon, "listed", body, format="tsv") == "1\tgold\t\\N\tAnn\n"
+            assert rows(daemon, "both", body, format="tsv") == "1\tn\tgold\tAnn\n"
+    refused(daemon.get("/v1/tables/t/rows", column="value"), 400, "bad_request", '"value"')
+    assert "`columns`" in ctl("export", "t", "--format", "tsv", daemon=daemon, status=1).err
 
 
 def test_etag(start_daemon, tmp_path):
@@ -121,7 +160,7 @@ def test_keys_in_each_format(shop):
     assert rows(shop, "people", '1\n"nobody"\nnull\n{"id": "b"} \n', **asked) == (
         '{"id":1,"name":"Ann"}\n{"id":"b","name":"Bo"}\n')
     assert json.loads(rows(shop, "people", '1\n"x"\n', format="map", **asked)) == {"1": "Ann"}
-    assert rows(shop, "people", "", format="tsv") == ""
+    assert rows(shop, "people", "", format="tsv", **asked) == ""
 
 
 def test_composite_keys(shop):
@@ -129,6 +168,10 @@ def test_composite_keys(shop):
         "2057\t6\tWomen\nx-y\tz\tWomen\n2057\t1\tMen\n")
     assert rows(shop, "groups", '{"group":6,"campaign":"2057"}') == (
         '{"campaign":"2057","group":6,"name":"Women"}\n')
+    assert rows(shop, "groups", "campaign,group\n2057,6\n", format="csv", default="?") == (
+        "campaign,group,name\r\n2057,6,Women\r\n")
+    refused(shop.post("/v1/tables/groups/rows", "group,campaign\n6,2057\n", format="csv"), 400,
+            "bad_request", 'order: "campaign", "group"')
 
 
 def test_escaped_keys_and_chunked_bodies(start_daemon):
@@ -152,5 +195,5 @@ def test_a_bad_line_is_named(shop):
     for name, body, word in [("jsonl", '"b"\nword\n', "quotes"), ("jsonl", '1\n["b"]', "array"),
                              ("tsv", "b\nb\tc\n", "field"), ("csv", 'b\n"b\n', "quote"),
                              ("csv", 'b\n"b"c\n', "quote")]:
-        refused(shop.post("/v1/tables/people/rows", body, format=name), 400, "bad_request",
-                "key 2", word)
+        refused(shop.post("/v1/tables/people/rows", body, format=name, column="name"), 400,
+                "bad_request", "key 2", word)

@@ -1,4 +1,5 @@
 """The dictionary definitions, inside a real ClickHouse."""
+import contextlib
 import json
 import os
 import re
@@ -9,8 +10,9 @@ import urllib.request
 
 import pytest
 
+from support.api import publish
 from support.client import BASKETS, ITEM_COUNTS, NAMED_BASKETS, SKUS, upload
-from support.daemon import DEADLINE, ROOT, free_port, need, wait_until
+from support.daemon import DEADLINE, ROOT, free_port, need, replace_file, wait_until
 
 pytestmark = pytest.mark.unsanitized
 
@@ -26,20 +28,20 @@ CONFIG = """<yandex>
     </default></users>
 </yandex>"""
 DICTIONARIES = ("eshop_sku", "eshop_sku_cached")
+SHIPPED = (ROOT / "client/engines/clickhouse/lookupd_dictionary.xml").read_text()
 
 
-@pytest.fixture
-def clickhouse(start_daemon, tmp_path):
-    """Runs a query. The server has the shipped definitions, with a lifetime of one second."""
+@contextlib.contextmanager
+def server_with(definitions, daemon, tmp_path):
+    """Gives a function that runs a query. The dictionaries have a lifetime of one second."""
     program = need(shutil.which("clickhouse-server", path=os.environ["PATH"] + ":/usr/sbin"),
                    "ClickHouse is missing: apt install clickhouse-server")
-    daemon = start_daemon({"eshop_sku": upload(tmp_path, SKUS | {"a\t'\\é": "b\n\\'é"})})
     folder, port = tmp_path / "clickhouse", free_port()
     folder.mkdir()
     (folder / "config.xml").write_text(CONFIG.format(port=port, folder=folder))
-    shipped = (ROOT / "client/engines/clickhouse/lookupd_dictionary.xml").read_text()
     (folder / "lookupd_dictionary.xml").write_text(
-        re.sub(r"<(min|max)>\d+", r"<\1>1", shipped).replace("http://127.0.0.1:7070", daemon.url))
+        re.sub(r"<(min|max)>\d+", r"<\1>1", definitions)
+        .replace("http://127.0.0.1:7070", daemon.url))
 
     def query(text):
         try:
@@ -59,6 +61,27 @@ def clickhouse(start_daemon, tmp_path):
             yield query
         finally:
             server.kill()
+
+
+@pytest.fixture
+def clickhouse(start_daemon, tmp_path):
+    daemon = start_daemon({"eshop_sku": upload(tmp_path, SKUS | {"a\t'\\é": "b\n\\'é"})})
+    with server_with(SHIPPED, daemon, tmp_path) as query:
+        yield query
+
+
+def test_attributes_keep_their_columns_when_the_source_reorders_them(start_daemon, tmp_path):
+    path = replace_file(tmp_path / "t.csv", "sku,owner,tier\n1,Ann,gold\n")
+    daemon = start_daemon({"eshop_sku": {"source": "t.csv", "key": "sku", "value": "owner"}})
+    tier = "<attribute><name>tier</name><type>String</type><null_value></null_value></attribute>"
+    definitions = SHIPPED.replace("</structure>", f"{tier}</structure>").replace(
+        "columns=value<", "columns=value,tier<")
+    query = "SELECT " + ", ".join(f"dictGetString('{dictionary}', '{attribute}', tuple('1'))"
+                                  for dictionary in DICTIONARIES for attribute in ("name", "tier"))
+    with server_with(definitions, daemon, tmp_path) as clickhouse:
+        assert clickhouse(query) == [["Ann", "gold"] * 2]
+        publish(daemon, "eshop_sku", path, "tier,note,owner,sku\nsilver,new,Bo,1\n")
+        wait_until(lambda: clickhouse(query) == [["Bo", "silver"] * 2])
 
 
 def test_dictionaries_answer_and_follow_an_upload(clickhouse, tmp_path):

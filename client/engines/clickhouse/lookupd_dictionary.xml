@@ -1,12 +1,17 @@
 <?xml version="1.0"?>
-<!-- The table eshop_sku as ClickHouse dictionaries. Copy this file to /etc/clickhouse-server/. -->
+<!--
+    The table eshop_sku as ClickHouse dictionaries. Copy this file to /etc/clickhouse-server/.
+
+    In each URL, `columns` names the table's column for each attribute, in the attributes' order.
+    To add an attribute, add its column there too: columns=value,tier
+-->
 <yandex>
     <!-- The whole table, loaded again every few seconds. -->
     <dictionary>
         <name>eshop_sku</name>
         <source>
             <http>
-                <url>http://127.0.0.1:7070/v1/tables/eshop_sku/rows?format=tsv</url>
+                <url>http://127.0.0.1:7070/v1/tables/eshop_sku/rows?format=tsv&amp;columns=value</url>
                 <format>TabSeparated</format>
             </http>
         </source>
@@ -25,7 +30,7 @@
         <name>eshop_sku_cached</name>
         <source>
             <http>
-                <url>http://127.0.0.1:7070/v1/tables/eshop_sku/rows?format=tsv</url>
+                <url>http://127.0.0.1:7070/v1/tables/eshop_sku/rows?format=tsv&amp;columns=value</url>
                 <format>TabSeparated</format>
             </http>
         </source>
