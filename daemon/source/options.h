@@ -73,6 +73,7 @@ struct source_options {
 
     const char *query;
     const char *change_query;
+    int64_t reread_after_ms; /* whatever `change_query` says; negative for never */
     const char *password_file;
 
     struct pair_list properties;

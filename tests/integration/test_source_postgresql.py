@@ -64,6 +64,29 @@ def test_an_unchanged_change_query_skips_the_reload_also_after_a_restart(start_d
     daemon.wait_for_value("t", "1", "c")
 
 
+def test_a_change_that_change_query_misses_is_read_in_the_end(start_daemon, database):
+    daemon = start_daemon({"t": database.table(change_query="SELECT 1", reread_after="500ms")})
+    database.sql("UPDATE ads SET name = 'c'")
+    daemon.wait_for_value("t", "1", "c")
+
+
+def test_a_transaction_that_commits_after_a_later_one_is_not_missed(start_daemon, database):
+    database.sql("ALTER TABLE ads ADD updated_at timestamptz DEFAULT now()")
+    update = "UPDATE ads SET name = 'c', updated_at = now() WHERE id = "
+    daemon = start_daemon({
+        "time": database.table(change_query="SELECT max(updated_at), count(*) FROM ads"),
+        "xmin": database.table(change_query="SELECT sum(xmin::text::bigint), count(*) FROM ads")})
+    with subprocess.Popen(database.server.psql_command(database.name), stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as slow:
+        print(f"BEGIN; {update} 1 RETURNING 'done';", file=slow.stdin, flush=True)
+        assert slow.stdout.readline() == "done\n"
+        database.sql(f"{update} 2")
+        daemon.wait_for_value("time", "2", "c")
+        print("COMMIT;", file=slow.stdin)
+    daemon.wait_for_value("time", "1", "c")
+    daemon.wait_for_value("xmin", "1", "c")
+
+
 @pytest.mark.parametrize("query, said", [
     ("DELETE FROM ads RETURNING *", "PostgreSQL says"),
     ("SELECT * FROM ads) x; COMMIT; DELETE FROM ads; SELECT (1", "multiple commands"),
@@ -114,6 +137,35 @@ def test_a_silent_server_times_out(start_daemon):
         daemon = start_daemon({"t": {"source": source, "query": "SELECT 1", "key": "id",
                                      "connect_timeout": "100ms"}})
         assert "connect_timeout" in daemon.status("t")["error"]["message"]
+
+
+@pytest.mark.parametrize("accepts", [True, False])
+def test_a_host_that_does_not_answer_gives_way_to_the_next(start_daemon, database, accepts):
+    with socket.create_server(("127.0.0.1", 0), backlog=9 if accepts else 0) as silent, \
+            socket.create_connection(silent.getsockname()):  # which fills a backlog of 0
+        host = f"127.0.0.1:{silent.getsockname()[1]}"
+        source = database.server.url(database.name).replace("@", f"@{host},")
+        daemon = start_daemon({
+            "setting": database.table(source=source, connect_timeout="500ms"),
+            "url": database.table(source=source + "?connect_timeout=1", connect_timeout="1h"),
+            "alone": database.table(source=f"postgresql://{host}/db", connect_timeout="100ms")})
+        daemon.wait_for_value("setting", "1", "a")
+        daemon.wait_for_value("url", "1", "a")
+        assert "connect_timeout" in daemon.status("alone")["error"]["message"]
+
+
+def test_polls_through_pgbouncer_keep_its_server_connection(start_daemon, database):
+    backends = ("SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND "
+                "backend_type = 'client backend' AND application_name <> 'psql'")
+    with database.server.pooler() as port:
+        source = f"postgresql://admin@127.0.0.1:{port}/{database.name}"
+        daemon = start_daemon({
+            "same": database.table(source=source, change_query="SELECT 1", poll="1h"),
+            "bad": database.table("SELECT * FROM absent", source=source, poll="1h")})
+        first = database.sql(backends)
+        assert daemon.reload("same")["rows"] == 2
+        assert "absent" in daemon.reload("bad")["error"]["message"]
+        assert len(first) == 1 and database.sql(backends) == first
 
 
 def test_passwords_work_and_show_nowhere(start_daemon, database, tmp_path):

@@ -2,10 +2,9 @@
  * postgresql://: the rows of a query, as JSON lines. The server writes the JSON, so every type
  * comes as its users know it. Each poll has its own connection and one read-only snapshot.
  */
-#include <ctype.h>
 #include <stdlib.h>
 
-#include "daemon/source/postgresql/session.h"
+#include "daemon/source/postgresql/change.h"
 #include "daemon/source/postgresql/target.h"
 #include "daemon/source/schemes.h"
 #include "proto/buffer.h"
@@ -18,7 +17,7 @@ struct postgresql_source {
 };
 
 struct result {
-    struct source_sink *sink; /* NULL: only the digest is wanted */
+    struct source_sink *sink;
     struct buffer lines;
     struct digest sum; /* of the rows' digests, so their order does not count */
 };
@@ -28,6 +27,8 @@ static const char *const preparations[] = {
     /* Every daemon must spell a value alike, whatever its role's settings. */
     "SELECT set_config('TimeZone', 'UTC', true), set_config('IntervalStyle', 'iso_8601', true), "
     "set_config('extra_float_digits', '1', true), set_config('bytea_output', 'hex', true)",
+    /* Else a scan of a large table joins another in its middle, and `last` picks other rows. */
+    "SET LOCAL synchronize_seqscans = off",
     /* So that the server drops a query whose load was given up, where it can. */
     "SELECT set_config(name, '1s', true) FROM pg_settings "
     "WHERE name = 'client_connection_check_interval' AND version() ILIKE '%linux%'",
@@ -79,28 +80,9 @@ static bool take_row(void *context, struct text row, struct error *err)
     struct digest digest = digest_of(row);
     result->sum.high += digest.high;
     result->sum.low += digest.low;
-    if (!result->sink)
-        return true;
     buffer_append_text(&result->lines, row);
     buffer_append_byte(&result->lines, '\n');
     return result->lines.size < DELIVERY_SIZE || deliver(result, err);
-}
-
-static bool run_query(struct session *session, const char *query, struct result *result,
-                      struct error *err)
-{
-    size_t size = strlen(query);
-    while (size && (query[size - 1] == ';' || isspace((unsigned char)query[size - 1])))
-        size--;
-    struct buffer statement = {0};
-    /* The line break ends a comment that closes the query. */
-    buffer_printf(&statement, "SELECT row_to_json(lookupd_row.*) FROM (%.*s\n) lookupd_row",
-                  (int)size, query);
-    bool done = buffer_string(&statement)
-                    ? session_run(session, statement.data, take_row, result, err)
-                    : error_no_memory(err);
-    buffer_free(&statement);
-    return done;
 }
 
 static bool set_mark(struct fetch *fetch, struct digest digest, struct error *err)
@@ -110,15 +92,6 @@ static bool set_mark(struct fetch *fetch, struct digest digest, struct error *er
     return fetch->mark || error_no_memory(err);
 }
 
-static bool read_change(struct session *session, struct fetch *fetch, struct error *err)
-{
-    const char *query = session->options->change_query;
-    struct result change = {0};
-    if (!run_query(session, query, &change, err))
-        return error_wrap(err, "change_query");
-    return set_mark(fetch, digest_chain(digest_of(text_of(query)), change.sum), err);
-}
-
 static bool read_rows(struct session *session, struct fetch *fetch, struct error *err)
 {
     struct source_sink *sink = fetch->sink;
@@ -126,8 +99,8 @@ static bool read_rows(struct session *session, struct fetch *fetch, struct error
     struct source_plan plan = {&file, 1, false};
     struct result rows = {.sink = sink};
     bool done = sink->begin(sink, &plan, err) && sink->open_file(sink, &file, err) &&
-                run_query(session, session->options->query, &rows, err) && deliver(&rows, err) &&
-                sink->close_file(sink, err) != FLOW_FAILED;
+                session_query(session, session->options->query, take_row, &rows, err) &&
+                deliver(&rows, err) && sink->close_file(sink, err) != FLOW_FAILED;
     buffer_free(&rows.lines);
     fetch->has_content_id = true;
     fetch->content_id = rows.sum;
@@ -141,17 +114,12 @@ static enum fetch_result fetch_in(struct session *session, struct fetch *fetch, 
     for (size_t i = 0; i < COUNT_OF(preparations); i++)
         if (!session_run(session, preparations[i], NULL, NULL, err))
             return FETCH_FAILED;
-    if (session->options->change_query) {
-        if (!read_change(session, fetch, err))
-            return FETCH_FAILED;
-        if (fetch->known_mark && strcmp(fetch->known_mark, fetch->mark) == 0)
-            return FETCH_UNCHANGED;
-    }
-    if (!read_rows(session, fetch, err))
+    bool changed = true;
+    if (session->options->change_query && !change_find(session, fetch, &changed, err))
         return FETCH_FAILED;
-    /* Only for the server's log, which notes a connection that ends inside a transaction. */
-    session_run(session, "ROLLBACK", NULL, NULL, &(struct error){0});
-    return FETCH_DONE;
+    if (!changed)
+        return FETCH_UNCHANGED;
+    return read_rows(session, fetch, err) ? FETCH_DONE : FETCH_FAILED;
 }
 
 static enum fetch_result fetch_rows(struct source *source, struct fetch *fetch, struct error *err)

@@ -1,11 +1,16 @@
 #include "daemon/source/postgresql/session.h"
 
+#include <ctype.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 #include "daemon/base/files.h"
 #include "daemon/source/fetch.h"
+#include "daemon/source/postgresql/target.h"
 #include "proto/timestamp.h"
+
+enum { MOST_HOSTS = 64 };
 
 static bool wait_for_socket(struct session *session, short events, int64_t deadline,
                             const char *setting, struct error *err)
@@ -36,16 +41,32 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-static bool start_connecting(struct session *session, struct error *err)
+/* The hosts that are still worth trying, as libpq's three lists. */
+struct host_lists {
+    struct buffer names;
+    struct buffer addresses;
+    struct buffer ports;
+};
+
+static bool start_connecting(struct session *session, const struct host_lists *hosts,
+                             struct error *err)
 {
     const struct source_options *options = session->options;
     char *password = NULL;
     if (options->password_file && !(password = file_read_secret(options->password_file, err)))
         return error_wrap(err, "password_file");
     /* The URL overrides what stands before it, and what follows overrides the URL. */
-    const char *names[] = {"fallback_application_name", "dbname", "client_encoding", "password",
+    const char *names[] = {"fallback_application_name",
+                           "dbname",
+                           "client_encoding",
+                           "password",
+                           "host",
+                           "hostaddr",
+                           "port",
                            NULL};
-    const char *values[] = {"lookupd", options->url, "UTF8", password, NULL};
+    const char *values[] = {
+        "lookupd",         options->url, "UTF8", password, hosts->names.data, hosts->addresses.data,
+        hosts->ports.data, NULL};
     session->connection = PQconnectStartParams(names, values, true);
     free(password);
     if (!session->connection)
@@ -54,20 +75,119 @@ static bool start_connecting(struct session *session, struct error *err)
     return PQstatus(session->connection) != CONNECTION_BAD || connection_failed(session, err);
 }
 
+/* Changes whenever libpq moves on to another host or address. */
+static struct digest endpoint_of(const PGconn *connection)
+{
+    struct digest host = digest_of(text_of(PQhost(connection) ?: ""));
+    host = digest_chain(host, digest_of(text_of(PQhostaddr(connection) ?: "")));
+    return digest_chain(host, digest_of(text_of(PQport(connection) ?: "")));
+}
+
+enum handshake { HANDSHAKE_DONE, HANDSHAKE_FAILED, HANDSHAKE_UNANSWERED };
+
+/* libpq has no timeout of its own here. Each address gets the whole of `timeout_ms`. */
+static enum handshake shake_hands(struct session *session, int64_t timeout_ms, struct error *err)
+{
+    PGconn *connection = session->connection;
+    struct digest endpoint = {0};
+    int64_t deadline = 0;
+    bool has_given_up = false;
+    for (PostgresPollingStatusType need = PGRES_POLLING_WRITING; need != PGRES_POLLING_OK;
+         need = PQconnectPoll(connection)) {
+        if (!digest_equal(endpoint, endpoint_of(connection))) {
+            endpoint = endpoint_of(connection);
+            deadline = monotonic_ms() + timeout_ms;
+            has_given_up = false;
+        }
+        if (need == PGRES_POLLING_FAILED) {
+            if (!has_given_up)
+                connection_failed(session, err);
+            return HANDSHAKE_FAILED;
+        }
+        short events = need == PGRES_POLLING_READING ? POLLIN : POLLOUT;
+        if (wait_for_socket(session, events, deadline, "connect_timeout", err))
+            continue;
+        if (err->code == ERROR_CANCELLED)
+            return HANDSHAKE_FAILED;
+        if (has_given_up || PQstatus(connection) != CONNECTION_STARTED)
+            return HANDSHAKE_UNANSWERED;
+        /* That fails the pending connect, after which libpq tries the next address by itself. */
+        shutdown(PQsocket(connection), SHUT_RDWR);
+        has_given_up = true;
+    }
+    return HANDSHAKE_DONE;
+}
+
+static bool is_at_host(const PGconn *connection, const struct target_host *host)
+{
+    struct text name = host->name.size ? host->name : host->address;
+    return (!name.size || text_is(name, PQhost(connection))) &&
+           (!host->address.size || text_is(host->address, PQhostaddr(connection))) &&
+           (!host->port.size || text_is(host->port, PQport(connection) ?: ""));
+}
+
+static void list_host(struct host_lists *lists, const struct target_host *host, bool is_first)
+{
+    const char *comma = is_first ? "" : ",";
+    buffer_printf(&lists->names, "%s%.*s", comma, (int)host->name.size, host->name.data);
+    buffer_printf(&lists->addresses, "%s%.*s", comma, (int)host->address.size, host->address.data);
+    buffer_printf(&lists->ports, "%s%.*s", comma, (int)host->port.size, host->port.data);
+}
+
+static void free_lists(struct host_lists *lists)
+{
+    buffer_free(&lists->names);
+    buffer_free(&lists->addresses);
+    buffer_free(&lists->ports);
+    *lists = (struct host_lists){0};
+}
+
+/* Adds the connection's host to `silent`, a bit for each, and lists the others. False if none is
+ * left. */
+static bool pass_over_host(const PGconn *connection, const PQconninfoOption *target,
+                           uint64_t *silent, struct host_lists *lists)
+{
+    uint64_t before = *silent;
+    size_t count = 0;
+    struct target_host host;
+    struct target_host last;
+    free_lists(lists);
+    for (size_t i = 0; i < MOST_HOSTS && target_host_at(target, i, &host); i++) {
+        *silent |= (uint64_t)is_at_host(connection, &host) << i;
+        if (!(*silent >> i & 1)) {
+            list_host(lists, &host, count++ == 0);
+            last = host;
+        }
+    }
+    /* For an empty list libpq would take the URL's, and a host with a default part makes one. */
+    if (count == 1)
+        list_host(lists, &last, false);
+    return count && *silent != before && buffer_string(&lists->names) &&
+           buffer_string(&lists->addresses) && buffer_string(&lists->ports);
+}
+
+/* libpq cannot be made to leave a host that has accepted the connection and then says nothing, so
+ * it starts again without that one. */
 bool session_connect(struct session *session, struct error *err)
 {
-    if (!start_connecting(session, err))
+    PQconninfoOption *target = target_resolve(session->options->url, err);
+    if (!target)
         return false;
-    int64_t deadline = monotonic_ms() + session->options->connect_timeout_ms;
-    for (PostgresPollingStatusType need = PGRES_POLLING_WRITING; need != PGRES_POLLING_OK;
-         need = PQconnectPoll(session->connection)) {
-        if (need == PGRES_POLLING_FAILED)
-            return connection_failed(session, err);
-        short events = need == PGRES_POLLING_READING ? POLLIN : POLLOUT;
-        if (!wait_for_socket(session, events, deadline, "connect_timeout", err))
-            return false;
-    }
-    return true;
+    int seconds = (int)strtol(target_parameter(target, "connect_timeout"), NULL, 10);
+    int64_t timeout_ms =
+        seconds > 0 ? seconds * (int64_t)1000 : session->options->connect_timeout_ms;
+    struct host_lists lists = {0};
+    uint64_t silent = 0;
+    enum handshake outcome;
+    do {
+        session_close(session);
+        outcome = start_connecting(session, &lists, err) ? shake_hands(session, timeout_ms, err)
+                                                         : HANDSHAKE_FAILED;
+    } while (outcome == HANDSHAKE_UNANSWERED &&
+             pass_over_host(session->connection, target, &silent, &lists));
+    free_lists(&lists);
+    PQconninfoFree(target);
+    return outcome == HANDSHAKE_DONE;
 }
 
 static bool wait_for_result(struct session *session, struct error *err)
@@ -121,20 +241,46 @@ bool session_run(struct session *session, const char *statement, session_row *on
     if (!PQsendQueryParams(session->connection, statement, 0, NULL, NULL, NULL, NULL, 0))
         return connection_failed(session, err);
     PQsetSingleRowMode(session->connection);
-    while (wait_for_result(session, err)) {
+    bool failed = false;
+    while (wait_for_result(session, failed ? &(struct error){0} : err)) {
         PGresult *result = PQgetResult(session->connection);
         if (!result)
-            return true;
-        bool taken = take_result(session, result, on_row, context, err);
+            return !failed;
+        bool is_row = PQresultStatus(result) == PGRES_SINGLE_TUPLE;
+        failed = failed || !take_result(session, result, on_row, context, err);
         PQclear(result);
-        if (!taken)
+        /* The server's own error is followed only by the end, which leaves the connection usable.
+         */
+        if (failed && is_row)
             break;
     }
     return false;
 }
 
+bool session_query(struct session *session, const char *query, session_row *on_row, void *context,
+                   struct error *err)
+{
+    size_t size = strlen(query);
+    while (size && (query[size - 1] == ';' || isspace((unsigned char)query[size - 1])))
+        size--;
+    struct buffer statement = {0};
+    /* The line break ends a comment that closes the query. */
+    buffer_printf(&statement, "SELECT row_to_json(lookupd_row.*) FROM (%.*s\n) lookupd_row",
+                  (int)size, query);
+    bool done = buffer_string(&statement)
+                    ? session_run(session, statement.data, on_row, context, err)
+                    : error_no_memory(err);
+    buffer_free(&statement);
+    return done;
+}
+
+/* A pooler such as PgBouncer drops a server connection that is left in a transaction. That is
+ * wanted only in the middle of a statement, as the way to stop it. */
 void session_close(struct session *session)
 {
+    PGTransactionStatusType status = PQtransactionStatus(session->connection);
+    if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
+        session_run(session, "ROLLBACK", NULL, NULL, &(struct error){0});
     PQfinish(session->connection);
     session->connection = NULL;
 }

@@ -20,4 +20,8 @@ typedef bool session_row(void *context, struct text first_column, struct error *
 bool session_run(struct session *session, const char *statement, session_row *on_row, void *context,
                  struct error *err);
 
+/* The same for a user's query, each of whose rows comes as a JSON object. */
+bool session_query(struct session *session, const char *query, session_row *on_row, void *context,
+                   struct error *err);
+
 void session_close(struct session *session);

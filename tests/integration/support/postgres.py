@@ -1,4 +1,5 @@
 """A real PostgreSQL server on loopback, in a folder of its own."""
+import contextlib
 import itertools
 import os
 import pathlib
@@ -57,6 +58,24 @@ class Postgres:
     def stop(self):
         self.process.send_signal(signal.SIGINT)
         self.process.wait(DEADLINE)
+
+    @contextlib.contextmanager
+    def pooler(self):
+        """The port of a PgBouncer with one server connection for each database."""
+        program = need(shutil.which("pgbouncer", path=os.environ["PATH"] + ":/usr/sbin"),
+                       "PgBouncer is missing: apt install pgbouncer")
+        port = free_port()
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=admin\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n")
+        ready = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+        with subprocess.Popen([program, "-q", "pooler.ini"], **self.as_owner) as process:
+            try:
+                wait_until(lambda: subprocess.run(ready).returncode == 0)
+                yield port
+            finally:
+                process.kill()
 
     def url(self, database="postgres", user="admin"):
         return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"
