@@ -20,6 +20,21 @@ struct cell {
     enum cell_kind kind;
 };
 
+enum record_effect {
+    RECORD_WRITTEN,
+    RECORD_DELETED,
+    RECORD_MALFORMED, /* its key has no row now, and the call's `err` says why */
+    RECORD_TRUNCATES, /* it ends all earlier rows, which is left to the caller */
+};
+
+/* What became of a stream's record. */
+struct record_outcome {
+    enum record_effect effect;
+    /* As a lookup spells it, or as it came if it cannot be read; NULL in `data` for none. It lasts
+     * until the next record. */
+    struct text key;
+};
+
 /* What a file that is one object of key to value calls its two columns. */
 #define PAIR_KEY_COLUMN "key"
 #define PAIR_VALUE_COLUMN "value"

@@ -223,12 +223,12 @@ static enum source_flow sink_bytes(struct source_sink *sink, struct text bytes, 
 }
 
 static bool sink_record(struct source_sink *sink, struct text key, const struct text *payload,
-                        struct error *err)
+                        struct record_outcome *outcome, struct error *err)
 {
     struct load *load = enter(sink);
     bool taken = load->kind->record
                      ? advance(load, key.size + (payload ? payload->size : 0), err) &&
-                           load->kind->record(load->attempt.build, key, payload, err)
+                           load->kind->record(load->attempt.build, key, payload, outcome, err)
                      : error_set(err, ERROR_BAD_CONFIG, "this kind of table reads only files");
     return leave_with(load, taken, err);
 }

@@ -238,11 +238,11 @@ bool reader_close_file(struct reader *reader, struct error *err)
 }
 
 bool reader_record(struct reader *reader, struct text key, const struct text *payload,
-                   struct error *err)
+                   struct record_outcome *outcome, struct error *err)
 {
     if (!reader->records)
         reader->records = record_parser_create(&reader->input, err);
-    return reader->records && record_parse(reader->records, key, payload, err);
+    return reader->records && record_parse(reader->records, key, payload, outcome, err);
 }
 
 struct reader_findings reader_findings(const struct reader *reader)

@@ -21,6 +21,10 @@ struct read_options {
      * the column at that place goes under the name in `key` or `value`. */
     uint64_t key_position;
     uint64_t value_position;
+
+    /* For records only. */
+    const char *key_separator;
+    bool merges; /* a column that a record leaves out keeps its value */
 };
 
 /* Refuses an unknown format or encoding, or a delimiter that cannot work: ERROR_BAD_CONFIG. */
@@ -39,13 +43,13 @@ bool reader_feed(struct reader *reader, struct text bytes, struct error *err);
 bool reader_close_file(struct reader *reader, struct error *err);
 
 /*
- * In place of reader_feed, a keyed record of a stream. The key goes in the first key column. A
- * payload that is a JSON object gives the other columns, any other is the text of the value
- * column, as every payload is under format "text". NULL removes the key. A record without a key
- * has NULL in `key.data`.
+ * In place of reader_feed, a keyed record of a stream. The key gives the key columns. A payload
+ * that is a JSON object gives the other columns, any other is the text of the value column, as
+ * every payload is under format "text". NULL removes the key, and so does a malformed payload,
+ * whatever `max_bad_rows` says. A record without a key has NULL in `key.data`.
  */
 bool reader_record(struct reader *reader, struct text key, const struct text *payload,
-                   struct error *err);
+                   struct record_outcome *outcome, struct error *err);
 
 /* What the reader has found out about the last file, even if it then refused it. */
 struct reader_findings {

@@ -3,15 +3,33 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/reader/envelope.h"
 #include "daemon/reader/format.h"
+#include "daemon/reader/json_cell.h"
 #include "daemon/reader/json_row.h"
-#include "proto/utf8.h"
+#include "daemon/reader/record_key.h"
+
+/* What Debezium sends for a large PostgreSQL value that an update has left as it was. */
+#define UNSENT_VALUE "__debezium_unavailable_value"
 
 struct record_parser {
     struct json_row row;
-    uint32_t key_column;
+    struct record_key key;
+    struct region cells;
     bool always_text;
 };
+
+static bool find_key_columns(struct record_parser *parser, struct error *err)
+{
+    struct input *input = parser->row.input;
+    struct name_list names = input->options->key;
+    for (size_t i = 0; i < parser->key.count; i++)
+        if (!input->sink->column(input->sink,
+                                 text_of(names.count ? names.names[i] : PAIR_KEY_COLUMN),
+                                 &parser->key.cells[i].column, err))
+            return false;
+    return true;
+}
 
 struct record_parser *record_parser_create(struct input *input, struct error *err)
 {
@@ -22,93 +40,176 @@ struct record_parser *record_parser_create(struct input *input, struct error *er
     }
     parser->row.input = input;
     parser->always_text = format_for_file(input->options, "") == &format_text;
-    const char *key = input->options->key.count ? input->options->key.names[0] : PAIR_KEY_COLUMN;
-    if (input->sink->column(input->sink, text_of(key), &parser->key_column, err))
+    if (record_key_init(&parser->key, input->options, err) && find_key_columns(parser, err))
         return parser;
-    free(parser);
+    record_parser_free(parser);
     return NULL;
 }
 
-static bool emit_text(struct record_parser *parser, struct cell key, struct text payload,
-                      struct error *err)
+static bool is_key_column(const struct record_key *key, uint32_t column)
 {
-    struct input *input = parser->row.input;
-    const char *name = input->options->value ? input->options->value : PAIR_VALUE_COLUMN;
-    struct cell cells[] = {key, {.text = payload, .kind = CELL_TEXT}};
-    if (!column_cache_find(&parser->row.columns, input->sink, text_of(name), &cells[1].column, err))
-        return false;
-    bool has_value = cells[1].column != COLUMN_IGNORED && cells[1].column != key.column;
-    return input_emit(input, cells, has_value ? 2 : 1, err);
+    for (size_t i = 0; i < key->count; i++)
+        if (key->cells[i].column == column)
+            return true;
+    return false;
 }
 
 /* The record's key wins over the payload's, since a later removal goes by it. */
-static bool emit_object(struct json_row *row, struct cell key, struct error *err)
-{
-    size_t place = 0;
-    while (place < row->count && row->cells[place].column != key.column)
-        place++;
-    row->cells[place] = key;
-    return input_emit(row->input, row->cells, row->count + (place == row->count), err);
-}
-
-static bool emit_payload(struct record_parser *parser, struct cell key, struct text payload,
-                         struct error *err)
+static bool emit(struct record_parser *parser, const struct cell *values, size_t value_count,
+                 struct error *err)
 {
     struct input *input = parser->row.input;
-    struct window window = {payload.data, payload.data + payload.size, true};
-    struct scanner scanner = json_row_scanner(input, &window);
-    if (parser->always_text || scan_peek(&scanner) != '{')
-        return emit_text(parser, key, payload, err);
+    size_t count = parser->key.count;
+    if (!region_reserve(&parser->cells, (count + value_count) * sizeof *values, err))
+        return false;
+    struct cell *cells = memcpy(parser->cells.data, parser->key.cells, count * sizeof *cells);
+    for (size_t i = 0; i < value_count; i++) {
+        bool is_unsent = !parser->always_text && text_is(values[i].text, UNSENT_VALUE);
+        if (is_unsent && !input->options->merges)
+            return error_set(err, ERROR_BAD_ROW,
+                             "Debezium did not send a large value that is unchanged; set "
+                             "`on_duplicate` to \"merge\", or leave its column out of `columns`");
+        if (!is_unsent && values[i].column != COLUMN_IGNORED &&
+            !is_key_column(&parser->key, values[i].column))
+            cells[count++] = values[i];
+    }
+    return input->sink->row(input->sink, cells, count, input->line, err);
+}
 
-    /* Checked first, so that text which only starts like an object adds no columns. */
-    struct scanner check = scanner;
-    struct scanned whole;
-    check.max_nesting++;
-    bool is_object = scan_value(&check, &whole) == SCAN_OK && scan_peek(&check) < 0;
-    if (check.problem == scan_too_deep)
-        return input_bad_row(input, input->line, err,
-                             "the record is nested deeper than limits.nesting (%" PRIu64 ")",
-                             input->limits->nesting);
-    if (!is_object)
-        return emit_text(parser, key, payload, err);
-    if (json_row_read(&parser->row, &scanner, err) != JSON_ROW_READ)
-        return input_skip_bad_row(input, err);
-    return emit_object(&parser->row, key, err);
+static bool refuse_depth(const struct input *input, struct error *err)
+{
+    return error_set(err, ERROR_BAD_ROW,
+                     "the payload is nested deeper than limits.nesting (%" PRIu64 ")",
+                     input->limits->nesting);
+}
+
+static bool emit_value(struct record_parser *parser, struct scanned value, struct error *err)
+{
+    struct input *input = parser->row.input;
+    struct window window = {value.text.data, value.text.data + value.text.size, true};
+    struct scanner scanner = json_row_scanner(input, &window);
+    if (value.kind == SCAN_ARRAY && scan_value(&scanner, &value) != SCAN_OK)
+        return refuse_depth(input, err);
+    const char *name = input->options->value ? input->options->value : PAIR_VALUE_COLUMN;
+    uint32_t column;
+    struct buffer scratch;
+    if (!column_cache_find(&parser->row.columns, input->sink, text_of(name), &column, err) ||
+        !input_scratch(input, 2 * value.text.size, &scratch, err))
+        return false;
+    struct cell cell = json_cell(&value, column, &scratch);
+    /* Plain text has not been through the scanner, so it may hold what JSON must escape. */
+    cell.kind = cell.kind == CELL_PLAIN ? CELL_TEXT : cell.kind;
+    return emit(parser, &cell, 1, err);
+}
+
+static bool emit_object(struct record_parser *parser, struct text object, struct error *err)
+{
+    struct json_row *row = &parser->row;
+    struct window window = {object.data, object.data + object.size, true};
+    struct scanner scanner = json_row_scanner(row->input, &window);
+    enum json_row_result result = json_row_read(row, &scanner, err);
+    if (result == JSON_ROW_READ)
+        return emit(parser, row->cells, row->count, err);
+    /* Opening the envelope has checked the syntax. */
+    if (result != JSON_ROW_FAILED)
+        return refuse_depth(row->input, err);
+    err->code = err->code == ERROR_TOO_LARGE ? ERROR_BAD_ROW : err->code;
+    return false;
+}
+
+static bool read_key(struct record_parser *parser, struct text key, struct error *err)
+{
+    struct scanned content = {SCAN_NULL, false, TEXT("null")};
+    return (!key.data || envelope_open_key(key, parser->always_text, &content, err)) &&
+           record_key_read(&parser->key, parser->row.input->options, content, err);
+}
+
+static bool open_payload(struct record_parser *parser, const struct text *payload,
+                         struct envelope *envelope, struct error *err)
+{
+    uint64_t limit = parser->row.input->limits->row;
+    *envelope = (struct envelope){.action = ENVELOPE_DELETE};
+    if (payload && payload->size > limit)
+        return error_set(err, ERROR_BAD_ROW,
+                         "the payload is longer than limits.row (%" PRIu64 " bytes)", limit);
+    return !payload || envelope_open_payload(*payload, parser->always_text, envelope, err);
+}
+
+static bool remove_key(struct record_parser *parser, struct error *err)
+{
+    struct row_sink *sink = parser->row.input->sink;
+    return !parser->key.whole.data || sink->remove(sink, parser->key.whole, err);
+}
+
+static bool apply_payload(struct record_parser *parser, const struct text *payload,
+                          struct record_outcome *outcome, struct error *err)
+{
+    struct envelope envelope;
+    if (!open_payload(parser, payload, &envelope, err))
+        return false;
+    switch (envelope.action) {
+    case ENVELOPE_WRITE:
+        outcome->effect = RECORD_WRITTEN;
+        return envelope.content.kind == SCAN_OBJECT
+                   ? emit_object(parser, envelope.content.text, err)
+                   : emit_value(parser, envelope.content, err);
+    case ENVELOPE_DELETE:
+        return remove_key(parser, err);
+    case ENVELOPE_TRUNCATE:
+        outcome->effect = RECORD_TRUNCATES;
+        return true;
+    default:
+        outcome->key = (struct text){0};
+        return true;
+    }
+}
+
+/* Errors about rows start with a file and a line, which mean nothing for a record. */
+static void drop_line(const struct input *input, struct error *err)
+{
+    struct text message = text_of(err->message);
+    const char *cause = strstr(err->message, ": ");
+    if (cause && text_starts_with(message, input->name) &&
+        text_starts_with(text_of(err->message + strlen(input->name)), " line "))
+        error_format(err, err->code, "%s", cause + 2);
 }
 
 static bool take_record(struct record_parser *parser, struct text key, const struct text *payload,
-                        struct error *err)
+                        struct record_outcome *outcome, struct error *err)
 {
-    struct input *input = parser->row.input;
-    if (utf8_valid_prefix(key) < key.size ||
-        (payload && utf8_valid_prefix(*payload) < payload->size))
-        return input_bad_row(input, input->line, err,
-                             "the record with the key %s is not UTF-8; write text or JSON",
-                             QUOTED(key));
+    *outcome = (struct record_outcome){RECORD_DELETED, key};
+    bool has_read_key = read_key(parser, key, err);
+    if (has_read_key) {
+        outcome->key = parser->key.whole;
+        if (apply_payload(parser, payload, outcome, err))
+            return true;
+    }
+    if (err->code != ERROR_BAD_ROW)
+        return false;
+    /* No row has a key that cannot be read, so its tombstone has nothing left to do. */
     if (!payload)
-        return !key.data || input->sink->remove(input->sink, key, err) ||
-               input_skip_bad_row(input, err);
-    if (payload->size > input->limits->row)
-        return input_bad_row(input, input->line, err,
-                             "the record is longer than limits.row (%" PRIu64 " bytes)",
-                             input->limits->row);
-    struct cell key_cell = {key.size ? key : TEXT(""), parser->key_column,
-                            key.data ? CELL_TEXT : CELL_NULL};
-    return emit_payload(parser, key_cell, payload->size ? *payload : TEXT(""), err);
+        return true;
+    outcome->effect = RECORD_MALFORMED;
+    parser->row.input->bad_rows++;
+    drop_line(parser->row.input, err);
+    return !has_read_key || remove_key(parser, err);
 }
 
 bool record_parse(struct record_parser *parser, struct text key, const struct text *payload,
-                  struct error *err)
+                  struct record_outcome *outcome, struct error *err)
 {
-    bool going = take_record(parser, key, payload, err);
+    bool going = take_record(parser, key, payload, outcome, err);
     parser->row.input->line++;
     return going;
 }
 
 void record_parser_free(struct record_parser *parser)
 {
-    if (parser)
-        json_row_free(&parser->row);
+    if (!parser)
+        return;
+    json_row_free(&parser->row);
+    record_key_free(&parser->key);
+    region_free(&parser->cells);
     free(parser);
 }
 

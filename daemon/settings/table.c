@@ -107,8 +107,11 @@ static bool complete_stream(struct table_settings *table, json_t *definition, st
     }
     if (!json_object_get(definition, "on_duplicate"))
         rules->on_duplicate = DUPLICATE_LAST;
-    if (table->kind != KIND_ROWS || table->read.key.count > 1)
-        return BAD_CONFIG(err, "a kafka:// source gives rows with one key, the record's");
+    table->read.key_separator = rules->key_separator;
+    table->read.merges = rules->on_duplicate == DUPLICATE_MERGE;
+    table->source.max_bad_keys = table->read.max_bad_rows;
+    if (table->kind != KIND_ROWS)
+        return BAD_CONFIG(err, "a kafka:// source is for tables of kind \"rows\"");
     return rules->on_duplicate == DUPLICATE_LAST || rules->on_duplicate == DUPLICATE_MERGE ||
            BAD_CONFIG(err, "on_duplicate: a kafka:// source takes \"last\" or \"merge\"");
 }

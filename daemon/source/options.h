@@ -78,4 +78,5 @@ struct source_options {
 
     struct pair_list properties;
     struct pair_list property_files;
+    uint64_t max_bad_keys; /* whose last record may be malformed before that is a flaw */
 };

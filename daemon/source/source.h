@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "daemon/base/digest.h"
+#include "daemon/base/row.h"
 #include "daemon/source/options.h"
 #include "proto/buffer.h"
 #include "proto/error.h"
@@ -46,7 +47,7 @@ struct source_sink {
     enum source_flow (*bytes)(struct source_sink *sink, struct text bytes, struct error *err);
     /* In place of `bytes`. A NULL payload deletes the key. */
     bool (*record)(struct source_sink *sink, struct text key, const struct text *payload,
-                   struct error *err);
+                   struct record_outcome *outcome, struct error *err);
     enum source_flow (*close_file)(struct source_sink *sink, struct error *err);
 };
 

@@ -1,8 +1,14 @@
 """None of these runs under TSan, which cannot follow the C11 threads that librdkafka starts."""
 import json
+import re
+import socketserver
 import subprocess
+import threading
 
-from support.daemon import DEADLINE, replace_file
+import pytest
+
+from support.daemon import replace_file
+from support.kafka import LoginRefuser, framed
 
 
 def test_the_first_version_has_caught_up(start_daemon, kafka):
@@ -11,6 +17,13 @@ def test_the_first_version_has_caught_up(start_daemon, kafka):
     daemon = start_daemon({"t": {"source": source}})
     assert daemon.batch("t", [0, 7, 4999]) == ["name 15000", None, "name 19999"]
     assert [each["rows"] for each in daemon.get("/v1/tables/t/versions").ok()["versions"]] == [4999]
+
+
+def test_more_records_than_librdkafka_queues_come_once_each(start_daemon, kafka):
+    source = kafka.new_topic("ads")
+    kafka.produce("ads", [(n, "v") for n in range(250_000)])
+    status = start_daemon({"t": {"source": source}}).status("t")
+    assert (status["rows"], status["skipped"]["duplicates"]) == (250_000, 0)
 
 
 def test_changes_fold_in_and_daemons_agree(start_daemon, kafka):
@@ -80,15 +93,190 @@ def test_a_broker_that_goes_away_in_mid_poll_hangs_no_table(start_daemon, kafka)
         daemon.wait_for_status(name, lambda status: status["error"])
 
 
-def test_a_payload_that_is_not_text_is_refused(start_daemon, kafka):
+def test_a_slow_broker_loads(start_daemon, kafka):
     source = kafka.new_topic("ads")
     kafka.produce("ads", [("a", "1")])
-    subprocess.run(["kcat", "-P", "-b", kafka.broker, "-t", "ads", "-K:"], input=b"b:\xff\n",
-                   check=True, timeout=DEADLINE)
-    daemon = start_daemon({"strict": {"source": source},
-                           "lenient": {"source": source, "max_bad_rows": 1}})
-    assert "UTF-8" in daemon.status("strict")["error"]["message"]
-    assert daemon.batch("lenient", ["a", "b"]) == ["1", None]
+    kafka.command("delay 1100")
+    daemon = start_daemon({"t": {"source": source}})
+    assert daemon.status("t")["error"] is None
+    assert daemon.lookup("t", "a") == "1"
+
+
+def test_another_topic_with_as_many_records_is_read_afresh(start_daemon, kafka):
+    sources = [kafka.new_topic(name) for name in ("old", "new")]
+    kafka.produce("old", [("a", "old")])
+    kafka.produce("new", [("a", "new")])
+    daemon = start_daemon({"t": {"source": sources[0]}})
+    daemon.config["tables"]["t"]["source"] = sources[1]
+    daemon.write_config()
+    daemon.restart().wait_for_value("t", "a", "new")
+
+
+@pytest.mark.parametrize("keys", ["b", "bc", "bcde"])
+def test_a_topic_that_is_made_anew_is_noticed(start_daemon, kafka, keys):
+    def make_topic(records):
+        kafka.command("nameless")
+        source = kafka.new_topic("ads")
+        kafka.produce("ads", records)
+        return source
+
+    daemon = start_daemon({"t": {"source": make_topic([("a", "old"), ("b", "old")])}})
+    daemon.stop()
+    kafka.command("anew")
+    make_topic([(key, "new") for key in keys])
+    daemon.start().reload("t")
+    assert daemon.batch("t", list("abcde")) == [key in keys and "new" or None for key in "abcde"]
+
+
+def test_old_and_new_daemons_agree_after_retention(start_daemon, kafka):
+    table = {"source": kafka.new_topic("ads"), "poll": "100ms", "max_shrink": 1}
+    kafka.produce("ads", [("first", "1")])
+    old = start_daemon({"t": table})
+    # The mock keeps 5 MiB of a partition.
+    for batch in range(12):
+        kafka.produce("ads", [(batch, "x" * 500_000)])
+        old.wait_for_value("t", str(batch), "x" * 500_000)
+    new = start_daemon({"t": table})
+    assert new.batch("t", ["first"]) == [None]
+    version = new.status("t")["version"]
+    old.wait_for_status("t", lambda status: status["version"] == version and not status["waiting"])
+    assert old.batch("t", ["first"]) == [None]
+
+
+def test_framed_json_and_object_keys(start_daemon, kafka):
+    source = kafka.new_topic("ads")
+    kafka.produce("ads", [
+        (framed({"id": 1}), framed({"name": "a"})), (framed('"t\\u00e9"'), framed('"b"')),
+        (framed(3), framed(4.5)), ({"schema": {}, "payload": 4}, {"schema": None, "payload": "d"}),
+        ({"country": "US", "id": 5}, "e"), ({"id": 6}, "gone"), (framed({"id": 6}), None),
+        (7, {"op": "c", "source": "web", "after": "noon"}), (8, {"payload": {"a": 1}}),
+    ])
+    daemon = start_daemon({"t": {"source": source}})
+    assert daemon.status("t")["state"] == "ready"
+    assert daemon.batch("t", ["té", 3, 4, "US-5", 6]) == ["b", 4.5, "d", "e", None]
+    assert daemon.lookup("t", "1", column="name") == "a"
+    assert daemon.lookup("t", "7", column="after") == "noon"
+    assert daemon.lookup("t", "8", column="payload") == {"a": 1}
+
+
+def test_a_composite_key_goes_by_name(start_daemon, kafka):
+    source = kafka.new_topic("ads")
+    kafka.produce("ads", [({"id": n, "country": "US"}, {"name": f"n{n}"}) for n in (1, 2)] +
+                  [({"country": "US", "id": 2}, None)])
+    daemon = start_daemon({
+        "both": {"source": source, "key": ["country", "id"], "key_separator": "/", "value": "name"},
+        "part": {"source": source, "key": "id"}, "text": {"source": source, "format": "text"}})
+    assert daemon.batch("both", ["US/1", {"id": 1, "country": "US"}, "US/2"]) == ["n1", "n1", None]
+    assert "name all of the key's members" in daemon.status("part")["error"]["message"]
+    assert daemon.lookup("text", '{"id": 1, "country": "US"}') == '{"name": "n1"}'
+
+
+def change(op, key, **after):
+    event = {"before": None, "after": {"id": key, **after} if after else None, "op": op,
+             "source": {"connector": "postgresql"}, "ts_ms": 1}
+    return {"id": key}, event
+
+
+@pytest.mark.parametrize("wrap", [dict, framed, lambda part: {"payload": part},
+                                  lambda part: {"schema": {"type": "struct"}, "payload": part}])
+def test_debezium_events(start_daemon, kafka, wrap):
+    def send(*records):
+        kafka.produce("ads", [[part and wrap(part) for part in record] for record in records])
+
+    table = {"source": kafka.new_topic("ads"), "key": "id", "value": "name"}
+    send(*[change("r", n, name="read") for n in range(1, 5)])
+    daemon = start_daemon({"t": table})
+    send(change("u", 1, name="new"), change("d", 2), ({"id": 3}, None), change("c", 5, name="5"))
+    assert daemon.reload("t")["state"] == "ready"
+    assert daemon.batch("t", [1, 2, 3, 4, 5]) == ["new", None, None, "read", "5"]
+    send(change("c", 6, name="6"), (None, {"source": {}, "op": "t"}), change("c", 7, name="7"))
+    assert daemon.reload("t")["rows"] == 1
+    assert daemon.lookup("t", "7") == "7"
+    assert start_daemon({"t": table}).status("t")["version"] == daemon.status("t")["version"]
+
+
+def test_debeziums_placeholders_are_not_served(start_daemon, kafka):
+    source = kafka.new_topic("ads")
+    kafka.produce("ads", [change("c", 1, name="a", text="long"), change("c", 2, name="b"),
+                          change("u", 1, name="c", text="__debezium_unavailable_value"),
+                          ({"id": 2}, {"id": 2, "name": "b", "__deleted": "true"})])
+    daemon = start_daemon({"merge": {"source": source, "key": "id", "on_duplicate": "merge"},
+                           "last": {"source": source, "min_rows": 0}})
+    assert daemon.batch("merge", [1, 2]) == [{"name": "c", "text": "long"}, None]
+    assert "on_duplicate" in daemon.status("last")["error"]["message"]
+    assert daemon.batch("last", [1, 2]) == [None, None]
+
+
+@pytest.mark.parametrize("key, payload", [
+    ("a", framed(b"\2\6abc")), ("a", framed(b"\0\n\3abc")), (framed(b"\2"), "text"),
+    ("a", b"\x08\1\x12\3abc"), ("a", b"\n\3abc"), (bytes(7) + b"1", "text"),
+])
+def test_avro_and_protobuf_are_refused_by_name(start_daemon, kafka, key, payload):
+    source = kafka.new_topic("ads")
+    kafka.produce("ads", [(key, payload)])
+    status = start_daemon({"t": {"source": source, "min_rows": 0}}).status("t")
+    assert status["state"] == "failed"
+    assert "Avro or Protobuf" in status["error"]["message"]
+
+
+@pytest.mark.parametrize("payload, said", [
+    (b"caf\xe9", "not UTF-8"), ('{"value": "cu', "broken JSON"), ("x" * 101, "limits.row"),
+    ('{"a": [[[1]]]}', "limits.nesting"), ('{"a": 1, "a": 2}', "the object has"),
+])
+def test_a_malformed_record_costs_its_key_until_that_is_written_again(start_daemon, kafka, payload,
+                                                                      said):
+    source = kafka.new_topic("ads")
+    kafka.produce("ads", [("a", "1"), ("b", "old")])
+    daemon = start_daemon({"t": {"source": source}}, limits={"row": 100, "nesting": 2})
+    kafka.produce("ads", [("b", payload), ("c", "3")])
+    daemon.reload("t")
+    kafka.produce("ads", [("a", "2")])
+    for status in daemon.reload("t"), daemon.reload("t"), daemon.restart().reload("t"):
+        assert status["error"]["message"].startswith('the key "b" at partition 0, offset 2: the')
+        assert said in status["error"]["message"]
+    assert daemon.batch("t", ["a", "b", "c"]) == ["2", None, "3"]
+    assert daemon.get("/v1/health").json["status"] == "degraded"
+    kafka.produce("ads", [("b", "new")])
+    assert daemon.reload("t")["state"] == "ready"
+    assert daemon.lookup("t", "b") == "new"
+
+
+def test_max_bad_rows_is_how_many_keys_may_be_left_out(start_daemon, kafka):
+    source = kafka.new_topic("ads")
+    kafka.produce("ads", [("a", "1"), ("b", b"\xff"), ("b", b"\xff")])
+    daemon = start_daemon({"t": {"source": source, "max_bad_rows": 1}})
+    assert daemon.status("t")["state"] == "ready"
+    kafka.produce("ads", [(b"\xff", "2")])
+    assert daemon.reload("t")["state"] == "stale"
+    kafka.produce("ads", [(b"\xff", None)])
+    assert daemon.reload("t")["state"] == "ready"
+
+
+def test_more_bad_keys_than_a_mark_holds_all_count(start_daemon, kafka):
+    source = kafka.new_topic("ads")
+    kafka.produce("ads", [("a", "1")] + [(n, b"\xff") for n in range(1000)])
+    daemon = start_daemon({"t": {"source": source}})
+    kafka.produce("ads", [(n, "good") for n in range(1, 1000)])
+    daemon.wait_for_status("t", lambda status: 'the key "0"' in status["error"]["message"])
+    kafka.produce("ads", [(0, "good")])
+    daemon.wait_for_status("t", lambda status: status["state"] == "ready")
+
+
+def test_a_refused_scram_login_names_the_fault_of_old_librdkafka(start_daemon, kafka):
+    version = re.search(r"librdkafka (\d+)\.(\d+)\.(\d+)",
+                        subprocess.check_output(["kcat", "-V"], text=True))
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), LoginRefuser) as broker:
+        threading.Thread(target=broker.serve_forever, daemon=True).start()
+        daemon = start_daemon({"t": {
+            "source": f"kafka://127.0.0.1:{broker.server_address[1]}/ads",
+            "properties": {"security.protocol": "SASL_PLAINTEXT", "sasl.username": "u",
+                           "sasl.mechanism": "SCRAM-SHA-512", "sasl.password": "hunter2"}}})
+        error = daemon.status("t")["error"]
+        daemon.stop()
+        broker.shutdown()
+    assert error["code"] == "source_forbidden"
+    assert "invalid credentials" in error["message"]
+    assert ("2.6.1" in error["message"]) == (tuple(map(int, version.groups())) < (2, 6, 1))
 
 
 def test_properties_pass_through_and_secrets_show_nowhere(start_daemon, kafka, tmp_path):

@@ -95,16 +95,17 @@ static bool feed_records(struct transcript *transcript, const char *format, stru
         TEXT("{\"b\":\"\\n\"}"),
     };
     struct reading reading = reading_of("topic");
-    reading.options.max_bad_rows = 1;
+    struct record_outcome outcome;
     reading.options.format = format;
     struct reader *reader =
         reader_create(&reading.options, &reading.limits, &transcript->sink, err);
     bool going = reader && reader_open_file(reader, reading.name, err);
     for (size_t i = 0; i < COUNT_OF(payloads); i++)
-        going = going && reader_record(reader, TEXT("k"), &payloads[i], err);
-    going = going && reader_record(reader, (struct text){0}, &payloads[0], err) &&
-            reader_record(reader, (struct text){0}, NULL, err);
-    going = going && reader_record(reader, TEXT("k"), NULL, err) && reader_close_file(reader, err);
+        going = going && reader_record(reader, TEXT("k"), &payloads[i], &outcome, err);
+    going = going && reader_record(reader, (struct text){0}, &payloads[0], &outcome, err) &&
+            reader_record(reader, (struct text){0}, NULL, &outcome, err);
+    going = going && reader_record(reader, TEXT("k"), NULL, &outcome, err) &&
+            reader_close_file(reader, err);
     reader_free(reader);
     return going;
 }
@@ -119,10 +120,11 @@ TEST(records_become_rows_and_each_allocation_may_fail)
         bool done = feed_records(&transcript, NULL, &err);
         assert_int_equal(done, !fault_stop());
         if (done)
-            assert_string_equal(buffer_string(&transcript.text),
-                                "1: id=\"k\" value=\"text\"\n2: a=[1,2] id=\"k\"\n"
-                                "3: id=\"k\" value=\"{\\\"a\\\":1} or so\"\n4: id=\"k\"\n"
-                                "6: b=\"\\n\" id=\"k\"\n7: id= value=\"text\"\nremove \"k\"\n");
+            assert_string_equal(
+                buffer_string(&transcript.text),
+                "1: id=\"k\" value=\"text\"\n2: id=\"k\" a=[1,2]\n"
+                "3: id=\"k\" value=\"{\\\"a\\\":1} or so\"\n4: id=\"k\"\nremove \"k\"\n"
+                "6: id=\"k\" b=\"\\n\"\n7: id=null value=\"text\"\nremove \"k\"\n");
         transcript_free(&transcript);
         if (done)
             break;

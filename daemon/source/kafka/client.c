@@ -1,15 +1,20 @@
 #include "daemon/source/kafka/client.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "daemon/base/files.h"
 #include "daemon/source/fetch.h"
 #include "daemon/source/servers.h"
 #include "proto/timestamp.h"
 
-/* A request cannot be cancelled, so it is tried in slices. */
-enum { SLICE_MS = 1000, RETRY_PAUSE_MS = 100 };
+/* A request cannot be cancelled, so it gets longer than this only once the broker proves slow. */
+enum { USUAL_PATIENCE_MS = 1000, PATIENCE_GROWTH = 4, RETRY_PAUSE_MS = 100 };
+
+/* librdkafka 2.6.1. Older ones repeat the client's nonce in a SCRAM login. */
+enum { FIRST_WITH_SOUND_SCRAM = 0x02060100 };
 
 enum { USUAL_PORT = 9092 };
 
@@ -113,8 +118,16 @@ static void note_complaint(rd_kafka_t *handle, int code, const char *reason, voi
 {
     struct kafka_client *client = context;
     (void)handle;
-    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
-        snprintf(client->complaint, sizeof client->complaint, "%s", reason);
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || client->login_failed)
+        return;
+    snprintf(client->complaint, sizeof client->complaint, "%s", reason);
+    client->login_failed = code == RD_KAFKA_RESP_ERR__AUTHENTICATION;
+}
+
+static void forget_complaint(struct kafka_client *client)
+{
+    client->complaint[0] = '\0';
+    client->login_failed = false;
 }
 
 static bool configure(struct kafka_client *client, rd_kafka_conf_t *conf, struct error *err)
@@ -150,9 +163,42 @@ bool kafka_client_open(struct kafka_client *client, struct error *err)
         rd_kafka_conf_destroy(conf);
         return false;
     }
-    client->complaint[0] = '\0';
+    forget_complaint(client);
     client->topic = rd_kafka_topic_new(client->handle, topic_of(client->options), NULL);
     return client->topic || kafka_client_fail(client, rd_kafka_last_error(), err);
+}
+
+enum { PROPERTY_SIZE = 64 };
+
+static const char *property_of(const struct kafka_client *client, const char *name,
+                               char value[PROPERTY_SIZE])
+{
+    size_t size = PROPERTY_SIZE;
+    rd_kafka_conf_res_t result =
+        rd_kafka_conf_get(rd_kafka_conf(client->handle), name, value, &size);
+    return result == RD_KAFKA_CONF_OK ? value : "";
+}
+
+bool kafka_client_place(struct kafka_client *client, struct digest *place, struct error *err)
+{
+    struct buffer text = {0};
+    char *cluster = rd_kafka_clusterid(client->handle, 0);
+    kafka_client_identify(client->options, &text, err);
+    buffer_printf(&text, " %s %s", cluster ?: "",
+                  property_of(client, "isolation.level", (char[PROPERTY_SIZE]){0}));
+    if (cluster)
+        rd_kafka_mem_free(client->handle, cluster);
+    *place = digest_of(buffer_text(&text));
+    bool done = !text.failed || error_no_memory(err);
+    buffer_free(&text);
+    return done;
+}
+
+static bool may_be_scram_fault(const struct kafka_client *client)
+{
+    const char *mechanism = property_of(client, "sasl.mechanisms", (char[PROPERTY_SIZE]){0});
+    return client->login_failed && rd_kafka_version() < FIRST_WITH_SOUND_SCRAM &&
+           text_starts_with(text_of(mechanism), "SCRAM");
 }
 
 bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t cause, struct error *err)
@@ -163,8 +209,21 @@ bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t cause, s
     else if (cause == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
         code = ERROR_SOURCE_FORBIDDEN;
     rd_kafka_poll(client->handle, 0);
-    return error_set(err, code, "cannot read topic %s: %s%s%s", topic_of(client->options),
-                     rd_kafka_err2str(cause), client->complaint[0] ? "; " : "", client->complaint);
+    error_format(err, client->login_failed ? ERROR_SOURCE_FORBIDDEN : code,
+                 "cannot read topic %s: %s%s%s", topic_of(client->options), rd_kafka_err2str(cause),
+                 client->complaint[0] ? "; " : "", client->complaint);
+    if (may_be_scram_fault(client))
+        error_format(err, err->code,
+                     "%s; if the password is right, the cause is librdkafka %s: before 2.6.1 it "
+                     "sends a SCRAM nonce that Kafka 4 refuses, so install a newer one or use "
+                     "another `sasl.mechanism`",
+                     err->message, rd_kafka_version_str());
+    return false;
+}
+
+static int patience_of(const struct kafka_client *client)
+{
+    return (int)MIN(MAX(client->patience_ms, USUAL_PATIENCE_MS), INT_MAX);
 }
 
 static rd_kafka_resp_err_t count_partitions(struct kafka_client *client,
@@ -172,7 +231,7 @@ static rd_kafka_resp_err_t count_partitions(struct kafka_client *client,
 {
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t result =
-        rd_kafka_metadata(client->handle, false, client->topic, &metadata, SLICE_MS);
+        rd_kafka_metadata(client->handle, false, client->topic, &metadata, patience_of(client));
     if (result)
         return result;
     result =
@@ -190,7 +249,8 @@ static rd_kafka_resp_err_t find_offsets(struct kafka_client *client, struct part
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(partitions->count);
     for (int32_t i = 0; i < partitions->count; i++)
         rd_kafka_topic_partition_list_add(list, topic_of(client->options), i)->offset = which;
-    rd_kafka_resp_err_t result = rd_kafka_offsets_for_times(client->handle, list, SLICE_MS);
+    rd_kafka_resp_err_t result =
+        rd_kafka_offsets_for_times(client->handle, list, patience_of(client));
     for (int i = 0; !result && i < list->cnt; i++) {
         const rd_kafka_topic_partition_t *found = &list->elems[i];
         struct partition *partition = &partitions->all[found->partition];
@@ -201,24 +261,37 @@ static rd_kafka_resp_err_t find_offsets(struct kafka_client *client, struct part
     return result;
 }
 
+static rd_kafka_resp_err_t find_starts(struct kafka_client *client, struct partitions *partitions)
+{
+    return find_offsets(client, partitions, RD_KAFKA_OFFSET_BEGINNING);
+}
+
 static rd_kafka_resp_err_t find_ends(struct kafka_client *client, struct partitions *partitions)
 {
-    rd_kafka_resp_err_t result = find_offsets(client, partitions, RD_KAFKA_OFFSET_BEGINNING);
-    return result ? result : find_offsets(client, partitions, RD_KAFKA_OFFSET_END);
+    return find_offsets(client, partitions, RD_KAFKA_OFFSET_END);
 }
 
 static bool keep_trying(rd_kafka_resp_err_t (*ask)(struct kafka_client *, struct partitions *),
                         struct kafka_client *client, const atomic_bool *cancelled,
                         struct partitions *partitions, struct error *err)
 {
-    int64_t deadline = monotonic_ms() + client->options->connect_timeout_ms;
-    for (rd_kafka_resp_err_t cause; (cause = ask(client, partitions));) {
+    int64_t timeout = client->options->connect_timeout_ms;
+    int64_t deadline = monotonic_ms() + timeout;
+    while (fetch_may_go_on(cancelled, err)) {
+        int64_t asked_at = monotonic_ms();
+        rd_kafka_resp_err_t cause = ask(client, partitions);
+        int64_t took = monotonic_ms() - asked_at;
+        /* Without a connection, the cause is another, and waiting longer would be of no use. */
+        if (!cause || cause == RD_KAFKA_RESP_ERR__TIMED_OUT)
+            client->patience_ms = MIN(PATIENCE_GROWTH * took, timeout);
+        if (!cause)
+            return true;
         kafka_client_fail(client, cause, err);
         if (err->code != ERROR_SOURCE_UNAVAILABLE || monotonic_ms() >= deadline ||
             !fetch_sleep(cancelled, RETRY_PAUSE_MS, err))
-            return false;
+            break;
     }
-    return true;
+    return false;
 }
 
 bool kafka_client_survey(struct kafka_client *client, const atomic_bool *cancelled,
@@ -228,10 +301,11 @@ bool kafka_client_survey(struct kafka_client *client, const atomic_bool *cancell
         return false;
     if (!(partitions->all = calloc((size_t)partitions->count, sizeof *partitions->all)))
         return error_no_memory(err);
-    if (!keep_trying(find_ends, client, cancelled, partitions, err))
+    if (!keep_trying(find_starts, client, cancelled, partitions, err) ||
+        !keep_trying(find_ends, client, cancelled, partitions, err))
         return false;
     rd_kafka_poll(client->handle, 0);
-    client->complaint[0] = '\0';
+    forget_complaint(client);
     return true;
 }
 

@@ -10,6 +10,14 @@ struct kafka_client {
     rd_kafka_t *handle; /* NULL while closed */
     rd_kafka_topic_t *topic;
     char complaint[256]; /* what librdkafka last said of its connections */
+    bool login_failed;
+    int64_t patience_ms; /* for one request, if the broker has proved slow; outlasts closing */
+};
+
+/* The last record that was read from a partition. While it is there, the topic is the same. */
+struct witness {
+    int64_t offset; /* negative if no record was read */
+    int64_t digest;
 };
 
 struct partition {
@@ -17,6 +25,12 @@ struct partition {
     int64_t next;  /* the next to read */
     int64_t end;
     rd_kafka_message_t *head; /* read, but not yet applied */
+    bool is_consumed;
+    uint64_t weight; /* of what was read since librdkafka was last told to fetch */
+
+    int64_t known_start; /* the table holds the records from here */
+    int64_t known_end;   /* to here */
+    struct witness witness;
 };
 
 /* A partition's number is its index. */
@@ -37,6 +51,9 @@ bool kafka_client_open(struct kafka_client *client, struct error *err);
 /* Where each partition starts and ends now. The caller frees `all`, also after a failure. */
 bool kafka_client_survey(struct kafka_client *client, const atomic_bool *cancelled,
                          struct partitions *partitions, struct error *err);
+
+/* After a survey: stands for the cluster, the topic, and which of its records are visible. */
+bool kafka_client_place(struct kafka_client *client, struct digest *place, struct error *err);
 
 /* Always false. */
 bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t cause, struct error *err);

@@ -4,7 +4,13 @@
  */
 #include "daemon/source/kafka/records.h"
 
+#include <inttypes.h>
+#include <sys/param.h>
+
 #include "daemon/source/fetch.h"
+
+/* Less than fills librdkafka's queue, by queued.min.messages or by queued.max.messages.kbytes. */
+enum { QUEUE_WEIGHT = 8 << 20, RECORD_WEIGHT = 100, DRY_MS = 20 };
 
 /* Compaction and transaction markers leave gaps, so no record need stand at the last offset. */
 static bool take_message(struct kafka_client *client, struct partition *partition,
@@ -14,6 +20,7 @@ static bool take_message(struct kafka_client *client, struct partition *partitio
     if (!cause && message->offset < partition->end) {
         partition->head = message;
         partition->next = message->offset + 1;
+        partition->weight += message->len + RECORD_WEIGHT;
         return true;
     }
     bool at_end = cause == RD_KAFKA_RESP_ERR__PARTITION_EOF;
@@ -23,13 +30,29 @@ static bool take_message(struct kafka_client *client, struct partition *partitio
     return !cause || at_end || kafka_client_fail(client, cause, err);
 }
 
+/* Once a partition's queue has been full, librdkafka fetches nothing for up to a second, however
+ * soon it is emptied. A longer queue would cost memory for each partition; a seek ends the pause.
+ */
+static rd_kafka_message_t *next_message(struct kafka_client *client, struct partition *partition,
+                                        int32_t number)
+{
+    if (partition->weight >= QUEUE_WEIGHT) {
+        rd_kafka_message_t *message = rd_kafka_consume(client->topic, number, DRY_MS);
+        if (message)
+            return message;
+        partition->weight = 0;
+        rd_kafka_seek(client->topic, number, partition->next, 0);
+    }
+    return rd_kafka_consume(client->topic, number, CANCEL_CHECK_MS);
+}
+
 static bool fill_head(struct kafka_client *client, struct partition *partition, int32_t number,
                       const atomic_bool *cancelled, struct error *err)
 {
     for (int64_t waited = 0; !partition->head && partition->next < partition->end;) {
         if (!fetch_may_go_on(cancelled, err))
             return false;
-        rd_kafka_message_t *message = rd_kafka_consume(client->topic, number, CANCEL_CHECK_MS);
+        rd_kafka_message_t *message = next_message(client, partition, number);
         if (message && !take_message(client, partition, message, err))
             return false;
         if (!message && (waited += CANCEL_CHECK_MS) >= client->options->stall_timeout_ms)
@@ -43,52 +66,145 @@ static int64_t time_of(const struct partition *partition)
     return rd_kafka_message_timestamp(partition->head, NULL);
 }
 
-static bool deliver_head(struct partition *partition, struct fetch *fetch, struct error *err)
+static struct witness witness_of(const rd_kafka_message_t *record)
 {
-    rd_kafka_message_t *record = partition->head;
-    struct text key = {record->key, record->key_len};
-    struct text payload = {record->payload, record->len};
-    if (time_of(partition) > fetch->modified_at)
-        fetch->modified_at = time_of(partition);
-    bool done = fetch->sink->record(fetch->sink, key, record->payload ? &payload : NULL, err);
-    rd_kafka_message_destroy(record);
-    partition->head = NULL;
-    return done;
+    uint64_t time = (uint64_t)rd_kafka_message_timestamp(record, NULL);
+    struct digest digest = digest_of((struct text){record->key ?: "", record->key_len});
+    digest = digest_chain(digest, (struct digest){time, record->payload != NULL});
+    digest = digest_chain(digest, digest_of((struct text){record->payload ?: "", record->len}));
+    return (struct witness){record->offset, (int64_t)(digest.low >> 1)};
 }
 
-static bool merge(struct kafka_client *client, struct partitions *partitions, struct fetch *fetch,
-                  struct error *err)
+static void drop_head(struct partition *partition)
 {
+    if (partition->head)
+        rd_kafka_message_destroy(partition->head);
+    partition->head = NULL;
+}
+
+static bool start_consuming(struct kafka_reading *reading, struct error *err)
+{
+    for (int32_t i = 0; i < reading->partitions.count; i++) {
+        struct partition *partition = &reading->partitions.all[i];
+        if (partition->is_consumed || partition->next >= partition->end)
+            continue;
+        if (rd_kafka_consume_start(reading->client->topic, i, partition->next) != 0)
+            return kafka_client_fail(reading->client, rd_kafka_last_error(), err);
+        partition->is_consumed = true;
+    }
+    return true;
+}
+
+void kafka_stop_reading(struct kafka_reading *reading)
+{
+    for (int32_t i = 0; reading->partitions.all && i < reading->partitions.count; i++) {
+        struct partition *partition = &reading->partitions.all[i];
+        drop_head(partition);
+        if (partition->is_consumed)
+            rd_kafka_consume_stop(reading->client->topic, i);
+        partition->is_consumed = false;
+    }
+}
+
+/* Takes the witness off the partition. Where there was none, no record may have appeared since. */
+static bool head_is_as_known(struct partition *partition)
+{
+    if (partition->witness.offset < partition->start)
+        return !partition->head || partition->head->offset >= partition->known_end;
+    bool is_witness = partition->head && partition->head->offset == partition->witness.offset &&
+                      witness_of(partition->head).digest == partition->witness.digest;
+    drop_head(partition);
+    return is_witness;
+}
+
+bool kafka_find_witnesses(struct kafka_reading *reading, bool *found, struct error *err)
+{
+    struct partitions *partitions = &reading->partitions;
+    for (int32_t i = 0; i < partitions->count; i++)
+        partitions->all[i].next = MAX(partitions->all[i].witness.offset, partitions->all[i].start);
+    if (!start_consuming(reading, err))
+        return false;
+    *found = true;
+    for (int32_t i = 0; *found && i < partitions->count; i++) {
+        if (!fill_head(reading->client, &partitions->all[i], i, reading->fetch->cancelled, err))
+            return false;
+        *found = head_is_as_known(&partitions->all[i]);
+    }
+    return true;
+}
+
+static bool begin(struct kafka_reading *reading, bool incremental, struct error *err)
+{
+    struct source_sink *sink = reading->fetch->sink;
+    reading->file =
+        (struct source_file){.name = rd_kafka_topic_name(reading->client->topic), .stamp = ""};
+    reading->plan = (struct source_plan){&reading->file, 1, incremental};
+    reading->has_rows = incremental;
+    if (!incremental)
+        bad_keys_clear(&reading->bad_keys);
+    return sink->begin(sink, &reading->plan, err) && sink->open_file(sink, &reading->file, err);
+}
+
+static bool deliver(struct kafka_reading *reading, const rd_kafka_message_t *record,
+                    struct error *err)
+{
+    struct source_sink *sink = reading->fetch->sink;
+    struct text key = {record->key, record->key_len};
+    struct text payload = {record->payload, record->len};
+    struct record_outcome outcome;
+    if (!sink->record(sink, key, record->payload ? &payload : NULL, &outcome, err))
+        return false;
+    if (outcome.effect == RECORD_TRUNCATES)
+        return begin(reading, false, err);
+    if (!outcome.key.data)
+        return true;
+    if (outcome.effect == RECORD_MALFORMED) {
+        error_prepend(err, "the key %s at partition %" PRId32 ", offset %" PRId64,
+                      QUOTED(outcome.key), record->partition, record->offset);
+        return bad_keys_add(&reading->bad_keys, outcome.key, err->message) || error_no_memory(err);
+    }
+    reading->has_rows |= outcome.effect == RECORD_WRITTEN;
+    bad_keys_remove(&reading->bad_keys, outcome.key);
+    return true;
+}
+
+static bool merge(struct kafka_reading *reading, struct error *err)
+{
+    struct fetch *fetch = reading->fetch;
     for (;;) {
         struct partition *oldest = NULL;
-        for (int32_t i = 0; i < partitions->count; i++) {
-            struct partition *partition = &partitions->all[i];
-            if (!fill_head(client, partition, i, fetch->cancelled, err))
+        for (int32_t i = 0; i < reading->partitions.count; i++) {
+            struct partition *partition = &reading->partitions.all[i];
+            if (!fill_head(reading->client, partition, i, fetch->cancelled, err))
                 return false;
             if (partition->head && (!oldest || time_of(partition) < time_of(oldest)))
                 oldest = partition;
         }
         if (!oldest)
             return true;
-        if (!deliver_head(oldest, fetch, err))
+        fetch->modified_at = MAX(fetch->modified_at, time_of(oldest));
+        oldest->witness = witness_of(oldest->head);
+        if (!deliver(reading, oldest->head, err))
             return false;
+        drop_head(oldest);
     }
 }
 
-bool kafka_deliver_records(struct kafka_client *client, struct partitions *partitions,
-                           struct fetch *fetch, struct error *err)
+static void rewind_partitions(struct kafka_reading *reading)
 {
-    int32_t started = 0;
-    while (started < partitions->count &&
-           rd_kafka_consume_start(client->topic, started, partitions->all[started].next) == 0)
-        started++;
-    bool done = started == partitions->count
-                    ? merge(client, partitions, fetch, err)
-                    : kafka_client_fail(client, rd_kafka_last_error(), err);
-    for (int32_t i = 0; i < started; i++) {
-        if (partitions->all[i].head)
-            rd_kafka_message_destroy(partitions->all[i].head);
-        rd_kafka_consume_stop(client->topic, i);
+    kafka_stop_reading(reading);
+    for (int32_t i = 0; i < reading->partitions.count; i++) {
+        struct partition *partition = &reading->partitions.all[i];
+        partition->next = partition->known_start = partition->start;
+        partition->witness = (struct witness){.offset = -1};
     }
-    return done;
+}
+
+bool kafka_deliver_records(struct kafka_reading *reading, bool incremental, struct error *err)
+{
+    struct source_sink *sink = reading->fetch->sink;
+    if (!incremental)
+        rewind_partitions(reading);
+    return begin(reading, incremental, err) && start_consuming(reading, err) &&
+           merge(reading, err) && sink->close_file(sink, err) != FLOW_FAILED;
 }

@@ -1,80 +1,154 @@
 /*
- * kafka://: a topic's records, up to the ends that it has when a poll starts.
- *
- * The mark is "TIME OFFSET OFFSET ...": when it was made, then where each partition goes on.
+ * kafka://: a topic's records, up to the ends that it has when a poll starts. The table is what a
+ * first read would give, so a poll goes on from the mark only while that leads to the same.
  */
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/source/kafka/records.h"
+#include "daemon/source/kafka/mark.h"
 #include "daemon/source/schemes.h"
-#include "proto/buffer.h"
 #include "proto/timestamp.h"
 
 /* Kafka's default delete.retention.ms: who is away for longer may have missed a deletion. */
 #define TOMBSTONE_LIFE_MS ((int64_t)24 * 3600 * 1000)
 
+/* A whole read that can wait does so for this many times as long as the last one took. */
+enum { REST_FACTOR = 10 };
+
 struct kafka_source {
     struct source source;
     struct kafka_client client;
-    int64_t confirmed_at; /* when the known mark last proved current */
+    struct digest confirmed_mark; /* the last that proved current, */
+    int64_t confirmed_at;         /* and when */
+    int64_t rests_until;          /* monotonic */
+    int64_t starts;               /* sum_of_starts of the last whole read */
+    struct error unreadable;      /* set if the last whole read found only malformed records */
 };
 
 enum progress { AT_THE_ENDS, CAN_GO_ON, MUST_START_OVER };
 
-/* Sets each partition's `next` from the mark. A topic that was cut or made anew is read again. */
-static enum progress resume(const struct kafka_source *kafka, const char *mark,
-                            struct partitions *partitions)
+static bool is_resting(const struct kafka_source *kafka, const struct fetch *fetch)
 {
-    char *rest;
-    int64_t made_at = strtoll(mark, &rest, 10);
-    enum progress progress = AT_THE_ENDS;
-    for (int32_t i = 0; i < partitions->count; i++) {
-        struct partition *partition = &partitions->all[i];
-        partition->next = *rest ? strtoll(rest, &rest, 10) : 0;
-        if (partition->next < partition->start || partition->next > partition->end)
-            return MUST_START_OVER;
-        if (partition->next < partition->end)
-            progress = CAN_GO_ON;
-    }
-    int64_t seen_at = made_at > kafka->confirmed_at ? made_at : kafka->confirmed_at;
-    bool away_too_long = timestamp_now() - seen_at > TOMBSTONE_LIFE_MS;
-    return *rest || (progress == CAN_GO_ON && away_too_long) ? MUST_START_OVER : progress;
+    return !fetch->urgent && monotonic_ms() < kafka->rests_until;
 }
 
-static bool mark_ends(const struct partitions *partitions, struct fetch *fetch, struct error *err)
+static int64_t sum_of_starts(const struct partitions *partitions)
 {
-    struct buffer mark = {0};
-    buffer_append_number(&mark, (uint64_t)timestamp_now());
+    int64_t sum = 0;
+    for (int32_t i = 0; i < partitions->count; i++)
+        sum += partitions->all[i].known_start;
+    return sum;
+}
+
+static enum progress compare_offsets(const struct partitions *partitions, bool *start_moved)
+{
+    enum progress progress = AT_THE_ENDS;
     for (int32_t i = 0; i < partitions->count; i++) {
-        buffer_append_byte(&mark, ' ');
-        buffer_append_number(&mark, (uint64_t)partitions->all[i].end);
+        const struct partition *partition = &partitions->all[i];
+        if (partition->start < partition->known_start || partition->start > partition->known_end ||
+            partition->end < partition->known_end)
+            return MUST_START_OVER;
+        *start_moved |= partition->start > partition->known_start;
+        if (partition->end > partition->known_end)
+            progress = CAN_GO_ON;
     }
-    if (!(fetch->mark = buffer_detach(&mark)))
-        return error_no_memory(err);
-    fetch->has_content_id = true;
-    fetch->content_id = digest_of(text_of(fetch->mark + strcspn(fetch->mark, " ")));
+    return progress;
+}
+
+static bool was_away_too_long(const struct kafka_source *kafka, const char *mark, int64_t made_at)
+{
+    bool is_confirmed = digest_equal(kafka->confirmed_mark, digest_of(text_of(mark)));
+    return timestamp_now() - (is_confirmed ? kafka->confirmed_at : made_at) > TOMBSTONE_LIFE_MS;
+}
+
+/* How far the known mark is from the topic, going by offsets and times alone. */
+static enum progress judge_mark(const struct kafka_source *kafka, struct kafka_reading *reading,
+                                const struct kafka_mark *mark)
+{
+    struct fetch *fetch = reading->fetch;
+    bool start_moved = false;
+    enum progress progress = compare_offsets(&reading->partitions, &start_moved);
+    /* If the last whole read was held back, going on from before it would hide that. */
+    bool may_wait =
+        is_resting(kafka, fetch) && kafka->starts == sum_of_starts(&reading->partitions);
+    if (progress == MUST_START_OVER || mark->needs_recount ||
+        (progress == CAN_GO_ON && was_away_too_long(kafka, fetch->known_mark, mark->made_at)) ||
+        (start_moved && !may_wait))
+        return MUST_START_OVER;
+    if (start_moved) {
+        snprintf(fetch->waiting, sizeof fetch->waiting,
+                 "the topic has dropped old records, and will be read again without them");
+        fetch->look_again_ms = kafka->rests_until - monotonic_ms();
+    }
+    return progress;
+}
+
+static bool resume(const struct kafka_source *kafka, struct kafka_reading *reading,
+                   enum progress *progress, struct error *err)
+{
+    struct kafka_mark mark;
+    const char *known = reading->fetch->known_mark;
+    *progress = known && kafka_mark_read(known, reading, &mark) ? judge_mark(kafka, reading, &mark)
+                                                                : MUST_START_OVER;
+    if (*progress == MUST_START_OVER || !mark.has_witnesses)
+        return true;
+    bool found;
+    if (!kafka_find_witnesses(reading, &found, err))
+        return false;
+    *progress = found ? *progress : MUST_START_OVER;
     return true;
 }
 
-static enum fetch_result catch_up(struct kafka_source *kafka, struct partitions *partitions,
-                                  struct fetch *fetch, struct error *err)
+static void note_flaw(const struct kafka_reading *reading)
 {
-    enum progress progress =
-        fetch->known_mark ? resume(kafka, fetch->known_mark, partitions) : MUST_START_OVER;
+    bad_keys_describe(&reading->bad_keys, reading->client->options->max_bad_keys,
+                      &reading->fetch->flaw);
+}
+
+static bool read_records(struct kafka_reading *reading, bool incremental, struct error *err)
+{
+    struct kafka_mark mark = {.made_at = timestamp_now()};
+    bool done = mark.has_witnesses = kafka_deliver_records(reading, incremental, err);
+    mark.needs_recount = done && incremental && bad_keys_are_all_forgotten(&reading->bad_keys);
+    reading->fetch->mark = kafka_mark_write(reading, &mark);
+    if (!done)
+        return false;
+    note_flaw(reading);
+    return reading->fetch->mark || error_no_memory(err);
+}
+
+/* A topic without one readable row is in another format, and gives no table at all. */
+static bool read_whole(struct kafka_source *kafka, struct kafka_reading *reading, struct error *err)
+{
+    struct fetch *fetch = reading->fetch;
+    fetch->waiting[0] = '\0';
+    fetch->look_again_ms = 0;
+    if (kafka->unreadable.code == ERROR_NONE || !is_resting(kafka, fetch)) {
+        int64_t began_at = monotonic_ms();
+        if (!read_records(reading, false, err))
+            return false;
+        kafka->rests_until = monotonic_ms() + REST_FACTOR * (monotonic_ms() - began_at);
+        kafka->starts = sum_of_starts(&reading->partitions);
+        kafka->unreadable = reading->has_rows ? (struct error){0} : fetch->flaw;
+    }
+    *err = kafka->unreadable;
+    return err->code == ERROR_NONE || error_wrap(err, "the topic has no row that can be read");
+}
+
+static enum fetch_result catch_up(struct kafka_source *kafka, struct kafka_reading *reading,
+                                  struct error *err)
+{
+    enum progress progress;
+    if (!resume(kafka, reading, &progress, err))
+        return FETCH_FAILED;
     if (progress == AT_THE_ENDS) {
+        kafka->confirmed_mark = digest_of(text_of(reading->fetch->known_mark));
         kafka->confirmed_at = timestamp_now();
+        note_flaw(reading);
         return FETCH_UNCHANGED;
     }
-    for (int32_t i = 0; progress == MUST_START_OVER && i < partitions->count; i++)
-        partitions->all[i].next = partitions->all[i].start;
-
-    struct source_sink *sink = fetch->sink;
-    struct source_file file = {.name = rd_kafka_topic_name(kafka->client.topic), .stamp = ""};
-    struct source_plan plan = {&file, 1, progress == CAN_GO_ON};
-    bool done = mark_ends(partitions, fetch, err) && sink->begin(sink, &plan, err) &&
-                sink->open_file(sink, &file, err) &&
-                kafka_deliver_records(&kafka->client, partitions, fetch, err) &&
-                sink->close_file(sink, err) != FLOW_FAILED;
+    bool done =
+        progress == CAN_GO_ON ? read_records(reading, true, err) : read_whole(kafka, reading, err);
     return done ? FETCH_DONE : FETCH_FAILED;
 }
 
@@ -82,12 +156,21 @@ static enum fetch_result fetch_records(struct source *source, struct fetch *fetc
                                        struct error *err)
 {
     struct kafka_source *kafka = (struct kafka_source *)source;
-    struct partitions partitions = {0};
+    struct kafka_reading reading = {.client = &kafka->client, .fetch = fetch};
     enum fetch_result result = FETCH_FAILED;
     if (kafka_client_open(&kafka->client, err) &&
-        kafka_client_survey(&kafka->client, fetch->cancelled, &partitions, err))
-        result = catch_up(kafka, &partitions, fetch, err);
-    free(partitions.all);
+        kafka_client_survey(&kafka->client, fetch->cancelled, &reading.partitions, err) &&
+        kafka_client_place(&kafka->client, &reading.place, err))
+        result = catch_up(kafka, &reading, err);
+    fetch->has_content_id = true;
+    fetch->content_id = reading.place;
+    for (int32_t i = 0; result == FETCH_DONE && i < reading.partitions.count; i++)
+        fetch->content_id = digest_chain(
+            fetch->content_id, (struct digest){(uint64_t)reading.partitions.all[i].known_start,
+                                               (uint64_t)reading.partitions.all[i].witness.digest});
+    kafka_stop_reading(&reading);
+    bad_keys_clear(&reading.bad_keys);
+    free(reading.partitions.all);
     /* The next poll starts afresh, and reads `property_files` again. */
     if (result == FETCH_FAILED)
         kafka_client_close(&kafka->client);
