@@ -17,6 +17,7 @@ enum { LARGEST_COPIED_BODY = 8 << 10 };
     X(409, "Conflict")                                                                             \
     X(410, "Gone")                                                                                 \
     X(413, "Content Too Large")                                                                    \
+    X(415, "Unsupported Media Type")                                                               \
     X(431, "Request Header Fields Too Large")                                                      \
     X(500, "Internal Server Error")                                                                \
     X(503, "Service Unavailable")
@@ -58,6 +59,8 @@ static void begin_head(struct answer_writer *writer, struct request_terms terms)
         buffer_append_text(out, TEXT("\r\n"));
     }
     buffer_append_text(out, buffer_text(&writer->headers));
+    if (writer->reply.status == 415)
+        buffer_append_text(out, TEXT("Accept-Encoding: identity\r\n"));
     if (writer->reply.status == 503)
         buffer_append_text(out, TEXT("Retry-After: 1\r\n"));
     if (!terms.keep_alive)

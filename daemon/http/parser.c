@@ -59,6 +59,8 @@ static int on_header_name(llhttp_t *parser, const char *at, size_t size)
         want_once(reader, &reader->request.authorization);
     else if (IS_NAMED(name, "transfer-encoding"))
         want_once(reader, &reader->transfer_encoding);
+    else if (IS_NAMED(name, "content-encoding"))
+        reader->wanted = &reader->content_encoding;
     else if (IS_NAMED(name, "if-none-match"))
         reader->wanted = &reader->request.if_none_match;
     else
@@ -104,7 +106,7 @@ void parser_restart(struct request_reader *reader)
     llhttp_init(&reader->parser, HTTP_REQUEST, &callbacks);
     reader->request = (struct http_request){.verb = VERB_OTHER};
     reader->terms = (struct request_terms){0};
-    reader->expect = reader->transfer_encoding = (struct text){0};
+    reader->expect = reader->transfer_encoding = reader->content_encoding = (struct text){0};
     reader->wanted = NULL;
     reader->repeats_header = false;
 }
@@ -178,6 +180,14 @@ const char *parser_fault_of_head(const struct request_reader *reader)
          (parser->flags & F_CONTENT_LENGTH) || parser->http_minor == 0))
         return "Transfer-Encoding must be chunked alone, in HTTP/1.1 and without Content-Length";
     return NULL;
+}
+
+/* Some clients put the character set here, which changes no byte. */
+bool parser_finds_body_encoded(const struct request_reader *reader)
+{
+    struct text coding = reader->content_encoding;
+    return coding.size && !IS_NAMED(coding, "identity") && !IS_NAMED(coding, "utf-8") &&
+           !IS_NAMED(coding, "utf8");
 }
 
 void parser_interpret_head(struct request_reader *reader)

@@ -14,3 +14,6 @@ const char *parser_fault_of_head(const struct request_reader *reader);
 
 /* Fills in the request's path and query, and the terms. */
 void parser_interpret_head(struct request_reader *reader);
+
+/* Whether the head names a Content-Encoding. */
+bool parser_finds_body_encoded(const struct request_reader *reader);

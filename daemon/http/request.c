@@ -84,7 +84,14 @@ static enum request_state read_head(struct request_reader *reader, struct error 
     progress->chunked = reader->parser.flags & F_CHUNKED;
     progress->body_size = progress->chunked ? 0 : reader->parser.content_length;
     llhttp_resume(&reader->parser);
-    return progress->chunked || progress->body_size ? REQUEST_HEAD : REQUEST_WHOLE;
+    if (!progress->chunked && !progress->body_size)
+        return REQUEST_WHOLE;
+    if (parser_finds_body_encoded(reader))
+        return REFUSE(err, ERROR_UNSUPPORTED_ENCODING,
+                      "the body has Content-Encoding %s, which is not decoded here: send it "
+                      "uncompressed",
+                      QUOTED(reader->content_encoding));
+    return REQUEST_HEAD;
 }
 
 static enum request_state read_chunks(struct request_reader *reader, struct error *err)

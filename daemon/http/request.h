@@ -41,6 +41,7 @@ struct request_reader {
     struct text target;
     struct text expect;
     struct text transfer_encoding;
+    struct text content_encoding;
     struct text *wanted; /* where the value of the header being parsed goes */
     bool repeats_header;
 };

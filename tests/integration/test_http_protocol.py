@@ -1,6 +1,7 @@
 """HTTP as it goes over the wire."""
 import concurrent.futures
 import email.utils
+import gzip
 import random
 import socket
 import time
@@ -95,6 +96,21 @@ def test_large_bodies_come_back_whole(echo, size, unix):
         wire.send(request + get("/echo?next"))
         assert wire.answer().body == body
         assert wire.answer().body == b"next"
+
+
+def test_a_compressed_body_is_refused_by_name(echo):
+    body = gzip.compress(b"[]")
+
+    def send(coding):
+        return echo.ask(get("/echo", f"Content-Length: {len(body)}", f"Content-Encoding: {coding}",
+                            verb="POST") + body)
+
+    answer = send("gzip")
+    assert (answer.status, answer.error["code"]) == (415, "unsupported_encoding")
+    assert answer.headers["accept-encoding"] == "identity"
+    assert '"gzip"' in answer.error["message"]
+    assert [send(coding).body for coding in ("Identity", "UTF-8")] == [body] * 2
+    assert echo.ask(get("/echo?a", "Content-Encoding: gzip")).body == b"a"
 
 
 def test_expect_continue(echo):
