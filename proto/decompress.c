@@ -15,7 +15,7 @@
 /* Small enough that the consumer finds the output still in the cache. */
 enum { OUTPUT_SIZE = 128 << 10, MAGIC_SIZE = 4 };
 
-enum stage { AT_MAGIC, IN_PLAIN, IN_GZIP, IN_ZSTD, IN_PADDING };
+enum stage { AT_MAGIC, AT_DEFLATE, AT_ZLIB_FLAGS, IN_PLAIN, IN_GZIP, IN_ZSTD, IN_PADDING };
 
 /* ISA-L, because with zlib, inflating a file takes twice as long as all the rest of its load. */
 struct gzip {
@@ -29,6 +29,7 @@ struct decompressor {
     void *context;
     enum stage stage;
     bool compressed;
+    bool is_deflate; /* it then passes through IN_GZIP as a member without a header */
     unsigned char magic[MAGIC_SIZE];
     size_t magic_size;
 
@@ -47,6 +48,16 @@ struct decompressor *decompressor_create(decompressor_output *output, void *cont
     return decompressor;
 }
 
+struct decompressor *decompressor_create_for_deflate(decompressor_output *output, void *context)
+{
+    struct decompressor *decompressor = decompressor_create(output, context);
+    if (decompressor) {
+        decompressor->stage = AT_DEFLATE;
+        decompressor->is_deflate = true;
+    }
+    return decompressor;
+}
+
 static void advance(struct text *bytes, size_t size)
 {
     *bytes = (struct text){bytes->data + size, bytes->size - size};
@@ -57,9 +68,10 @@ static bool emit(struct decompressor *self, const void *data, size_t size, struc
     return size == 0 || self->output(self->context, (struct text){data, size}, err);
 }
 
-static bool refuse_gzip(int status, struct error *err)
+static bool refuse_gzip(const struct decompressor *self, int status, struct error *err)
 {
-    return error_set(err, ERROR_BAD_DATA, "the gzip data is damaged (%s); write it again",
+    return error_set(err, ERROR_BAD_DATA, "the %s data is damaged (%s); write it again",
+                     self->is_deflate ? "deflate" : "gzip",
                      status == ISAL_INCORRECT_CHECKSUM ? "wrong checksum" : "invalid data");
 }
 
@@ -71,7 +83,7 @@ static bool inflate_member(struct decompressor *self, struct error *err)
         state->avail_out = OUTPUT_SIZE;
         int status = isal_inflate(state);
         if (status != ISAL_DECOMP_OK)
-            return refuse_gzip(status, err);
+            return refuse_gzip(self, status, err);
         if (!emit(self, self->inflated, OUTPUT_SIZE - state->avail_out, err))
             return false;
         if (state->block_state == ISAL_BLOCK_FINISH)
@@ -90,7 +102,7 @@ static bool inflate_gzip(struct decompressor *self, struct text *bytes, struct e
     if (!gzip->past_header) {
         int status = isal_read_gzip_header(&gzip->state, &gzip->header);
         if (status < 0)
-            return refuse_gzip(status, err);
+            return refuse_gzip(self, status, err);
         gzip->past_header = status == ISAL_DECOMP_OK;
     }
     if (gzip->past_header && !inflate_member(self, err))
@@ -161,9 +173,28 @@ static bool start_frame(struct decompressor *self)
     return true;
 }
 
+/* The first of zlib's two header bytes is one that bare deflate data does not start with. */
+static bool start_deflate(struct decompressor *self, struct text *bytes, struct error *err)
+{
+    if (!start_frame(self))
+        return error_no_memory(err);
+    bool is_zlib = (*bytes->data & 0x8F) == 0x08;
+    self->gzip->state.crc_flag = is_zlib ? ISAL_ZLIB_NO_HDR_VER : ISAL_DEFLATE;
+    self->gzip->past_header = true;
+    self->stage = is_zlib ? AT_ZLIB_FLAGS : IN_GZIP;
+    advance(bytes, is_zlib);
+    return true;
+}
+
 /* Takes some of `bytes`, at a stage other than AT_MAGIC. */
 static bool decode(struct decompressor *self, struct text *bytes, struct error *err)
 {
+    if (self->stage == AT_DEFLATE)
+        return start_deflate(self, bytes, err);
+    if (self->stage == AT_ZLIB_FLAGS) {
+        advance(bytes, 1);
+        self->stage = IN_GZIP;
+    }
     if (self->stage == IN_GZIP)
         return inflate_gzip(self, bytes, err);
     if (self->stage == IN_ZSTD)
@@ -215,7 +246,7 @@ bool decompressor_finish(struct decompressor *decompressor, struct error *err)
 {
     size_t held = decompressor->magic_size;
     bool cut = decompressor->stage == IN_GZIP || decompressor->stage == IN_ZSTD ||
-               (decompressor->compressed && held);
+               decompressor->stage == AT_ZLIB_FLAGS || (decompressor->compressed && held);
     decompressor->stage = AT_MAGIC;
     decompressor->compressed = false;
     decompressor->magic_size = 0;

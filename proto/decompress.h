@@ -9,6 +9,9 @@ typedef bool decompressor_output(void *context, struct text bytes, struct error 
 
 struct decompressor *decompressor_create(decompressor_output *output, void *context);
 
+/* For one stream of HTTP's deflate, which has no magic bytes: zlib's format, or the bare data. */
+struct decompressor *decompressor_create_for_deflate(decompressor_output *output, void *context);
+
 /* Takes input cut at any byte. Output comes in bounded pieces, however well it was packed. */
 bool decompressor_feed(struct decompressor *decompressor, struct text bytes, struct error *err);
 

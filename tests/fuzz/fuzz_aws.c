@@ -51,7 +51,7 @@ static void as_profile(struct text input)
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     setenv("AWS_CONFIG_FILE", path, true);
     setenv("AWS_SHARED_CREDENTIALS_FILE", path, true);
-    REQUIRE(profile_load(&profile, "default", &err));
+    REQUIRE(profile_load(&profile, "default", &err) || err.code == ERROR_BAD_CONFIG);
     const char *region = profile_get(&profile, "region");
     REQUIRE(!region || !strchr(region, '\n'));
     profile_free(&profile);

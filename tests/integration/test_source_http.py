@@ -1,7 +1,13 @@
 """http(s) sources, and allow_sources across redirects."""
 import base64
 import email.utils
+import functools
+import gzip
+import http.server
+import os
+import threading
 import time
+import zlib
 
 import pytest
 
@@ -19,7 +25,7 @@ def serving(body, **headers):
     def answer(request):
         for condition, name in ("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"):
             if name in headers and request.headers[condition] == headers[name]:
-                return Reply(304)
+                return Reply(304, headers=headers)
         return Reply(200, body, headers)
 
     return answer
@@ -79,10 +85,14 @@ def test_validators_do_not_carry_over_to_a_new_redirect_target(start_daemon, sta
     (Reply(200, f"9\r\n{csv('b')}\r\n", {"Transfer-Encoding": "chunked"}, framed=False),
      "cut short"),
     (Reply(206, csv("b"), {"Content-Range": "bytes 0-8/13"}), "HTTP 206"),
+    (Reply(200, csv("b"), {"Content-Range": "0-0/2"}), "only a part"),
+    (Reply(200, csv("b"), {"Content-Encoding": "br"}), 'Content-Encoding "br"'),
+    (Reply(200, zlib.compress(csv("b").encode())[:-2], {"Content-Encoding": "deflate"}),
+     "cut short"),
     (Reply(204), "HTTP 204"),
     (Reply(404), "does not exist"),
     (Reply(401), "header_files"),
-], ids=["length", "chunks", "206", "204", "404", "401"])
+], ids=["length", "chunks", "206", "capped", "br", "deflate", "204", "404", "401"])
 def test_only_a_whole_body_is_served(start_daemon, start_web, reply, cause):
     server = start_web(serving(csv("a", "12")))
     daemon = start_daemon({"t": table(server.url + "/t.csv")})
@@ -91,6 +101,100 @@ def test_only_a_whole_body_is_served(start_daemon, start_web, reply, cause):
     assert daemon.batch("t", ["1", "2"]) == ["a", "a"]
     server.answer = serving(csv("c", "12"))
     wait_for_recovery(daemon, "t", "c")
+
+
+@pytest.mark.parametrize("coding, encode", [
+    ("deflate", zlib.compress),
+    ("Deflate", lambda body: zlib.compress(body)[2:-4]),
+    ("deflate", lambda body: zlib.compress(gzip.compress(body))),
+    ("gzip", gzip.compress),
+    ("UTF-8", bytes),
+], ids=["zlib", "bare", "of a gzip file", "gzip", "mislabelled"])
+def test_an_encoded_answer_is_decoded(start_daemon, start_web, coding, encode):
+    server = start_web(serving(encode(csv("a", range(50000)).encode()), Content_Encoding=coding))
+    assert start_daemon({"t": table(server.url, poll="1h")}).lookup("t", "49999") == "a"
+
+
+@pytest.mark.parametrize("first, second, statuses", [
+    ("id=1", "id=2", [200, 200]),
+    ("token=1", "token=2", [200, 200]),
+    ("id=1&sig=a&se=1", "id=2&sig=b&se=2", [200, 200]),
+    ("id=1&sig=a&se=1", "id=1&sig=b&se=2", [200, 304]),
+    ("X-Amz-Date=1&X-Amz-Signature=a", "X-Amz-Date=2&X-Amz-Signature=b", [200, 304]),
+])
+def test_an_etag_belongs_to_one_url_but_for_its_signature(start_daemon, start_web, first, second,
+                                                          statuses):
+    target = start_web(serving(csv("a"), ETag='"1"'))
+    latest = start_web(redirecting(f"{target.url}/get?{first}"))
+    daemon = start_daemon({"t": table(latest.url, poll="1h")})
+    target.answer = serving(csv("b"), ETag='"1"')
+    latest.answer = redirecting(f"{target.url}/get?{second}")
+    daemon.reload("t")
+    assert [request.status for request in target.requests] == statuses
+    assert daemon.lookup("t", "1") == ("a" if 304 in statuses else "b")
+
+
+def test_a_file_replaced_by_an_older_one_is_seen(start_daemon, tmp_path):
+    """Python's file server goes by dates alone, and leaves the date out of a 304."""
+    answered = []
+
+    class Files(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, code):
+            answered.append(f"{self.command} {code:d}")
+
+    def put(value, date):
+        os.utime(replace_file(tmp_path / "t.csv", csv(value)), (date, date))
+
+    put("a", 2e8)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0),
+                                         functools.partial(Files, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        daemon = start_daemon({"t": table(f"http://127.0.0.1:{server.server_port}/t.csv",
+                                          poll="1h")})
+        daemon.reload("t")
+        assert answered == ["GET 200", "GET 304", "HEAD 200"]
+        for value in "b", "as old but longer":
+            put(value, 1e8)
+            daemon.reload("t")
+            assert daemon.lookup("t", "1") == value
+        server.shutdown()
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_an_older_file_is_seen_without_head(start_daemon, start_web, dated):
+    server = start_web(serving(csv("a"), Last_Modified=LONG_AGO))
+    daemon = start_daemon({"t": table(server.url, poll="1h")})
+    older = {"Last-Modified": "Sat, 06 Jul 2024 10:00:00 GMT"}
+    server.answer = lambda request: (
+        Reply(405) if request.method == "HEAD" else
+        Reply(304, headers=older if dated else {}) if request.headers["If-Modified-Since"] else
+        Reply(200, csv("b"), older))
+    daemon.reload("t")
+    assert daemon.lookup("t", "1") == "b"
+
+
+def test_a_cache_on_the_way_must_ask_the_server(start_daemon, start_web):
+    server = start_web(serving(csv("a")))
+    start_daemon({"a": table(server.url + "/a", poll="1h"),
+                  "b": table(server.url + "/b", poll="1h", headers={"cache-control": "max-age=9"})})
+    assert {request.path: request.headers.get_all("Cache-Control")
+            for request in server.requests} == {"/a": ["max-age=0"], "/b": ["max-age=9"]}
+
+
+@pytest.mark.parametrize("etag", ['"{seconds:x}-9"', '"9-{micros:x}"'], ids=["nginx", "Apache"])
+def test_a_file_that_a_web_server_is_still_given_waits(start_daemon, start_web, etag):
+    def written(value, seconds, age):
+        return serving(csv(value), ETag=etag.format(seconds=seconds, micros=seconds * 10**6 + 7),
+                       Last_Modified=email.utils.formatdate(seconds, usegmt=True),
+                       Date=email.utils.formatdate(seconds + age, usegmt=True))
+
+    server = start_web(written("a", 10**9, age=60))
+    daemon = start_daemon({"t": table(server.url, poll="50ms")}, brisk=False)
+    server.answer = lambda request: written("cu", 10**9 + len(server.requests), age=2)(request)
+    daemon.wait_for_status("t", lambda status: status["waiting"])
+    assert daemon.lookup("t", "1") == "a"
+    server.answer = written("cut no more", 2 * 10**9, age=5)
+    wait_for_recovery(daemon, "t", "cut no more")
 
 
 def test_a_body_without_a_length_is_confirmed(start_daemon, start_web):

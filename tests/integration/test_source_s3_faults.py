@@ -1,6 +1,7 @@
 """What S3 does on a bad day, and what the daemon asks of it on a good one."""
 import dataclasses
 import email.utils
+import gzip
 import os
 import threading
 import time
@@ -33,6 +34,10 @@ def silent(request, reply):
     return dataclasses.replace(reply, cut_at=0, stall=bool(reply.body))
 
 
+def dripping(request, reply):
+    return dataclasses.replace(reply, drip=(1, 0.1))
+
+
 def empty_handed(request, reply):
     return dataclasses.replace(reply, cut_at=0)
 
@@ -43,9 +48,10 @@ def empty_handed(request, reply):
     (failing(503, "SlowDown"), "SlowDown"),
     (failing(403, "AccessDenied"), "s3:"),
     (silent, "stall_timeout"),
+    (dripping, "too slow"),
     (cutting, "cut short"),
     (empty_handed, "cut short"),
-], ids=["500", "503", "403", "stall", "cut", "no body"])
+], ids=["500", "503", "403", "stall", "drip", "cut", "no body"])
 def test_the_last_good_version_serves_until_the_fault_ends(start_daemon, s3_mock, fault, cause):
     s3_mock.put("p/a.csv", csv("a", KEYS))
     tables = {name: table(url, stall_timeout="500ms") for name, url in SOURCES.items()}
@@ -74,6 +80,63 @@ def test_a_passing_fault_costs_no_poll(start_daemon, s3_mock, source, fault, sta
     daemon = start_daemon({"t": table(SOURCES[source], poll="1h")}, env=s3_mock.env)
     assert daemon.batch("t", KEYS) == ["a"] * len(KEYS)
     assert [request.status for request in s3_mock.requests if not request.query] == statuses
+
+
+def test_a_slow_link_is_no_drip(start_daemon, s3_mock):
+    url = s3_mock.put("a.csv", csv("a", KEYS))
+    s3_mock.fault = lambda request, reply: dataclasses.replace(reply, drip=(20, 0.04))
+    daemon = start_daemon({"t": table(url, poll="1h", stall_timeout="1s")}, env=s3_mock.env)
+    assert daemon.batch("t", KEYS) == ["a"] * len(KEYS)
+    assert len(s3_mock.requests) == 1
+
+
+@pytest.mark.parametrize("source", [*SOURCES, "url"])
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_holds_off_all_but_a_reload(start_daemon, s3_mock, tmp_path, source, as_date):
+    s3_mock.put("p/a.csv", csv("a"))
+    clock = replace_file(tmp_path / "clock.csv", csv(0))
+    url = SOURCES.get(source, s3_mock.url + "/bucket/p/a.csv")
+    daemon = start_daemon({"t": table(url), "clock": table(clock)}, env=s3_mock.env)
+    pause = {"Date": "Sun, 07 Jul 2024 10:00:00 GMT",
+             "Retry-After": "Sun, 07 Jul 2024 11:00:00 GMT" if as_date else "3600"}
+    s3_mock.fault = lambda request, reply: refusal(429, "SlowDown", **pause)
+    wait_for_error(daemon, "t", "(Retry-After), so polls resume at")
+    for tick in "12345":
+        replace_file(clock, csv(tick))
+        daemon.wait_for_value("clock", "1", tick)
+    assert [request.status for request in s3_mock.requests].count(429) == 1
+    s3_mock.fault = None
+    assert daemon.reload("t")["state"] == "ready"
+
+
+@pytest.mark.parametrize("seconds", [1, 3])
+def test_polls_resume_after_the_pause_and_no_sooner(start_daemon, s3_mock, seconds):
+    times = []
+
+    def busy_at_first(request, reply):
+        times.append(time.monotonic())
+        return reply if times[1:] else refusal(503, "SlowDown", **{"Retry-After": seconds})
+
+    s3_mock.fault = busy_at_first
+    daemon = start_daemon({"t": table(s3_mock.put("a.csv", csv("a")))}, env=s3_mock.env, wait=False)
+    wait_for_recovery(daemon, "t", "a")
+    assert times[1] - times[0] > seconds - 0.01
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("keys", [["1"], KEYS], ids=["shorter", "longer"])
+def test_a_store_that_inflates_objects_as_google_does(start_daemon, s3_mock, source, keys):
+    def transcoding(request, reply):
+        if request.query or reply.status != 200:
+            return reply
+        if "gzip" in request.headers.get("Accept-Encoding", ""):
+            return Reply(200, reply.body, {**reply.headers, "Content-Encoding": "gzip"})
+        return Reply(200, gzip.decompress(reply.body), {"ETag": "W/" + reply.headers["ETag"]})
+
+    s3_mock.put("p/a.csv", gzip.compress(csv("a", keys).encode()))
+    s3_mock.fault = transcoding
+    daemon = start_daemon({"t": table(SOURCES[source], poll="1h")}, env=s3_mock.env)
+    assert daemon.batch("t", keys) == ["a"] * len(keys)
 
 
 @pytest.mark.unsanitized

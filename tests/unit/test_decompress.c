@@ -48,9 +48,8 @@ static bool collect(void *context, struct text bytes, struct error *err)
     return !unpacked.failed || error_no_memory(err);
 }
 
-static bool unpack(struct text bytes, size_t piece)
+static bool unpack_with(struct decompressor *decompressor, struct text bytes, size_t piece)
 {
-    struct decompressor *decompressor = decompressor_create(collect, &unpacked);
     bool going = decompressor || error_no_memory(&error);
     buffer_clear(&unpacked);
     for (size_t at = 0; going && at < bytes.size; at += piece) {
@@ -60,6 +59,16 @@ static bool unpack(struct text bytes, size_t piece)
     going = going && decompressor_finish(decompressor, &error);
     decompressor_free(decompressor);
     return going;
+}
+
+static bool unpack(struct text bytes, size_t piece)
+{
+    return unpack_with(decompressor_create(collect, &unpacked), bytes, piece);
+}
+
+static bool unpack_deflate(struct text bytes, size_t piece)
+{
+    return unpack_with(decompressor_create_for_deflate(collect, &unpacked), bytes, piece);
 }
 
 static void assert_unpacks(struct text bytes, const char *expected)
@@ -75,6 +84,26 @@ TEST(other_bytes_pass_through)
     static const char *const texts[] = {"id,v\n", "P", "P*M", "P*Mx", "(", "(\xb5/x", "\x1f\x1f"};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_unpacks(text_of(texts[i]), texts[i]);
+}
+
+TEST(deflate_comes_with_or_without_zlibs_frame_and_must_be_whole)
+{
+    static const char text[] = "id,v\n1,one\n2,one\n3,one\n";
+    char stream[128];
+    uLongf size = sizeof stream;
+    assert_int_equal(compress((Bytef *)stream, &size, (const Bytef *)text, strlen(text)), Z_OK);
+    const struct text forms[] = {{stream, size}, {stream + 2, size - 6}};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        for (size_t n = 1; n <= forms[i].size; n++) {
+            assert_true(unpack_deflate(forms[i], n));
+            assert_string_equal(buffer_string(&unpacked), text);
+            assert_int_equal(unpack_deflate((struct text){forms[i].data, n}, n),
+                             n == forms[i].size);
+        }
+    }
+    stream[size - 1] ^= 1;
+    assert_false(unpack_deflate(forms[0], size));
+    assert_non_null(strstr(error.message, "deflate data is damaged"));
 }
 
 TEST(frames_of_any_kind_follow_each_other)
@@ -168,6 +197,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(other_bytes_pass_through),
+        cmocka_unit_test(deflate_comes_with_or_without_zlibs_frame_and_must_be_whole),
         cmocka_unit_test(frames_of_any_kind_follow_each_other),
         cmocka_unit_test(a_gzip_header_may_have_any_of_its_optional_parts),
         cmocka_unit_test(a_stream_cut_anywhere_but_between_frames_is_refused),

@@ -39,10 +39,11 @@ static void *serve(void *unused)
             size += got > 0 ? (size_t)got : 0;
         }
         const char *body = body_for(text);
+        bool is_paged = strstr(text, "/paged");
         int length = snprintf(text, sizeof(text),
-                              "HTTP/1.1 200 OK\r\nETag: \"e\"\r\nConnection: close\r\n"
+                              "HTTP/1.1 200 OK\r\nETag: \"e\"\r\nConnection: close\r\n%s"
                               "Content-Length: %zu\r\n\r\n%s",
-                              strlen(body), body);
+                              is_paged ? "Link: </last>; rel=next\r\n" : "", strlen(body), body);
         send(fd, text, (size_t)length, MSG_NOSIGNAL);
     }
     return unused;
@@ -140,12 +141,20 @@ TEST(of_a_confined_url)
         (struct source_options){.url = address, .confined = true, .allowed = {&allowed, 1}}, 4);
 }
 
+TEST(of_pages)
+{
+    char url[sizeof(address) + sizeof("/paged")];
+    (void)snprintf(url, sizeof(url), "%s/paged", address);
+    fail_each_allocation((struct source_options){.url = url}, 8);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_an_object_behind_a_role),
         cmocka_unit_test(of_a_prefix),
         cmocka_unit_test(of_a_confined_url),
+        cmocka_unit_test(of_pages),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -124,7 +124,9 @@ static bool find_region(struct aws_site *site, const struct s3_options *options,
     if (region && !aws_region_is_valid(region))
         return error_set(err, ERROR_BAD_CONFIG, "%s is no AWS region; they read like eu-west-1",
                          QUOTED(text_of(region)));
-    site->region_is_guessed = !region;
+    if (!region)
+        site->route.advice = "no region is set, so us-east-1 was asked first, and a VPC endpoint "
+                             "reaches only its own region: set `region` or AWS_REGION";
     (void)snprintf(site->region, REGION_SIZE, "%s", region ?: "us-east-1");
     return true;
 }
@@ -191,12 +193,14 @@ static bool fill_site(struct aws_site *site, const struct source_options *option
     site->dual_stack = for_s3 ? is_true(for_s3) : dual_stack;
     site->fips = is_true(configured("AWS_USE_FIPS_ENDPOINT", profile, "use_fips_endpoint"));
     const char *ca_file = options->ca_file ?: configured("AWS_CA_BUNDLE", profile, "ca_bundle");
+    site->route = web_route_of(options);
     bool ok = find_region(site, &options->s3, profile, err) &&
               find_s3(site, &options->s3, profile, err) &&
               find_sts(site, profile, dual_stack, err) &&
               keep(&site->metadata_endpoint, metadata_endpoint(profile), err) &&
               keep(&site->ca_file, ca_file, err);
-    site->route = web_route_of(options);
+    if (site->s3_endpoint)
+        site->route.advice = NULL;
     site->route.ca_file = site->ca_file;
     return ok;
 }

@@ -9,7 +9,6 @@ enum { REGION_SIZE = 64 };
 /* From the table's settings, else the AWS variables, else the profile. All zeros to begin with. */
 struct aws_site {
     char region[REGION_SIZE];
-    bool region_is_guessed;
     bool fips;
     bool dual_stack;
     char *s3_endpoint; /* NULL: AWS's own, by region */

@@ -64,6 +64,8 @@ static bool prepare(struct download *download, struct web_request *request, stru
     bool ok = (call.endpoint && call.path) || error_no_memory(err);
     if (ok)
         aws_call_write(&call, request);
+    if (bucket->accepts_gzip && !subject->query)
+        web_request_add_header(request, "Accept-Encoding", "gzip");
     buffer_free(&endpoint);
     buffer_free(&path);
     return ok;
@@ -230,7 +232,7 @@ static bool check_supported(const struct bucket *bucket, struct error *err)
     return true;
 }
 
-bool bucket_begin(struct bucket *bucket, const atomic_bool *cancelled, struct error *err)
+bool bucket_begin(struct bucket *bucket, const struct fetch *fetch, struct error *err)
 {
     if (!find_same_site(bucket, err) || !check_supported(bucket, err))
         return false;
@@ -238,7 +240,10 @@ bool bucket_begin(struct bucket *bucket, const atomic_bool *cancelled, struct er
         memcpy(bucket->region, bucket->site.region, REGION_SIZE);
     bucket->remote.route = bucket->site.route;
     bucket->remote.invested = 0;
-    bucket->cancelled = cancelled;
+    bucket->remote.pause = &bucket->pause;
+    if (fetch->urgent)
+        bucket->pause.until = 0;
+    bucket->cancelled = fetch->cancelled;
     return true;
 }
 

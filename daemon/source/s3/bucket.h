@@ -15,6 +15,8 @@ struct bucket {
     struct digest identity;   /* zeros until it is known */
     char region[REGION_SIZE]; /* the site's, until the bucket names its own */
     bool region_is_learned;
+    bool accepts_gzip;
+    struct pause pause;
     int64_t clock_offset_ms;
 
     /* During a fetch. */
@@ -34,7 +36,7 @@ bool bucket_init(struct bucket *bucket, const struct source_options *options, st
 /* See source_identify. */
 bool bucket_identify(struct bucket *bucket, struct buffer *identity, struct error *err);
 /* Before each fetch. */
-bool bucket_begin(struct bucket *bucket, const atomic_bool *cancelled, struct error *err);
+bool bucket_begin(struct bucket *bucket, const struct fetch *fetch, struct error *err);
 /* After either of these two, even if it failed. */
 void bucket_end(struct bucket *bucket);
 

@@ -20,6 +20,7 @@ struct part {
     struct delivery *delivery;
     bool skipped;
     bool at_front;
+    bool accepted_gzip;
     uint64_t taken;
     struct region early; /* what came before its turn */
 };
@@ -47,11 +48,22 @@ static bool start(struct download *download, struct error *err)
     return true;
 }
 
+/*
+ * Google Cloud Storage inflates an object stored with Content-Encoding: gzip unless the request
+ * accepts gzip, while other servers compress any object if it does. Either shows as a size that is
+ * not the listed one, and the next attempt asks in the other way.
+ */
+static bool size_differs(const struct part *part, struct error *err)
+{
+    ((struct bucket *)part->download.remote)->accepts_gzip = !part->accepted_gzip;
+    return store_file_changed(part->file->name, err);
+}
+
 static bool take_bytes(struct download *download, struct text bytes, struct error *err)
 {
     struct part *part = (struct part *)download;
     if (bytes.size > part->file->size - part->taken)
-        return store_file_changed(part->file->name, err);
+        return size_differs(part, err);
     part->taken += bytes.size;
     if (part->at_front)
         return delivery_bytes(part->delivery, bytes, err);
@@ -72,10 +84,12 @@ static void widen(struct window *window)
             .download = {.remote = &window->bucket->remote,
                          .subject = &part->subject,
                          .on_start = start,
-                         .on_bytes = take_bytes},
+                         .on_bytes = take_bytes,
+                         .keeps_size = true},
             .subject = {.name = file->name},
             .file = file,
             .delivery = window->delivery,
+            .accepted_gzip = window->bucket->accepts_gzip,
             .skipped = delivery_can_skip(window->delivery, file),
         };
         if (part->skipped || file->size == 0)
@@ -105,8 +119,7 @@ static bool await(struct window *window, const struct part *part, struct error *
         if (part->download.state == DOWNLOAD_FAILED)
             return explain_failure(window, part, err);
         if (part->download.state != DOWNLOAD_RUNNING)
-            return part->skipped || part->taken == part->file->size ||
-                   store_file_changed(part->file->name, err);
+            return part->skipped || part->taken == part->file->size || size_differs(part, err);
         if (!web_session_step(window->session, err))
             return false;
     }

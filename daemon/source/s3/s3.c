@@ -57,7 +57,7 @@ static enum fetch_result s3_fetch(struct source *source, struct fetch *fetch, st
     struct bucket *bucket = &((struct s3_source *)source)->bucket;
     bool is_prefix = !bucket->key[0] || text_ends_with(text_of(bucket->key), "/");
     enum fetch_result result = FETCH_FAILED;
-    if (bucket_begin(bucket, fetch->cancelled, err))
+    if (bucket_begin(bucket, fetch, err))
         result = is_prefix ? store_fetch(source, fetch, err)
                            : fetch_until_steady(source, fetch, fetch_object, err);
     bucket_end(bucket);

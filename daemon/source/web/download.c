@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
+#include "proto/decompress.h"
 #include "proto/timestamp.h"
 
 enum {
@@ -21,6 +22,9 @@ enum {
     MAX_REPLY_SIZE = 16 << 20,
     MAX_REFUSAL_SIZE = 64 << 10,
     REAL_PROGRESS = 1 << 20, /* a broken exchange that brought this much is no failure */
+    /* How much of a Retry-After is sat out within a fetch; longer if there is something to lose. */
+    SHORT_PAUSE_MS = 2000,
+    PAUSE_IN_MID_FETCH_MS = 60000,
 };
 
 bool status_is_transient(long status)
@@ -36,19 +40,8 @@ static struct download *download_of(struct transfer *transfer)
 static bool carries_body(const struct download *download)
 {
     long status = download->transfer.status;
-    return status == 200 || status == 203 || (status == 206 && download->resuming);
-}
-
-static struct validators validators_of(const struct transfer *transfer)
-{
-    struct validators found = {.modified_at = transfer_date(transfer, "Last-Modified")};
-    const char *etag = transfer_header(transfer, "ETag");
-    size_t size = 0;
-    while (etag && etag[size] >= ' ' && etag[size] <= '~')
-        size++;
-    if (etag && !etag[size] && size < ETAG_SIZE)
-        memcpy(found.etag, etag, size);
-    return found;
+    return download->probe != PROBE_HEAD &&
+           (status == 200 || status == 203 || (status == 206 && download->resuming));
 }
 
 static bool fail(struct download *download)
@@ -61,10 +54,58 @@ static bool continues_body(struct download *download, const struct validators *f
 {
     char range[64];
     (void)snprintf(range, sizeof(range), "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64,
-                   download->received, download->size - 1, download->size);
+                   download->received, download->found.size - 1, download->found.size);
     const char *given = transfer_header(&download->transfer, "Content-Range");
     download->position = download->received;
     return given && strcmp(given, range) == 0 && strcmp(found->etag, download->found.etag) == 0;
+}
+
+static bool keep_reply(struct download *download, struct text bytes, struct error *err)
+{
+    if (download->reply.size + bytes.size > MAX_REPLY_SIZE)
+        return error_set(err, ERROR_SOURCE_UNAVAILABLE, "the reply is far too long");
+    buffer_append_text(&download->reply, bytes);
+    return !download->reply.failed || error_no_memory(err);
+}
+
+static bool hand_on(void *context, struct text bytes, struct error *err)
+{
+    struct download *download = context;
+    return (download->on_bytes ?: keep_reply)(download, bytes, err);
+}
+
+static bool prepare_decoding(struct download *download, struct error *err)
+{
+    bool is_deflated = false;
+    decompressor_free(download->inflater);
+    download->inflater = NULL;
+    if (!reply_check_encoding(&download->transfer, &is_deflated, err))
+        return false;
+    if (!is_deflated)
+        return true;
+    if (download->keeps_size)
+        return error_set(err, ERROR_BAD_DATA,
+                         "it is stored with Content-Encoding \"deflate\", which lookupd cannot "
+                         "decode under a prefix; store it plain, or as gzip or zstd");
+    download->inflater = decompressor_create_for_deflate(hand_on, download);
+    return download->inflater || error_no_memory(err);
+}
+
+static bool start_body(struct download *download, struct error *err)
+{
+    const struct transfer *transfer = &download->transfer;
+    download->is_page = reply_is_page(transfer, &download->next);
+    download->trusted = reply_can_be_trusted(transfer, &download->found);
+    download->received = 0;
+    if (download->next.failed)
+        return error_no_memory(err);
+    if (!download->next.size && reply_is_partial(transfer))
+        return error_set(err, ERROR_SOURCE_UNAVAILABLE,
+                         "the reply is only a part (Content-Range %s) and links to no next page; "
+                         "ask for all rows in `source` or `headers`",
+                         QUOTED(text_of(transfer_header(transfer, "Content-Range"))));
+    return prepare_decoding(download, err) &&
+           (!download->on_start || download->on_start(download, err));
 }
 
 static bool take_head(struct transfer *transfer)
@@ -72,25 +113,13 @@ static bool take_head(struct transfer *transfer)
     struct download *download = download_of(transfer);
     if (!carries_body(download))
         return true;
-    struct validators found = validators_of(transfer);
+    struct validators found = reply_validators(transfer);
     if (transfer->status == 206)
         return continues_body(download, &found);
     if (download->unconfirmed)
         return true;
-
-    const char *length = transfer_header(transfer, "Content-Length");
-    download->size = length ? strtoull(length, NULL, 10) : 0;
     download->found = found;
-    download->received = 0;
-    return !download->on_start || download->on_start(download, &download->error) || fail(download);
-}
-
-static bool keep_reply(struct download *download, struct text bytes)
-{
-    if (download->reply.size + bytes.size > MAX_REPLY_SIZE)
-        return error_set(&download->error, ERROR_SOURCE_UNAVAILABLE, "the reply is far too long");
-    buffer_append_text(&download->reply, bytes);
-    return !download->reply.failed || error_no_memory(&download->error);
+    return start_body(download, &download->error) || fail(download);
 }
 
 static bool take_body(struct transfer *transfer, struct text bytes)
@@ -104,9 +133,9 @@ static bool take_body(struct transfer *transfer, struct text bytes)
     if (download->unconfirmed)
         return download->position <= download->received;
     download->received += bytes.size;
-    download->remote->invested += bytes.size;
-    return (download->on_bytes ? download->on_bytes(download, bytes, &download->error)
-                               : keep_reply(download, bytes)) ||
+    download->remote->invested += download->on_bytes ? bytes.size : 0;
+    return (download->inflater ? decompressor_feed(download->inflater, bytes, &download->error)
+                               : hand_on(download, bytes, &download->error)) ||
            fail(download);
 }
 
@@ -118,6 +147,8 @@ static void add_conditions(const struct download *download, struct web_request *
         (void)snprintf(text, sizeof(text), "bytes=%" PRIu64 "-", download->received);
         web_request_add_header(request, "Range", text);
         web_request_add_header(request, "If-Match", download->found.etag);
+    } else if (download->probe == PROBE_HEAD) {
+        request->method = "HEAD";
     } else if (known && known->etag[0]) {
         web_request_add_header(request, "If-None-Match", known->etag);
     } else if (known && known->modified_at) {
@@ -137,8 +168,8 @@ static bool ask(struct download *download, struct web_session *session)
     download->position = 0;
     if (!download->remote->prepare(download, &transfer->request, &download->error))
         return false;
-    if (download->known_at)
-        download->known = download->known_at(download, buffer_text(&transfer->request.url));
+    bool asks = download->known_at && download->probe != PROBE_NONE;
+    download->known = asks ? download->known_at(download, &transfer->request.url) : NULL;
     add_conditions(download, &transfer->request);
     return transfer_start(transfer, session, &download->remote->route, &download->error);
 }
@@ -156,6 +187,9 @@ static enum verdict judge_breakage(struct download *download)
     }
     error_format(&download->error, ERROR_SOURCE_UNAVAILABLE, "%s%s",
                  transfer->status ? "the download was cut short: " : "", transfer->cause);
+    const char *advice = download->remote->route.advice;
+    if (!transfer->status && advice)
+        error_format(&download->error, ERROR_SOURCE_UNAVAILABLE, "%s; %s", transfer->cause, advice);
     if (transfer->result == CURLE_OPERATION_TIMEDOUT)
         download->failures += MAX_FAILURES / 2 - 1; /* slow to find out, so fewer tries */
     return VERDICT_RETRY;
@@ -176,7 +210,8 @@ static enum verdict judge_broken_body(struct download *download)
         download->failures = 0;
     download->unconfirmed = false;
     download->resuming = download->on_bytes && download->found.etag[0] == '"' &&
-                         download->received > 0 && download->received < download->size;
+                         download->trusted && download->received > 0 &&
+                         download->received < download->found.size;
     return judge_breakage(download);
 }
 
@@ -184,8 +219,9 @@ static enum verdict judge_broken_body(struct download *download)
 static enum verdict judge_body(struct download *download)
 {
     const struct transfer *transfer = &download->transfer;
-    if (transfer->status == 206 && (transfer->stopped || (transfer->result == CURLE_OK &&
-                                                          download->received != download->size)))
+    if (transfer->status == 206 &&
+        (transfer->stopped ||
+         (transfer->result == CURLE_OK && download->received != download->found.size)))
         return start_over(download, "the download was cut short and could not be resumed");
     if (download->unconfirmed && download->position != download->received)
         return start_over(download, "two downloads differ in length, so one was cut short; have "
@@ -201,24 +237,67 @@ static enum verdict judge_body(struct download *download)
         error_format(&download->error, ERROR_SOURCE_UNAVAILABLE, "the body has no length");
         return VERDICT_ASK_AGAIN;
     }
-    download->state = DOWNLOAD_DONE;
+    bool whole = !download->inflater || decompressor_finish(download->inflater, &download->error);
+    download->state = whole ? DOWNLOAD_DONE : DOWNLOAD_FAILED;
     return VERDICT_FAIL;
+}
+
+/*
+ * A 304 to If-Modified-Since only says "no newer", which is also true of an older file put in its
+ * place. So the date must be seen to be the same, if need be in the reply to a HEAD. When in doubt
+ * the body is asked for, and its head decides.
+ */
+static enum verdict judge_probe(struct download *download)
+{
+    const struct transfer *transfer = &download->transfer;
+    const struct validators *known = download->known;
+    struct validators found = reply_validators(transfer);
+    bool by_head = download->probe == PROBE_HEAD;
+    bool same = known && (known->etag[0] || found.modified_at == known->modified_at) &&
+                (!by_head || (transfer->status == 200 && found.size == known->size));
+    if (same && !reply_is_page(transfer, &download->next)) {
+        download->found = found;
+        download->state = DOWNLOAD_NOT_MODIFIED;
+        return VERDICT_FAIL;
+    }
+    download->probe = same || by_head || found.modified_at ? PROBE_NONE : PROBE_HEAD;
+    error_format(&download->error, ERROR_SOURCE_UNAVAILABLE, "too many redirects");
+    return VERDICT_ASK_AGAIN;
+}
+
+static enum verdict judge_refusal(struct download *download, int64_t pause_ms)
+{
+    struct pause *pause = download->remote->pause;
+    enum verdict verdict = download->remote->judge(download, &download->error);
+    if (!pause || !pause_ms)
+        return verdict;
+    char moment[TIMESTAMP_SIZE];
+    pause->until = monotonic_ms() + pause_ms;
+    error_format(&pause->cause, download->error.code,
+                 "%s; the server asks for a pause (Retry-After), so polls resume at %s",
+                 download->error.message, timestamp_format(moment, timestamp_now() + pause_ms));
+    /* A short pause keeps the plain wording, as each new wording of an outage is logged. */
+    if (pause_ms > SHORT_PAUSE_MS)
+        download->error = pause->cause;
+    else
+        pause->cause = download->error;
+    return verdict;
 }
 
 static enum verdict judge(struct download *download)
 {
     long status = download->transfer.status;
-    if (status == 0)
+    if (status == 0 && download->probe != PROBE_HEAD)
         return judge_breakage(download);
     if (carries_body(download))
         return judge_body(download);
     if (download->resuming && (status == 412 || status == 416))
         return start_over(download, "it was overwritten during the download");
-    if (status != 304 || !download->known || download->resuming)
-        return download->remote->judge(download, &download->error);
-    download->found = validators_of(&download->transfer);
-    download->state = DOWNLOAD_NOT_MODIFIED;
-    return VERDICT_FAIL;
+    int64_t pause_ms = status >= 400 ? reply_pause_ms(&download->transfer) : 0;
+    bool answers = download->probe == PROBE_HEAD
+                       ? !pause_ms
+                       : status == 304 && download->known && !download->resuming;
+    return answers ? judge_probe(download) : judge_refusal(download, pause_ms);
 }
 
 /* Doubles each time, and is spread so that a fleet does not come back in step. */
@@ -243,6 +322,18 @@ static void plan_next(struct download *download, enum verdict verdict)
         fail(download);
 }
 
+/* Fails the download if the server's pause is too long to sit out. */
+static bool is_paused(struct download *download)
+{
+    const struct remote *remote = download->remote;
+    int64_t left_ms = remote->pause ? remote->pause->until - monotonic_ms() : 0;
+    if (left_ms > (remote->invested ? PAUSE_IN_MID_FETCH_MS : SHORT_PAUSE_MS)) {
+        download->error = remote->pause->cause;
+        fail(download);
+    }
+    return left_ms > 0;
+}
+
 void download_advance(struct download *download, struct web_session *session)
 {
     struct transfer *transfer = &download->transfer;
@@ -252,7 +343,7 @@ void download_advance(struct download *download, struct web_session *session)
             plan_next(download, verdict);
         transfer_clear(transfer);
     }
-    if (download->state == DOWNLOAD_RUNNING && !transfer->easy &&
+    if (download->state == DOWNLOAD_RUNNING && !transfer->easy && !is_paused(download) &&
         monotonic_ms() >= download->retry_at && !ask(download, session))
         fail(download);
 }
@@ -276,4 +367,6 @@ void download_free(struct download *download)
 {
     transfer_clear(&download->transfer);
     buffer_free(&download->reply);
+    buffer_free(&download->next);
+    decompressor_free(download->inflater);
 }

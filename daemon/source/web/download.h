@@ -1,15 +1,7 @@
 /* Getting one body whole, in as many exchanges as it takes: retries, redirects and resumption. */
 #pragma once
 
-#include "daemon/source/web/transfer.h"
-
-enum { ETAG_SIZE = 256 };
-
-/* What tells one version of a body from another. */
-struct validators {
-    char etag[ETAG_SIZE]; /* or empty */
-    int64_t modified_at;  /* or 0 */
-};
+#include "daemon/source/web/reply.h"
 
 enum verdict {
     VERDICT_FAIL,
@@ -19,6 +11,12 @@ enum verdict {
 
 struct download;
 
+/* A server's Retry-After, which outlasts the fetch. All zeros is none. */
+struct pause {
+    int64_t until; /* monotonic */
+    struct error cause;
+};
+
 /* A kind of server. It is the first member of that kind's own struct. */
 struct remote {
     /* Writes the next request. */
@@ -27,28 +25,37 @@ struct remote {
     enum verdict (*judge)(struct download *download, struct error *err);
     struct web_route route;
     bool no_retries;
-    uint64_t invested; /* bytes that this fetch has received, and would lose by giving up */
+    struct pause *pause; /* or NULL */
+    uint64_t invested;   /* bytes that this fetch has received, and would lose by giving up */
 };
 
 enum download_state { DOWNLOAD_RUNNING, DOWNLOAD_DONE, DOWNLOAD_NOT_MODIFIED, DOWNLOAD_FAILED };
+
+/* How the server is asked whether the known version still stands. */
+enum probe { PROBE_CONDITION, PROBE_HEAD, PROBE_NONE };
 
 struct download {
     struct remote *remote;
     const void *subject; /* tells `prepare` what to ask for */
     /* Optional: the version at this URL that need not be sent again, or NULL. */
-    const struct validators *(*known_at)(struct download *download, struct text url);
+    const struct validators *(*known_at)(struct download *download, struct buffer *url);
     /* The body begins; a second call starts it over. Without these two it goes to `reply`. */
     bool (*on_start)(struct download *download, struct error *err);
     bool (*on_bytes)(struct download *download, struct text bytes, struct error *err);
+    bool keeps_size; /* the bytes must be as many as are stored, so they cannot be inflated */
 
     enum download_state state;
     struct error error;
     struct validators found;
-    uint64_t size; /* as announced, or 0 */
+    bool trusted; /* the body cannot change and keep its validators */
+    bool is_page;
+    struct buffer next; /* the link to the next page, ending in NUL; or empty */
     struct buffer reply;
     struct transfer transfer;
 
     const struct validators *known;
+    enum probe probe;
+    struct decompressor *inflater; /* for Content-Encoding: deflate */
     uint64_t received;
     uint64_t position; /* of the current exchange in the body */
     bool resuming;

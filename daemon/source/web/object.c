@@ -1,7 +1,7 @@
 /*
- * A mark reads "object PLACE MODIFIED ETAG", or "object" alone if the reply gave nothing to go by.
+ * A mark reads "file PLACE MODIFIED SIZE ETAG", or "file" alone if the reply gave nothing to go by.
  * PLACE is a digest of the URL that answered. Validators mean nothing anywhere else, and a
- * redirect from `latest` may lead somewhere new tomorrow.
+ * redirect from `latest` may lead somewhere new tomorrow. Any other mark costs one download.
  */
 #include "daemon/source/web/object.h"
 
@@ -10,14 +10,15 @@
 #include <stdlib.h>
 
 #include "daemon/source/url.h"
+#include "daemon/source/web/place.h"
 #include "proto/timestamp.h"
 
-#define MARK_START "object "
-enum { MARK_SIZE = ETAG_SIZE + 64, HTTP_CLOCK_TICK_MS = 1000 };
+#define MARK_START "file "
+enum { MARK_SIZE = ETAG_SIZE + 96, SERVED_FILE_SETTLE_MS = 5000 };
 
 struct poll {
     struct download download;
-    const struct object *object;
+    struct object *object;
     struct delivery delivery;
     uint64_t known_place;
     struct validators known;
@@ -29,11 +30,16 @@ struct poll {
     enum fetch_result early_result; /* why the download was stopped at its head */
 };
 
-static uint64_t place_of(struct text url, const struct validators *validators)
+/* 0 without memory. */
+static uint64_t place_of(struct buffer *url, const struct validators *validators)
 {
-    /* A signed query differs each time. An ETag does without it; a date is too weak to. */
-    const char *query = validators->etag[0] ? memchr(url.data, '?', url.size) : NULL;
-    return digest_of(query ? text_between(url.data, query) : url).low;
+    struct buffer place = {0};
+    /* A signature differs each time. An ETag does without it; a date is too weak to. */
+    if (buffer_string(url))
+        place_append(&place, url->data, validators->etag[0] ? OMIT_SIGNATURES : OMIT_NOTHING);
+    uint64_t digest = url->failed || place.failed ? 0 : digest_of(buffer_text(&place)).low;
+    buffer_free(&place);
+    return digest;
 }
 
 static void read_mark(struct poll *poll, const char *mark)
@@ -43,41 +49,27 @@ static void read_mark(struct poll *poll, const char *mark)
     char *rest = NULL;
     poll->known_place = strtoull(mark + strlen(MARK_START), &rest, 16);
     poll->known.modified_at = strtoll(rest, &rest, 10);
+    poll->known.size = strtoull(rest, &rest, 10);
     (void)snprintf(poll->known.etag, ETAG_SIZE, "%s", rest + (*rest == ' '));
-}
-
-/*
- * Dates count whole seconds, and so does the ETag that nginx makes from one. Within that second
- * the file can change again and look the same.
- */
-static bool can_be_trusted(const struct download *download)
-{
-    const struct validators *found = &download->found;
-    char dated_etag[32];
-    (void)snprintf(dated_etag, sizeof(dated_etag), "\"%" PRIx64 "-", found->modified_at / 1000);
-    if (found->etag[0] && !strstr(found->etag, dated_etag))
-        return true;
-    int64_t now = transfer_date(&download->transfer, "Date");
-    return found->modified_at &&
-           (now ? now : timestamp_now()) - found->modified_at >= HTTP_CLOCK_TICK_MS;
 }
 
 static bool describe(struct poll *poll)
 {
     struct download *download = &poll->download;
     const struct validators *found = &download->found;
-    bool trusted = can_be_trusted(download);
+    uint64_t place = place_of(&download->transfer.request.url, found);
+    /* The only page can gain a second one and keep its validators. */
+    bool trusted = place && download->trusted && !download->is_page;
     if (trusted) {
-        (void)snprintf(poll->mark, MARK_SIZE, MARK_START "%" PRIx64 " %" PRId64 " %s",
-                       place_of(buffer_text(&download->transfer.request.url), found),
-                       found->modified_at, found->etag);
+        (void)snprintf(poll->mark, MARK_SIZE, MARK_START "%" PRIx64 " %" PRId64 " %" PRIu64 " %s",
+                       place, found->modified_at, found->etag[0] ? 0 : found->size, found->etag);
         memcpy(poll->stamp, poll->mark, MARK_SIZE);
     } else {
-        (void)snprintf(poll->mark, MARK_SIZE, "object");
+        (void)snprintf(poll->mark, MARK_SIZE, "file");
         (void)snprintf(poll->stamp, MARK_SIZE, "at %" PRId64, timestamp_now());
     }
     poll->file =
-        (struct source_file){poll->object->name, poll->stamp, download->size, found->modified_at};
+        (struct source_file){poll->object->name, poll->stamp, found->size, found->modified_at};
     poll->plan = (struct source_plan){.files = &poll->file, .count = 1};
     return trusted;
 }
@@ -88,15 +80,22 @@ static bool stop_early(struct poll *poll, enum fetch_result result)
     return false;
 }
 
-/* An upload is atomic, so by default nothing settles; nor can what has no validators. */
+/*
+ * An upload is atomic, so by default nothing settles but a file on a web server's disk, which is
+ * served while it is being written. What has no validators cannot settle.
+ */
 static bool has_settled(struct poll *poll)
 {
     const struct validators *found = &poll->download.found;
+    const struct object *object = poll->object;
+    struct fetch *fetch = poll->delivery.fetch;
     struct digest state = digest_of(text_of(found->etag));
     state.low ^= (uint64_t)found->modified_at;
+    if (object->options->settle_ms == SETTLE_DEFAULT && validators_are_of_file(found))
+        return settling_has_lasted(object->settling, state, SERVED_FILE_SETTLE_MS,
+                                   reply_age_ms(&poll->download.transfer, found), fetch);
     return (!found->etag[0] && !found->modified_at) ||
-           settling_is_over(poll->object->settling, state, poll->object->options->settle_ms, 0,
-                            poll->delivery.fetch);
+           settling_is_over(object->settling, state, object->options->settle_ms, 0, fetch);
 }
 
 static bool start(struct download *download, struct error *err)
@@ -104,6 +103,9 @@ static bool start(struct download *download, struct error *err)
     struct poll *poll = (struct poll *)download;
     struct delivery *delivery = &poll->delivery;
     struct fetch *fetch = delivery->fetch;
+    poll->object->is_paged = download->next.size > 0;
+    if (poll->object->is_paged)
+        return error_set(err, ERROR_SOURCE_UNAVAILABLE, "the reply is one page of several");
     bool trusted = describe(poll);
     if (trusted && fetch->known_mark && strcmp(fetch->known_mark, poll->mark) == 0)
         return stop_early(poll, FETCH_UNCHANGED); /* the server ignores conditions */
@@ -121,10 +123,11 @@ static bool take_bytes(struct download *download, struct text bytes, struct erro
     return delivery_bytes(&((struct poll *)download)->delivery, bytes, err);
 }
 
-static const struct validators *known_at(struct download *download, struct text url)
+static const struct validators *known_at(struct download *download, struct buffer *url)
 {
     struct poll *poll = (struct poll *)download;
-    return place_of(url, &poll->known) == poll->known_place ? &poll->known : NULL;
+    bool same = poll->known_place && place_of(url, &poll->known) == poll->known_place;
+    return same ? &poll->known : NULL;
 }
 
 static enum fetch_result conclude(struct poll *poll, bool whole, struct error *err)
@@ -150,7 +153,7 @@ static enum fetch_result conclude(struct poll *poll, bool whole, struct error *e
     return delivery_conclude(delivery, whole && delivery_close(delivery, err), poll->mark, err);
 }
 
-enum fetch_result object_fetch(const struct object *object, struct fetch *fetch, struct error *err)
+enum fetch_result object_fetch(struct object *object, struct fetch *fetch, struct error *err)
 {
     struct poll poll = {
         .download = {.remote = object->remote,

@@ -10,6 +10,7 @@ struct object {
     const char *name; /* of the file, for the sink */
     const struct source_options *options;
     struct settling *settling;
+    bool is_paged; /* a fetch that finds otherwise corrects this, and fails */
 };
 
-enum fetch_result object_fetch(const struct object *object, struct fetch *fetch, struct error *err);
+enum fetch_result object_fetch(struct object *object, struct fetch *fetch, struct error *err);

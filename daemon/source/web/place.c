@@ -68,7 +68,7 @@ static bool is_omitted(struct text parameter, unsigned signatures, enum place_om
 
 static void append_query(struct buffer *out, struct text query, enum place_omits omits)
 {
-    unsigned signatures = signatures_in(query);
+    unsigned signatures = omits == OMIT_NOTHING ? 0 : signatures_in(query);
     struct digest kept = {0};
     for (struct text parameter; text_split(&query, '&', &parameter);) {
         if (parameter.size && !is_omitted(parameter, signatures, omits))

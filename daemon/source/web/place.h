@@ -5,6 +5,7 @@
 
 /* Which credentials in a query are left out. */
 enum place_omits {
+    OMIT_NOTHING,
     /* Those of a presigned URL, whose path and other parameters name the file by themselves. */
     OMIT_SIGNATURES,
     /* Also tokens and API keys, which to some servers name the file as well. */

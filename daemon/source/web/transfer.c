@@ -4,7 +4,8 @@
  * yet a poll seldom pays for a TLS handshake. A session is never waited for; a new one is made.
  *
  * A stall is measured only while waiting for the network, so that a slow build, which holds up
- * the thread inside a callback, is not taken for a slow server.
+ * the thread inside a callback, is not taken for a slow server. A body that comes more slowly than
+ * any real link would carry it counts as stalled too, or a drip would hold a poll for ever.
  */
 #include "daemon/source/web/transfer.h"
 
@@ -21,6 +22,7 @@ enum {
     KEPT_SESSIONS = 4,
     KEPT_CONNECTIONS = WEB_MAX_TRANSFERS,
     RECEIVE_BUFFER_SIZE = 128 << 10,
+    LEAST_BYTES_A_SECOND = 100,
 };
 
 struct web_session {
@@ -131,11 +133,17 @@ static void end_finished(struct web_session *session)
     }
     for (size_t i = 0; i < WEB_MAX_TRANSFERS; i++) {
         struct transfer *transfer = session->running[i];
-        if (!transfer || transfer->silent_ms < transfer->stall_timeout_ms)
+        if (!transfer || transfer->stalled_ms < transfer->stall_timeout_ms)
             continue;
-        (void)snprintf(transfer->cause, sizeof(transfer->cause),
-                       "timed out: the server sent nothing for %gs (`stall_timeout`)",
-                       (double)transfer->stall_timeout_ms / 1000);
+        double seconds = (double)transfer->stall_timeout_ms / 1000;
+        if (transfer->stalled_size)
+            (void)snprintf(transfer->cause, sizeof(transfer->cause),
+                           "too slow: the server sent under %d bytes a second for %gs "
+                           "(`stall_timeout`)",
+                           LEAST_BYTES_A_SECOND, seconds);
+        else
+            (void)snprintf(transfer->cause, sizeof(transfer->cause),
+                           "timed out: the server sent nothing for %gs (`stall_timeout`)", seconds);
         end(transfer, CURLE_OPERATION_TIMEDOUT);
     }
 }
@@ -147,7 +155,7 @@ bool web_session_step(struct web_session *session, struct error *err)
     int64_t waited_ms = monotonic_ms() - start;
     for (size_t i = 0; i < WEB_MAX_TRANSFERS; i++) {
         if (session->running[i])
-            session->running[i]->silent_ms += waited_ms;
+            session->running[i]->stalled_ms += waited_ms;
     }
     int running = 0;
     if (code == CURLM_OK)
@@ -201,7 +209,7 @@ static size_t take_header(char *line, size_t one, size_t size, void *context)
         curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status) || status < 200)
         return size;
     transfer->status = status;
-    transfer->silent_ms = 0;
+    transfer->stalled_ms = 0;
     transfer->stopped = !transfer->on_head(transfer);
     return transfer->stopped ? 0 : size;
 }
@@ -211,7 +219,12 @@ static size_t take_body(char *bytes, size_t one, size_t size, void *context)
     struct transfer *transfer = context;
     if (!transfer->status)
         return 0;
-    transfer->silent_ms = 0;
+    transfer->stalled_size += size;
+    if (transfer->stalled_size >=
+        (uint64_t)transfer->stall_timeout_ms / (1000 / LEAST_BYTES_A_SECOND)) {
+        transfer->stalled_ms = 0;
+        transfer->stalled_size = 0;
+    }
     transfer->stopped = !transfer->on_body(transfer, (struct text){bytes, one * size});
     return transfer->stopped ? 0 : size;
 }
@@ -245,6 +258,8 @@ static bool set_request(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER_SIZE);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers);
+    if (request->method && strcmp(request->method, "HEAD") == 0)
+        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     if (request->body)
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body);
     return !request->failed && buffer_string(&request->url) &&
@@ -269,12 +284,17 @@ bool transfer_start(struct transfer *transfer, struct web_session *session,
     return true;
 }
 
-const char *transfer_header(const struct transfer *transfer, const char *name)
+const char *transfer_nth_header(const struct transfer *transfer, const char *name, size_t index)
 {
     struct curl_header *header = NULL;
-    return curl_easy_header(transfer->easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
+    return curl_easy_header(transfer->easy, name, index, CURLH_HEADER, -1, &header) == CURLHE_OK
                ? header->value
                : NULL;
+}
+
+const char *transfer_header(const struct transfer *transfer, const char *name)
+{
+    return transfer_nth_header(transfer, name, 0);
 }
 
 int64_t transfer_date(const struct transfer *transfer, const char *name)

@@ -25,7 +25,8 @@ struct web_route {
     int64_t connect_timeout_ms;
     int64_t stall_timeout_ms;
     const char *ca_file;
-    bool direct; /* never through a proxy */
+    bool direct;        /* never through a proxy */
+    const char *advice; /* for when the server does not answer at all, or NULL */
 };
 
 struct web_route web_route_of(const struct source_options *options);
@@ -59,7 +60,8 @@ struct transfer {
     struct web_session *session;
     CURL *easy;
     int64_t stall_timeout_ms;
-    int64_t silent_ms;
+    int64_t stalled_ms;    /* since the last progress */
+    uint64_t stalled_size; /* what has come since then */
 };
 
 /* Sends `request`. The transfer stays where it is until it is cleared. */
@@ -68,6 +70,8 @@ bool transfer_start(struct transfer *transfer, struct web_session *session,
 
 /* A header of the reply, or NULL. It lasts until the transfer is cleared. */
 const char *transfer_header(const struct transfer *transfer, const char *name);
+/* The same for one that may be repeated, counted from 0. */
+const char *transfer_nth_header(const struct transfer *transfer, const char *name, size_t index);
 /* The same for a date, in milliseconds; or 0. */
 int64_t transfer_date(const struct transfer *transfer, const char *name);
 

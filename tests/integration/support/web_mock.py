@@ -16,6 +16,7 @@ class Reply:
     cut_at: int = None  # send only so many bytes of the body, then close
     stall: bool = False  # but first stay silent until the server is released
     framed: bool = True  # false: no Content-Length, so the close ends the body
+    drip: tuple = None  # send the body so many bytes at a time, with so many seconds between
 
 
 class Request:
@@ -50,12 +51,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
         if reply.framed:
             self.send_header("Content-Length", len(body))
         self.end_headers()
-        self.wfile.write(body[:reply.cut_at])
+        body = b"" if request.method == "HEAD" else body[:reply.cut_at]
+        step, pause = reply.drip or (len(body) or 1, 0)
+        for start in range(0, len(body), step):
+            self.wfile.write(body[start:start + step])
+            self.server.released.wait(pause)
         if reply.stall:
             self.server.released.wait()
         self.close_connection = reply.cut_at is not None or not reply.framed
 
-    do_POST = do_PUT = do_GET
+    do_CONNECT = do_HEAD = do_POST = do_PUT = do_GET
 
     def log_message(self, *arguments):
         pass
