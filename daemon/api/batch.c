@@ -28,10 +28,10 @@ static bool find_next_window(struct call *call, struct batch *batch)
     return !call->scratch.failed || error_no_memory(&call->err);
 }
 
-static inline bool may_be_found_by_value(const struct batch *batch, size_t key)
+/* Unquoted and not just digits, so that it may be a number whose value has another spelling. */
+static inline bool is_odd_bare_key(const struct window *window, size_t key)
 {
-    return batch->rows[key] == NO_ROW && window_key_is_bare(&batch->window, key) &&
-           !number_is_plain(batch->window.keys[key]);
+    return window_key_is_bare(window, key) && !number_is_plain(window->keys[key]);
 }
 
 /* Looks for 5 where a bare 5.0 has missed: for all such keys from `first` on, in one window. */
@@ -45,7 +45,7 @@ static __attribute__((noinline)) void find_by_values(struct call *call, struct b
     buffer_clear(&batch->values);
     for (size_t key = first; key < batch->window.key_count; key++) {
         size_t start = batch->values.size;
-        if (may_be_found_by_value(batch, key) &&
+        if (batch->rows[key] == NO_ROW && is_odd_bare_key(&batch->window, key) &&
             number_append_respelled(&batch->values, batch->window.keys[key])) {
             values[count].size = batch->values.size - start;
             places[count++] = key;
@@ -90,9 +90,12 @@ static bool write_run(struct call *call, struct batch *batch, struct run *run, s
     size_t key = batch->keys_written;
     size_t end = key + run->key_count;
     while (key < end) {
-        if (may_be_found_by_value(batch, key) && !batch->tried_values)
+        row_id row = batch->rows[key];
+        if (row == NO_ROW && is_odd_bare_key(&batch->window, key) && !batch->tried_values) {
             find_by_values(call, batch, key);
-        write_answer(call, batch->rows[key], &batch->window.keys[key]);
+            row = batch->rows[key];
+        }
+        write_answer(call, row, &batch->window.keys[key]);
         if (++key == end)
             break;
         buffer_append_byte(out, ',');
