@@ -9,44 +9,22 @@ struct batch {
     row_id rows[TABLE_WINDOW];
     size_t runs_written;
     size_t keys_written;
-    bool tried_values;    /* for the bare numbers that this window missed */
-    struct buffer values; /* of those numbers */
+    struct buffer values; /* of the bare numbers that the window missed */
     struct asked_key by_column;
 };
 
-static bool find_next_window(struct call *call, struct batch *batch)
+/* Looks for 5 where a bare 5.0 has missed, for all such keys of the window together. */
+static __attribute__((noinline)) void find_by_values(struct call *call, struct batch *batch)
 {
-    const struct table *table = call->table;
-    struct window *window = &batch->window;
-    if (!window_fill(window, call))
-        return false;
-    if (window->key_count)
-        table->ops->find(table, window->keys, window->key_count, batch->rows, &call->scratch);
-    call->keys += window->key_count;
-    batch->runs_written = batch->keys_written = 0;
-    batch->tried_values = false;
-    return !call->scratch.failed || error_no_memory(&call->err);
-}
-
-/* Unquoted and not just digits, so that it may be a number whose value has another spelling. */
-static inline bool is_odd_bare_key(const struct window *window, size_t key)
-{
-    return window_key_is_bare(window, key) && !number_is_plain(window->keys[key]);
-}
-
-/* Looks for 5 where a bare 5.0 has missed: for all such keys from `first` on, in one window. */
-static __attribute__((noinline)) void find_by_values(struct call *call, struct batch *batch,
-                                                     size_t first)
-{
+    const struct window *window = &batch->window;
     struct text values[TABLE_WINDOW];
     size_t places[TABLE_WINDOW];
     size_t count = 0;
-    batch->tried_values = true;
     buffer_clear(&batch->values);
-    for (size_t key = first; key < batch->window.key_count; key++) {
+    for (size_t key = 0; key < window->key_count; key++) {
         size_t start = batch->values.size;
-        if (batch->rows[key] == NO_ROW && is_odd_bare_key(&batch->window, key) &&
-            number_append_respelled(&batch->values, batch->window.keys[key])) {
+        if (batch->rows[key] == NO_ROW && window_key_is_bare(window, key) &&
+            number_append_respelled(&batch->values, window->keys[key])) {
             values[count].size = batch->values.size - start;
             places[count++] = key;
         }
@@ -62,6 +40,21 @@ static __attribute__((noinline)) void find_by_values(struct call *call, struct b
     call->table->ops->find(call->table, values, count, rows, &call->scratch);
     for (size_t i = 0; i < count && !call->scratch.failed; i++)
         batch->rows[places[i]] = rows[i];
+}
+
+static bool find_next_window(struct call *call, struct batch *batch)
+{
+    const struct table *table = call->table;
+    struct window *window = &batch->window;
+    if (!window_fill(window, call))
+        return false;
+    if (window->key_count)
+        table->ops->find(table, window->keys, window->key_count, batch->rows, &call->scratch);
+    if (window->may_respell && !call->scratch.failed)
+        find_by_values(call, batch);
+    call->keys += window->key_count;
+    batch->runs_written = batch->keys_written = 0;
+    return !call->scratch.failed || error_no_memory(&call->err);
 }
 
 static inline void write_answer(struct call *call, row_id row, const struct text *key)
@@ -90,12 +83,7 @@ static bool write_run(struct call *call, struct batch *batch, struct run *run, s
     size_t key = batch->keys_written;
     size_t end = key + run->key_count;
     while (key < end) {
-        row_id row = batch->rows[key];
-        if (row == NO_ROW && is_odd_bare_key(&batch->window, key) && !batch->tried_values) {
-            find_by_values(call, batch, key);
-            row = batch->rows[key];
-        }
-        write_answer(call, row, &batch->window.keys[key]);
+        write_answer(call, batch->rows[key], &batch->window.keys[key]);
         if (++key == end)
             break;
         buffer_append_byte(out, ',');

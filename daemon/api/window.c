@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/table/number.h"
 #include "proto/vector.h"
 
 _Static_assert(TABLE_WINDOW <= 64, "window.escaped has a bit for each key");
@@ -80,6 +81,7 @@ static bool add_scanned_key(struct window *window, struct call *call, const stru
     }
     if (key.size > call->limits.key)
         return keys_refuse_size(call);
+    window->may_respell |= value->kind == SCAN_NUMBER && !number_is_plain(value->text);
     window->keys[window->key_count] = key;
     add_keys(window, 1);
     return true;
@@ -144,6 +146,8 @@ static inline void scan_plain_keys(struct window *window, size_t longest)
     const char *next = plain_start(at, end, window->at_first);
     for (; next && count < TABLE_WINDOW; next = plain_start(at, end, false)) {
         struct text key;
+        if (*next == '0')
+            window->may_respell = true;
         next = take_plain_key(next, end, &key);
         if (!next || key.size > longest)
             break;
@@ -193,6 +197,7 @@ bool window_fill(struct window *window, struct call *call)
     window->run_count = 1;
     window->key_count = 0;
     window->escaped = 0;
+    window->may_respell = false;
     window->has_key_by_column = false;
     buffer_clear(&call->text);
     if (!window->scanner.at && !begin(window, call))

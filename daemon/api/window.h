@@ -25,7 +25,8 @@ struct window {
     /* If so, this object follows the last run. Such a key ends its window. */
     bool has_key_by_column;
     struct scanned key_by_column;
-    uint64_t depth; /* 0 once the body has ended */
+    bool may_respell; /* some key may be a bare number like 5.0 or 005, whose value is spelled 5 */
+    uint64_t depth;   /* 0 once the body has ended */
 
     struct scanner scanner;
     uint64_t elements; /* keys and nulls so far */
@@ -36,7 +37,7 @@ struct window {
     struct text keys[TABLE_WINDOW];
 };
 
-/* Whether the body has this key without quotes. The scan does not note it, to stay fast. */
+/* Whether the body has this key without quotes. */
 static inline bool window_key_is_bare(const struct window *window, size_t key)
 {
     return !(window->escaped >> key & 1) && window->keys[key].data[-1] != '"';

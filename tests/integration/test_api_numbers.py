@@ -44,6 +44,7 @@ def test_batches(daemon, table):
     for key, answer in answers.items():
         assert ask(daemon, table, f"[{key}]") == [answer], key
     assert ask(daemon, table, f"[{','.join([*answers] * 2000)}]") == [*answers.values()] * 2000
+    assert ask(daemon, table, f"[{'005,' * 200}5]") == ["five"] * 201
     assert ask(daemon, table, "[6.0, 5.0]", keep_missing="true") == ["6.0", "five"]
     assert daemon.get(f"/v1/lookup/{table}/5.0").status == 404
 
