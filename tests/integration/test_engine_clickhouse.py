@@ -2,6 +2,7 @@
 import contextlib
 import json
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -34,8 +35,10 @@ SHIPPED = (ROOT / "client/engines/clickhouse/lookupd_dictionary.xml").read_text(
 @contextlib.contextmanager
 def server_with(definitions, daemon, tmp_path):
     """Gives a function that runs a query. The dictionaries have a lifetime of one second."""
-    program = need(shutil.which("clickhouse-server", path=os.environ["PATH"] + ":/usr/sbin"),
-                   "ClickHouse is missing: apt install clickhouse-server")
+    program = shutil.which("clickhouse-server", path=os.environ["PATH"] + ":/usr/sbin")
+    if not program and platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
+        pytest.skip("clickhouse-server is not on PATH, and only Debian 12 is sure to offer it")
+    need(program, "ClickHouse is missing: apt install clickhouse-server")
     folder, port = tmp_path / "clickhouse", free_port()
     folder.mkdir()
     (folder / "config.xml").write_text(CONFIG.format(port=port, folder=folder))

@@ -78,6 +78,7 @@ def wait_for_open_writer(daemon, name):
     return daemon.wait_for_status(name, lambda status: "open" in (status["waiting"] or ""))
 
 
+@pytest.mark.threads
 def test_a_file_waits_while_its_writer_has_it_open(start_daemon, tmp_path, users):
     path = replace_file(tmp_path / "t/a.csv", csv("old"))
     os.utime(path, (1, 1))
