@@ -54,7 +54,7 @@ def time_count(connection):
 
 def run_lookupd(bench, root):
     warm(root)
-    tables = {"t": {"kind": "segments", "source": str(root)}}
+    tables = {"t": {"kind": "segments", "source": str(root), "settle": "0s"}}
     with concurrent.futures.ThreadPoolExecutor(1) as pool, Lookupd(bench, tables) as daemon:
         built = pool.submit(daemon.seconds_until, "/v1/tables/t/report")
         peak = 0
