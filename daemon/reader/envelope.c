@@ -177,12 +177,12 @@ static bool is_change_event(const struct signs *signs)
 static bool open_change_event(const struct signs *signs, struct envelope *envelope,
                               struct error *err)
 {
-    char op = *signs->op.text.data;
+    struct text op = signs->op.text;
     envelope->content = signs->after;
-    envelope->action = op == 'd'   ? ENVELOPE_DELETE
-                       : op == 't' ? ENVELOPE_TRUNCATE
-                       : op == 'm' ? ENVELOPE_IGNORE
-                                   : ENVELOPE_WRITE;
+    envelope->action = text_is(op, "d")   ? ENVELOPE_DELETE
+                       : text_is(op, "t") ? ENVELOPE_TRUNCATE
+                       : text_is(op, "m") ? ENVELOPE_IGNORE
+                                          : ENVELOPE_WRITE;
     return envelope->action != ENVELOPE_WRITE || signs->after.kind == SCAN_OBJECT ||
            error_set(err, ERROR_BAD_ROW,
                      "the Debezium event has no object in `after`; have the connector send whole "

@@ -17,14 +17,12 @@ struct read_options {
     uint64_t skip_lines; /* dropped from the start of each CSV or TSV file */
     bool quoting;        /* false: a quote is text wherever it stands */
     bool ragged_rows;    /* missing cells are absent and extra ones ignored */
+    bool merges;         /* a column that a record leaves out keeps its value */
     /* From 1, or 0. If either is set, the first row is the header unless `header` is given, and
      * the column at that place goes under the name in `key` or `value`. */
     uint64_t key_position;
     uint64_t value_position;
-
-    /* For records only. */
-    const char *key_separator;
-    bool merges; /* a column that a record leaves out keeps its value */
+    const char *key_separator; /* joins the parts of a record's key */
 };
 
 /* Refuses an unknown format or encoding, or a delimiter that cannot work: ERROR_BAD_CONFIG. */
