@@ -28,6 +28,14 @@ groups:
           summary: "{{ $labels.table }} on {{ $labels.instance }} may be serving old data"
           description: "`lookupctl health` says why."
 
+      - alert: LookupdPollNeverEnds
+        expr: lookupd_poll_running_seconds > 1800
+        labels:
+          severity: warning
+        annotations:
+          summary: "A poll of {{ $labels.table }} on {{ $labels.instance }} has run for half an hour"
+          description: "The table gets no new data meanwhile. `lookupctl status` shows the progress."
+
       - alert: LookupdMissesRose
         expr: |
           rate(lookupd_misses_total[15m]) / rate(lookupd_lookups_total[15m])

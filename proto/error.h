@@ -36,6 +36,7 @@
     X(ERROR_BAD_DATA, "bad_data", 503)                                                             \
     X(ERROR_DUPLICATE_KEY, "duplicate_key", 503)                                                   \
     X(ERROR_HELD_BACK, "held_back", 503)                                                           \
+    X(ERROR_UNCONFIRMED, "unconfirmed", 503)                                                       \
     X(ERROR_OUT_OF_MEMORY, "out_of_memory", 503)                                                   \
     X(ERROR_DISK, "disk", 500)                                                                     \
     X(ERROR_CANCELLED, "cancelled", 503)

@@ -27,10 +27,16 @@ static bool has_waited_long(const struct table_status *status, int64_t now)
     return status->waiting_since && now - status->waiting_since >= LONGEST_WAIT_MS;
 }
 
+/* A poll that never ends reports no error, and would freeze its table unseen. */
+static bool has_polled_long(const struct table_status *status, int64_t now)
+{
+    return status->polling_since && now - status->polling_since >= LONGEST_WAIT_MS;
+}
+
 bool health_is_degraded(const struct table_status *status, int64_t now)
 {
     return status->error.code != ERROR_NONE || is_too_old(status, now) ||
-           has_waited_long(status, now);
+           has_waited_long(status, now) || has_polled_long(status, now);
 }
 
 static json_t *with_problem(json_t *problems, const struct table_status *status, const char *code,
@@ -57,6 +63,11 @@ static json_t *with_problems_of(json_t *problems, const struct table_status *sta
         (void)snprintf(message, sizeof(message), "newer data has been waiting since %s: %s",
                        timestamp_format(moment, status->waiting_since), status->waiting);
         problems = with_problem(problems, status, "waiting", message);
+    }
+    if (has_polled_long(status, now)) {
+        (void)snprintf(message, sizeof(message), "a poll has been running since %s",
+                       timestamp_format(moment, status->polling_since));
+        problems = with_problem(problems, status, "slow_poll", message);
     }
     return problems;
 }

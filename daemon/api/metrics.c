@@ -31,7 +31,9 @@
     X(source_modified_timestamp_seconds, "gauge",                                                  \
       "When the serving version's source was written, or 0.", seconds(status->source_modified_at)) \
     X(last_good_poll_timestamp_seconds, "gauge", "When a poll last ended without error, or 0.",    \
-      seconds(status->good_poll_at))
+      seconds(status->good_poll_at))                                                               \
+    X(poll_running_seconds, "gauge", "How long the poll in progress has run, or 0.",               \
+      status->polling_since ? seconds(timestamp_now() - status->polling_since) : 0)
 
 static double seconds(int64_t milliseconds)
 {

@@ -30,7 +30,7 @@ struct built {
     struct region memory; /* the image, unless it is in `image_fd` */
     size_t size;
     struct skipped skipped;
-    struct digest state; /* what the version id covers beyond bytes and settings, or zeros */
+    struct digest content; /* for a kind that builds on disk: of all its rows */
 };
 
 struct build;
@@ -45,8 +45,8 @@ struct build_kind {
     /* Optional: whether the file's parsed form is kept. It may run beside the other calls. */
     bool (*already_has)(struct build *build, const struct source_file *file);
     bool (*open_file)(struct build *build, const struct source_file *file, struct error *err);
-    /* Decompressed. After FLOW_ENOUGH only `finish` follows, and `built.state` stands for all
-     * that was read of the last file. */
+    /* Decompressed. After FLOW_ENOUGH only `finish` follows, and `built.content` stands for
+     * all that was read of the last file. */
     enum source_flow (*bytes)(struct build *build, struct text bytes, struct error *err);
     /* Optional. */
     bool (*record)(struct build *build, struct text key, const struct text *payload,

@@ -31,13 +31,15 @@ static void make_room(struct services *services, uint64_t bytes)
 
 static int64_t tidy(struct job *job)
 {
-    make_room(&CONTAINER_OF(job, struct catalog, tidy_job)->services, 0);
+    struct services *services = &CONTAINER_OF(job, struct catalog, tidy_job)->services;
+    make_room(services, 0);
+    state_dir_heartbeat(&services->state, timestamp_now());
     return (monotonic_ms() / TIDY_INTERVAL_MS + 1) * TIDY_INTERVAL_MS;
 }
 
 static void tend_if_orphan(const char *folder, void *context)
 {
-    const struct catalog *catalog = context;
+    struct catalog *catalog = context;
     const struct roster *roster = catalog->roster;
     for (size_t i = 0; i < roster->count; i++) {
         const char *taken = roster->members[i].entry->folder;

@@ -48,6 +48,7 @@ struct entry *entry_create(struct services *services, struct table_settings *set
     entry->services = services;
     entry->settings = table_settings_hold(settings);
     entry->holders = 1;
+    entry->created_at = timestamp_now();
     entry->garbage.free = entry_free;
     entry->job.run = poll_run;
     entry->awaited_until = NEVER;
@@ -73,9 +74,9 @@ void entry_configure(struct entry *entry, struct table_settings *settings, bool 
     if (entry->awaited_until == NEVER) {
         entry->awaited_until = monotonic_ms() + FIRST_POLL_PATIENCE_MS;
         scheduler_add(entry->services->scheduler, &entry->job);
-    } else if (!digest_equal(former->whole, settings->whole)) {
+    } else if (!digest_equal(former->digests.whole, settings->digests.whole)) {
         /* A load of the same table runs on: it may have taken hours. */
-        if (!digest_equal(history_binding(former), history_binding(settings)))
+        if (!digest_equal(former->digests.binding, settings->digests.binding))
             entry->cancelled = true;
         entry->configured_poll = entry->polls_begun + 1;
         entry_poll_by(entry, 0);
@@ -114,6 +115,7 @@ void entry_retire(struct entry *entry, bool leaves_service)
         pthread_mutex_unlock(&entry->lock);
         entry->ledger_is_due = true;
     }
+    entry->ledger_is_due |= entry->ledger_is_behind;
     persist_all(entry);
     entry->retired = true;
     pthread_mutex_unlock(&entry->changing);
@@ -140,6 +142,7 @@ void entry_note_poll(struct entry *entry, const struct error *failure, const cha
     entry->checked_at = timestamp_now();
     entry->awaited_until = 0;
     entry->progress.began_at = 0;
+    entry->polling_since = 0;
     if (failure) {
         entry->error = *failure;
     } else {

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "daemon/catalog/history.h"
+#include "daemon/catalog/ledger.h"
 #include "daemon/catalog/scheduler.h"
 #include "daemon/catalog/slots.h"
 #include "daemon/catalog/state_dir.h"
@@ -77,6 +77,7 @@ struct entry {
     char *name;
     char *folder; /* NULL if the table has none that it may use */
     struct services *services;
+    int64_t created_at;
     _Atomic int64_t awaited_until; /* how long readiness waits for the first poll */
     atomic_bool cancelled;
     atomic_size_t holders;
@@ -91,18 +92,21 @@ struct entry {
     pthread_mutex_t changing;
     unsigned failed_saves;
     bool has_ledger;
+    struct ledger_state ledger;
     bool ledger_is_due;
-    bool retired;         /* no longer the owner of its folder */
-    int64_t served_until; /* how long the stretch that the last run left open is known to last */
+    bool ledger_is_behind; /* counted in state_dir.ledgers_behind */
+    bool retired;          /* no longer the owner of its folder */
+    int64_t served_until;  /* how long the stretch that the last run left open is known to last */
 
     pthread_mutex_t lock;
     pthread_cond_t poll_ended;
     struct table_settings *settings;
     bool defined_over_http;
     bool stopping;
-    bool demanded;         /* a client waits for a version that the next poll may bring */
-    bool outdated;         /* the last run may have served something newer than history.newest */
-    bool has_unsaved_asks; /* some `asked_at` is later than the ledger's */
+    bool demanded;           /* a client waits for a version that the next poll may bring */
+    bool outdated;           /* the last run may have served something newer than history.newest */
+    atomic_bool unconfirmed; /* it serves a snapshot, and no poll has shown that to be the latest */
+    bool has_unsaved_asks;   /* some `asked_at` is later than the ledger's */
 
     struct history history;
     struct kept *current; /* the version in `serving` */
@@ -111,6 +115,7 @@ struct entry {
     int64_t poll_at; /* monotonic_ms(), like the next two */
     int64_t save_at;
     int64_t demanded_at;
+    int64_t polling_since; /* timestamp_now(); 0 between polls */
     uint64_t polls_begun;
     uint64_t polls_ended;
     uint64_t configured_poll; /* the first under these settings */

@@ -3,8 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* In a smaller table, halving is an ordinary edit. */
-enum { SHRINK_GUARDED_FROM = 1000 };
+#include "daemon/catalog/losses.h"
+#include "proto/timestamp.h"
+
+/* In a smaller table, replacing half of it is an ordinary edit. */
+enum { GUARDED_FROM_ROWS = 20, KEYLESS_SHARE = 10 };
 
 static bool has_enough_rows(const struct table_settings *settings, uint64_t rows, struct error *err)
 {
@@ -13,16 +16,69 @@ static bool has_enough_rows(const struct table_settings *settings, uint64_t rows
                      settings->min_rows);
 }
 
-static bool keeps_its_size(const struct table_settings *settings, uint64_t before, uint64_t rows,
-                           struct error *err)
+/* Completes the description of a loss, and is false. */
+static bool add_examples(const struct table_settings *settings, const char *keys, struct error *err)
 {
-    if (before < SHRINK_GUARDED_FROM || rows >= before ||
-        (double)(before - rows) / (double)before <= settings->max_shrink)
+    struct error cause = *err;
+    return error_set(err, ERROR_HELD_BACK, "%s%s%s%s, which max_shrink (%g) does not allow",
+                     cause.message, *keys ? " (keys such as " : "", keys, *keys ? ")" : "",
+                     settings->max_shrink);
+}
+
+static bool keeps_its_content(const struct table_settings *settings, const struct table *last,
+                              const struct table *table, struct error *err)
+{
+    struct loss loss;
+    if (!loss_find(last, table, &settings->rules, settings->max_shrink, &loss, err))
+        return false;
+    switch (loss.kind) {
+    case LOSS_NONE:
         return true;
-    return error_set(err, ERROR_HELD_BACK,
-                     "it has %" PRIu64 " rows where the last had %" PRIu64
-                     ", a greater loss than max_shrink (%g) allows",
-                     rows, before, settings->max_shrink);
+    case LOSS_KEYS:
+        error_format(err, ERROR_HELD_BACK,
+                     "it has %" PRIu64 " rows, and lacks %" PRIu64 " of the last version's %" PRIu64
+                     " keys",
+                     table->rows, loss.lost, loss.out_of);
+        break;
+    case LOSS_CELLS:
+        error_format(err, ERROR_HELD_BACK,
+                     "it has lost %" PRIu64 " of the %" PRIu64 " filled cells of the column %s",
+                     loss.lost, loss.out_of, loss.column);
+        break;
+    case LOSS_VARIETY:
+        error_format(err, ERROR_HELD_BACK,
+                     "the %" PRIu64 " filled cells of the column %s have become the one value %s",
+                     loss.lost, loss.column, loss.only_value);
+        break;
+    }
+    return add_examples(settings, loss.examples, err);
+}
+
+/* These counts are in the ledger, so they hold even when the last version's snapshot is lost. */
+static bool keeps_its_counts(const struct table_settings *settings, const struct history *history,
+                             const struct table *last, const struct loaded *loaded,
+                             struct error *err)
+{
+    const struct table *table = loaded->image->table;
+    uint64_t peak = history_peak(history, timestamp_now());
+    uint64_t keyless = loaded->skipped.without_key;
+    uint64_t keyless_before = history->newest->skipped.without_key;
+    if (peak >= GUARDED_FROM_ROWS && table->rows < peak &&
+        (double)(peak - table->rows) / (double)peak > settings->max_shrink)
+        error_format(err, ERROR_HELD_BACK,
+                     "it has %" PRIu64 " rows where a version of the last hour had %" PRIu64,
+                     table->rows, peak);
+    else if (history->newest->rows >= GUARDED_FROM_ROWS && keyless > keyless_before &&
+             (keyless - keyless_before) * KEYLESS_SHARE > table->rows + keyless)
+        error_format(err, ERROR_HELD_BACK,
+                     "%" PRIu64 " of its %" PRIu64
+                     " rows have no key, where the last version had %" PRIu64 " without one",
+                     keyless, table->rows + keyless, keyless_before);
+    else
+        return true;
+    char examples[EXAMPLES_SIZE] = "";
+    return (!last || loss_find_examples(last, table, examples, err)) &&
+           add_examples(settings, examples, err);
 }
 
 static const char *next_name(const struct buffer *names, const char *name)
@@ -71,25 +127,31 @@ static bool accumulates_files(const struct table_settings *settings, const struc
     return strncmp(before->data, now->data, strcspn(before->data, "/") + 1) == 0;
 }
 
-/* What was loaded under other settings is another table, and no yardstick. */
-static bool follows_on(const struct table_settings *settings, const struct history *history,
-                       const struct loaded *loaded, struct error *err)
+bool guards_compare(const struct table_settings *settings, const struct history *history)
 {
-    const struct kept *last = history->newest;
-    if (!last || !digest_equal(last->binding, history_binding(settings)))
-        return true;
+    return history->newest && kept_has_lineage(history->newest, settings);
+}
+
+static bool follows_on(const struct table_settings *settings, const struct history *history,
+                       const struct table *last, const struct loaded *loaded, struct error *err)
+{
     if (accumulates_files(settings, &history->files, &loaded->files) &&
         !keeps_its_files(&history->files, &loaded->files, err))
         return false;
-    return keeps_its_size(settings, last->rows, loaded->image->table->rows, err);
+    if (settings->max_shrink >= 1)
+        return true;
+    if (last && last->rows >= GUARDED_FROM_ROWS &&
+        !keeps_its_content(settings, last, loaded->image->table, err))
+        return false;
+    return keeps_its_counts(settings, history, last, loaded, err);
 }
 
 bool guards_pass(const struct table_settings *settings, const struct history *history,
-                 const struct loaded *loaded, struct error *err)
+                 const struct table *last, const struct loaded *loaded, struct error *err)
 {
     struct error cause;
     if (has_enough_rows(settings, loaded->image->table->rows, &cause) &&
-        follows_on(settings, history, loaded, &cause))
+        (!guards_compare(settings, history) || follows_on(settings, history, last, loaded, &cause)))
         return true;
     if (cause.code != ERROR_HELD_BACK)
         return error_no_memory(err);

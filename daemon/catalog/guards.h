@@ -1,9 +1,12 @@
-/* The checks that hold back a version that is well-formed but looks like an accident. */
+/* The checks that hold back a version which is well-formed but looks like an accident. */
 #pragma once
 
 #include "daemon/catalog/history.h"
 #include "daemon/catalog/load.h"
 
-/* Compares with the history's newest version. Fails with ERROR_HELD_BACK, or without memory. */
+/* Whether the guards compare a version loaded under these settings with the history's newest. */
+bool guards_compare(const struct table_settings *settings, const struct history *history);
+
+/* `last` is the newest version's table, or NULL if it is lost. Fails with ERROR_HELD_BACK. */
 bool guards_pass(const struct table_settings *settings, const struct history *history,
-                 const struct loaded *loaded, struct error *err);
+                 const struct table *last, const struct loaded *loaded, struct error *err);

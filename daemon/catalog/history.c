@@ -5,9 +5,33 @@
 
 #include "daemon/catalog/sync.h"
 
-struct digest history_binding(const struct table_settings *settings)
+enum { MINUTE_MS = 60 * 1000, HOUR_MS = 60 * MINUTE_MS };
+
+bool kept_has_lineage(const struct kept *kept, const struct table_settings *settings)
 {
-    return digest_chain(settings->shape, settings->origin);
+    return digest_equal(kept->lineage, settings->digests.lineage) ||
+           digest_equal(kept->lineage, (struct digest){0});
+}
+
+struct peak *history_peak_at(struct history *history, int64_t moment)
+{
+    return &history->peaks[(uint64_t)moment / MINUTE_MS % PEAK_MINUTES];
+}
+
+void history_note_peak(struct history *history, int64_t now)
+{
+    struct peak *peak = history_peak_at(history, now);
+    if (peak->until / MINUTE_MS != now / MINUTE_MS || peak->rows <= history->newest->rows)
+        *peak = (struct peak){now, history->newest->rows};
+}
+
+uint64_t history_peak(const struct history *history, int64_t now)
+{
+    uint64_t rows = history->newest->rows;
+    for (const struct peak *peak = history->peaks; peak < history->peaks + PEAK_MINUTES; peak++)
+        if (peak->until > now - HOUR_MS && peak->rows > rows)
+            rows = peak->rows;
+    return rows;
 }
 
 struct kept *history_find(const struct history *history, struct text id)
@@ -69,6 +93,17 @@ void history_begin(struct history *history, struct kept *kept, int64_t now)
     int64_t from =
         history->length ? later_of(now, history->timeline[history->length - 1].until) : now;
     history->timeline[history->length++] = (struct stretch){.version = kept, .from = from};
+}
+
+void history_close_gap(struct history *history)
+{
+    if (history->length < 2 || !history_current(history))
+        return;
+    struct stretch *last = &history->timeline[history->length - 1];
+    if (last->resumed && last[-1].version == last->version) {
+        last[-1].until = 0;
+        history->length--;
+    }
 }
 
 struct kept *history_previous(const struct history *history)

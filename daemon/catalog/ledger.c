@@ -1,6 +1,7 @@
 #include "daemon/catalog/ledger.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "proto/timestamp.h"
 
 #define LEDGER "ledger"
+#define PREVIOUS_LEDGER "ledger.previous"
 #define OUTDATED "outdated"
 
 /* A version is named by its place in the list, from 1; 0 is none. */
@@ -47,6 +49,7 @@ static void put_version(struct buffer *out, const struct kept *kept)
     seal_put_number(out, (uint64_t)kept->source_modified_at);
     seal_put_number(out, (uint64_t)kept->left_at);
     seal_put_number(out, (uint64_t)kept->asked_at);
+    seal_put_digest(out, kept->lineage);
 }
 
 /* Here and below, false means no memory, and `overrun` fields that make no sense. */
@@ -72,6 +75,8 @@ static bool take_version(struct fields *fields, struct history *history)
     kept->source_modified_at = take_moment(fields);
     kept->left_at = take_moment(fields);
     kept->asked_at = take_moment(fields);
+    if (fields->format > 1)
+        kept->lineage = seal_take_digest(fields);
     return true;
 }
 
@@ -86,6 +91,7 @@ static bool take_timeline(struct fields *fields, struct history *history)
         stretch->version = take_reference(fields, history);
         stretch->from = take_moment(fields);
         stretch->until = take_moment(fields);
+        stretch->resumed = fields->format > 1 && seal_take_number(fields);
         fields->overrun |= !stretch->version;
     }
     return true;
@@ -104,11 +110,20 @@ void ledger_encode(const struct history *history, struct buffer *encoded)
         put_reference(encoded, history->timeline[i].version);
         seal_put_number(encoded, (uint64_t)history->timeline[i].from);
         seal_put_number(encoded, (uint64_t)history->timeline[i].until);
+        seal_put_number(encoded, history->timeline[i].resumed);
     }
     put_reference(encoded, history->newest);
-    put_reference(encoded, history->pinned);
+    put_reference(encoded, history->pinned ?: history->dormant_pin);
     seal_put_text(encoded, text_of(history->mark ? history->mark : ""));
     seal_put_text(encoded, buffer_text(&history->files));
+    seal_put_digest(encoded, history->reading);
+    seal_put_number(encoded, history->pin_is_unknown);
+    for (size_t i = 0; i < PEAK_MINUTES; i++) {
+        if (history->peaks[i].until) {
+            seal_put_number(encoded, (uint64_t)history->peaks[i].until);
+            seal_put_number(encoded, history->peaks[i].rows);
+        }
+    }
 }
 
 static bool decode(struct fields *fields, struct history *history, struct ledger_state *state)
@@ -126,16 +141,22 @@ static bool decode(struct fields *fields, struct history *history, struct ledger
     if (mark.size && !(history->mark = strndup(mark.data, mark.size)))
         return false;
     buffer_append_text(&history->files, seal_take_text(fields));
+    if (fields->format > 1) {
+        history->reading = seal_take_digest(fields);
+        history->pin_is_unknown = seal_take_number(fields);
+        while (fields->rest.size && !fields->overrun) {
+            int64_t until = take_moment(fields);
+            *history_peak_at(history, until) = (struct peak){until, seal_take_number(fields)};
+        }
+    }
     return !history->files.failed;
 }
 
-enum stored ledger_read(const char *folder, struct history *history, struct ledger_state *state,
-                        struct error *err)
+static enum stored read_file(const char *path, struct history *history, struct ledger_state *state,
+                             struct error *err)
 {
-    const char *path = IN_FOLDER(folder, LEDGER);
     struct buffer bytes = {0};
     struct fields fields;
-    *state = (struct ledger_state){.outdated = access(IN_FOLDER(folder, OUTDATED), F_OK) == 0};
     enum stored stored = seal_read(path, SEAL_LEDGER, &bytes, &fields, err);
     if (stored == STORED_WHOLE && !decode(&fields, history, state)) {
         (void)error_no_memory(err);
@@ -149,60 +170,142 @@ enum stored ledger_read(const char *folder, struct history *history, struct ledg
     return stored;
 }
 
-bool ledger_write(const char *folder, struct buffer *encoded, struct error *err)
+static bool previous_agrees(const char *folder, const struct history *history)
 {
-    if (!directory_create(folder, err)) {
-        buffer_free(encoded);
-        return false;
-    }
-    return seal_write(encoded, IN_FOLDER(folder, LEDGER), err);
+    struct history previous = {0};
+    struct error ignored;
+    bool agrees = read_file(IN_FOLDER(folder, PREVIOUS_LEDGER), &previous,
+                            &(struct ledger_state){0}, &ignored) == STORED_WHOLE &&
+                  previous.pin_is_unknown == history->pin_is_unknown &&
+                  strcmp(previous.pinned ? previous.pinned->id : "",
+                         history->pinned ? history->pinned->id : "") == 0;
+    history_free(&previous);
+    return agrees;
 }
 
-void ledger_mark_outdated(const char *folder, bool outdated)
+enum stored ledger_read(const char *folder, struct history *history, struct ledger_state *state,
+                        struct error *err)
+{
+    *state = (struct ledger_state){.outdated = access(IN_FOLDER(folder, OUTDATED), F_OK) == 0};
+    enum stored stored = read_file(IN_FOLDER(folder, LEDGER), history, state, err);
+    state->is_intact = stored == STORED_WHOLE;
+    state->previous_agrees = state->is_intact && previous_agrees(folder, history);
+    if (stored != STORED_DAMAGED && stored != STORED_ABSENT)
+        return stored;
+
+    struct error second;
+    enum stored previous = read_file(IN_FOLDER(folder, PREVIOUS_LEDGER), history, state, &second);
+    state->outdated |= previous == STORED_WHOLE;
+    if (previous == STORED_ABSENT)
+        return stored;
+    if (previous != STORED_WHOLE)
+        *err = second;
+    return previous;
+}
+
+/* On a file system without hard links there is no previous ledger, which is safe too. */
+static bool replace_ledger(const char *folder, struct text contents, struct ledger_state *state,
+                           struct error *err)
+{
+    const char *path = IN_FOLDER(folder, LEDGER);
+    const char *previous = IN_FOLDER(folder, PREVIOUS_LEDGER);
+    if (state->is_intact) {
+        if (unlink(previous) != 0 && errno != ENOENT)
+            return error_set(err, ERROR_DISK, "cannot write %s: %s", previous, strerror(errno));
+        (void)!link(path, previous);
+    }
+    if (!file_replace(path, contents, err))
+        return false;
+    state->is_intact = true;
+    return true;
+}
+
+bool ledger_write(const char *folder, struct buffer *encoded, struct ledger_state *state,
+                  struct error *err)
+{
+    /* Writing twice brings the pin into the previous ledger too. */
+    bool written =
+        seal_end(encoded, err) && directory_create(folder, err) &&
+        replace_ledger(folder, buffer_text(encoded), state, err) &&
+        (state->previous_agrees || replace_ledger(folder, buffer_text(encoded), state, err));
+    state->previous_agrees |= written;
+    buffer_free(encoded);
+    return written;
+}
+
+bool ledger_mark_outdated(const char *folder, bool outdated)
 {
     const char *path = IN_FOLDER(folder, OUTDATED);
-    if (!outdated) {
-        unlink(path);
-        return;
-    }
+    if (!outdated)
+        return unlink(path) == 0 || errno == ENOENT;
     struct error ignored;
     int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (fd >= 0) {
-        close(fd);
-        file_sync_parent(path, &ignored);
-    }
+    if (fd < 0)
+        return false;
+    close(fd);
+    return file_sync_parent(path, &ignored);
 }
 
-void ledger_survey(const char *folder, struct history *history)
+/* Nobody knows when a snapshot without a record served, so its time in the history starts now. */
+static bool adopt_snapshot(const char *folder, struct text name, struct history *history)
+{
+    char id[VERSION_ID_SIZE] = "";
+    uint64_t kind = 0;
+    uint64_t bytes = 0;
+    struct error ignored;
+    memcpy(id, name.data, VERSION_ID_SIZE - 1);
+    enum stored stored = snapshot_probe(folder, id, &kind, &bytes, &ignored);
+    if (stored == STORED_DAMAGED || stored == STORED_ABSENT) {
+        snapshot_remove(folder, id, &ignored);
+        return true;
+    }
+    struct kept *kept = history_add(history, id);
+    if (!kept)
+        return false;
+    kept->kind = kind;
+    kept->bytes = bytes;
+    kept->left_at = timestamp_now();
+    kept->saved = true;
+    return true;
+}
+
+bool ledger_survey(const char *folder, struct history *history, struct error *err)
 {
     DIR *listing = opendir(folder);
     if (!listing)
-        return;
-    for (const struct dirent *found; (found = readdir(listing));) {
+        return errno != ENOMEM || error_no_memory(err);
+    bool surveyed = true;
+    for (const struct dirent *found; surveyed && (found = readdir(listing));) {
         struct text name = text_of(found->d_name);
-        bool is_snapshot = text_ends_with(name, SNAPSHOT_SUFFIX);
-        struct kept *kept = NULL;
-        if (is_snapshot)
-            kept = history_find(history,
-                                (struct text){name.data, name.size - strlen(SNAPSHOT_SUFFIX)});
+        if (text_ends_with(name, TEMPORARY_SUFFIX))
+            unlinkat(dirfd(listing), found->d_name, 0);
+        if (!text_ends_with(name, SNAPSHOT_SUFFIX) ||
+            (name.size -= strlen(SNAPSHOT_SUFFIX)) != VERSION_ID_SIZE - 1)
+            continue;
+        struct kept *kept = history_find(history, name);
         if (kept)
             kept->saved = true;
-        else if (is_snapshot || text_ends_with(name, TEMPORARY_SUFFIX))
-            unlinkat(dirfd(listing), found->d_name, 0);
+        else
+            surveyed = adopt_snapshot(folder, name, history);
     }
     closedir(listing);
+    return surveyed || error_no_memory(err);
 }
 
-int64_t ledger_served_until(const struct ledger_state *state, int64_t daemon_stopped_at)
+int64_t ledger_served_until(const struct ledger_state *state, int64_t daemon_ran_until)
 {
     bool tells_all = !state->swapping && !state->outdated;
-    return later_of(state->written_at, tells_all ? daemon_stopped_at : 0);
+    return later_of(state->written_at, tells_all ? daemon_ran_until : 0);
 }
 
-void ledger_remove(const char *folder)
+/* The ledger goes last: snapshots without one would look like damage. */
+void ledger_remove(const char *folder, const struct history *history)
 {
+    struct error ignored;
+    for (size_t i = 0; i < history->kept_count; i++)
+        snapshot_remove(folder, history->kept[i]->id, &ignored);
+    unlink(IN_FOLDER(folder, PREVIOUS_LEDGER));
     unlink(IN_FOLDER(folder, LEDGER));
     ledger_mark_outdated(folder, false);
-    ledger_survey(folder, &(struct history){0});
     rmdir(folder);
 }

@@ -1,32 +1,48 @@
-/* A table's history on disk, in FOLDER/ledger. */
+/*
+ * A table's history on disk, in FOLDER/ledger. The ledger before it stays as
+ * FOLDER/ledger.previous, a second name for the old file that costs no write, and stands in if the
+ * ledger is damaged.
+ */
 #pragma once
 
 #include "daemon/catalog/history.h"
 #include "daemon/catalog/seal.h"
 
-/* How far a ledger can be trusted to say what was served last. */
+/* What is known of the files. All zeros for a table that has none. */
 struct ledger_state {
     int64_t written_at;
-    bool swapping; /* to the pinned or newest version, which the timeline does not show yet */
-    bool outdated; /* see ledger_mark_outdated */
+    bool swapping;  /* to the pinned or newest version, which the timeline does not show yet */
+    bool outdated;  /* later versions may have served: see ledger_mark_outdated */
+    bool is_intact; /* the ledger itself, so it is fit to become the previous one */
+    bool previous_agrees; /* the previous one is intact, and has the same pin */
 };
 
-/* Fills an empty history, or leaves it empty. No version counts as saved yet. */
+/*
+ * Fills an empty history, or leaves it empty. No version counts as saved yet. If the previous
+ * ledger had to stand in, the result is STORED_WHOLE, `is_intact` is false and `err` says why.
+ */
 enum stored ledger_read(const char *folder, struct history *history, struct ledger_state *state,
                         struct error *err);
 
 /* In two steps, so that no lock on the history is held across the write, which frees `encoded`. */
 void ledger_encode(const struct history *history, struct buffer *encoded);
-bool ledger_write(const char *folder, struct buffer *encoded, struct error *err);
+bool ledger_write(const char *folder, struct buffer *encoded, struct ledger_state *state,
+                  struct error *err);
 
-/* Notes that versions are served that the ledger does not know of. Needs no space on the disk. */
-void ledger_mark_outdated(const char *folder, bool outdated);
+/*
+ * Notes that versions are served that the ledger does not know of. Needs no space on the disk.
+ * False if even that cannot be written.
+ */
+bool ledger_mark_outdated(const char *folder, bool outdated);
 
-/* Notes which versions have a snapshot, and removes the files that a crash left behind. */
-void ledger_survey(const char *folder, struct history *history);
+/*
+ * Notes which versions have a snapshot, adds those that have an intact one but are not in the
+ * history, and removes the files that a crash left behind. Fails only without memory.
+ */
+bool ledger_survey(const char *folder, struct history *history, struct error *err);
 
 /* The last moment at which the open stretch is known to have lasted. */
-int64_t ledger_served_until(const struct ledger_state *state, int64_t daemon_stopped_at);
+int64_t ledger_served_until(const struct ledger_state *state, int64_t daemon_ran_until);
 
-/* Removes the ledger and every snapshot. */
-void ledger_remove(const char *folder);
+/* Removes the ledger and the history's snapshots. */
+void ledger_remove(const char *folder, const struct history *history);

@@ -163,7 +163,7 @@ static bool begin_attempt(struct load *load, const struct source_plan *plan, str
     struct attempt *attempt = &load->attempt;
     end_attempt(load);
     note_plan(load, plan);
-    attempt->content = load->order->settings->shape;
+    attempt->content = load->order->settings->digests.shape;
     attempt->last_flow = FLOW_MORE;
     attempt->site.settings = load->order->settings;
     attempt->site.cancelled = &load->entry->cancelled;
@@ -216,7 +216,8 @@ static enum source_flow settle(struct load *load, bool decompressed, struct erro
 static enum source_flow sink_bytes(struct source_sink *sink, struct text bytes, struct error *err)
 {
     struct load *load = enter(sink);
-    digester_add(load->attempt.digester, bytes);
+    if (load->kind->builds_on_disk)
+        digester_add(load->attempt.digester, bytes);
     atomic_fetch_add_explicit(&load->entry->progress.bytes_done, bytes.size, memory_order_relaxed);
     bool taken = decompressor_feed(load->attempt.decompressor, bytes, err);
     return leave(load, taken ? FLOW_MORE : settle(load, false, err), err);
@@ -248,14 +249,14 @@ static enum source_flow sink_close_file(struct source_sink *sink, struct error *
     return leave(load, flow, err);
 }
 
-static const char *version_id(char hex[DIGEST_HEX_SIZE], const struct load *load,
-                              const struct built *built)
+/* A segment table also reports on its files, so their bytes are part of its id. */
+static void name_version(struct image *image, const struct attempt *attempt,
+                         const struct built *built)
 {
-    const struct fetch *fetch = &load->loaded->fetch;
-    struct digest content = fetch->has_content_id
-                                ? digest_chain(load->order->settings->shape, fetch->content_id)
-                                : load->attempt.content;
-    return digest_hex(hex, digest_chain(content, built->state));
+    char hex[DIGEST_HEX_SIZE];
+    digest_hex(hex, image->kind == KIND_ROWS ? table_content(image->table)
+                                             : digest_chain(attempt->content, built->content));
+    memcpy(image->version.id, hex, VERSION_ID_SIZE - 1);
 }
 
 static bool finish(struct load *load, struct error *err)
@@ -265,10 +266,8 @@ static bool finish(struct load *load, struct error *err)
     lease_resume(&load->loaded->lease);
     if (!load->kind->finish(attempt->build, &built, err))
         return false;
-    char hex[DIGEST_HEX_SIZE];
     struct image *image =
-        image_create(&load->entry->services->reclaimer, version_id(hex, load, &built),
-                     load->order->settings->kind, err);
+        image_create(&load->entry->services->reclaimer, "", load->order->settings->kind, err);
     if (!image) {
         region_free(&built.memory);
         return false;
@@ -278,12 +277,16 @@ static bool finish(struct load *load, struct error *err)
     if (built.memory.data) {
         image->memory = built.memory;
         image->bytes = (struct text){built.memory.data, built.size};
-        return image_open_table(image, err);
+    } else {
+        image->draft = attempt->draft;
+        attempt->draft = NULL;
+        if (!image_map(image, attempt->site.image_fd, built.size, err))
+            return false;
     }
-    image->draft = attempt->draft;
-    attempt->draft = NULL;
-    return image_map(image, attempt->site.image_fd, built.size, err) &&
-           image_open_table(image, err);
+    if (!image_open_table(image, err))
+        return false;
+    name_version(image, attempt, &built);
+    return true;
 }
 
 enum fetch_result load_run(struct entry *entry, const struct load_order *order,

@@ -19,6 +19,15 @@ bool persist_is_possible(const struct entry *entry, struct error *err)
     return entry->folder;
 }
 
+void persist_set_behind(struct entry *entry, bool is_behind)
+{
+    if (is_behind && !entry->ledger_is_behind)
+        entry->services->state.ledgers_behind++;
+    else if (!is_behind && entry->ledger_is_behind)
+        entry->services->state.ledgers_behind--;
+    entry->ledger_is_behind = is_behind;
+}
+
 bool persist_ledger(struct entry *entry, struct error *err)
 {
     struct buffer encoded = {0};
@@ -27,9 +36,10 @@ bool persist_ledger(struct entry *entry, struct error *err)
     entry->has_unsaved_asks = false;
     pthread_mutex_unlock(&entry->lock);
     entry->has_ledger = true;
-    entry->ledger_is_due = !ledger_write(entry->folder, &encoded, err);
+    entry->ledger_is_due = !ledger_write(entry->folder, &encoded, &entry->ledger, err);
     if (entry->ledger_is_due)
         return false;
+    persist_set_behind(entry, false);
     if (!entry->outdated)
         ledger_mark_outdated(entry->folder, false);
     return true;
@@ -38,7 +48,7 @@ bool persist_ledger(struct entry *entry, struct error *err)
 bool persist_version(struct entry *entry, struct kept *kept, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
-    struct image *image = kept->saved ? NULL : image_hold(kept->image);
+    struct image *image = kept->saved || kept->foreign ? NULL : image_hold(kept->image);
     pthread_mutex_unlock(&entry->lock);
     if (!image)
         return true;
@@ -57,7 +67,7 @@ bool persist_version(struct entry *entry, struct kept *kept, struct error *err)
     return saved;
 }
 
-/* The ledger goes first: a snapshot that it does not list is a leftover. */
+/* The ledger goes first, so that it lists every snapshot. */
 static bool write_what_is_due(struct entry *entry, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
@@ -117,8 +127,7 @@ void persist_note_ask(struct entry *entry, struct kept *kept)
 {
     int64_t before = kept->asked_at;
     kept->asked_at = timestamp_now();
-    /* Until the table serves, its ledger may hold a pin that these settings do not. */
-    if (!entry->folder || !entry->current)
+    if (!entry->folder)
         return;
     entry->has_unsaved_asks = true;
     if (before / ASK_PERIOD_MS != kept->asked_at / ASK_PERIOD_MS) {

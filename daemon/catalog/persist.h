@@ -8,6 +8,9 @@ bool persist_is_possible(const struct entry *entry, struct error *err);
 
 bool persist_ledger(struct entry *entry, struct error *err);
 
+/* Stops the directory's heartbeat, which would vouch for the ledger, until that is written. */
+void persist_set_behind(struct entry *entry, bool is_behind);
+
 /* Saves the version's image, unless it is saved already. */
 bool persist_version(struct entry *entry, struct kept *kept, struct error *err);
 

@@ -5,10 +5,19 @@
 #include "daemon/catalog/recall.h"
 #include "proto/timestamp.h"
 
-static void set_pin(struct entry *entry, struct kept *pinned, bool swaps)
+struct pin_state {
+    struct kept *pinned;
+    struct kept *dormant;
+    bool is_unknown;
+};
+
+static void set_pin(struct entry *entry, struct pin_state pin, bool swaps)
 {
+    entry->ledger.previous_agrees = false;
     pthread_mutex_lock(&entry->lock);
-    entry->history.pinned = pinned;
+    entry->history.pinned = pin.pinned;
+    entry->history.dormant_pin = pin.dormant;
+    entry->history.pin_is_unknown = pin.is_unknown;
     entry->history.swapping_at = swaps ? timestamp_now() : 0;
     publish_note_pin(entry, timestamp_now());
     pthread_mutex_unlock(&entry->lock);
@@ -18,9 +27,10 @@ static void set_pin(struct entry *entry, struct kept *pinned, bool swaps)
 static bool change_pin(struct entry *entry, struct kept *pinned, struct kept *target,
                        struct image *image, struct error *err)
 {
-    struct kept *former = entry->history.pinned;
+    const struct history *history = &entry->history;
+    struct pin_state former = {history->pinned, history->dormant_pin, history->pin_is_unknown};
     bool swaps = image && target != entry->current;
-    set_pin(entry, pinned, swaps);
+    set_pin(entry, (struct pin_state){.pinned = pinned}, swaps);
     bool written = persist_ledger(entry, err);
     if (!written) {
         set_pin(entry, former, false);
@@ -35,6 +45,9 @@ static bool change_pin(struct entry *entry, struct kept *pinned, struct kept *ta
 /* A version that serves from memory does not notice when its file is deleted. */
 static bool ensure_saved(struct entry *entry, struct kept *kept, struct error *err)
 {
+    if (kept->foreign)
+        return error_set(err, ERROR_DISK, "the snapshot of version %s is from a newer lookupd",
+                         kept->id);
     if (!snapshot_exists(entry->folder, kept->id)) {
         pthread_mutex_lock(&entry->lock);
         kept->saved = false;
@@ -63,8 +76,8 @@ static bool pin(struct entry *entry, struct text id, struct error *err)
 static bool unpin(struct entry *entry, struct error *err)
 {
     struct kept *newest = entry->history.newest;
-    struct image *image = publish_prepare(entry, newest, err);
-    if (!image && err->code != ERROR_VERSION_GONE)
+    struct image *image = newest ? publish_prepare(entry, newest, err) : NULL;
+    if (newest && !image && err->code != ERROR_VERSION_GONE)
         return false;
     bool unpinned = change_pin(entry, NULL, newest, image, err);
     if (!image) {
@@ -75,7 +88,8 @@ static bool unpin(struct entry *entry, struct error *err)
     image_release(image);
     if (!unpinned)
         return error_wrap(err, "still pinned");
-    log_event(LEVEL_INFO, entry->name, "unpinned; the newest version is %s", newest->id);
+    log_event(LEVEL_INFO, entry->name, "unpinned; the newest version is %s",
+              newest ? newest->id : "yet to load");
     return true;
 }
 
@@ -92,7 +106,7 @@ bool entry_unpin(struct entry *entry, struct error *err)
 {
     if (!entry_begin_change(entry, err))
         return false;
-    bool unpinned = !entry->history.pinned || unpin(entry, err);
+    bool unpinned = !history_is_pinned(&entry->history) || unpin(entry, err);
     pthread_mutex_unlock(&entry->changing);
     return unpinned;
 }

@@ -46,7 +46,8 @@ static void use_settings(struct poller *poller, struct table_settings *settings)
         table_settings_release(settings);
         return;
     }
-    if (!poller->settings || !digest_equal(poller->settings->whole, settings->whole))
+    if (!poller->settings ||
+        !digest_equal(poller->settings->digests.whole, settings->digests.whole))
         poller->has_loaded = false;
     poller_close(poller);
     poller->settings = settings;
@@ -63,6 +64,7 @@ static struct table_settings *begin_poll(struct entry *entry, struct poll *poll)
         entry->cancelled = false;
         entry->poll_at = NEVER;
         entry->polls_begun++;
+        entry->polling_since = timestamp_now();
         poll->order.urgent = entry->demanded;
         entry->demanded_at = entry->demanded ? now : entry->demanded_at;
         entry->demanded = false;
@@ -83,11 +85,14 @@ static struct table_settings *begin_poll(struct entry *entry, struct poll *poll)
 static void start_from_newest(struct entry *entry, struct poll *poll)
 {
     const struct history *history = &entry->history;
+    const struct settings_digests *digests = &poll->order.settings->digests;
     pthread_mutex_lock(&entry->lock);
     const struct kept *newest = history->newest;
-    bool has_it = newest && !entry->outdated && !poll->order.clean &&
-                  digest_equal(newest->binding, history_binding(poll->order.settings)) &&
-                  (history->pinned ? kept_is_available(newest) : newest == entry->current);
+    bool has_it =
+        newest && !entry->outdated && !poll->order.clean &&
+        digest_equal(newest->binding, digests->binding) &&
+        digest_equal(history->reading, digests->reading) &&
+        (history_is_pinned(history) ? kept_is_available(newest) : newest == entry->current);
     poll->order.known_mark = has_it ? history->mark : NULL;
     poll->order.base = has_it ? memcpy(poll->base, newest->id, sizeof poll->base) : NULL;
     pthread_mutex_unlock(&entry->lock);
@@ -175,6 +180,8 @@ static void report(struct entry *entry, const struct loaded *loaded, enum fetch_
     entry_note_poll(entry, standing, waiting);
     if (standing && standing->code == ERROR_HELD_BACK)
         memcpy(entry->held, poller->refused_id, sizeof entry->held);
+    if (!failure && !poller->refused_mark)
+        entry->history.held = NULL;
     entry->failures += failure != NULL;
     entry->poll_at = earlier_of(entry->poll_at, pace_next_poll(poller, result, loaded));
     if (result == FETCH_UNCHANGED && !poller->refused_mark)
@@ -199,6 +206,12 @@ static bool run_poll(struct entry *entry, struct poll *poll, uint64_t *bytes)
         result = FETCH_FAILED;
         loaded.refused = true;
         memcpy(poller->refused_id, loaded.image->version.id, sizeof poller->refused_id);
+        *bytes = err.code == ERROR_HELD_BACK ? loaded.image->bytes.size : 0;
+    }
+    if (result == FETCH_UNCHANGED && !poller->refused_mark && entry->unconfirmed) {
+        pthread_mutex_lock(&entry->changing);
+        publish_confirm(entry, true);
+        pthread_mutex_unlock(&entry->changing);
     }
     bool counts = result != FETCH_FAILED || !entry->cancelled;
     if (counts) {

@@ -23,7 +23,7 @@
 void publish_note_pin(struct entry *entry, int64_t now)
 {
     const struct history *history = &entry->history;
-    bool is_pinned_over = history->pinned && history->pinned != history->newest;
+    bool is_pinned_over = history->pinned && history->newest && history->pinned != history->newest;
     entry->pinned_over_since = is_pinned_over ? entry->pinned_over_since ?: now : 0;
 }
 
@@ -41,12 +41,14 @@ static struct replaced swap_locked(struct entry *entry, struct kept *kept, struc
     struct kept *former = entry->current;
     kept->image = image_hold(image);
     kept->incoming = false;
+    kept->rows = image->table->rows;
     if (former && former != kept && former->saved) {
         replaced.kept = former->image;
         former->image = NULL;
     }
     history_begin(&entry->history, kept, timestamp_now());
     entry->history.swapping_at = 0;
+    entry->unconfirmed = entry->unconfirmed && (!former || kept == former);
     entry->current = kept;
     replaced.serving = atomic_exchange(&entry->serving, image_hold(image));
     return replaced;
@@ -90,17 +92,26 @@ struct image *publish_prepare(struct entry *entry, struct kept *kept, struct err
     return image ? image : recall_snapshot(entry, kept->id, SNAPSHOT_TO_SERVE, err);
 }
 
+static bool is_same_mark(const struct history *history, const char *mark)
+{
+    return strcmp(mark ? mark : "", history->mark ? history->mark : "") == 0;
+}
+
 /* Under `lock`. True if the ledger has to be written again. */
 static bool adopt_source(struct entry *entry, const struct table_settings *settings,
                          struct loaded *loaded)
 {
     struct history *history = &entry->history;
-    struct digest binding = history_binding(settings);
+    const struct settings_digests *digests = &settings->digests;
     char *mark = loaded->fetch.mark;
-    bool differs = entry->outdated || !digest_equal(history->newest->binding, binding) ||
-                   strcmp(mark ? mark : "", history->mark ? history->mark : "") != 0;
-    history->newest->binding = binding;
+    bool differs = entry->outdated || !digest_equal(history->newest->binding, digests->binding) ||
+                   !digest_equal(history->reading, digests->reading) ||
+                   !is_same_mark(history, mark);
+    history->newest->lineage = digests->lineage;
+    history->newest->binding = digests->binding;
+    history->newest->skipped = loaded->skipped;
     history->newest->source_modified_at = loaded->fetch.modified_at;
+    history->reading = digests->reading;
     free(history->mark);
     history->mark = mark;
     loaded->fetch.mark = NULL;
@@ -118,7 +129,7 @@ static bool is_published(const struct entry *entry, const struct kept *kept)
     if (!kept || kept != history->newest)
         return false;
     return kept == entry->current ||
-           (history->pinned && history->pinned != kept && kept_is_available(kept));
+           (history_is_pinned(history) && history->pinned != kept && kept_is_available(kept));
 }
 
 /* Under `lock`. */
@@ -135,14 +146,8 @@ static bool is_forced(const struct entry *entry, const char *id)
 }
 
 /* Under `lock`. Returns the image that the version had before. */
-static struct image *make_newest(struct entry *entry, struct kept *kept,
-                                 const struct loaded *loaded)
+static struct image *take_loaded(struct kept *kept, const struct loaded *loaded)
 {
-    entry->history.newest = kept;
-    entry->loads++;
-    publish_note_pin(entry, timestamp_now());
-    if (kept == entry->current)
-        return NULL;
     struct image *former = kept->image;
     kept->image = image_hold(loaded->image);
     kept->saved = false;
@@ -151,16 +156,38 @@ static struct image *make_newest(struct entry *entry, struct kept *kept,
     kept->bytes = loaded->image->bytes.size;
     kept->skipped = loaded->skipped;
     kept->load_microseconds = loaded->microseconds;
-    kept->loaded_at = kept->left_at = timestamp_now();
+    kept->loaded_at = timestamp_now();
     return former;
+}
+
+/* Under `lock`. Returns the image that the version had before. */
+static struct image *make_newest(struct entry *entry, const struct table_settings *settings,
+                                 struct kept *kept, const struct loaded *loaded)
+{
+    struct history *history = &entry->history;
+    int64_t now = timestamp_now();
+    if (guards_compare(settings, history) && !is_forced(entry, kept->id))
+        history_note_peak(history, now);
+    else
+        memset(history->peaks, 0, sizeof history->peaks);
+    history->newest = kept;
+    entry->ledger.previous_agrees &= !history->dormant_pin;
+    history->held = history->dormant_pin = NULL;
+    entry->loads++;
+    publish_note_pin(entry, now);
+    if (kept == entry->current)
+        return NULL;
+    kept->left_at = now;
+    return take_loaded(kept, loaded);
 }
 
 /* Step 2. With no ledger on disk, there is no older version for a restart to mistake. */
 static void announce_swap(struct entry *entry)
 {
     struct error ignored;
-    if (entry->folder && entry->has_ledger && !persist_ledger(entry, &ignored))
-        ledger_mark_outdated(entry->folder, true);
+    if (entry->folder && entry->has_ledger && !persist_ledger(entry, &ignored) &&
+        !ledger_mark_outdated(entry->folder, true))
+        persist_set_behind(entry, true);
 }
 
 static bool admit(struct entry *entry, const struct table_settings *settings, struct loaded *loaded,
@@ -174,11 +201,11 @@ static bool admit(struct entry *entry, const struct table_settings *settings, st
         pthread_mutex_unlock(&entry->lock);
         return error_no_memory(err);
     }
-    bool swaps = kept != entry->current && (!history->pinned || history->pinned == kept);
+    bool swaps = kept != entry->current && (!history_is_pinned(history) || history->pinned == kept);
     kept->incoming = is_new && swaps;
     history->swapping_at = swaps ? timestamp_now() : 0;
     struct replaced replaced = {0};
-    struct image *former = make_newest(entry, kept, loaded);
+    struct image *former = make_newest(entry, settings, kept, loaded);
     adopt_source(entry, settings, loaded);
     if (swaps) {
         pthread_mutex_unlock(&entry->lock);
@@ -199,22 +226,93 @@ static bool admit(struct entry *entry, const struct table_settings *settings, st
     return true;
 }
 
+/* Keeps a version that the guards have refused, so that it can be asked and compared. */
+static void hold_back(struct entry *entry, struct kept *kept, const struct loaded *loaded)
+{
+    pthread_mutex_lock(&entry->lock);
+    kept = kept ?: history_add(&entry->history, loaded->image->version.id);
+    bool is_new = kept && !kept_is_available(kept);
+    if (is_new)
+        take_loaded(kept, loaded);
+    entry->history.held = kept;
+    pthread_mutex_unlock(&entry->lock);
+    if (is_new)
+        persist_soon(entry);
+}
+
+static bool passes_guards(struct entry *entry, const struct table_settings *settings,
+                          const struct loaded *loaded, struct error *err)
+{
+    struct image *last = NULL;
+    if (settings->max_shrink < 1 && guards_compare(settings, &entry->history) &&
+        !(last = recall_image(entry, entry->history.newest->id, err)) &&
+        err->code != ERROR_VERSION_GONE)
+        return false;
+    bool passes = guards_pass(settings, &entry->history, last ? last->table : NULL, loaded, err);
+    image_release(last);
+    return passes;
+}
+
+/*
+ * State format 1 named versions after their source's bytes. Under a pin, the same rows under a new
+ * id would look like newer data that waits, so there the stored id stays.
+ */
+static bool is_newest_renamed(struct entry *entry, const struct loaded *loaded)
+{
+    const struct history *history = &entry->history;
+    if (!history->pinned || !history->newest || history->newest->kind != KIND_ROWS ||
+        !digest_equal(history->reading, (struct digest){0}))
+        return false;
+    char hex[DIGEST_HEX_SIZE];
+    struct image *newest = recall_image(entry, history->newest->id, &(struct error){0});
+    bool is_same =
+        newest && text_starts_with(text_of(digest_hex(hex, table_content(newest->table))),
+                                   loaded->image->version.id);
+    image_release(newest);
+    return is_same;
+}
+
+/* A source that is still at the snapshot's mark has given nothing else while the daemon was away.
+ */
+void publish_confirm(struct entry *entry, bool is_unchanged)
+{
+    pthread_mutex_lock(&entry->lock);
+    bool closes_gap = entry->unconfirmed && is_unchanged;
+    if (closes_gap)
+        history_close_gap(&entry->history);
+    entry->unconfirmed = false;
+    pthread_mutex_unlock(&entry->lock);
+    if (closes_gap && entry->ledger_is_behind)
+        persist_set_behind(entry, false);
+    else if (closes_gap || entry->ledger_is_behind)
+        persist_soon(entry);
+}
+
 static bool publish(struct entry *entry, const struct table_settings *settings,
                     struct loaded *loaded, struct error *err)
 {
+    struct history *history = &entry->history;
     const char *id = loaded->image->version.id;
-    struct kept *kept = history_find(&entry->history, text_of(id));
+    struct kept *kept =
+        is_newest_renamed(entry, loaded) ? history->newest : history_find(history, text_of(id));
+    bool is_unchanged = loaded->fetch.mark && is_same_mark(history, loaded->fetch.mark);
+    if (entry->unconfirmed && (is_unchanged || kept == history->newest))
+        publish_confirm(entry, is_unchanged);
+
     pthread_mutex_lock(&entry->lock);
     bool is_same = is_published(entry, kept);
     bool has_new_mark = is_same && adopt_source(entry, settings, loaded);
-    bool skips_guards = is_forced(entry, id) || (kept && kept == entry->history.newest);
+    bool skips_guards =
+        is_forced(entry, id) || (kept && (kept == history->newest || kept == history->pinned));
     pthread_mutex_unlock(&entry->lock);
     if (has_new_mark)
         persist_soon(entry);
     if (is_same)
         return true;
-    if (skips_guards || guards_pass(settings, &entry->history, loaded, err))
+    if (skips_guards || passes_guards(entry, settings, loaded, err))
         return admit(entry, settings, loaded, kept, err);
+    if (err->code == ERROR_HELD_BACK)
+        hold_back(entry, kept, loaded);
     return false;
 }
 

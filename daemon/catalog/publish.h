@@ -19,5 +19,8 @@ struct image *publish_prepare(struct entry *entry, struct kept *kept, struct err
 /* Serves `image` from now on. Cannot fail. */
 void publish_swap(struct entry *entry, struct kept *kept, struct image *image);
 
+/* A poll has shown that the snapshot which the table started with is the source's latest. */
+void publish_confirm(struct entry *entry, bool is_unchanged);
+
 /* Under `lock`, after the pin or the newest version has changed. */
 void publish_note_pin(struct entry *entry, int64_t now);

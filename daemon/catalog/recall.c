@@ -27,19 +27,24 @@ struct image *recall_snapshot(struct entry *entry, const char *id, enum snapshot
     }
     enum stored stored =
         snapshot_open(entry->folder, id, use, &entry->services->reclaimer, &image, err);
-    if (stored == STORED_WHOLE || stored == STORED_UNREADABLE || stored == STORED_NEWER)
+    if (stored == STORED_WHOLE || stored == STORED_UNREADABLE)
         return image;
 
     pthread_mutex_lock(&entry->lock);
     struct kept *kept = history_find(&entry->history, text_of(id));
     bool is_news = kept && kept->saved;
-    if (kept)
+    if (kept) {
         kept->saved = false;
+        kept->foreign = stored == STORED_NEWER;
+    }
     pthread_mutex_unlock(&entry->lock);
     if (is_news)
-        log_event(LEVEL_WARNING, entry->name, "the snapshot of version %s is lost: %s", id,
+        log_event(LEVEL_WARNING, entry->name, "the snapshot of version %s cannot be used: %s", id,
                   err->message);
-    recall_is_gone(text_of(id), err);
+    if (stored == STORED_NEWER)
+        err->code = ERROR_VERSION_GONE;
+    else
+        recall_is_gone(text_of(id), err);
     return NULL;
 }
 
@@ -128,7 +133,7 @@ struct version *entry_version_by_id(struct entry *entry, struct text id, struct 
     struct kept *kept = history_find(&entry->history, id);
     if (kept && kept->incoming)
         error_format(err, ERROR_TABLE_NOT_READY, "version %s is about to serve", kept->id);
-    else if (kept_is_available(kept))
+    else if (kept_is_available(kept) || (kept && kept->foreign))
         return ask_for(entry, kept, err);
     else
         explain_unknown(entry, id, err);

@@ -19,4 +19,4 @@ void restore_fall_back(struct entry *entry);
 void restore_into_memory(struct entry *entry);
 
 /* At start, for the folder of a table that is no longer defined: in the end it is emptied. */
-void restore_tend_orphan(const struct state_dir *state, const char *folder);
+void restore_tend_orphan(struct state_dir *state, const char *folder);

@@ -12,7 +12,8 @@ enum {
     IN_USE_MS = 60 * 60 * 1000,           /* asked for this recently, it is spared by the budget */
     MAPPED_MS = 60 * 1000,                /* how long an image stays open after it was asked for */
     UNSAVED_PREVIOUS_MS = 10 * 60 * 1000, /* how long the previous version may take up memory */
-    LONGEST_TIMELINE = 50000,             /* the ledger is written whole at each swap */
+    BEHIND_MS = 2000,
+    LONGEST_TIMELINE = 50000, /* the ledger is written whole at each swap */
 };
 
 /* One pass over a table's versions. */
@@ -34,16 +35,19 @@ static struct review review_of(struct entry *entry, int64_t cutoff)
 static bool is_old(const struct entry *entry, const struct kept *kept)
 {
     const struct history *history = &entry->history;
-    return kept != entry->current && kept != history->newest && kept != history->pinned &&
+    return !history->pin_is_unknown && kept != entry->current && kept != history->newest &&
+           kept != history->pinned && kept != history->dormant_pin && kept != history->held &&
            kept != history_current(history);
 }
 
 static bool has_expired(const struct review *review, const struct kept *kept)
 {
-    if (kept->left_at < review->cutoff || !kept_is_available(kept))
+    if (kept->left_at < review->cutoff || !kept->left_at)
         return true;
-    if (kept->saved)
+    if (kept->saved || kept->foreign)
         return false;
+    if (!kept->image)
+        return true;
     if (kept == review->previous)
         return review->now - later_of(kept->left_at, kept->asked_at) > UNSAVED_PREVIOUS_MS;
     return review->now - kept->asked_at > MAPPED_MS;
@@ -58,7 +62,7 @@ static bool is_over_budget(const struct review *review, const struct kept *kept)
 static bool is_unsaved(const struct review *review, const struct kept *kept)
 {
     (void)review;
-    return !kept->saved;
+    return !kept->saved && !kept->foreign;
 }
 
 static bool is_any(const struct review *review, const struct kept *kept)
@@ -138,8 +142,8 @@ static void expire(struct entry *entry)
     int64_t cutoff = cut_timeline(entry, now);
     for (size_t i = 0; i < entry->history.kept_count; i++) {
         struct kept *kept = entry->history.kept[i];
-        if (kept->image && kept->saved && kept != entry->current &&
-            now - kept->asked_at > MAPPED_MS) {
+        bool has_file = kept->saved || (kept->foreign && kept != entry->history.newest);
+        if (kept->image && has_file && kept != entry->current && now - kept->asked_at > MAPPED_MS) {
             version_release(&kept->image->version);
             kept->image = NULL;
         }
@@ -147,6 +151,11 @@ static void expire(struct entry *entry)
     pthread_mutex_unlock(&entry->lock);
     if (entry->history.kept_count > 1)
         drop_or_warn(entry, has_expired, cutoff);
+    /* A slow first poll must not stop the heartbeat for the other tables. */
+    if (entry->ledger_is_behind && !entry->failed_saves && now - entry->created_at > BEHIND_MS) {
+        entry->ledger_is_due = true;
+        persist_all(entry);
+    }
     pthread_mutex_unlock(&entry->changing);
 }
 
@@ -226,6 +235,9 @@ void retention_run(const struct roster *roster, const struct state_dir *state, u
 void retention_shed_memory(struct entry *entry)
 {
     pthread_mutex_lock(&entry->changing);
+    pthread_mutex_lock(&entry->lock);
+    entry->history.held = NULL;
+    pthread_mutex_unlock(&entry->lock);
     drop_or_warn(entry, is_unsaved, 0);
     pthread_mutex_unlock(&entry->changing);
 }
@@ -238,6 +250,7 @@ static bool erase_versions(struct entry *entry, struct error *err)
     pthread_mutex_unlock(&entry->lock);
     if (!drop_versions(entry, is_any, 0, err))
         return false;
+    entry->ledger.previous_agrees = false;
     /* Writing the ledger also makes the removals beside it durable. */
     return !entry->folder || !entry->has_ledger || persist_ledger(entry, err);
 }

@@ -105,13 +105,13 @@ enum stored seal_open(struct text bytes, enum seal_type type, const char *path,
 
     *fields = (struct fields){.rest = covered};
     take_bytes(fields, TYPE_AT + 1);
-    uint64_t format = seal_take_number(fields);
-    if (format <= STATE_FORMAT)
+    fields->format = seal_take_number(fields);
+    if (fields->format <= STATE_FORMAT)
         return STORED_WHOLE;
     error_format(err, ERROR_DISK,
                  "%s is in format %" PRIu64 ", from a newer lookupd, and is left as it is; run "
                  "that release, or give this one another state_dir",
-                 path, format);
+                 path, fields->format);
     return STORED_NEWER;
 }
 

@@ -11,7 +11,7 @@
 #include "daemon/base/digest.h"
 #include "proto/buffer.h"
 
-enum { STATE_FORMAT = 1, SEAL_SIZE = 32 };
+enum { STATE_FORMAT = 2, SEAL_SIZE = 32 };
 
 enum seal_type {
     SEAL_DIRECTORY = 'F',
@@ -42,6 +42,7 @@ bool seal_write(struct buffer *out, const char *path, struct error *err);
 /* Reading past the end gives zeros and sets `overrun`. */
 struct fields {
     struct text rest;
+    uint64_t format;
     bool overrun;
 };
 

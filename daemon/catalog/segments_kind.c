@@ -17,7 +17,7 @@ static struct build *create(const struct build_site *site, const struct source_p
     const struct table_settings *settings = site->settings;
     struct segment_site own = {
         .rules = {&settings->segments, &settings->read, &settings->limits},
-        .shape = settings->shape,
+        .shape = settings->digests.reading,
         .workspace = {site->directory, site->cancelled},
         .image_fd = site->image_fd,
         .image_offset = site->image_offset,
@@ -70,7 +70,7 @@ static bool finish(struct build *build, struct built *built, struct error *err)
     *built = (struct built){
         .size = result.image_size,
         .skipped = {.without_key = result.left_out.without_id, .bad = result.left_out.bad},
-        .state = result.contents,
+        .content = result.contents,
     };
     return true;
 }

@@ -116,6 +116,13 @@ struct trailer {
     struct digest checksum;
 };
 
+/* For an intact file that this release cannot open; `err` says why. */
+static enum stored from_newer_release(const char *path, struct error *err)
+{
+    error_prepend(err, "%s is from a newer lookupd, and is left as it is", path);
+    return STORED_NEWER;
+}
+
 static enum stored read_trailer(int fd, const char *path, const char *id, struct trailer *trailer,
                                 struct error *err)
 {
@@ -138,10 +145,12 @@ static enum stored read_trailer(int fd, const char *path, const char *id, struct
     trailer->kind = seal_take_number(&fields);
     trailer->size = seal_take_number(&fields);
     trailer->checksum = seal_take_digest(&fields);
-    if (!is_named_right || !build_kind_of(trailer->kind) ||
-        trailer->size != (uint64_t)file.st_size - TRAILER_SIZE)
+    if (!is_named_right || trailer->size != (uint64_t)file.st_size - TRAILER_SIZE)
         return stored_damaged(path, err);
-    return STORED_WHOLE;
+    if (build_kind_of(trailer->kind))
+        return STORED_WHOLE;
+    error_format(err, ERROR_DISK, "it holds an unknown kind of table");
+    return from_newer_release(path, err);
 }
 
 static enum stored map_checked(int fd, const char *path, const struct trailer *trailer,
@@ -156,8 +165,7 @@ static enum stored map_checked(int fd, const char *path, const struct trailer *t
         return stored_damaged(path, err);
     if (image_open_table(image, err))
         return STORED_WHOLE;
-    error_prepend(err, "%s", path);
-    return err->code == ERROR_OUT_OF_MEMORY ? STORED_UNREADABLE : STORED_DAMAGED;
+    return err->code == ERROR_OUT_OF_MEMORY ? STORED_UNREADABLE : from_newer_release(path, err);
 }
 
 enum stored snapshot_open(const char *folder, const char *id, enum snapshot_use use,
@@ -179,6 +187,21 @@ enum stored snapshot_open(const char *folder, const char *id, enum snapshot_use 
         image_release(*image);
         *image = NULL;
     }
+    return stored;
+}
+
+enum stored snapshot_probe(const char *folder, const char *id, uint64_t *kind, uint64_t *size,
+                           struct error *err)
+{
+    const char *path = SNAPSHOT_PATH(folder, id);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return stored_by_errno(path, err);
+    struct trailer trailer = {0};
+    enum stored stored = read_trailer(fd, path, id, &trailer, err);
+    close(fd);
+    *kind = trailer.kind;
+    *size = trailer.size;
     return stored;
 }
 

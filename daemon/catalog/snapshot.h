@@ -20,6 +20,10 @@ enum snapshot_use { SNAPSHOT_TO_SERVE, SNAPSHOT_TO_CONSULT };
 enum stored snapshot_open(const char *folder, const char *id, enum snapshot_use use,
                           struct reclaimer *reclaimer, struct image **image, struct error *err);
 
+/* Checks only the trailer. `*size` is the image's. */
+enum stored snapshot_probe(const char *folder, const char *id, uint64_t *kind, uint64_t *size,
+                           struct error *err);
+
 bool snapshot_exists(const char *folder, const char *id);
 
 bool snapshot_remove(const char *folder, const char *id, struct error *err);

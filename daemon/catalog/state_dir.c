@@ -70,27 +70,43 @@ static bool take_lock(struct state_dir *state, const char *path, struct error *e
                      path);
 }
 
-/* A failure shows soon enough, when a table has something to write. */
-static void write_format(const char *path, int64_t stopped_at)
+static void encode_format(struct buffer *out, int64_t ran_until)
 {
-    struct buffer out = {0};
-    struct error ignored;
-    seal_begin(&out, SEAL_DIRECTORY);
-    seal_put_number(&out, (uint64_t)stopped_at);
-    seal_write(&out, IN_FOLDER(path, FORMAT), &ignored);
+    seal_begin(out, SEAL_DIRECTORY);
+    seal_put_number(out, (uint64_t)ran_until);
 }
 
 static bool check_format(struct state_dir *state, const char *path, struct error *err)
 {
+    const char *file = IN_FOLDER(path, FORMAT);
     struct buffer bytes = {0};
     struct fields fields;
-    enum stored stored = seal_read(IN_FOLDER(path, FORMAT), SEAL_DIRECTORY, &bytes, &fields, err);
+    enum stored stored = seal_read(file, SEAL_DIRECTORY, &bytes, &fields, err);
     if (stored == STORED_WHOLE)
-        state->stopped_at = (int64_t)seal_take_number(&fields);
-    else if (stored == STORED_ABSENT || stored == STORED_DAMAGED)
-        write_format(path, 0);
+        state->ran_until = (int64_t)seal_take_number(&fields);
     buffer_free(&bytes);
-    return stored != STORED_NEWER && stored != STORED_UNREADABLE;
+    if (stored == STORED_NEWER || stored == STORED_UNREADABLE)
+        return false;
+    /* A failure shows soon enough, when a table has something to write. */
+    if (stored != STORED_WHOLE || fields.format < STATE_FORMAT) {
+        encode_format(&bytes, state->ran_until);
+        seal_write(&bytes, file, &(struct error){0});
+    }
+    state->format_fd = open(file, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    return true;
+}
+
+/* In place and without a sync: the file is smaller than a sector, and an old moment is safe. */
+void state_dir_heartbeat(struct state_dir *state, int64_t now)
+{
+    if (state->format_fd < 0 || state->ledgers_behind)
+        return;
+    struct buffer out = {0};
+    struct error ignored;
+    encode_format(&out, now);
+    if (seal_end(&out, &ignored))
+        file_write_at(state->format_fd, buffer_text(&out), 0, &ignored);
+    buffer_free(&out);
 }
 
 static bool take_directory(struct state_dir *state, const char *path, struct error *err)
@@ -108,6 +124,7 @@ bool state_dir_open(struct state_dir *state, const struct settings *settings, st
     const char *path = settings->state_dir;
     *state = (struct state_dir){
         .lock_fd = -1,
+        .format_fd = -1,
         .was_asked_for = path && !settings->state_dir_is_default,
     };
     if (take_directory(state, path, err)) {
@@ -129,13 +146,17 @@ bool state_dir_open(struct state_dir *state, const struct settings *settings, st
 
 void state_dir_close(struct state_dir *state, int64_t served_until)
 {
-    if (state->path && served_until)
-        write_format(state->path, served_until);
+    if (state->format_fd >= 0) {
+        if (served_until)
+            state_dir_heartbeat(state, served_until);
+        fsync(state->format_fd);
+        close(state->format_fd);
+    }
     if (state->lock_fd >= 0)
         close(state->lock_fd);
     free(state->path);
     state->path = NULL;
-    state->lock_fd = -1;
+    state->lock_fd = state->format_fd = -1;
 }
 
 char *state_dir_folder(const struct state_dir *state, const char *table)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/limits.h>
+#include <stdatomic.h>
 
 #include "daemon/settings/settings.h"
 
@@ -9,13 +10,21 @@ struct state_dir {
     char *path; /* NULL: the daemon runs without one */
     int lock_fd;
     bool read_only;
-    int64_t stopped_at; /* when a daemon last stopped cleanly here, or 0 */
-    struct error fault; /* why there is none */
-    bool was_asked_for; /* so that the lack of it is every table's error */
+    int format_fd;
+    int64_t ran_until;          /* the last heartbeat of the daemons before this one, or 0 */
+    atomic_uint ledgers_behind; /* how many ledgers do not tell what their table serves */
+    struct error fault;         /* why there is none */
+    bool was_asked_for;         /* so that the lack of it is every table's error */
 };
 
 /* Fails only if another daemon holds a directory that the settings name, or without memory. */
 bool state_dir_open(struct state_dir *state, const struct settings *settings, struct error *err);
+
+/*
+ * Records that the ledgers tell what was served up to `now`, unless one is behind. After a crash,
+ * or a time in which the disk took no write, the next start believes them no further than that.
+ */
+void state_dir_heartbeat(struct state_dir *state, int64_t now);
 
 /* `served_until` is 0 if the daemon never got to serve. */
 void state_dir_close(struct state_dir *state, int64_t served_until);

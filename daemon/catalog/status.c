@@ -41,7 +41,12 @@ static void describe_error(const struct entry *entry, struct error *error)
 {
     const struct history *history = &entry->history;
     bool is_settled = !history->swapping_at;
-    if (is_settled && entry->checked_at && history->pinned && !entry->current)
+    if (history->pin_is_unknown)
+        error_format(error, ERROR_DISK,
+                     "the table's ledger is damaged, and may have held a pin; unpin to serve the "
+                     "source's data, or pin one of the snapshots in %s by its name",
+                     entry->folder);
+    else if (is_settled && entry->checked_at && history->pinned && !entry->current)
         error_format(
             error, ERROR_DISK,
             "the snapshot of the pinned version %s cannot be served, and the log says why; "
@@ -57,6 +62,11 @@ static void describe_error(const struct entry *entry, struct error *error)
                      entry->current->id);
     else if (entry->disk_error.code != ERROR_NONE)
         *error = entry->disk_error;
+    else if (entry->unconfirmed && entry->current && !history->pinned)
+        error_format(error, ERROR_UNCONFIRMED,
+                     "version %s serves from its snapshot, and no poll has yet shown that the "
+                     "source has nothing newer",
+                     entry->current->id);
 }
 
 static enum table_state state_of(const struct entry *entry, const struct error *error)
@@ -64,8 +74,8 @@ static enum table_state state_of(const struct entry *entry, const struct error *
     if (entry->current)
         return error->code == ERROR_NONE ? STATE_READY : STATE_STALE;
     /* Trouble with the disk alone does not keep a table from loading. */
-    bool cannot_load =
-        entry->error.code != ERROR_NONE || (entry->history.pinned && entry->checked_at);
+    bool cannot_load = entry->error.code != ERROR_NONE ||
+                       (history_is_pinned(&entry->history) && entry->checked_at);
     return cannot_load ? STATE_FAILED : STATE_LOADING;
 }
 
@@ -108,6 +118,7 @@ bool entry_status(struct entry *entry, struct table_status *status, struct error
         .defined_over_http = entry->defined_over_http,
         .checked_at = entry->checked_at,
         .good_poll_at = entry->good_poll_at,
+        .polling_since = entry->polling_since,
         .progress = progress_of(&entry->progress),
         .loads = entry->loads,
         .failures = entry->failures,
@@ -167,7 +178,8 @@ bool entry_timeline(struct entry *entry, struct served **timeline, size_t *count
     *timeline = calloc(history->length + 1, sizeof **timeline);
     for (size_t i = history->length; *timeline && i-- > 0;) {
         const struct stretch *stretch = &history->timeline[i];
-        if (!kept_is_available(stretch->version))
+        bool continues = stretch->resumed && i > 0 && stretch[-1].version == stretch->version;
+        if (continues || !kept_is_available(stretch->version))
             continue;
         struct served *served = &(*timeline)[(*count)++];
         memcpy(served->version, stretch->version->id, sizeof served->version);

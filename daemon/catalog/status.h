@@ -54,6 +54,7 @@ struct table_status {
 
     int64_t checked_at; /* the end of the last poll */
     int64_t good_poll_at;
+    int64_t polling_since; /* the start of the poll in progress */
     int64_t history_from;
     char pinned[VERSION_ID_SIZE];
     char held[VERSION_ID_SIZE]; /* the version that a guard holds back */

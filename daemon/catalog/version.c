@@ -50,7 +50,7 @@ bool image_map(struct image *image, int fd, size_t size, struct error *err)
     void *data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         return error_set(err, errno == ENOMEM ? ERROR_OUT_OF_MEMORY : ERROR_DISK,
-                         "cannot map version %s: %s", image->version.id, strerror(errno));
+                         "cannot map a snapshot: %s", strerror(errno));
     image->bytes = (struct text){data, size};
     return true;
 }

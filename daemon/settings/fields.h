@@ -21,8 +21,10 @@ enum field_type {
 };
 
 enum field_trait {
-    TRAIT_SHAPE = 1 << 0,      /* part of table_settings.shape */
-    TRAIT_ORIGIN = 1 << 1,     /* part of table_settings.origin */
+    TRAIT_SHAPE = 1 << 0,      /* it says how bytes become a table */
+    TRAIT_ORIGIN = 1 << 1,     /* it says which of the source's bytes are read */
+    TRAIT_KEY = 1 << 12,       /* it says what a row's key is */
+    TRAIT_ALLOWANCE = 1 << 13, /* it says which rows are bad, or how many may be */
     TRAIT_PATH = 1 << 2,       /* relative paths start at the config file */
     TRAIT_PRIVILEGED = 1 << 3, /* not for a table defined over HTTP */
     TRAIT_POSITIVE = 1 << 4,   /* not zero, or not empty */
@@ -63,7 +65,7 @@ bool fields_read(const struct field *fields, json_t *object, void *target,
 const char *fields_locate(const struct field_context *context, const char *path, struct error *err);
 
 /*
- * Extends `digest` by the fields that have `trait` (0: all) and differ from `defaults`. So a
+ * Extends `digest` by the fields that have any `trait` (0: all) and differ from `defaults`. So a
  * default may be spelled out, and a release may add settings, without changing any version id.
  */
 bool fields_digest(const struct field *fields, unsigned trait, const void *values,

@@ -5,7 +5,7 @@
 #define GIB ((uint64_t)1 << 30)
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
-/* The order of the fields goes into version ids: add to it, never change it. */
+/* The order of the fields goes into stored digests: add to it, never change it. */
 
 #define AT(member) .offset = offsetof(struct s3_options, member)
 const struct field s3_fields[] = {
@@ -26,10 +26,10 @@ const struct field limit_fields[] = {
     {"body", AT(body), FIELD_SIZE, TRAIT_POSITIVE},
     {"keys", AT(keys), FIELD_COUNT, TRAIT_POSITIVE},
     {"answer", AT(answer), FIELD_SIZE, TRAIT_POSITIVE},
-    {"key", AT(key), FIELD_SIZE, TRAIT_POSITIVE, .greatest = GIB},
-    {"row", AT(row), FIELD_SIZE, TRAIT_POSITIVE, .greatest = GIB},
-    {"columns", AT(columns), FIELD_COUNT, TRAIT_POSITIVE, .greatest = 65536},
-    {"nesting", AT(nesting), FIELD_COUNT, TRAIT_POSITIVE, .greatest = 1024},
+    {"key", AT(key), FIELD_SIZE, TRAIT_POSITIVE | TRAIT_ALLOWANCE, .greatest = GIB},
+    {"row", AT(row), FIELD_SIZE, TRAIT_POSITIVE | TRAIT_ALLOWANCE, .greatest = GIB},
+    {"columns", AT(columns), FIELD_COUNT, TRAIT_POSITIVE | TRAIT_ALLOWANCE, .greatest = 65536},
+    {"nesting", AT(nesting), FIELD_COUNT, TRAIT_POSITIVE | TRAIT_ALLOWANCE, .greatest = 1024},
     {"memory", AT(memory), FIELD_SIZE, TRAIT_POSITIVE},
     {"buffered", AT(buffered), FIELD_SIZE, TRAIT_POSITIVE},
     {"head_timeout", AT(head_timeout_ms), FIELD_DURATION, TRAIT_POSITIVE},
@@ -66,14 +66,14 @@ const struct field config_fields[] = {
 const struct field table_fields[] = {
     {"source", AT(source.url), FIELD_TEXT, TRAIT_PATH},
     {"map", AT(source.inline_map), FIELD_TEXT, TRAIT_ORIGIN | FOR_ROWS},
-    {"kind", AT(kind), FIELD_CHOICE, TRAIT_SHAPE, CHOICES("rows", "segments")},
+    {"kind", AT(kind), FIELD_CHOICE, TRAIT_SHAPE | TRAIT_KEY, CHOICES("rows", "segments")},
     {"poll", AT(poll_ms), FIELD_DURATION, TRAIT_POSITIVE | TRAIT_NEVER},
     {"settle", AT(source.settle_ms), FIELD_DURATION},
 
-    {"key", AT(read.key), FIELD_NAMES, TRAIT_SHAPE | TRAIT_POSITIVE},
+    {"key", AT(read.key), FIELD_NAMES, TRAIT_SHAPE | TRAIT_KEY | TRAIT_POSITIVE},
     {"value", AT(read.value), FIELD_TEXT, TRAIT_SHAPE | TRAIT_POSITIVE},
     {"columns", AT(rules.columns), FIELD_NAMES, ROW_SHAPE | TRAIT_POSITIVE},
-    {"key_separator", AT(rules.key_separator), FIELD_TEXT, ROW_SHAPE},
+    {"key_separator", AT(rules.key_separator), FIELD_TEXT, ROW_SHAPE | TRAIT_KEY},
     {"key_type", AT(rules.key_type), FIELD_CHOICE, ROW_SHAPE, CHOICES("text", "integer")},
     {"ignore_case", AT(rules.ignore_case), FIELD_FLAG, ROW_SHAPE},
     {"on_duplicate", AT(rules.on_duplicate), FIELD_CHOICE, ROW_SHAPE,
@@ -88,11 +88,11 @@ const struct field table_fields[] = {
     {"delimiter", AT(read.delimiter), FIELD_TEXT, ROW_SHAPE | TRAIT_POSITIVE},
     {"header", AT(read.header), FIELD_NAMES, ROW_SHAPE},
     {"encoding", AT(read.encoding), FIELD_TEXT, TRAIT_SHAPE | TRAIT_POSITIVE},
-    {"max_bad_rows", AT(read.max_bad_rows), FIELD_COUNT, TRAIT_SHAPE},
+    {"max_bad_rows", AT(read.max_bad_rows), FIELD_COUNT, TRAIT_ALLOWANCE},
     {"skip_lines", AT(read.skip_lines), FIELD_COUNT, ROW_SHAPE},
     {"quoting", AT(read.quoting), FIELD_FLAG, ROW_SHAPE},
     {"ragged_rows", AT(read.ragged_rows), FIELD_FLAG, ROW_SHAPE},
-    {"key_position", AT(read.key_position), FIELD_COUNT, ROW_SHAPE | TRAIT_POSITIVE},
+    {"key_position", AT(read.key_position), FIELD_COUNT, ROW_SHAPE | TRAIT_KEY | TRAIT_POSITIVE},
     {"value_position", AT(read.value_position), FIELD_COUNT, ROW_SHAPE | TRAIT_POSITIVE},
 
     {"select", AT(source.select), FIELD_CHOICE, TRAIT_ORIGIN | FOR_ROWS,

@@ -12,6 +12,16 @@ enum table_kind { KIND_ROWS, KIND_SEGMENTS };
 
 enum { POLL_NEVER = -1, MAX_TABLE_NAME = 128 };
 
+/* Digests of parts of a table's settings. While one stays the same, what it names still holds. */
+struct settings_digests {
+    struct digest lineage; /* the source and the key: pins and guards apply */
+    struct digest binding; /* also which bytes, and their shape: a snapshot may serve */
+    struct digest shape;   /* how bytes become a table; part of a segment table's version id */
+    struct digest reading; /* the shape, the allowances and the release: no file is read again */
+    struct digest whole;   /* all settings */
+    struct digest format_1_binding; /* what a ledger of format 1 holds for these settings */
+};
+
 /* Reference-counted and self-contained, so a load may outlive the config that started it. */
 struct table_settings {
     const char *name; /* any UTF-8 without control characters or a slash; not "." or ".." */
@@ -29,9 +39,7 @@ struct table_settings {
     uint64_t min_rows;
     bool required;
 
-    struct digest shape;  /* the settings that turn bytes into a table: part of a version id */
-    struct digest origin; /* the settings that say which bytes, credentials aside */
-    struct digest whole;  /* all of them */
+    struct settings_digests digests;
 };
 
 struct settings {

@@ -170,12 +170,13 @@ static bool read_table(struct owned_table *owned, const struct config *config, c
         (confined && !confine(&table->source, config->settings.allow_sources, &owned->pool, err)) ||
         !check_source(table, err) || !check_relevance(table, definition, err) ||
         !complete(table, definition, err) || !check_columns(table, err) ||
+        !read_options_check(&table->read, err) || !source_check(&table->source, err) ||
         !table_identify(table, err))
         return false;
     /* Not a value of `select`, so it is set after the digests have spelled that. */
     if (table->kind == KIND_SEGMENTS)
         table->source.select = SELECT_DATED_FOLDERS;
-    return read_options_check(&table->read, err) && source_check(&table->source, err);
+    return true;
 }
 
 struct table_settings *table_settings_read(const struct config *config, const char *name,

@@ -98,11 +98,8 @@ bool source_identify(const struct source_options *options, struct buffer *identi
                      struct error *err)
 {
     const struct source_scheme *scheme = scheme_for(options->url, err);
-    if (scheme && !scheme->identify)
-        buffer_printf(identity, "%s", options->url ?: options->inline_map);
-    else if (!scheme || !scheme->identify(options, identity, err))
-        return false;
-    return !identity->failed || error_no_memory(err);
+    return scheme && scheme->identify(options, identity, err) &&
+           (!identity->failed || error_no_memory(err));
 }
 
 char *source_describe(const struct source_options *options)

@@ -75,8 +75,6 @@ struct fetch {
     /* Set with FETCH_DONE or FETCH_UNCHANGED for as long as the source holds bad data that had to
      * be left out. The version serves, and this stands as the table's error. */
     struct error flaw;
-    bool has_content_id; /* `content_id` stands in for the digest of the bytes */
-    struct digest content_id;
 };
 
 /* NULL if there is none. */

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+#include "daemon/base/digest.h"
 #include "proto/buffer.h"
 
 /* A row of one table. */
@@ -88,3 +89,6 @@ uint32_t table_column(const struct table *table, struct text name);
 
 /* Opens an image made by the builder. It must be page-aligned and outlive the table. */
 struct table *table_open(struct text image, struct error *err);
+
+/* For a table from table_open: a digest of its columns, its rows in any order and its key rules. */
+struct digest table_content(const struct table *table);

@@ -82,11 +82,13 @@ def test_alerts_fire(tmp_path):
         'lookupd_table_degraded{table="old"}': "1x60",
         'lookupd_table_bytes{table="old"}': "60x60",
         'lookupd_table_bytes{table="small"}': "1x60",
+        'lookupd_poll_running_seconds{table="frozen"}': "0+60x60",
+        'lookupd_poll_running_seconds{table="small"}': "5x60",
         "lookupd_memory_used_bytes": "61x60",
         "lookupd_memory_limit_bytes": "100x60",
     }
     firing = [("LookupdTableNotServing", "empty"), ("LookupdTableDegraded", "old"),
-              ("LookupdNoRoomToReload", "old")]
+              ("LookupdNoRoomToReload", "old"), ("LookupdPollNeverEnds", "frozen")]
     test = {"rule_files": [str(ALERTS)], "tests": [{
         "interval": "1m",
         "input_series": [{"series": name, "values": values} for name, values in series.items()],

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from support.daemon import replace_file, wait_until
-from support.editions import ON_REQUEST, edition, pin, publish, served, table_folder, versions
+from support.editions import (ON_REQUEST, edition, moment, pin, publish, served, table_folder,
+                              versions)
 
 MIB = 1 << 20
 
@@ -94,3 +95,38 @@ def test_a_read_only_directory_still_stands_in_for_the_source(saved, tmp_path):
     replace_file(tmp_path / "t.csv", edition(2))
     assert "Read-only" in saved.reload("t")["error"]["message"]
     assert served(saved) == 2
+
+
+@pytest.mark.parametrize("fault", ["read-only", "no bytes"])
+def test_a_run_that_could_write_nothing_is_not_taken_for_downtime(start_daemon, shelf, fault):
+    shelf.files["t.csv"] = edition(1)
+    daemon = start_daemon({"t": shelf.table(poll="1h")})
+    daemon.reload("t")
+    first_served = moment()
+    daemon.stop()
+
+    shelf.files["t.csv"] = edition(2)
+    if fault == "read-only":
+        daemon.wrapper = with_mount(f"mount --bind -o ro '{daemon.state_dir}' '{daemon.state_dir}'")
+        daemon.start()
+    else:
+        shelf.stall_at["t.csv"] = None
+        daemon.start(wait=False)
+        (table_folder(daemon) / "outdated").symlink_to("nowhere")
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        shelf.resume.set()
+    daemon.wait_for_value("t", "k0", "2:0")
+    second_served = moment()
+    daemon.stop()
+    (table_folder(daemon) / "outdated").unlink(missing_ok=True)
+
+    daemon.wrapper = ()
+    shelf.resume.clear()
+    shelf.stall_at["t.csv"] = None
+    assert daemon.start(wait=False).status("t")["state"] == "stale"
+    assert daemon.get("/v1/health").status == 503
+    for _ in range(2):
+        assert daemon.get("/v1/lookup/t/k0", as_of=second_served).status == 410
+        assert served(daemon, as_of=first_served) == 1
+        shelf.resume.set()
+        daemon.wait_for_value("t", "k0", "2:0")

@@ -21,7 +21,7 @@ def status_at(daemon, time_asked):
     return daemon.get("/v1/lookup/t/k0", as_of=time_asked).status
 
 
-def test_two_daemons_agree_on_ids_that_follow_bytes_and_settings(start_daemon, tmp_path):
+def test_two_daemons_agree_on_ids(start_daemon, tmp_path):
     replace_file(tmp_path / "t.csv", edition(1))
     replace_file(tmp_path / "elsewhere/copy.csv", edition(1))
     one = start_daemon({"t": ON_REQUEST, "folded": {**ON_REQUEST, "ignore_case": True}})
@@ -66,6 +66,18 @@ def test_downtime_is_covered_only_if_the_same_version_came_back(start_table, tmp
     daemon.start()
     assert served(daemon, as_of=last_served) == 0
     assert status_at(daemon, while_down) == 410
+
+
+def test_a_crash_costs_only_the_last_moments_of_the_timeline(start_table, tmp_path):
+    daemon = start_table()
+    daemon.reload("t")
+    while_up = moment()
+    for _ in range(2):
+        heartbeat = (daemon.state_dir / "format").read_bytes()
+        wait_until(lambda: (daemon.state_dir / "format").read_bytes() != heartbeat)
+    daemon.kill()
+    replace_file(tmp_path / "t.csv", edition(1))
+    assert served(daemon.start(), as_of=while_up) == 0
 
 
 def test_a_pin_holds_through_new_data_and_restarts(start_table):

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from support.daemon import BUILD, LOOKUPD, ROOT, quote, replace_file, wait_until
-from support.editions import (ON_REQUEST, edition, moment, pin, publish, served, snapshot,
-                              table_folder, timeline, unpin, versions)
+from support.editions import (ON_REQUEST, apply_config, edition, moment, pin, publish, served,
+                              snapshot, table_folder, timeline, unpin, versions)
 
 STATES = ROOT / "tests/integration/states"
 
@@ -22,6 +22,9 @@ def test_a_restart_serves_at_once_and_downloads_nothing(start_daemon, shelf):
     shelf.stall_at["t.csv"] = None
     daemon.start(wait=False)
     assert served(daemon) == 1
+    status = daemon.status("t")
+    assert (status["state"], status["error"]["code"]) == ("stale", "unconfirmed")
+    assert timeline(daemon) == history
     shelf.resume.set()
     after = daemon.reload("t")
     for field in ("state", "version", "rows", "bytes", "skipped", "loaded_at", "load_seconds"):
@@ -71,14 +74,13 @@ DAMAGE = {"first byte": flip(0), "middle": flip(0.5), "near the end": flip(0.95)
           "longer": lambda contents: contents + b"\0", "zeros": lambda old: bytes(len(old))}
 
 
-@pytest.mark.parametrize("pattern", ["*.snapshot", "ledger"])
-def test_a_damaged_file_is_never_served_and_is_replaced(start_daemon, tmp_path, pattern):
+def test_a_damaged_snapshot_is_never_served_and_is_replaced(start_daemon, tmp_path):
     names = {f"t{number}": damage for number, damage in enumerate(DAMAGE.values())}
     path = replace_file(tmp_path / "t.csv", edition(1))
     daemon = start_daemon({name: ON_REQUEST for name in names})
     daemon.stop()
     for name, damage in names.items():
-        (file,) = table_folder(daemon, name).glob(pattern)
+        (file,) = table_folder(daemon, name).glob("*.snapshot")
         file.write_bytes(damage(file.read_bytes()))
     path.unlink()
     daemon.start()
@@ -92,6 +94,78 @@ def test_a_damaged_file_is_never_served_and_is_replaced(start_daemon, tmp_path, 
     assert {served(daemon, name) for name in names} == {1}
 
 
+@pytest.fixture
+def rolled_back(saved):
+    """A stopped daemon that is pinned to the second of four editions, and their ids."""
+    ids = [publish(saved, number) for number in range(1, 5)]
+    pin(saved, ids[1]).ok()
+    saved.stop()
+    return saved, ids
+
+
+@pytest.mark.parametrize("damage", [*DAMAGE, "deleted"])
+def test_a_damaged_ledger_costs_neither_the_pin_nor_a_version(rolled_back, damage):
+    daemon, ids = rolled_back
+    ledger = table_folder(daemon) / "ledger"
+    for _ in range(2):
+        ledger.unlink() if damage == "deleted" else ledger.write_bytes(
+            DAMAGE[damage](ledger.read_bytes()))
+        status = daemon.start().reload("t")
+        assert (status["state"], status["pinned"], served(daemon)) == ("ready", ids[1], 2)
+        assert [served(daemon, version=version) for version in ids] == [1, 2, 3, 4]
+        assert versions(daemon)[-4:] == ids[::-1]
+        daemon.stop()
+
+
+def test_the_previous_ledger_knows_of_a_pin_that_swapped_nothing(saved):
+    version = pin(saved, saved.status("t")["version"]).ok()["pinned"]
+    saved.kill()
+    (table_folder(saved) / "ledger").write_bytes(b"rubbish")
+    assert saved.start().status("t")["pinned"] == version
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize("pins", [False, True])
+def test_a_pin_that_may_have_existed_is_not_taken_for_none(rolled_back, deleted, pins):
+    daemon, ids = rolled_back
+    for ledger in table_folder(daemon).glob("ledger*"):
+        ledger.unlink() if deleted else ledger.write_bytes(b"rubbish")
+    for _ in range(2):
+        status = daemon.restart().reload("t")
+        assert status["state"] == "failed" and "may have held a pin" in status["error"]["message"]
+        assert daemon.get("/v1/lookup/t/k0").status == 503
+        assert [served(daemon, version=version) for version in ids] == [1, 2, 3, 4]
+    status = (pin(daemon, ids[1]) if pins else unpin(daemon)).ok()
+    assert (status["state"], status["rows"]) == ("ready", 3)
+    assert served(daemon.restart()) == (2 if pins else 4)
+    assert all(snapshot(daemon, version).exists() for version in ids)
+
+
+@pytest.mark.parametrize("part", ["image", "kind", "envelope"])
+def test_a_snapshot_from_a_newer_release_is_neither_deleted_nor_replaced(saved, part):
+    ids = [publish(saved, number) for number in (1, 2)]
+    saved.stop()
+    for version in ids:
+        subprocess.run([BUILD / "tests/tools/future_format", snapshot(saved, version), part],
+                       check=True)
+    before = [snapshot(saved, version).read_bytes() for version in ids]
+    saved.config["tables"]["brief"] = {"map": {"k": "v"}, "history": "0s"}
+    saved.write_config()
+    assert served(saved.start()) == 2
+    for _ in range(2):
+        response = saved.get("/v1/lookup/t/k0", version=ids[0])
+        assert response.status == 410 and "newer lookupd" in response.error["message"]
+
+    # The other table's old version goes in the same round as anything of this table would.
+    brief = saved.status("brief")["version"]
+    saved.config["tables"]["brief"]["map"] = {"k": "w"}
+    apply_config(saved)
+    wait_until(lambda: saved.status("brief")["version"] != brief
+               and not snapshot(saved, brief, "brief").exists())
+    saved.stop()
+    assert [snapshot(saved, version).read_bytes() for version in ids] == before
+
+
 def test_a_snapshot_under_another_versions_name_is_not_served(saved, tmp_path):
     first, second = saved.status("t")["version"], publish(saved, 2)
     saved.stop()
@@ -100,9 +174,17 @@ def test_a_snapshot_under_another_versions_name_is_not_served(saved, tmp_path):
     assert saved.start().status("t")["state"] == "failed"
 
 
-@pytest.mark.parametrize("change", [{"source": "other.csv"}, {"value": "id"},
-                                    {"ignore_case": True}])
+@pytest.mark.parametrize("change", [{"value": "id"}, {"ignore_case": True}])
 def test_a_snapshot_of_other_settings_is_not_served(saved, tmp_path, change):
+    (tmp_path / "t.csv").unlink()
+    saved.config["tables"]["t"].update(change)
+    saved.write_config()
+    assert saved.restart().get("/v1/lookup/t/k0").status == 503
+
+
+@pytest.mark.parametrize("change", [{"source": "other.csv"}, {"key": "v"}])
+def test_a_pin_rests_while_the_source_or_key_is_another(saved, tmp_path, change):
+    replace_file(tmp_path / "other.csv", edition(2, 0))
     version = saved.status("t")["version"]
     pin(saved, version).ok()
     (tmp_path / "t.csv").unlink()
@@ -189,10 +271,14 @@ def test_a_newer_format_is_left_untouched(saved, tmp_path, newer):
     assert contents_of(watched) == before
 
 
-def test_a_directory_of_format_1_opens_whole(start_daemon, tmp_path):
-    shutil.copytree(STATES / "format-1", tmp_path / "state")
-    written = json.loads((STATES / "format-1.json").read_text())
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("sample", ["format-1", "format-2"])
+def test_a_directory_of_each_format_opens_whole(start_daemon, tmp_path, sample, restarts):
+    shutil.copytree(STATES / sample, tmp_path / "state")
+    written = json.loads((STATES / f"{sample}.json").read_text())
     daemon = start_daemon({}, state_dir="state")
+    if restarts:
+        daemon.restart()
     status = daemon.reload("sku")
     assert (status["state"], status["pinned"]) == ("ready", written[0]["version"])
     assert "loaded in" not in daemon.log

@@ -1,23 +1,50 @@
-/* future_format FILE: makes a sealed file of the state directory look like a later release's. */
+/*
+ * future_format FILE [PART]: makes an intact file of the state directory look like a later
+ * release's. A snapshot needs the PART that is to be newer: image, kind or envelope.
+ */
 #include <stdio.h>
 
 #include "daemon/base/files.h"
 #include "daemon/catalog/seal.h"
 
+/* The image and the envelope both have their format number in the same place. */
 enum { FORMAT_AT = 8, DIGEST_SIZE = 16, GREATEST_FILE = 1 << 20 };
+enum { TRAILER_SIZE = 88, KIND_AT = 40 };
+
+static void replace_digest(struct buffer *contents, size_t at, struct text covered)
+{
+    struct digest digest = digest_of(covered);
+    contents->size = at;
+    seal_put_digest(contents, digest);
+}
+
+static void make_newer(struct buffer *contents, const char *part)
+{
+    size_t envelope = part ? contents->size - TRAILER_SIZE : 0;
+    size_t end = contents->size - DIGEST_SIZE;
+    if (!part || strcmp(part, "envelope") == 0) {
+        contents->data[envelope + FORMAT_AT]++;
+    } else if (strcmp(part, "kind") == 0) {
+        contents->data[envelope + KIND_AT] = 'X';
+    } else {
+        contents->data[FORMAT_AT]++;
+        replace_digest(contents, end - DIGEST_SIZE, (struct text){contents->data, envelope});
+    }
+    replace_digest(contents, end, (struct text){contents->data + envelope, end - envelope});
+}
 
 int main(int argc, char **argv)
 {
     struct buffer contents = {0};
-    struct error err = {.message = "usage: future_format FILE"};
-    if (argc == 2 && file_read(argv[1], GREATEST_FILE, &contents, &err) &&
-        contents.size >= SEAL_SIZE) {
-        contents.data[FORMAT_AT] = STATE_FORMAT + 1;
-        contents.size -= DIGEST_SIZE;
-        if (seal_write(&contents, argv[1], &err))
-            return 0;
+    struct error err = {.message = "usage: future_format FILE [PART]"};
+    bool done = argc >= 2 && file_read(argv[1], GREATEST_FILE, &contents, &err) &&
+                contents.size >= (argc > 2 ? TRAILER_SIZE : SEAL_SIZE);
+    if (done) {
+        make_newer(&contents, argv[2]);
+        done = file_replace(argv[1], buffer_text(&contents), &err);
     }
     buffer_free(&contents);
-    fprintf(stderr, "%s\n", err.message);
-    return 1;
+    if (!done)
+        fprintf(stderr, "%s\n", err.message);
+    return !done;
 }

@@ -31,14 +31,13 @@ TEST(durations_and_sizes)
     assert_false(size_parse("64M", &bytes) || size_parse("0x10", &bytes));
 }
 
-static struct table_settings identity_of(const char *definition)
+static struct settings_digests identity_of(const char *definition)
 {
     struct config config = {.settings = settings_defaults(), .base = "/etc"};
     json_t *document = document_parse_table(text_of(definition), &err);
     struct table_settings *table = table_settings_read(&config, "t", document, false, &err);
     assert_non_null(table);
-    struct table_settings digests = {
-        .shape = table->shape, .origin = table->origin, .whole = table->whole};
+    struct settings_digests digests = table->digests;
     table_settings_release(table);
     json_decref(document);
     return digests;
@@ -50,20 +49,27 @@ static struct table_settings identity_of(const char *definition)
 // clang-format off
 TEST(digests_follow_meaning_not_spelling)
 {
-    struct table_settings plain = TABLE("source": "t.csv", "key": "id");
+    struct settings_digests plain = TABLE("source": "t.csv", "key": "id");
     assert_true(SAME(whole, plain, TABLE("key": ["id"], "source": "/etc/t.csv", "poll": "PT1S", "on_duplicate": "reject")));
-    struct table_settings slower = TABLE("source": "t.csv", "key": "id", "poll": "1h");
-    assert_true(SAME(shape, plain, slower) && SAME(origin, plain, slower));
+    struct settings_digests slower = TABLE("source": "t.csv", "key": "id", "poll": "1h");
+    assert_true(SAME(shape, plain, slower) && SAME(lineage, plain, slower));
     assert_false(SAME(whole, plain, slower));
-    struct table_settings moved = TABLE("source": "u.csv", "key": "id");
+    struct settings_digests moved = TABLE("source": "u.csv", "key": "id");
     assert_true(SAME(shape, plain, moved));
-    assert_false(SAME(origin, plain, moved));
+    assert_false(SAME(lineage, plain, moved));
     assert_false(SAME(shape, plain, TABLE("source": "t.csv", "key": "id", "ignore_case": true)));
+    struct settings_digests lenient = TABLE("source": "t.csv", "key": "id", "max_bad_rows": 5);
+    assert_true(SAME(binding, plain, lenient));
+    assert_false(SAME(reading, plain, lenient));
+    struct settings_digests narrower = TABLE("source": "t.csv", "key": "id", "value": "v");
+    assert_true(SAME(lineage, plain, narrower));
+    assert_false(SAME(binding, plain, narrower));
+    assert_false(SAME(lineage, plain, TABLE("source": "t.csv", "key": "sku")));
     assert_false(SAME(shape, TABLE("source": "t", "key": ["a", "bc"]), TABLE("source": "t", "key": ["ab", "c"])));
 
-    assert_false(SAME(origin, TABLE("source": "http://h/t?v=1"), TABLE("source": "http://h/t?v=2")));
-    assert_true(SAME(origin, TABLE("source": "http://u:old@h/t"), TABLE("source": "http://u:new@h/t")));
-    assert_false(SAME(origin, TABLE("source": "s3://bucket/t", "s3": {"endpoint": "http://a"}),
+    assert_false(SAME(lineage, TABLE("source": "http://h/t?v=1"), TABLE("source": "http://h/t?v=2")));
+    assert_true(SAME(lineage, TABLE("source": "http://u:old@h/t"), TABLE("source": "http://u:new@h/t")));
+    assert_false(SAME(lineage, TABLE("source": "s3://bucket/t", "s3": {"endpoint": "http://a"}),
                               TABLE("source": "s3://bucket/t", "s3": {"endpoint": "http://b"})));
 }
 // clang-format on

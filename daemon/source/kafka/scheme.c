@@ -162,12 +162,6 @@ static enum fetch_result fetch_records(struct source *source, struct fetch *fetc
         kafka_client_survey(&kafka->client, fetch->cancelled, &reading.partitions, err) &&
         kafka_client_place(&kafka->client, &reading.place, err))
         result = catch_up(kafka, &reading, err);
-    fetch->has_content_id = true;
-    fetch->content_id = reading.place;
-    for (int32_t i = 0; result == FETCH_DONE && i < reading.partitions.count; i++)
-        fetch->content_id = digest_chain(
-            fetch->content_id, (struct digest){(uint64_t)reading.partitions.all[i].known_start,
-                                               (uint64_t)reading.partitions.all[i].witness.digest});
     kafka_stop_reading(&reading);
     bad_keys_clear(&reading.bad_keys);
     free(reading.partitions.all);

@@ -102,8 +102,6 @@ static bool read_rows(struct session *session, struct fetch *fetch, struct error
                 session_query(session, session->options->query, take_row, &rows, err) &&
                 deliver(&rows, err) && sink->close_file(sink, err) != FLOW_FAILED;
     buffer_free(&rows.lines);
-    fetch->has_content_id = true;
-    fetch->content_id = rows.sum;
     return done && (fetch->mark || set_mark(fetch, rows.sum, err));
 }
 
