@@ -34,7 +34,7 @@ _lookupctl() {
     elif [[ $word == -* ]]; then
         _lookupd_offer_options "$program" "$verb"
     elif [[ $previous == --format ]]; then
-        _lookupd_offer < <(printf '%s\n' jsonl map tsv csv)
+        _lookupd_offer < <(printf '%s\n' jsonl map tsv csv csv_exact)
     elif [[ $COMP_CWORD == 2 && $("$program" "$verb" --help 2>/dev/null) == *' '?(\[)TABLE* ]]; then
         _lookupd_offer < <("$program" status --timeout 1 --retry 0 2>/dev/null |
             sed -E '1d; /^$/,$d; s/  .*//')

@@ -10,7 +10,8 @@ enum { MINUTE_MS = 60 * 1000, HOUR_MS = 60 * MINUTE_MS };
 bool kept_has_lineage(const struct kept *kept, const struct table_settings *settings)
 {
     return digest_equal(kept->lineage, settings->digests.lineage) ||
-           digest_equal(kept->lineage, (struct digest){0});
+           digest_equal(kept->lineage, (struct digest){0}) ||
+           digest_equal(settings->digests.lineage, (struct digest){0});
 }
 
 struct peak *history_peak_at(struct history *history, int64_t moment)

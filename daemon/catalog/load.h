@@ -7,6 +7,7 @@ struct load_order {
     const struct table_settings *settings;
     struct source *source;
     const char *known_mark;
+    const char *former_mark;
     const char *base; /* the id of the version at `known_mark`, or NULL if that was refused */
     bool urgent;
     bool clean;

@@ -94,6 +94,8 @@ static void start_from_newest(struct entry *entry, struct poll *poll)
         digest_equal(history->reading, digests->reading) &&
         (history_is_pinned(history) ? kept_is_available(newest) : newest == entry->current);
     poll->order.known_mark = has_it ? history->mark : NULL;
+    poll->order.former_mark =
+        newest && kept_has_lineage(newest, poll->order.settings) ? history->mark : NULL;
     poll->order.base = has_it ? memcpy(poll->base, newest->id, sizeof poll->base) : NULL;
     pthread_mutex_unlock(&entry->lock);
 }

@@ -52,14 +52,16 @@ static bool digest_format_1_location(const struct source_options *source, struct
     return true;
 }
 
-static bool digest_source(const struct source_options *source, struct digest *digest,
-                          struct error *err)
+/* An identity that cannot be found out stays zeros: the table's polls will report the cause. */
+static bool digest_source(struct source_options *source, struct digest *lineage, struct error *err)
 {
     struct buffer identity = {0};
     bool identified = source_identify(source, &identity, err);
-    extend(digest, buffer_text(&identity));
+    if (identified)
+        source->identity = digest_of(buffer_text(&identity));
+    *lineage = identified ? digest_chain(*lineage, source->identity) : (struct digest){0};
     buffer_free(&identity);
-    return identified;
+    return identified || err->code != ERROR_OUT_OF_MEMORY;
 }
 
 bool table_identify(struct table_settings *table, struct error *err)

@@ -14,7 +14,7 @@ enum { POLL_NEVER = -1, MAX_TABLE_NAME = 128 };
 
 /* Digests of parts of a table's settings. While one stays the same, what it names still holds. */
 struct settings_digests {
-    struct digest lineage; /* the source and the key: pins and guards apply */
+    struct digest lineage; /* the source and the key: pins and guards apply. Zeros: unknown */
     struct digest binding; /* also which bytes, and their shape: a snapshot may serve */
     struct digest shape;   /* how bytes become a table; part of a segment table's version id */
     struct digest reading; /* the shape, the allowances and the release: no file is read again */

@@ -17,11 +17,12 @@ static bool inline_check(const struct source_options *options, struct error *err
 }
 
 /* The place is the table's own settings. An edited map is a new version from that place. */
+/* The map is its own place: whoever writes another one means it, so no guard compares the two. */
 static bool inline_identify(const struct source_options *options, struct buffer *identity,
                             struct error *err)
 {
-    (void)options, (void)err;
-    buffer_append_string(identity, "inline map");
+    (void)err;
+    buffer_append_string(identity, options->inline_map);
     return true;
 }
 

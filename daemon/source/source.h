@@ -64,6 +64,7 @@ struct fetch {
     struct source_sink *sink;
     const atomic_bool *cancelled; /* noticed within a second: ERROR_CANCELLED */
     const char *known_mark;       /* or NULL */
+    const char *former_mark;      /* the last version's, even if all is to be read again; or NULL */
     bool replacing;               /* a version is serving */
     bool urgent;                  /* someone waits for this poll: sit out a short `settle` */
 

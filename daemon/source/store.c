@@ -190,7 +190,8 @@ static enum fetch_result attempt(struct source *source, struct fetch *fetch, str
     enum fetch_result result = FETCH_FAILED;
     store->awaits_close = false;
     if (list_sealed(store, fetch, &listing, err)) {
-        if (choice_make(&choice, store->options, &listing, fetch->known_mark, err))
+        if (choice_make(&choice, store->options, &listing, fetch->known_mark ?: fetch->former_mark,
+                        err))
             result = act_on(store, &choice, fetch, err);
         else
             error_prepend(err, "%s", store->options->url);

@@ -5,10 +5,12 @@
  *
  * The value itself is not kept again. With 88 bits under a secret seed, the chance that two of a
  * hundred million values are taken for one is about 1 in 60 billion. A value's pairs are in the
- * order of their keys. Null is no value, and an array stands for its elements.
+ * order of their keys. Null is no value, an array stands for its elements, and a number such
+ * as 5.0 is also indexed as 5.
  */
 #include "daemon/table/draft.h"
 #include "daemon/table/hash.h"
+#include "daemon/table/number.h"
 #include "proto/json_scan.h"
 
 #define ROW_MASK ((UINT64_C(1) << OFFSET_BITS) - 1)
@@ -103,6 +105,11 @@ static void harvest_scanned(struct harvest *harvest, const struct scanned *value
         text = buffer_text(harvest->scratch);
     }
     harvest->take(harvest, text);
+    if (value->kind != SCAN_NUMBER)
+        return;
+    harvest->scratch->size = 0;
+    if (number_append_respelled(harvest->scratch, text))
+        harvest->take(harvest, buffer_text(harvest->scratch));
 }
 
 static void harvest_value(struct harvest *harvest, const struct value *value)

@@ -192,6 +192,12 @@ def test_reverse(shop):
         refused(shop.post("/v1/reverse/groups", body), 400, "bad_request")
 
 
+def test_reverse_finds_a_stored_number_by_its_value(start_daemon, tmp_path):
+    replace_file(tmp_path / "t.json", '{"a": 5.0, "b": 5, "c": "5.0", "d": [5e0, 5]}')
+    daemon = start_daemon({"t": {"source": "t.json", "reverse": True}})
+    assert daemon.post("/v1/reverse/t", "[5]").ok() == [["a", "b", "d"]]
+
+
 def test_reverse_with_many_keys_and_typed_values(start_daemon, tmp_path):
     kinds = [5, 'a"é', {"x": [1]}]
     replace_file(tmp_path / "t.jsonl",

@@ -143,9 +143,11 @@ def test_parts_that_go_while_their_marker_stays_are_missed(start_daemon, tmp_pat
     daemon = start_daemon({"t": table(tmp_path / "t")})
     parts[3].unlink()
     parts[7].unlink()
-    for _ in range(2):
+    for allowance in range(3):
         assert 'files are missing since "_SUCCESS"' in daemon.reload("t")["waiting"]
         assert daemon.batch("t", ["3", "7"]) == ["a", "a"]
+        daemon.config["tables"]["t"]["max_bad_rows"] = allowance
+        daemon.write_config()
         daemon.restart()
     (tmp_path / "t/_SUCCESS").touch()
     daemon.wait_for_value("t", "3", None)

@@ -342,7 +342,7 @@ TEST(every_spelling_of_a_path_is_one_identity)
         expect_identity((struct source_options){.url = spellings[i]}, "/a/b");
     expect_identity((struct source_options){.url = "/a/.."}, "/");
     expect_identity((struct source_options){.url = "/a/..b/c?d"}, "/a/..b/c?d");
-    expect_identity((struct source_options){.inline_map = "{}"}, "inline map");
+    expect_identity((struct source_options){.inline_map = "{}"}, "{}");
 
     assert_int_equal(symlink("t", "current"), 0);
     (void)snprintf(rig.url, sizeof(rig.url), "%s/current", rig.folder);
