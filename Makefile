@@ -37,7 +37,8 @@ OPTIONAL_LIBRARIES := $(if $(filter yes,$(WITH_POSTGRESQL)),libpq) \
 FEATURES := $(if $(filter yes,$(WITH_POSTGRESQL)),-DWITH_POSTGRESQL) \
 	$(if $(filter yes,$(WITH_KAFKA)),-DWITH_KAFKA)
 
-PREPROCESS = -std=gnu11 -D_GNU_SOURCE -I. $(FEATURES) $(LIBRARY_CFLAGS) $(CPPFLAGS)
+PREPROCESS = -std=gnu11 -D_GNU_SOURCE -I. $(FEATURES) $(if $(SANITIZE),-DCHECK_INVARIANTS) \
+	$(LIBRARY_CFLAGS) $(CPPFLAGS)
 CODEGEN = -pthread -fPIC -fvisibility=hidden -fno-omit-frame-pointer $(HARDENING) $(CFLAGS) \
 	$(SANITIZER_$(SANITIZE))
 COMPILE = $(CC) $(PREPROCESS) $(WARNINGS) $(CODEGEN)
@@ -66,7 +67,7 @@ $(BUILD)/obj/%.o: %.c $(LIBRARIES_MK)
 $(BUILD)/obj/%.a:
 	@rm -f $@ && $(AR) rcsT $@ $^
 
-PROTO_SOURCES := $(wildcard proto/*.c)
+PROTO_SOURCES := $(call files_under,proto,*.c)
 PROTO_ARCHIVE := $(BUILD)/obj/proto.a
 $(PROTO_ARCHIVE): $(call objects_of,$(PROTO_SOURCES))
 

@@ -47,6 +47,6 @@ print-preprocess-flags:
 	@echo $(PREPROCESS)
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 include $(wildcard tests/*/rules.mk)

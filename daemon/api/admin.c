@@ -9,7 +9,7 @@ enum { MAX_PIN_BODY = 4096 };
 
 static enum call_step respond_if(struct call *call, bool done)
 {
-    return done ? tables_respond_status(call, call->entry, 200) : CALL_FAILED;
+    return done ? tables_respond_status(call, call->table, 200) : CALL_FAILED;
 }
 
 static enum call_step define(struct call *call)
@@ -23,12 +23,12 @@ static enum call_step define(struct call *call)
         return call_no_memory(call);
 
     bool created = false;
-    struct entry *entry =
+    struct table *table =
         catalog_define(call->catalog, name, keys_body(call), &created, &call->err);
-    if (!entry)
+    if (!table)
         return CALL_FAILED;
-    enum call_step step = tables_respond_status(call, entry, created ? 201 : 200);
-    entry_release(entry);
+    enum call_step step = tables_respond_status(call, table, created ? 201 : 200);
+    table_release(table);
     return step;
 }
 
@@ -53,7 +53,7 @@ static enum call_step reload(struct call *call)
                              "version names the version that force=true accepts; give both");
         request.version = options->values[OPTION_VERSION].data;
     }
-    return respond_if(call, entry_reload(call->entry, &request, &call->err));
+    return respond_if(call, table_reload(call->table, &request, &call->err));
 }
 
 static enum call_step pin(struct call *call)
@@ -64,7 +64,7 @@ static enum call_step pin(struct call *call)
                        : NULL;
     const char *id = NULL;
     bool pinned = json_unpack(body, "{ss!}", "version", &id) == 0
-                      ? entry_pin(call->entry, text_of(id), &call->err)
+                      ? table_pin(call->table, text_of(id), &call->err)
                       : error_set(&call->err, ERROR_BAD_REQUEST,
                                   "the body must be {\"version\": \"ID\"}, with an id from the "
                                   "table's versions");
@@ -74,12 +74,12 @@ static enum call_step pin(struct call *call)
 
 static enum call_step unpin(struct call *call)
 {
-    return respond_if(call, entry_unpin(call->entry, &call->err));
+    return respond_if(call, table_unpin(call->table, &call->err));
 }
 
 static enum call_step erase(struct call *call)
 {
-    return respond_if(call, entry_erase_history(call->entry, &call->err));
+    return respond_if(call, table_erase_history(call->table, &call->err));
 }
 
 const struct action define_action = {.place = PLACE_WORKER, .step = define};

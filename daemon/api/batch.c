@@ -2,11 +2,11 @@
 #include "daemon/api/actions.h"
 #include "daemon/api/pace.h"
 #include "daemon/api/window.h"
-#include "daemon/table/number.h"
+#include "proto/number.h"
 
 struct batch {
     struct window window;
-    row_id rows[TABLE_WINDOW];
+    row_id rows[IMAGE_WINDOW];
     size_t runs_written;
     size_t keys_written;
     struct buffer values; /* of the bare numbers that the window missed */
@@ -17,8 +17,8 @@ struct batch {
 static __attribute__((noinline)) void find_by_values(struct call *call, struct batch *batch)
 {
     const struct window *window = &batch->window;
-    struct text values[TABLE_WINDOW];
-    size_t places[TABLE_WINDOW];
+    struct text values[IMAGE_WINDOW];
+    size_t places[IMAGE_WINDOW];
     size_t count = 0;
     buffer_clear(&batch->values);
     for (size_t key = 0; key < window->key_count; key++) {
@@ -36,20 +36,20 @@ static __attribute__((noinline)) void find_by_values(struct call *call, struct b
     const char *at = batch->values.data;
     for (size_t i = 0; i < count; at += values[i++].size)
         values[i].data = at;
-    row_id rows[TABLE_WINDOW];
-    call->table->ops->find(call->table, values, count, rows, &call->scratch);
+    row_id rows[IMAGE_WINDOW];
+    call->image->ops->find(call->image, values, count, rows, &call->scratch);
     for (size_t i = 0; i < count && !call->scratch.failed; i++)
         batch->rows[places[i]] = rows[i];
 }
 
 static bool find_next_window(struct call *call, struct batch *batch)
 {
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     struct window *window = &batch->window;
     if (!window_fill(window, call))
         return false;
     if (window->key_count)
-        table->ops->find(table, window->keys, window->key_count, batch->rows, &call->scratch);
+        image->ops->find(image, window->keys, window->key_count, batch->rows, &call->scratch);
     if (window->may_respell && !call->scratch.failed)
         find_by_values(call, batch);
     call->keys += window->key_count;
@@ -60,7 +60,7 @@ static bool find_next_window(struct call *call, struct batch *batch)
 static inline void write_answer(struct call *call, row_id row, const struct text *key)
 {
     if (row != NO_ROW) {
-        call->table->ops->write_answer(call->table, row, &call->projection, call->out);
+        call->image->ops->write_answer(call->image, row, &call->projection, call->out);
         return;
     }
     call->misses++;

@@ -26,12 +26,12 @@ static void finish(struct call *call)
     if (call->state && call->action->release)
         call->action->release(call);
     if (call->keys)
-        traffic_count(entry_traffic(call->entry, call->loop), call->keys, call->misses,
+        traffic_count(table_traffic(call->table, call->loop), call->keys, call->misses,
                       (uint64_t)monotonic_ns() - call->began);
     if (call->holding && call->version)
         version_release(call->version);
-    if (call->holding && call->entry)
-        entry_release(call->entry);
+    if (call->holding && call->table)
+        table_release(call->table);
 
     if (*call->spare || call->scratch.capacity > KEPT_CAPACITY ||
         call->text.capacity > KEPT_CAPACITY)
@@ -82,9 +82,9 @@ bool call_refuse_not_ready(struct call *call)
 static bool use_version(struct call *call, struct version *version)
 {
     call->version = version;
-    call->table = version->table;
+    call->image = version->image;
     call_add_version_header(call, version);
-    return columns_project(call->table, &call->options, &call->columns, &call->projection,
+    return columns_project(call->image, &call->options, &call->columns, &call->projection,
                            &call->err);
 }
 
@@ -94,8 +94,8 @@ static bool use_asked_version(struct call *call)
     const struct options *options = &call->options;
     struct version *version =
         option_given(options, OPTION_AS_OF)
-            ? entry_version_at(call->entry, options->as_of, &call->err)
-            : entry_version_by_id(call->entry, options->values[OPTION_VERSION], &call->err);
+            ? table_version_at(call->table, options->as_of, &call->err)
+            : table_version_by_id(call->table, options->values[OPTION_VERSION], &call->err);
     return version && use_version(call, version);
 }
 
@@ -103,13 +103,13 @@ static bool use_asked_version(struct call *call)
 static bool choose_version(struct call *call)
 {
     const struct options *options = &call->options;
-    struct version *serving = entry_serving(call->entry);
+    struct version *serving = table_serving(call->table);
     bool another = option_given(options, OPTION_AS_OF) ||
                    (option_given(options, OPTION_VERSION) &&
                     !(serving && text_is(options->values[OPTION_VERSION], serving->id)));
     if (!another && !serving)
         return call_refuse_not_ready(call);
-    if (another || (serving->table->may_block && call->task.place == PLACE_LOOP))
+    if (another || (serving->image->may_block && call->task.place == PLACE_LOOP))
         call->task.place = PLACE_WORKER;
     if (!another && option_given(options, OPTION_VERSION))
         version_note_asked(serving);
@@ -146,8 +146,8 @@ static bool prepare(struct call *call)
     if (action->needs == NEEDS_NOTHING)
         return true;
 
-    call->entry = catalog_find(call->catalog, call->path.table);
-    if (!call->entry)
+    call->table = catalog_find(call->catalog, call->path.table);
+    if (!call->table)
         return error_set(&call->err, ERROR_TABLE_NOT_FOUND,
                          "there is no table %s; GET /v1/tables lists them",
                          QUOTED(call->path.table));
@@ -193,9 +193,9 @@ static struct call *take_call(struct call **spare)
     *spare = NULL;
     call->spare = spare;
     call->state = NULL;
-    call->entry = NULL;
-    call->version = NULL;
     call->table = NULL;
+    call->version = NULL;
+    call->image = NULL;
     call->keys = call->misses = 0;
     call->holding = call->streaming = false;
     buffer_clear(&call->scratch);
@@ -208,8 +208,8 @@ static struct call *take_call(struct call **spare)
 static void continue_as_task(struct call *call)
 {
     call->holding = true;
-    if (call->entry)
-        entry_hold(call->entry);
+    if (call->table)
+        table_hold(call->table);
     if (call->version)
         version_hold(call->version);
     http_continue(call->exchange, &call->task);

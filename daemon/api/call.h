@@ -57,9 +57,9 @@ struct call {
     struct options options;
     void *state; /* `state_size` bytes, zeros at first */
 
-    struct entry *entry;          /* with NEEDS_ENTRY or NEEDS_VERSION */
+    struct table *table;          /* with NEEDS_ENTRY or NEEDS_VERSION */
     struct version *version;      /* with NEEDS_VERSION, as are the next two */
-    const struct table *table;    /* the version's */
+    const struct image *image;    /* the version's */
     struct projection projection; /* what a lookup answers with */
 
     /* The action's to use, and to count in for the table's metrics. */

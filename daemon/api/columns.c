@@ -1,12 +1,12 @@
 #include "daemon/api/columns.h"
 
-bool columns_next_name(const struct table *table, struct text *list, struct text *name)
+bool columns_next_name(const struct image *image, struct text *list, struct text *name)
 {
     struct text whole = *list;
     if (!text_split(list, ',', name))
         return false;
-    for (uint32_t column = 0; column < table->column_count; column++) {
-        struct text known = table->column_names[column];
+    for (uint32_t column = 0; column < image->column_count; column++) {
+        struct text known = image->column_names[column];
         if (known.size <= name->size || known.size > whole.size ||
             memcmp(whole.data, known.data, known.size) != 0)
             continue;
@@ -30,57 +30,57 @@ void columns_add(struct buffer *store, uint32_t column)
     buffer_append(store, &column, sizeof(column));
 }
 
-const char *columns_listing(const struct table *table, uint32_t first, uint32_t end,
+const char *columns_listing(const struct image *image, uint32_t first, uint32_t end,
                             struct buffer *list)
 {
     list->size = 0;
     for (uint32_t column = first; column < end && list->size < ERROR_MESSAGE_SIZE; column++)
-        buffer_printf(list, "%s%s", list->size ? ", " : "", QUOTED(table->column_names[column]));
+        buffer_printf(list, "%s%s", list->size ? ", " : "", QUOTED(image->column_names[column]));
     const char *names = buffer_string(list);
     return names ? names : "others";
 }
 
-bool columns_refuse(const struct table *table, struct text name, uint32_t count, const char *what,
+bool columns_refuse(const struct image *image, struct text name, uint32_t count, const char *what,
                     struct error *err)
 {
     struct buffer list = {0};
     error_format(err, ERROR_BAD_REQUEST, "the table has no %s %s; it has %s", what, QUOTED(name),
-                 columns_listing(table, 0, count, &list));
+                 columns_listing(image, 0, count, &list));
     buffer_free(&list);
     return false;
 }
 
-static bool add_named(const struct table *table, struct text name, struct buffer *store,
+static bool add_named(const struct image *image, struct text name, struct buffer *store,
                       struct error *err)
 {
-    uint32_t column = table_column(table, name);
+    uint32_t column = image_column(image, name);
     if (column == NO_COLUMN && text_is(name, "value"))
-        column = table->value_column;
+        column = image->value_column;
     if (column == NO_COLUMN)
-        return columns_refuse(table, name, table->column_count, "column", err);
+        return columns_refuse(image, name, image->column_count, "column", err);
     columns_add(store, column);
     return !store->failed || error_no_memory(err);
 }
 
-bool columns_project(const struct table *table, const struct options *options, struct buffer *store,
+bool columns_project(const struct image *image, const struct options *options, struct buffer *store,
                      struct projection *projection, struct error *err)
 {
     if (!(options->given & TAKES_COLUMNS)) {
-        *projection = table->value_column == NO_COLUMN
+        *projection = image->value_column == NO_COLUMN
                           ? (struct projection){PROJECT_ROW, NULL, 0}
-                          : (struct projection){PROJECT_COLUMN, &table->value_column, 1};
+                          : (struct projection){PROJECT_COLUMN, &image->value_column, 1};
         return true;
     }
 
     buffer_clear(store);
     bool one = option_given(options, OPTION_COLUMN);
     if (one) {
-        if (!add_named(table, options->values[OPTION_COLUMN], store, err))
+        if (!add_named(image, options->values[OPTION_COLUMN], store, err))
             return false;
     } else {
         struct text list = options->values[OPTION_COLUMNS];
-        for (struct text name; columns_next_name(table, &list, &name);) {
-            if (!add_named(table, name, store, err))
+        for (struct text name; columns_next_name(image, &list, &name);) {
+            if (!add_named(image, name, store, err))
                 return false;
         }
     }

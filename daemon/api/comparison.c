@@ -8,10 +8,10 @@ static void compare_columns(struct comparison *comparison, uint32_t before, uint
     buffer_append(&comparison->after.compared, &after, sizeof(after));
 }
 
-static uint32_t row_column(const struct table *table, struct text name)
+static uint32_t row_column(const struct image *image, struct text name)
 {
-    for (uint32_t column = table->key_count; column < table->column_count; column++) {
-        if (text_equal(table->column_names[column], name))
+    for (uint32_t column = image->key_count; column < image->column_count; column++) {
+        if (text_equal(image->column_names[column], name))
             return column;
     }
     return NO_COLUMN;
@@ -19,8 +19,8 @@ static uint32_t row_column(const struct table *table, struct text name)
 
 static void compare_whole_rows(struct comparison *comparison)
 {
-    const struct table *before = comparison->before.table;
-    const struct table *after = comparison->after.table;
+    const struct image *before = comparison->before.image;
+    const struct image *after = comparison->after.image;
     for (uint32_t column = after->key_count; column < after->column_count; column++)
         compare_columns(comparison, row_column(before, after->column_names[column]), column);
     for (uint32_t column = before->key_count; column < before->column_count; column++) {
@@ -31,7 +31,7 @@ static void compare_whole_rows(struct comparison *comparison)
 
 static uint32_t project_named(struct side *side, struct text name, bool alone)
 {
-    uint32_t column = table_column(side->table, name);
+    uint32_t column = image_column(side->image, name);
     if (column != NO_COLUMN)
         columns_add(&side->projected, column);
     side->projection = (struct projection){alone ? PROJECT_COLUMN : PROJECT_COLUMNS,
@@ -43,7 +43,7 @@ static uint32_t project_named(struct side *side, struct text name, bool alone)
 static bool compare_named(struct comparison *comparison, struct text name, bool alone,
                           struct error *err)
 {
-    const struct table *newer = comparison->after.table;
+    const struct image *newer = comparison->after.image;
     uint32_t before = project_named(&comparison->before, name, alone);
     uint32_t after = project_named(&comparison->after, name, alone);
     compare_columns(comparison, before, after);
@@ -61,15 +61,15 @@ static bool choose_columns(struct comparison *comparison, const struct options *
     if (option_given(options, OPTION_COLUMNS)) {
         comparison->by_cell = true;
         struct text list = options->values[OPTION_COLUMNS];
-        for (struct text name; columns_next_name(after->table, &list, &name);) {
+        for (struct text name; columns_next_name(after->image, &list, &name);) {
             if (!compare_named(comparison, name, false, err))
                 return false;
         }
         return true;
     }
 
-    if (!columns_project(before->table, options, &before->projected, &before->projection, err) ||
-        !columns_project(after->table, options, &after->projected, &after->projection, err))
+    if (!columns_project(before->image, options, &before->projected, &before->projection, err) ||
+        !columns_project(after->image, options, &after->projected, &after->projection, err))
         return false;
     comparison->by_cell =
         before->projection.shape == PROJECT_ROW && after->projection.shape == PROJECT_ROW;
@@ -91,7 +91,7 @@ void side_write(const struct side *side, row_id row, struct buffer *out)
     if (row == NO_ROW || lacks_column)
         buffer_append_text(out, TEXT("null"));
     else
-        side->table->ops->write_answer(side->table, row, &side->projection, out);
+        side->image->ops->write_answer(side->image, row, &side->projection, out);
 }
 
 static struct text answer_of(struct side *side, row_id row)
@@ -107,7 +107,7 @@ static struct text cell_of(struct side *side, row_id row, size_t index)
     uint32_t column = ((const uint32_t *)side->compared.data)[index];
     side->json.size = 0;
     if (column != NO_COLUMN &&
-        side->table->ops->write_cell(side->table, row, column, &side->cursor, &side->json))
+        side->image->ops->write_cell(side->image, row, column, &side->cursor, &side->json))
         return buffer_text(&side->json);
     return side->projection.shape == PROJECT_ROW ? TEXT("") : TEXT("null");
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "daemon/api/options.h"
-#include "daemon/table/table.h"
+#include "proto/image/image.h"
 
 struct side {
-    const struct table *table;
+    const struct image *image;
     struct projection projection;
     struct buffer projected; /* of uint32_t: the columns asked for that this version has */
     struct buffer compared;  /* of uint32_t: in step with the other side's; NO_COLUMN if absent */

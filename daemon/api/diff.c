@@ -15,7 +15,7 @@ struct diff {
     struct version *from; /* held, as is `to` */
     struct version *to;
     struct comparison comparison;
-    struct table_cursor cursor;
+    struct row_cursor cursor;
     bool walking_earlier;
     uint64_t changes;
 };
@@ -23,7 +23,7 @@ struct diff {
 static struct version *serving_version(struct call *call)
 {
     struct table_status status;
-    if (!entry_status(call->entry, &status, &call->err))
+    if (!table_status(call->table, &status, &call->err))
         return NULL;
     struct version *serving = status.serving ? version_hold(status.serving) : NULL;
     table_status_release(&status);
@@ -35,9 +35,9 @@ static struct version *serving_version(struct call *call)
 /* The one that was served before `later` last began to be. */
 static struct version *version_before(struct call *call, const struct version *later)
 {
-    struct served *timeline;
+    struct served_period *timeline;
     size_t count;
-    if (!entry_timeline(call->entry, &timeline, &count, &call->err))
+    if (!table_timeline(call->table, &timeline, &count, &call->err))
         return NULL;
     size_t at = 0;
     while (at < count && strcmp(timeline[at].version, later->id) != 0)
@@ -47,7 +47,7 @@ static struct version *version_before(struct call *call, const struct version *l
 
     struct version *earlier = NULL;
     if (at < count)
-        earlier = entry_version_by_id(call->entry, text_of(timeline[at].version), &call->err);
+        earlier = table_version_by_id(call->table, text_of(timeline[at].version), &call->err);
     else
         error_format(&call->err, ERROR_VERSION_GONE,
                      "no version before %s is kept to compare it with", later->id);
@@ -59,18 +59,18 @@ static bool begin(struct call *call, struct diff *diff)
 {
     const struct options *options = &call->options;
     diff->to = option_given(options, OPTION_TO)
-                   ? entry_version_by_id(call->entry, options->values[OPTION_TO], &call->err)
+                   ? table_version_by_id(call->table, options->values[OPTION_TO], &call->err)
                    : serving_version(call);
     if (!diff->to)
         return false;
     diff->from = option_given(options, OPTION_FROM)
-                     ? entry_version_by_id(call->entry, options->values[OPTION_FROM], &call->err)
+                     ? table_version_by_id(call->table, options->values[OPTION_FROM], &call->err)
                      : version_before(call, diff->to);
     if (!diff->from)
         return false;
     call_add_version_header(call, diff->to);
-    diff->comparison.before.table = diff->from->table;
-    diff->comparison.after.table = diff->to->table;
+    diff->comparison.before.image = diff->from->image;
+    diff->comparison.after.image = diff->to->image;
     return comparison_begin(&diff->comparison, options, &call->err);
 }
 
@@ -89,11 +89,11 @@ static void write_change(struct call *call, struct diff *diff, row_id before, ro
 }
 
 /* The row of `other` that a lookup of this row's key finds. The key stays in call->text. */
-static row_id counterpart(struct call *call, const struct table *table, row_id row,
-                          const struct table *other)
+static row_id counterpart(struct call *call, const struct image *image, row_id row,
+                          const struct image *other)
 {
     call->text.size = 0;
-    table->ops->write_key(table, row, &call->text);
+    image->ops->write_key(image, row, &call->text);
     struct text key = buffer_text(&call->text);
     row_id match;
     other->ops->find(other, &key, 1, &match, &call->scratch);
@@ -102,15 +102,15 @@ static row_id counterpart(struct call *call, const struct table *table, row_id r
 
 static void compare_later_row(struct call *call, struct diff *diff, row_id after)
 {
-    row_id before = counterpart(call, diff->to->table, after, diff->from->table);
+    row_id before = counterpart(call, diff->to->image, after, diff->from->image);
     if (before == NO_ROW || comparison_differs(&diff->comparison, before, after))
         write_change(call, diff, before, after);
 }
 
 static void compare_earlier_row(struct call *call, struct diff *diff, row_id before)
 {
-    const struct table *from = diff->from->table;
-    const struct table *to = diff->to->table;
+    const struct image *from = diff->from->image;
+    const struct image *to = diff->to->image;
     row_id after = counterpart(call, from, before, to);
     if (after == NO_ROW) {
         write_change(call, diff, before, after);
@@ -125,10 +125,10 @@ static void compare_earlier_row(struct call *call, struct diff *diff, row_id bef
 /* False after the last row of both walks. */
 static bool compare_next_row(struct call *call, struct diff *diff)
 {
-    const struct table *walked = diff->walking_earlier ? diff->from->table : diff->to->table;
+    const struct image *walked = diff->walking_earlier ? diff->from->image : diff->to->image;
     row_id row = walked->ops->next(walked, &diff->cursor);
     if (row == NO_ROW) {
-        diff->cursor = (struct table_cursor){0};
+        diff->cursor = (struct row_cursor){0};
         diff->walking_earlier = !diff->walking_earlier;
         return diff->walking_earlier;
     }

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "daemon/base/digest.h"
+#include "proto/digest.h"
 
 static bool list_holds(struct text list, struct text etag)
 {

@@ -8,7 +8,7 @@
 
 struct export_state {
     struct row_writer writer;
-    struct table_cursor cursor;
+    struct row_cursor cursor;
 };
 
 /* The table's `columns` setting can change the order of a row's cells under one version. */
@@ -34,10 +34,10 @@ static enum call_step step(struct call *call)
         }
     }
 
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     uint64_t limit = option_given(&call->options, OPTION_LIMIT) ? call->options.limit : UINT64_MAX;
     while (call->out->size < STREAM_SLICE && !call->out->failed) {
-        row_id row = writer->written < limit ? table->ops->next(table, &state->cursor) : NO_ROW;
+        row_id row = writer->written < limit ? image->ops->next(image, &state->cursor) : NO_ROW;
         if (row == NO_ROW) {
             row_writer_end(writer);
             return call_stream(call, writer->format->content_type, true);

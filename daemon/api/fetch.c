@@ -22,24 +22,24 @@ static bool at_line(struct text *rest)
 }
 
 /* A first line of nothing but names of key columns. */
-static bool is_header(const struct fetch_state *fetch, const struct table *table)
+static bool is_header(const struct fetch_state *fetch, const struct image *image)
 {
     if (fetch->lines > 1 || !fetch->writer.format->has_header)
         return false;
     for (size_t i = 0; i < asked_key_count(&fetch->key); i++)
-        if (table_column(table, asked_key_text(&fetch->key, i)) >= table->key_count)
+        if (image_column(image, asked_key_text(&fetch->key, i)) >= image->key_count)
             return false;
     return true;
 }
 
 static bool check_header_order(struct call *call, const struct asked_key *header)
 {
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     for (size_t i = 0; i < asked_key_count(header); i++)
-        if (table_column(table, asked_key_text(header, i)) != i)
+        if (image_column(image, asked_key_text(header, i)) != i)
             return error_set(&call->err, ERROR_BAD_REQUEST,
                              "the header and the keys must have the key columns in this order: %s",
-                             columns_listing(table, 0, table->key_count, &call->text));
+                             columns_listing(image, 0, image->key_count, &call->text));
     return true;
 }
 
@@ -53,7 +53,7 @@ static bool answer_line(struct call *call, struct fetch_state *fetch)
         return error_wrap(&call->err, "key %llu", (unsigned long long)fetch->lines);
     if (fetch->key.null)
         return true;
-    if (row == NO_ROW && is_header(fetch, call->table))
+    if (row == NO_ROW && is_header(fetch, call->image))
         return check_header_order(call, &fetch->key);
 
     call->keys++;

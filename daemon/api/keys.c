@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "daemon/api/columns.h"
-#include "daemon/table/number.h"
 #include "proto/json_write.h"
+#include "proto/number.h"
 
 /* A key with up to this many numbers to respell is tried in every mix of spelling and value. */
 enum { MOST_MIXED_NUMBERS = 4 };
@@ -95,10 +95,10 @@ struct text asked_key_text(const struct asked_key *key, size_t index)
     return (struct text){buffer_text(&key->joined).data + part->offset, part->size};
 }
 
-size_t asked_key_begin_part(struct asked_key *key, const struct table *table)
+size_t asked_key_begin_part(struct asked_key *key, const struct image *image)
 {
     if (key->parts.size)
-        buffer_append_text(&key->joined, table->key_separator);
+        buffer_append_text(&key->joined, image->key_separator);
     return key->joined.size;
 }
 
@@ -114,7 +114,7 @@ static bool add_scanned_part(struct asked_key *key, struct call *call, const str
         return error_set(&call->err, ERROR_BAD_REQUEST,
                          "%s is no part of a key; a part is text or a number", QUOTED(value->text));
     key->null |= value->kind == SCAN_NULL;
-    size_t offset = asked_key_begin_part(key, call->table);
+    size_t offset = asked_key_begin_part(key, call->image);
     scanned_append_text(&key->joined, value);
     asked_key_end_part(key, offset, value->kind != SCAN_STRING);
     return true;
@@ -123,7 +123,7 @@ static bool add_scanned_part(struct asked_key *key, struct call *call, const str
 /* Puts the members of an object that has been checked in the order of the key columns. */
 static bool sort_members(struct call *call, struct text object, struct scanned *by_column)
 {
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     struct scanner scanner = scanner_over(object);
     scanner.max_nesting = (unsigned)call->limits.nesting;
     scan_take(&scanner, '{');
@@ -132,9 +132,9 @@ static bool sort_members(struct call *call, struct text object, struct scanned *
         struct text name = scanned_text(&member, &call->scratch);
         if (call->scratch.failed)
             return error_no_memory(&call->err);
-        uint32_t column = table_column(table, name);
-        if (column >= table->key_count)
-            return columns_refuse(table, name, table->key_count, "key column", &call->err);
+        uint32_t column = image_column(image, name);
+        if (column >= image->key_count)
+            return columns_refuse(image, name, image->key_count, "key column", &call->err);
         if (by_column[column].text.data)
             return error_set(&call->err, ERROR_BAD_REQUEST, "the key %s names %s twice",
                              QUOTED(object), QUOTED(name));
@@ -149,18 +149,18 @@ bool asked_key_from_json(struct asked_key *key, struct call *call, const struct 
     if (value->kind != SCAN_OBJECT)
         return add_scanned_part(key, call, value);
 
-    const struct table *table = call->table;
-    size_t size = table->key_count * sizeof(struct scanned);
+    const struct image *image = call->image;
+    size_t size = image->key_count * sizeof(struct scanned);
     struct scanned *by_column = (struct scanned *)buffer_reserve(&key->working, size);
     if (!by_column)
         return error_no_memory(&call->err);
     memset(by_column, 0, size);
     if (!sort_members(call, value->text, by_column))
         return false;
-    for (uint32_t column = 0; column < table->key_count; column++) {
+    for (uint32_t column = 0; column < image->key_count; column++) {
         if (!by_column[column].text.data)
             return error_set(&call->err, ERROR_BAD_REQUEST, "the key %s lacks the key column %s",
-                             QUOTED(value->text), QUOTED(table->column_names[column]));
+                             QUOTED(value->text), QUOTED(image->column_names[column]));
         if (!add_scanned_part(key, call, &by_column[column]))
             return false;
     }
@@ -169,11 +169,11 @@ bool asked_key_from_json(struct asked_key *key, struct call *call, const struct 
 
 static row_id find_parts(struct call *call, const struct text *parts, size_t count)
 {
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     if (count > 1)
-        return table->ops->find_parts(table, parts, &call->scratch);
+        return image->ops->find_parts(image, parts, &call->scratch);
     row_id row;
-    table->ops->find(table, parts, 1, &row, &call->scratch);
+    image->ops->find(image, parts, 1, &row, &call->scratch);
     return row;
 }
 

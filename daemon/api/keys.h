@@ -42,7 +42,7 @@ const struct asked_part *asked_key_part(const struct asked_key *key, size_t inde
 struct text asked_key_text(const struct asked_key *key, size_t index);
 
 /* Between these two, the part's text is appended to `joined`. */
-size_t asked_key_begin_part(struct asked_key *key, const struct table *table);
+size_t asked_key_begin_part(struct asked_key *key, const struct image *image);
 void asked_key_end_part(struct asked_key *key, size_t offset, bool bare);
 
 /* From a scanned string, number, boolean, null, or object by column. */

@@ -19,20 +19,20 @@ static bool asked_text(struct call *call, struct text *key)
 
 static enum call_step look_up(struct call *call)
 {
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     struct text key;
     if (!asked_text(call, &key))
         return CALL_FAILED;
 
     row_id row;
-    table->ops->find(table, &key, 1, &row, &call->scratch);
+    image->ops->find(image, &key, 1, &row, &call->scratch);
     if (call->scratch.failed)
         return call_no_memory(call);
     call->keys = 1;
     call->misses = row == NO_ROW;
 
     if (row != NO_ROW)
-        table->ops->write_answer(table, row, &call->projection, call->out);
+        image->ops->write_answer(image, row, &call->projection, call->out);
     else if (keys_have_fallback(call))
         keys_write_fallback(call, key, call->out);
     else

@@ -18,7 +18,7 @@
     X(load_duration_seconds, "gauge", "How long the serving version took to load.",                \
       status->load_seconds)                                                                        \
     X(table_rows, "gauge", "Rows in the serving version.",                                         \
-      status->serving ? status->serving->table->rows : 0)                                          \
+      status->serving ? status->serving->image->rows : 0)                                          \
     X(table_bytes, "gauge", "Size of the serving version.", status->bytes)                         \
     X(table_serving, "gauge", "1 if the table has a version to serve.", status->serving != NULL)   \
     X(table_error, "gauge", "1 if the table's status holds an error.",                             \

@@ -13,7 +13,7 @@ struct pace {
 
 static inline struct pace pace_of_step(const struct call *call)
 {
-    enum { ORDINARY_BODY = 64 << 10, LONG_KEYS = 4096, SHORT_KEYS = 2 * TABLE_WINDOW };
+    enum { ORDINARY_BODY = 64 << 10, LONG_KEYS = 4096, SHORT_KEYS = 2 * IMAGE_WINDOW };
     enum { LONG_SIZE = 256 << 10, SHORT_SIZE = 32 << 10 };
     bool first_of_ordinary = !call->holding && call->request->body.size <= ORDINARY_BODY;
     if (first_of_ordinary || call->task.place != PLACE_LOOP)

@@ -13,7 +13,7 @@ struct reverse {
 
 static bool begin(struct call *call, struct reverse *reverse)
 {
-    if (!call->table->reversible)
+    if (!call->image->reversible)
         return error_set(&call->err, ERROR_BAD_REQUEST,
                          "table %s has no reverse index; give it a value column and "
                          "\"reverse\": true",
@@ -33,7 +33,7 @@ static struct text indexed_text(const struct scanned *value, struct buffer *scra
 
 static bool open_value(struct call *call, struct reverse *reverse)
 {
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     struct scanned value;
     if (scan_value(&reverse->scanner, &value) != SCAN_OK)
         return keys_refuse_json(call, &reverse->scanner, reverse->scanner.problem);
@@ -43,10 +43,10 @@ static bool open_value(struct call *call, struct reverse *reverse)
     uint64_t count = 0;
     if (value.kind != SCAN_NULL) {
         struct text text = indexed_text(&value, &call->text);
-        count = table->ops->reverse_find(table, text, &reverse->position, &call->scratch);
+        count = image->ops->reverse_find(image, text, &reverse->position, &call->scratch);
     }
     if (!count && keys_respell(call, &value))
-        count = table->ops->reverse_find(table, buffer_text(&call->text), &reverse->position,
+        count = image->ops->reverse_find(image, buffer_text(&call->text), &reverse->position,
                                          &call->scratch);
     if (call->text.failed || call->scratch.failed)
         return error_no_memory(&call->err);
@@ -60,9 +60,9 @@ static bool open_value(struct call *call, struct reverse *reverse)
 
 static bool write_next_key(struct call *call, struct reverse *reverse)
 {
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     buffer_clear(&call->text);
-    table->ops->write_key(table, table->ops->reverse_row(table, reverse->position++), &call->text);
+    image->ops->write_key(image, image->ops->reverse_row(image, reverse->position++), &call->text);
     json_write_string(call->out, buffer_text(&call->text));
     buffer_append_byte(call->out, reverse->position < reverse->end ? ',' : ']');
     return !call->text.failed || error_no_memory(&call->err);

@@ -30,13 +30,13 @@ bool row_writer_needs_settings(const struct call *call)
 
 static void add_other_column(struct row_writer *writer, uint32_t column)
 {
-    if (column >= writer->call->table->key_count)
+    if (column >= writer->call->image->key_count)
         buffer_append(&writer->columns, &column, sizeof(column));
 }
 
 static void add_all_other_columns(struct row_writer *writer)
 {
-    for (uint32_t column = 0; column < writer->call->table->column_count; column++)
+    for (uint32_t column = 0; column < writer->call->image->column_count; column++)
         add_other_column(writer, column);
 }
 
@@ -44,33 +44,33 @@ static void add_all_other_columns(struct row_writer *writer)
  * version lacks keeps its place. */
 static void add_listed_columns(struct row_writer *writer, const struct name_list *listed)
 {
-    const struct table *table = writer->call->table;
-    bool lacks_value = table->value_column != NO_COLUMN;
+    const struct image *image = writer->call->image;
+    bool lacks_value = image->value_column != NO_COLUMN;
     for (size_t i = 0; i < listed->count; i++)
-        lacks_value &= table_column(table, text_of(listed->names[i])) != table->value_column;
+        lacks_value &= image_column(image, text_of(listed->names[i])) != image->value_column;
     if (lacks_value)
-        add_other_column(writer, table->value_column);
+        add_other_column(writer, image->value_column);
     for (size_t i = 0; i < listed->count; i++)
-        add_other_column(writer, table_column(table, text_of(listed->names[i])));
+        add_other_column(writer, image_column(image, text_of(listed->names[i])));
 }
 
 static bool refuse_unnamed_columns(struct call *call)
 {
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     return error_set(&call->err, ERROR_BAD_REQUEST,
                      "format tsv has no header, and a source may reorder its columns; name those "
                      "you want, in order, with `column` or `columns`. The table has %s",
-                     columns_listing(table, table->key_count, table->column_count, &call->text));
+                     columns_listing(image, image->key_count, image->column_count, &call->text));
 }
 
 /* A reader goes by position, so the order must never be the source's. */
 static bool add_columns_without_header(struct row_writer *writer, struct call *call)
 {
     struct table_status status;
-    if (!entry_status(call->entry, &status, &call->err))
+    if (!table_status(call->table, &status, &call->err))
         return false;
     const struct name_list *listed = &status.settings->rules.columns;
-    bool ordered = listed->count > 0 || call->table->column_count <= call->table->key_count + 1;
+    bool ordered = listed->count > 0 || call->image->column_count <= call->image->key_count + 1;
     if (listed->count > 0)
         add_listed_columns(writer, listed);
     else
@@ -81,7 +81,7 @@ static bool add_columns_without_header(struct row_writer *writer, struct call *c
 
 static bool choose_columns(struct row_writer *writer, struct call *call)
 {
-    for (uint32_t column = 0; column < call->table->key_count; column++)
+    for (uint32_t column = 0; column < call->image->key_count; column++)
         buffer_append(&writer->columns, &column, sizeof(column));
     if (call->options.given & TAKES_COLUMNS) {
         for (size_t i = 0; i < call->projection.count; i++)
@@ -143,15 +143,15 @@ static void write_asked_part(const struct asked_key *key, uint32_t column, struc
 bool row_writer_cell(struct row_writer *writer, struct written_row row, uint32_t column,
                      struct buffer *out)
 {
-    const struct table *table = writer->call->table;
-    bool is_key = column < table->key_count;
-    if (is_key && row.asked && asked_key_count(row.asked) == table->key_count) {
+    const struct image *image = writer->call->image;
+    bool is_key = column < image->key_count;
+    if (is_key && row.asked && asked_key_count(row.asked) == image->key_count) {
         write_asked_part(row.asked, column, out);
         return true;
     }
     if (row.id != NO_ROW)
         return column != NO_COLUMN &&
-               table->ops->write_cell(table, row.id, column, &writer->cursor, out);
+               image->ops->write_cell(image, row.id, column, &writer->cursor, out);
 
     /* A composite key that was asked as one text, and missed, has no parts to tell apart. */
     if (!row.asked || (is_key && column > 0))

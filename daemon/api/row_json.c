@@ -14,7 +14,7 @@ static void write_line(struct row_writer *writer, struct written_row row)
         size_t before = out->size;
         if (before > start)
             buffer_append_byte(out, ',');
-        json_write_string(out, call->table->column_names[column]);
+        json_write_string(out, call->image->column_names[column]);
         buffer_append_byte(out, ':');
         if (row_writer_cell(writer, row, column, out))
             continue;
@@ -36,10 +36,10 @@ static void open_map(struct row_writer *writer)
 static void write_member(struct row_writer *writer, struct written_row row)
 {
     struct call *call = writer->call;
-    const struct table *table = call->table;
+    const struct image *image = call->image;
     call->text.size = 0;
     if (!row.asked)
-        table->ops->write_key(table, row.id, &call->text);
+        image->ops->write_key(image, row.id, &call->text);
     struct text key = buffer_text(row.asked ? &row.asked->joined : &call->text);
 
     buffer_append_text(call->out, writer->written ? TEXT(",\n") : TEXT("\n"));
@@ -48,7 +48,7 @@ static void write_member(struct row_writer *writer, struct written_row row)
     if (row.id == NO_ROW)
         keys_write_fallback(call, key, call->out);
     else
-        table->ops->write_answer(table, row.id, &call->projection, call->out);
+        image->ops->write_answer(image, row.id, &call->projection, call->out);
 }
 
 static void close_map(struct row_writer *writer)

@@ -82,7 +82,7 @@ static void write_csv_header(struct row_writer *writer)
 {
     const struct call *call = writer->call;
     for (size_t i = 0; i < row_writer_width(writer); i++) {
-        write_csv_cell(writer, call->table->column_names[row_writer_column(writer, i)]);
+        write_csv_cell(writer, call->image->column_names[row_writer_column(writer, i)]);
         end_csv_cell(writer, i);
     }
 }
@@ -153,11 +153,11 @@ typedef bool field_reader(struct call *call, struct text *rest, struct asked_key
 static bool read_fields(struct call *call, struct text *rest, struct asked_key *key, char separator,
                         field_reader *read_field)
 {
-    uint32_t wanted = call->table->key_count;
+    uint32_t wanted = call->image->key_count;
     uint32_t count = 0;
     asked_key_clear(key);
     do {
-        size_t offset = asked_key_begin_part(key, call->table);
+        size_t offset = asked_key_begin_part(key, call->image);
         if (!read_field(call, rest, key))
             return false;
         asked_key_end_part(key, offset, false);

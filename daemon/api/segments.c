@@ -3,20 +3,20 @@
 
 #include "daemon/api/actions.h"
 #include "daemon/api/keys.h"
-#include "daemon/segments/audience.h"
+#include "proto/image/segments/audience.h"
 #include "proto/json_write.h"
 
 #define MEMBERS_TYPE "text/plain; charset=utf-8"
 #define AUDIENCE_FORM "{\"all\": [...], \"any\": [...], \"none\": [...]}"
 
-static const struct segment_table *segment_table(struct call *call)
+static const struct segment_image *segment_table(struct call *call)
 {
-    const struct segment_table *table = segment_table_of(call->table);
-    if (!table)
+    const struct segment_image *image = segment_image_of(call->image);
+    if (!image)
         error_format(&call->err, ERROR_BAD_REQUEST,
                      "table %s has no segments: this route is for \"kind\": \"segments\"",
                      QUOTED(call->path.table));
-    return table;
+    return image;
 }
 
 /* An answer that ends in its first step has a length; a longer one streams. */
@@ -28,20 +28,20 @@ static enum call_step send_piece(struct call *call, const char *content_type, bo
 
 static enum call_step list_segments(struct call *call)
 {
-    const struct segment_table *table = segment_table(call);
+    const struct segment_image *image = segment_table(call);
     uint64_t *next = call->state;
-    if (!table)
+    if (!image)
         return CALL_FAILED;
     if (*next == 0)
         buffer_append_byte(call->out, '{');
-    for (; *next < table->header->segment_count; ++*next) {
+    for (; *next < image->header->segment_count; ++*next) {
         if (call->out->size >= STREAM_SLICE)
             return send_piece(call, JSON_TYPE, false);
         if (*next > 0)
             buffer_append_byte(call->out, ',');
-        json_write_string(call->out, segment_table_name(table, *next));
+        json_write_string(call->out, segment_image_name(image, *next));
         buffer_append_byte(call->out, ':');
-        buffer_append_number(call->out, table->segments[*next].ids);
+        buffer_append_number(call->out, image->segments[*next].ids);
     }
     buffer_append_byte(call->out, '}');
     return send_piece(call, JSON_TYPE, true);
@@ -57,10 +57,10 @@ const struct action segments_action = {
 
 static enum call_step give_report(struct call *call)
 {
-    const struct segment_table *table = segment_table(call);
-    if (!table)
+    const struct segment_image *image = segment_table(call);
+    if (!image)
         return CALL_FAILED;
-    buffer_append_text(call->out, segment_table_report(table));
+    buffer_append_text(call->out, segment_table_report(image));
     return call_respond(call, 200, JSON_TYPE);
 }
 
@@ -130,8 +130,8 @@ static bool read_rules(struct call *call, struct audience *audience)
 
 static bool start_audience(struct call *call, struct audience **audience)
 {
-    const struct segment_table *table = segment_table(call);
-    *audience = table ? audience_create(table, &call->err) : NULL;
+    const struct segment_image *image = segment_table(call);
+    *audience = image ? audience_create(image, &call->err) : NULL;
     return *audience && read_rules(call, *audience);
 }
 

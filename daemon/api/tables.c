@@ -17,26 +17,26 @@ const char *tables_state_name(enum table_state state)
     return names[state];
 }
 
-static json_t *column_names(const struct table *table, uint32_t first, uint32_t end)
+static json_t *column_names(const struct image *image, uint32_t first, uint32_t end)
 {
     json_t *names = json_array();
     for (uint32_t column = first; column < end; column++)
-        names = json_appended(names, json_of_text(table->column_names[column]));
+        names = json_appended(names, json_of_text(image->column_names[column]));
     return names;
 }
 
-static json_t *served_shape(const struct table *table)
+static json_t *served_shape(const struct image *image)
 {
-    json_t *value = table->value_column == NO_COLUMN
+    json_t *value = image->value_column == NO_COLUMN
                         ? json_null()
-                        : json_of_text(table->column_names[table->value_column]);
-    return json_pack("{so so so so sb}", "key", column_names(table, 0, table->key_count),
-                     "key_separator", json_of_text(table->key_separator), "value", value, "columns",
-                     column_names(table, table->key_count, table->column_count), "reverse",
-                     table->reversible);
+                        : json_of_text(image->column_names[image->value_column]);
+    return json_pack("{so so so so sb}", "key", column_names(image, 0, image->key_count),
+                     "key_separator", json_of_text(image->key_separator), "value", value, "columns",
+                     column_names(image, image->key_count, image->column_count), "reverse",
+                     image->reversible);
 }
 
-static json_t *configured_shape(const struct table_rules *rules)
+static json_t *configured_shape(const struct row_rules *rules)
 {
     json_t *key = json_array();
     for (size_t i = 0; i < rules->key.count; i++)
@@ -90,9 +90,9 @@ static json_t *status_json(const struct table_status *status)
         {"kind", json_string(settings->kind == KIND_SEGMENTS ? "segments" : "rows")},
         {"state", json_string(tables_state_name(status->state))},
         {"version", json_of_optional(serving ? serving->id : NULL)},
-        {"rows", json_of_count(serving ? serving->table->rows : 0)},
+        {"rows", json_of_count(serving ? serving->image->rows : 0)},
         {"bytes", json_of_count(status->bytes)},
-        {NULL, serving ? served_shape(serving->table) : configured_shape(&settings->rules)},
+        {NULL, serving ? served_shape(serving->image) : configured_shape(&settings->rules)},
         {"source", json_of_optional(status->source)},
         {"source_modified_at", json_of_moment(status->source_modified_at)},
         {"loaded_at", json_of_moment(status->loaded_at)},
@@ -124,10 +124,10 @@ static json_t *status_json(const struct table_status *status)
     return NULL;
 }
 
-enum call_step tables_respond_status(struct call *call, struct entry *entry, int http_status)
+enum call_step tables_respond_status(struct call *call, struct table *table, int http_status)
 {
     struct table_status status;
-    if (!entry_status(entry, &status, &call->err))
+    if (!table_status(table, &status, &call->err))
         return CALL_FAILED;
     if (status.serving)
         call_add_version_header(call, status.serving);
@@ -165,21 +165,21 @@ static enum call_step list_tables(struct call *call)
 
 static enum call_step show_status(struct call *call)
 {
-    return tables_respond_status(call, call->entry, 200);
+    return tables_respond_status(call, call->table, 200);
 }
 
 static enum call_step list_versions(struct call *call)
 {
     struct table_status status;
-    if (!entry_status(call->entry, &status, &call->err))
+    if (!table_status(call->table, &status, &call->err))
         return CALL_FAILED;
     if (status.serving)
         call_add_version_header(call, status.serving);
     table_status_release(&status);
 
-    struct served *timeline;
+    struct served_period *timeline;
     size_t count;
-    if (!entry_timeline(call->entry, &timeline, &count, &call->err))
+    if (!table_timeline(call->table, &timeline, &count, &call->err))
         return CALL_FAILED;
     if (option_given(&call->options, OPTION_LIMIT) && call->options.limit < count)
         count = (size_t)call->options.limit;

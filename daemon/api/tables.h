@@ -5,7 +5,7 @@
 
 const char *tables_state_name(enum table_state state);
 
-enum call_step tables_respond_status(struct call *call, struct entry *entry, int http_status);
+enum call_step tables_respond_status(struct call *call, struct table *table, int http_status);
 
 typedef enum call_step statuses_responder(struct call *call, const struct table_status *statuses,
                                           size_t count);

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "daemon/table/number.h"
+#include "proto/number.h"
 #include "proto/vector.h"
 
-_Static_assert(TABLE_WINDOW <= 64, "window.escaped has a bit for each key");
+_Static_assert(IMAGE_WINDOW <= 64, "window.escaped has a bit for each key");
 
 /* A byte of a key takes at most this many to escape: \u0000. */
 enum { LONGEST_ESCAPE = 6 };
@@ -144,7 +144,7 @@ static inline void scan_plain_keys(struct window *window, size_t longest)
     const char *end = window->scanner.end;
     size_t count = window->key_count;
     const char *next = plain_start(at, end, window->at_first);
-    for (; next && count < TABLE_WINDOW; next = plain_start(at, end, false)) {
+    for (; next && count < IMAGE_WINDOW; next = plain_start(at, end, false)) {
         struct text key;
         if (*next == '0')
             window->may_respell = true;
@@ -206,7 +206,7 @@ bool window_fill(struct window *window, struct call *call)
     while (window->depth && !window->has_key_by_column &&
            window->run_count + RUNS_IN_A_TURN <= WINDOW_RUNS) {
         scan_plain_keys(window, call->limits.key);
-        if (window->key_count == TABLE_WINDOW)
+        if (window->key_count == IMAGE_WINDOW)
             break;
         if (!scan_between_baskets(window) && !scan_any_element(window, call))
             return false;

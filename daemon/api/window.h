@@ -10,7 +10,7 @@
 
 #include "daemon/api/keys.h"
 
-enum { LEAD_SIZE = 8, WINDOW_RUNS = 2 * TABLE_WINDOW };
+enum { LEAD_SIZE = 8, WINDOW_RUNS = 2 * IMAGE_WINDOW };
 
 struct run {
     char lead[LEAD_SIZE];
@@ -34,7 +34,7 @@ struct window {
     uint64_t escaped;  /* a bit for each key that lies decoded in call->text */
 
     struct run runs[WINDOW_RUNS];
-    struct text keys[TABLE_WINDOW];
+    struct text keys[IMAGE_WINDOW];
 };
 
 /* Whether the body has this key without quotes. */

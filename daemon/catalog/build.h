@@ -1,13 +1,15 @@
 /* What a kind of table does between a source's bytes and a finished image. */
 #pragma once
 
+#include "daemon/base/memory.h"
 #include "daemon/settings/settings.h"
 #include "daemon/source/source.h"
+#include "proto/image/image.h"
 
 /* All of it outlives the build. */
 struct build_site {
     const struct table_settings *settings;
-    const struct table *base; /* what an incremental plan applies to, else NULL */
+    const struct image *base; /* what an incremental plan applies to, else NULL */
     const atomic_bool *cancelled;
     unsigned cores;
     atomic_uint_fast64_t *lines; /* progress, for the build to keep up to date */
@@ -56,7 +58,7 @@ struct build_kind {
     bool (*finish)(struct build *build, struct built *built, struct error *err);
     void (*free)(struct build *build);
 
-    struct table *(*open)(struct text image, struct error *err);
+    struct image *(*open)(struct text image, struct error *err);
     /* Optional. Never runs beside a build. */
     bool (*erase_caches)(const char *directory, struct error *err);
 };

@@ -57,12 +57,12 @@ static bool start_services(struct services *services, const struct settings *set
     slots_init(&services->slots, services->cores);
     if (!state_dir_open(&services->state, settings, err))
         return false;
-    if (!reclaimer_start(&services->reclaimer, (unsigned)settings->threads, err))
+    if (!epochs_start(&services->epochs, (unsigned)settings->threads, err))
         goto close_state;
     services->scheduler = scheduler_start(err);
     if (services->scheduler)
         return true;
-    reclaimer_stop(&services->reclaimer);
+    epochs_stop(&services->epochs);
 close_state:
     state_dir_close(&services->state, 0);
     return false;
@@ -72,7 +72,7 @@ static void catalog_free(struct catalog *catalog, int64_t served_until)
 {
     scheduler_stop(catalog->services.scheduler);
     roster_release(catalog->roster);
-    reclaimer_stop(&catalog->services.reclaimer);
+    epochs_stop(&catalog->services.epochs);
     state_dir_close(&catalog->services.state, served_until);
     definitions_free(&catalog->definitions);
     free(catalog);
@@ -126,12 +126,12 @@ void catalog_close(struct catalog *catalog)
 
 void catalog_enter(struct catalog *catalog, unsigned loop)
 {
-    reclaimer_enter(&catalog->services.reclaimer, loop);
+    epoch_enter(&catalog->services.epochs, loop);
 }
 
 void catalog_leave(struct catalog *catalog, unsigned loop)
 {
-    reclaimer_leave(&catalog->services.reclaimer, loop);
+    epoch_leave(&catalog->services.epochs, loop);
 }
 
 const struct settings *catalog_settings(const struct catalog *catalog)
@@ -140,7 +140,7 @@ const struct settings *catalog_settings(const struct catalog *catalog)
     return roster->settings;
 }
 
-struct entry *catalog_find(const struct catalog *catalog, struct text name)
+struct table *catalog_find(const struct catalog *catalog, struct text name)
 {
     const struct member *member = roster_find(catalog->roster, name);
     return member ? member->entry : NULL;

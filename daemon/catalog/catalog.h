@@ -11,12 +11,12 @@
 #include "daemon/settings/settings.h"
 
 struct catalog;
-struct entry; /* one table */
+struct table; /* one table */
 
 /* One immutable version of a table. */
 struct version {
     char id[VERSION_ID_SIZE];
-    const struct table *table;
+    const struct image *image;
 };
 
 /* Takes the state directory, publishes its snapshots and starts polling. Holds `settings`. */
@@ -37,30 +37,30 @@ void catalog_leave(struct catalog *catalog, unsigned loop);
 
 /* Loop, between enter and leave. */
 const struct settings *catalog_settings(const struct catalog *catalog);
-struct entry *catalog_find(const struct catalog *catalog, struct text name);
+struct table *catalog_find(const struct catalog *catalog, struct text name);
 bool catalog_ready(const struct catalog *catalog);
 /* NULL while there is nothing to serve. */
-struct version *entry_serving(const struct entry *entry);
+struct version *table_serving(const struct table *entry);
 
 /* Loop or any thread. The last release leaves the freeing to the catalog's own threads. */
-struct entry *entry_hold(struct entry *entry);
-void entry_release(struct entry *entry);
+struct table *table_hold(struct table *entry);
+void table_release(struct table *entry);
 struct version *version_hold(struct version *version);
 void version_release(struct version *version);
 /* For a serving version that a client asked for by its id: the history's budget spares it. */
 void version_note_asked(struct version *version);
-struct traffic *entry_traffic(struct entry *entry, unsigned loop);
+struct traffic *table_traffic(struct table *entry, unsigned loop);
 
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
-struct version *entry_version_by_id(struct entry *entry, struct text id, struct error *err);
-struct version *entry_version_at(struct entry *entry, int64_t moment, struct error *err);
+struct version *table_version_by_id(struct table *entry, struct text id, struct error *err);
+struct version *table_version_at(struct table *entry, int64_t moment, struct error *err);
 
 /* Each is for the caller to free: see status.h. Tables come in name order. */
-bool entry_status(struct entry *entry, struct table_status *status, struct error *err);
+bool table_status(struct table *entry, struct table_status *status, struct error *err);
 bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, size_t *count,
                       struct error *err);
 /* Newest first. */
-bool entry_timeline(struct entry *entry, struct served **timeline, size_t *count,
+bool table_timeline(struct table *entry, struct served_period **timeline, size_t *count,
                     struct error *err);
 
 struct reload_request {
@@ -70,14 +70,14 @@ struct reload_request {
 };
 
 /* Returns when a poll that began after the call has ended. How that went is in the status. */
-bool entry_reload(struct entry *entry, const struct reload_request *request, struct error *err);
+bool table_reload(struct table *entry, const struct reload_request *request, struct error *err);
 
 /* These are durable when they return. */
-bool entry_pin(struct entry *entry, struct text id, struct error *err);
-bool entry_unpin(struct entry *entry, struct error *err);
-bool entry_erase_history(struct entry *entry, struct error *err);
+bool table_pin(struct table *entry, struct text id, struct error *err);
+bool table_unpin(struct table *entry, struct error *err);
+bool table_erase_history(struct table *entry, struct error *err);
 /* Gives the entry, held, once its first poll has ended or taken a second: a small table then
  * answers at once. A table from the config file is ERROR_CONFLICT. */
-struct entry *catalog_define(struct catalog *catalog, const char *name, struct text definition,
+struct table *catalog_define(struct catalog *catalog, const char *name, struct text definition,
                              bool *created, struct error *err);
 bool catalog_drop(struct catalog *catalog, struct text name, struct error *err);

@@ -14,12 +14,12 @@ static bool enlist(struct catalog *catalog, struct roster *next, struct table_se
                    bool defined_over_http, struct error *err)
 {
     const struct member *present = roster_find(catalog->roster, text_of(settings->name));
-    struct entry *entry =
-        present ? entry_hold(present->entry) : entry_create(&catalog->services, settings, err);
+    struct table *entry =
+        present ? table_hold(present->entry) : entry_create(&catalog->services, settings, err);
     if (!entry)
         return false;
     roster_add(next, entry, settings, defined_over_http);
-    entry_release(entry);
+    table_release(entry);
     return true;
 }
 
@@ -50,7 +50,7 @@ static void publish_roster(struct catalog *catalog, struct roster *next)
     }
     pthread_mutex_unlock(&catalog->lock);
     if (former) {
-        reclaimer_await_loops(&catalog->services.reclaimer);
+        epochs_synchronize(&catalog->services.epochs);
         retire_departed(former, next);
         roster_release(former);
     }
@@ -129,7 +129,7 @@ static struct roster *roster_without(struct catalog *catalog, const char *name, 
 }
 
 /* Adds the table to `next` and stores its definition. */
-static struct entry *define(struct catalog *catalog, struct roster *next, const char *name,
+static struct table *define(struct catalog *catalog, struct roster *next, const char *name,
                             struct text json, struct error *err)
 {
     struct table_settings *settings = table_settings_from_request(next->settings, name, json, err);
@@ -140,7 +140,7 @@ static struct entry *define(struct catalog *catalog, struct roster *next, const 
     struct definition *definition = enlisted ? definition_create(text_of(name), json, err) : NULL;
     if (!definition)
         return NULL;
-    struct entry *entry = roster_find(next, text_of(name))->entry;
+    struct table *entry = roster_find(next, text_of(name))->entry;
     if (!persist_is_possible(entry, err) || !definition_write(definition, entry->folder, err)) {
         error_prepend(err, "not defined, because a definition has to outlast a restart");
         free(definition);
@@ -149,16 +149,16 @@ static struct entry *define(struct catalog *catalog, struct roster *next, const 
     definitions_forget(&catalog->definitions, name);
     LIST_INSERT_HEAD(&catalog->definitions, definition, link);
     log_event(LEVEL_INFO, name, "defined over HTTP");
-    return entry_hold(entry);
+    return table_hold(entry);
 }
 
-struct entry *catalog_define(struct catalog *catalog, const char *name, struct text definition,
+struct table *catalog_define(struct catalog *catalog, const char *name, struct text definition,
                              bool *created, struct error *err)
 {
     pthread_mutex_lock(&catalog->editing);
     *created = !roster_find(catalog->roster, text_of(name));
     struct roster *next = roster_without(catalog, name, err);
-    struct entry *entry = next ? define(catalog, next, name, definition, err) : NULL;
+    struct table *entry = next ? define(catalog, next, name, definition, err) : NULL;
     if (entry)
         publish_roster(catalog, next);
     else
@@ -175,7 +175,7 @@ static bool erase_folder(struct catalog *catalog, const char *folder, struct err
            error_wrap(err, "the table is dropped, but its files remain until the next start");
 }
 
-static bool drop(struct catalog *catalog, struct entry *entry, struct error *err)
+static bool drop(struct catalog *catalog, struct table *entry, struct error *err)
 {
     struct roster *next = roster_without(catalog, entry->name, err);
     if (!next || !persist_is_possible(entry, err) || !definition_revoke(entry->folder, err)) {
@@ -208,9 +208,9 @@ bool catalog_drop(struct catalog *catalog, struct text name, struct error *err)
 {
     pthread_mutex_lock(&catalog->editing);
     const struct member *member = roster_find(catalog->roster, name);
-    struct entry *entry = member ? entry_hold(member->entry) : NULL;
+    struct table *entry = member ? table_hold(member->entry) : NULL;
     bool dropped = entry ? drop(catalog, entry, err) : drop_unserved(catalog, name, err);
     pthread_mutex_unlock(&catalog->editing);
-    entry_release(entry);
+    table_release(entry);
     return dropped;
 }

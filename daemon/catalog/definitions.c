@@ -7,7 +7,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
-#include "daemon/catalog/seal.h"
+#include "daemon/state/file_types.h"
 
 #define DEFINITION "definition"
 #define REVOKED "dropped"
@@ -31,10 +31,10 @@ bool definition_write(const struct definition *definition, const char *folder, s
         return false;
     unlink(IN_FOLDER(folder, REVOKED));
     struct buffer out = {0};
-    seal_begin(&out, SEAL_DEFINITION);
-    seal_put_text(&out, text_of(definition->name));
-    seal_put_text(&out, definition->json);
-    return seal_write(&out, IN_FOLDER(folder, DEFINITION), err);
+    checksummed_begin(&out, DEFINITION_FILE);
+    pack_text(&out, text_of(definition->name));
+    pack_text(&out, definition->json);
+    return checksummed_write(&out, IN_FOLDER(folder, DEFINITION), err);
 }
 
 bool definition_revoke(const char *folder, struct error *err)
@@ -61,15 +61,15 @@ static void read_definition(const char *folder, void *context)
 {
     struct reading *reading = context;
     struct buffer bytes = {0};
-    struct fields fields;
+    struct unpacker fields;
     struct error err;
     if (!finish_drop(reading->state, folder, &err))
         log_event(LEVEL_WARNING, NULL, "%s", err.message);
     enum stored stored =
-        seal_read(IN_FOLDER(folder, DEFINITION), SEAL_DEFINITION, &bytes, &fields, &err);
+        checksummed_read(IN_FOLDER(folder, DEFINITION), DEFINITION_FILE, &bytes, &fields, &err);
     if (stored == STORED_WHOLE) {
-        struct text name = seal_take_text(&fields);
-        struct definition *definition = definition_create(name, seal_take_text(&fields), &err);
+        struct text name = unpack_text(&fields);
+        struct definition *definition = definition_create(name, unpack_text(&fields), &err);
         if (definition)
             LIST_INSERT_HEAD(reading->list, definition, link);
         reading->lacked_memory |= !definition;

@@ -10,9 +10,9 @@
 
 enum { FIRST_POLL_PATIENCE_MS = 5000, CONFIGURED_PATIENCE_MS = 1000 };
 
-static void entry_free(struct garbage *garbage)
+static void entry_free(struct deferred_free *garbage)
 {
-    struct entry *entry = CONTAINER_OF(garbage, struct entry, garbage);
+    struct table *entry = CONTAINER_OF(garbage, struct table, garbage);
     history_free(&entry->history);
     image_release(entry->serving);
     table_settings_release(entry->settings);
@@ -22,10 +22,10 @@ static void entry_free(struct garbage *garbage)
     free(entry);
 }
 
-static bool allocate_parts(struct entry *entry)
+static bool allocate_parts(struct table *entry)
 {
     const struct services *services = entry->services;
-    size_t traffic_size = services->reclaimer.loops * sizeof(struct traffic);
+    size_t traffic_size = services->epochs.loops * sizeof(struct traffic);
     entry->traffic = aligned_alloc(alignof(struct traffic), traffic_size);
     if (!entry->traffic)
         return false;
@@ -37,10 +37,10 @@ static bool allocate_parts(struct entry *entry)
            (entry->folder = state_dir_folder(&services->state, entry->name));
 }
 
-struct entry *entry_create(struct services *services, struct table_settings *settings,
+struct table *entry_create(struct services *services, struct table_settings *settings,
                            struct error *err)
 {
-    struct entry *entry = calloc(1, sizeof *entry);
+    struct table *entry = calloc(1, sizeof *entry);
     if (!entry) {
         (void)error_no_memory(err);
         return NULL;
@@ -65,7 +65,7 @@ struct entry *entry_create(struct services *services, struct table_settings *set
     return NULL;
 }
 
-void entry_configure(struct entry *entry, struct table_settings *settings, bool defined_over_http)
+void entry_configure(struct table *entry, struct table_settings *settings, bool defined_over_http)
 {
     pthread_mutex_lock(&entry->lock);
     struct table_settings *former = entry->settings;
@@ -85,7 +85,7 @@ void entry_configure(struct entry *entry, struct table_settings *settings, bool 
     table_settings_release(former);
 }
 
-void entry_await_configured(struct entry *entry)
+void entry_await_configured(struct table *entry)
 {
     int64_t deadline = monotonic_ms() + CONFIGURED_PATIENCE_MS;
     pthread_mutex_lock(&entry->lock);
@@ -95,7 +95,7 @@ void entry_await_configured(struct entry *entry)
     pthread_mutex_unlock(&entry->lock);
 }
 
-void entry_stop(struct entry *entry)
+void entry_stop(struct table *entry)
 {
     pthread_mutex_lock(&entry->lock);
     entry->stopping = true;
@@ -104,7 +104,7 @@ void entry_stop(struct entry *entry)
     pthread_mutex_unlock(&entry->lock);
 }
 
-void entry_retire(struct entry *entry, bool leaves_service)
+void entry_retire(struct table *entry, bool leaves_service)
 {
     scheduler_remove(entry->services->scheduler, &entry->job);
     poller_close(&entry->poller);
@@ -121,7 +121,7 @@ void entry_retire(struct entry *entry, bool leaves_service)
     pthread_mutex_unlock(&entry->changing);
 }
 
-bool entry_begin_change(struct entry *entry, struct error *err)
+bool entry_begin_change(struct table *entry, struct error *err)
 {
     pthread_mutex_lock(&entry->changing);
     if (!entry->retired)
@@ -131,13 +131,13 @@ bool entry_begin_change(struct entry *entry, struct error *err)
                      QUOTED(text_of(entry->name)));
 }
 
-void entry_poll_by(struct entry *entry, int64_t due)
+void entry_poll_by(struct table *entry, int64_t due)
 {
     entry->poll_at = earlier_of(entry->poll_at, due);
     scheduler_hasten(entry->services->scheduler, &entry->job, due);
 }
 
-void entry_note_poll(struct entry *entry, const struct error *failure, const char *waiting)
+void entry_note_poll(struct table *entry, const struct error *failure, const char *waiting)
 {
     entry->checked_at = timestamp_now();
     entry->awaited_until = 0;
@@ -156,25 +156,25 @@ void entry_note_poll(struct entry *entry, const struct error *failure, const cha
     entry->waiting_since = waiting[0] ? entry->waiting_since ?: entry->checked_at : 0;
 }
 
-struct entry *entry_hold(struct entry *entry)
+struct table *table_hold(struct table *entry)
 {
     atomic_fetch_add_explicit(&entry->holders, 1, memory_order_relaxed);
     return entry;
 }
 
-void entry_release(struct entry *entry)
+void table_release(struct table *entry)
 {
     if (entry && atomic_fetch_sub(&entry->holders, 1) == 1)
-        reclaimer_discard(&entry->services->reclaimer, &entry->garbage);
+        epochs_defer_free(&entry->services->epochs, &entry->garbage);
 }
 
-struct version *entry_serving(const struct entry *entry)
+struct version *table_serving(const struct table *entry)
 {
-    struct image *image = entry->serving;
+    struct version_image *image = entry->serving;
     return image ? &image->version : NULL;
 }
 
-struct traffic *entry_traffic(struct entry *entry, unsigned loop)
+struct traffic *table_traffic(struct table *entry, unsigned loop)
 {
     return &entry->traffic[loop];
 }

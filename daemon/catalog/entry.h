@@ -13,14 +13,14 @@
 #pragma once
 
 #include "daemon/catalog/ledger.h"
-#include "daemon/catalog/scheduler.h"
-#include "daemon/catalog/slots.h"
 #include "daemon/catalog/state_dir.h"
-#include "daemon/catalog/sync.h"
+#include "daemon/runtime/deadline.h"
+#include "daemon/runtime/scheduler.h"
+#include "daemon/runtime/slots.h"
 
 /* What all tables share. */
 struct services {
-    struct reclaimer reclaimer;
+    struct epochs epochs;
     struct scheduler *scheduler;
     struct slots slots;
     struct state_dir state;
@@ -71,8 +71,8 @@ struct miss {
     int64_t noted_at;
 };
 
-struct entry {
-    _Atomic(struct image *) serving; /* held; changed under `changing` and `lock` */
+struct table {
+    _Atomic(struct version_image *) serving; /* held; changed under `changing` and `lock` */
     struct traffic *traffic;
     char *name;
     char *folder; /* NULL if the table has none that it may use */
@@ -81,7 +81,7 @@ struct entry {
     _Atomic int64_t awaited_until; /* how long readiness waits for the first poll */
     atomic_bool cancelled;
     atomic_size_t holders;
-    struct garbage garbage;
+    struct deferred_free garbage;
     struct job job;
     struct poller poller;
     struct progress progress;
@@ -135,32 +135,32 @@ struct entry {
 };
 
 /* One reference. It serves what its folder holds, and does not poll yet. */
-struct entry *entry_create(struct services *services, struct table_settings *settings,
+struct table *entry_create(struct services *services, struct table_settings *settings,
                            struct error *err);
 
 /* Starts the polls, or has them go on under other settings. */
-void entry_configure(struct entry *entry, struct table_settings *settings, bool defined_over_http);
+void entry_configure(struct table *entry, struct table_settings *settings, bool defined_over_http);
 
 /* Waits a short while for the first poll under the present settings to end. */
-void entry_await_configured(struct entry *entry);
+void entry_await_configured(struct table *entry);
 
 /* Cancels its load and wakes whoever waits for a poll. */
-void entry_stop(struct entry *entry);
+void entry_stop(struct table *entry);
 
 /* After entry_stop: waits for its job, and lets go of its source and its folder. */
-void entry_retire(struct entry *entry, bool leaves_service);
+void entry_retire(struct table *entry, bool leaves_service);
 
 /* Takes `changing`, or fails because the table is gone. */
-bool entry_begin_change(struct entry *entry, struct error *err);
+bool entry_begin_change(struct table *entry, struct error *err);
 
 /* Under `lock`: has a poll begin no later than `due`. */
-void entry_poll_by(struct entry *entry, int64_t due);
+void entry_poll_by(struct table *entry, int64_t due);
 
 /* Under `lock`: whether the poll in progress is the one that the waiter asked for. */
-static inline bool entry_is_polling_for(const struct entry *entry, const struct waiter *waiter)
+static inline bool entry_is_polling_for(const struct table *entry, const struct waiter *waiter)
 {
     return entry->polls_ended < waiter->poll && waiter->poll <= entry->polls_begun;
 }
 
 /* Under `lock`: records how a poll went. */
-void entry_note_poll(struct entry *entry, const struct error *failure, const char *waiting);
+void entry_note_poll(struct table *entry, const struct error *failure, const char *waiting);

@@ -25,8 +25,8 @@ static bool add_examples(const struct table_settings *settings, const char *keys
                      settings->max_shrink);
 }
 
-static bool keeps_its_content(const struct table_settings *settings, const struct table *last,
-                              const struct table *table, struct error *err)
+static bool keeps_its_content(const struct table_settings *settings, const struct image *last,
+                              const struct image *table, struct error *err)
 {
     struct loss loss;
     if (!loss_find(last, table, &settings->rules, settings->max_shrink, &loss, err))
@@ -56,10 +56,10 @@ static bool keeps_its_content(const struct table_settings *settings, const struc
 
 /* These counts are in the ledger, so they hold even when the last version's snapshot is lost. */
 static bool keeps_its_counts(const struct table_settings *settings, const struct history *history,
-                             const struct table *last, const struct loaded *loaded,
+                             const struct image *last, const struct loaded *loaded,
                              struct error *err)
 {
-    const struct table *table = loaded->image->table;
+    const struct image *table = loaded->image->table;
     uint64_t peak = history_peak(history, timestamp_now());
     uint64_t keyless = loaded->skipped.without_key;
     uint64_t keyless_before = history->newest->skipped.without_key;
@@ -133,7 +133,7 @@ bool guards_compare(const struct table_settings *settings, const struct history 
 }
 
 static bool follows_on(const struct table_settings *settings, const struct history *history,
-                       const struct table *last, const struct loaded *loaded, struct error *err)
+                       const struct image *last, const struct loaded *loaded, struct error *err)
 {
     if (accumulates_files(settings, &history->files, &loaded->files) &&
         !keeps_its_files(&history->files, &loaded->files, err))
@@ -147,7 +147,7 @@ static bool follows_on(const struct table_settings *settings, const struct histo
 }
 
 bool guards_pass(const struct table_settings *settings, const struct history *history,
-                 const struct table *last, const struct loaded *loaded, struct error *err)
+                 const struct image *last, const struct loaded *loaded, struct error *err)
 {
     struct error cause;
     if (has_enough_rows(settings, loaded->image->table->rows, &cause) &&

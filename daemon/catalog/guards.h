@@ -9,4 +9,4 @@ bool guards_compare(const struct table_settings *settings, const struct history 
 
 /* `last` is the newest version's table, or NULL if it is lost. Fails with ERROR_HELD_BACK. */
 bool guards_pass(const struct table_settings *settings, const struct history *history,
-                 const struct table *last, const struct loaded *loaded, struct error *err);
+                 const struct image *last, const struct loaded *loaded, struct error *err);

@@ -19,12 +19,12 @@ struct kept {
     int64_t asked_at;
 
     /* Not in the ledger. */
-    struct image *image; /* held, or NULL */
-    bool saved;          /* it has a snapshot that is not known to be damaged */
-    bool foreign;        /* its snapshot is a newer release's: neither read nor replaced */
-    bool incoming;       /* about to serve for the first time, and not to be shown sooner */
-    bool doomed;         /* for history_sweep */
-    size_t index;        /* in `kept` */
+    struct version_image *image; /* held, or NULL */
+    bool saved;                  /* it has a snapshot that is not known to be damaged */
+    bool foreign;                /* its snapshot is a newer release's: neither read nor replaced */
+    bool incoming;               /* about to serve for the first time, and not to be shown sooner */
+    bool doomed;                 /* for history_sweep */
+    size_t index;                /* in `kept` */
 };
 
 struct stretch {

@@ -9,7 +9,7 @@
 #include "daemon/base/files.h"
 #include "daemon/catalog/snapshot.h"
 #include "daemon/catalog/state_dir.h"
-#include "daemon/catalog/sync.h"
+#include "daemon/runtime/deadline.h"
 #include "proto/timestamp.h"
 
 #define LEDGER "ledger"
@@ -19,43 +19,43 @@
 /* A version is named by its place in the list, from 1; 0 is none. */
 static void put_reference(struct buffer *out, const struct kept *kept)
 {
-    seal_put_number(out, kept ? kept->index + 1 : 0);
+    pack_number(out, kept ? kept->index + 1 : 0);
 }
 
-static struct kept *take_reference(struct fields *fields, const struct history *history)
+static struct kept *take_reference(struct unpacker *fields, const struct history *history)
 {
-    uint64_t place = seal_take_number(fields);
+    uint64_t place = unpack_number(fields);
     fields->overrun |= place > history->kept_count;
     return place && place <= history->kept_count ? history->kept[place - 1] : NULL;
 }
 
-static int64_t take_moment(struct fields *fields)
+static int64_t take_moment(struct unpacker *fields)
 {
-    return (int64_t)seal_take_number(fields);
+    return (int64_t)unpack_number(fields);
 }
 
 static void put_version(struct buffer *out, const struct kept *kept)
 {
-    seal_put_text(out, text_of(kept->id));
-    seal_put_digest(out, kept->binding);
-    seal_put_number(out, kept->kind);
-    seal_put_number(out, kept->rows);
-    seal_put_number(out, kept->bytes);
-    seal_put_number(out, kept->skipped.without_key);
-    seal_put_number(out, kept->skipped.bad);
-    seal_put_number(out, kept->skipped.duplicates);
-    seal_put_number(out, kept->load_microseconds);
-    seal_put_number(out, (uint64_t)kept->loaded_at);
-    seal_put_number(out, (uint64_t)kept->source_modified_at);
-    seal_put_number(out, (uint64_t)kept->left_at);
-    seal_put_number(out, (uint64_t)kept->asked_at);
-    seal_put_digest(out, kept->lineage);
+    pack_text(out, text_of(kept->id));
+    pack_digest(out, kept->binding);
+    pack_number(out, kept->kind);
+    pack_number(out, kept->rows);
+    pack_number(out, kept->bytes);
+    pack_number(out, kept->skipped.without_key);
+    pack_number(out, kept->skipped.bad);
+    pack_number(out, kept->skipped.duplicates);
+    pack_number(out, kept->load_microseconds);
+    pack_number(out, (uint64_t)kept->loaded_at);
+    pack_number(out, (uint64_t)kept->source_modified_at);
+    pack_number(out, (uint64_t)kept->left_at);
+    pack_number(out, (uint64_t)kept->asked_at);
+    pack_digest(out, kept->lineage);
 }
 
 /* Here and below, false means no memory, and `overrun` fields that make no sense. */
-static bool take_version(struct fields *fields, struct history *history)
+static bool take_version(struct unpacker *fields, struct history *history)
 {
-    struct text id = seal_take_text(fields);
+    struct text id = unpack_text(fields);
     if (id.size != VERSION_ID_SIZE - 1 || memchr(id.data, '/', id.size)) {
         fields->overrun = true;
         return true;
@@ -63,26 +63,26 @@ static bool take_version(struct fields *fields, struct history *history)
     struct kept *kept = history_add(history, id.data);
     if (!kept)
         return false;
-    kept->binding = seal_take_digest(fields);
-    kept->kind = seal_take_number(fields);
-    kept->rows = seal_take_number(fields);
-    kept->bytes = seal_take_number(fields);
-    kept->skipped.without_key = seal_take_number(fields);
-    kept->skipped.bad = seal_take_number(fields);
-    kept->skipped.duplicates = seal_take_number(fields);
-    kept->load_microseconds = seal_take_number(fields);
+    kept->binding = unpack_digest(fields);
+    kept->kind = unpack_number(fields);
+    kept->rows = unpack_number(fields);
+    kept->bytes = unpack_number(fields);
+    kept->skipped.without_key = unpack_number(fields);
+    kept->skipped.bad = unpack_number(fields);
+    kept->skipped.duplicates = unpack_number(fields);
+    kept->load_microseconds = unpack_number(fields);
     kept->loaded_at = take_moment(fields);
     kept->source_modified_at = take_moment(fields);
     kept->left_at = take_moment(fields);
     kept->asked_at = take_moment(fields);
     if (fields->format > 1)
-        kept->lineage = seal_take_digest(fields);
+        kept->lineage = unpack_digest(fields);
     return true;
 }
 
-static bool take_timeline(struct fields *fields, struct history *history)
+static bool take_timeline(struct unpacker *fields, struct history *history)
 {
-    uint64_t length = seal_take_number(fields);
+    uint64_t length = unpack_number(fields);
     fields->overrun |= length > fields->rest.size;
     if (!fields->overrun && length && !history_reserve(history, length))
         return false;
@@ -91,7 +91,7 @@ static bool take_timeline(struct fields *fields, struct history *history)
         stretch->version = take_reference(fields, history);
         stretch->from = take_moment(fields);
         stretch->until = take_moment(fields);
-        stretch->resumed = fields->format > 1 && seal_take_number(fields);
+        stretch->resumed = fields->format > 1 && unpack_number(fields);
         fields->overrun |= !stretch->version;
     }
     return true;
@@ -99,54 +99,54 @@ static bool take_timeline(struct fields *fields, struct history *history)
 
 void ledger_encode(const struct history *history, struct buffer *encoded)
 {
-    seal_begin(encoded, SEAL_LEDGER);
-    seal_put_number(encoded, (uint64_t)(history->swapping_at ?: timestamp_now()));
-    seal_put_number(encoded, history->swapping_at != 0);
-    seal_put_number(encoded, history->kept_count);
+    checksummed_begin(encoded, LEDGER_FILE);
+    pack_number(encoded, (uint64_t)(history->swapping_at ?: timestamp_now()));
+    pack_number(encoded, history->swapping_at != 0);
+    pack_number(encoded, history->kept_count);
     for (size_t i = 0; i < history->kept_count; i++)
         put_version(encoded, history->kept[i]);
-    seal_put_number(encoded, history->length);
+    pack_number(encoded, history->length);
     for (size_t i = 0; i < history->length; i++) {
         put_reference(encoded, history->timeline[i].version);
-        seal_put_number(encoded, (uint64_t)history->timeline[i].from);
-        seal_put_number(encoded, (uint64_t)history->timeline[i].until);
-        seal_put_number(encoded, history->timeline[i].resumed);
+        pack_number(encoded, (uint64_t)history->timeline[i].from);
+        pack_number(encoded, (uint64_t)history->timeline[i].until);
+        pack_number(encoded, history->timeline[i].resumed);
     }
     put_reference(encoded, history->newest);
     put_reference(encoded, history->pinned ?: history->dormant_pin);
-    seal_put_text(encoded, text_of(history->mark ? history->mark : ""));
-    seal_put_text(encoded, buffer_text(&history->files));
-    seal_put_digest(encoded, history->reading);
-    seal_put_number(encoded, history->pin_is_unknown);
+    pack_text(encoded, text_of(history->mark ? history->mark : ""));
+    pack_text(encoded, buffer_text(&history->files));
+    pack_digest(encoded, history->reading);
+    pack_number(encoded, history->pin_is_unknown);
     for (size_t i = 0; i < PEAK_MINUTES; i++) {
         if (history->peaks[i].until) {
-            seal_put_number(encoded, (uint64_t)history->peaks[i].until);
-            seal_put_number(encoded, history->peaks[i].rows);
+            pack_number(encoded, (uint64_t)history->peaks[i].until);
+            pack_number(encoded, history->peaks[i].rows);
         }
     }
 }
 
-static bool decode(struct fields *fields, struct history *history, struct ledger_state *state)
+static bool decode(struct unpacker *fields, struct history *history, struct ledger_state *state)
 {
     state->written_at = take_moment(fields);
-    state->swapping = seal_take_number(fields);
-    for (uint64_t left = seal_take_number(fields); left && !fields->overrun; left--)
+    state->swapping = unpack_number(fields);
+    for (uint64_t left = unpack_number(fields); left && !fields->overrun; left--)
         if (!take_version(fields, history))
             return false;
     if (!take_timeline(fields, history))
         return false;
     history->newest = take_reference(fields, history);
     history->pinned = take_reference(fields, history);
-    struct text mark = seal_take_text(fields);
+    struct text mark = unpack_text(fields);
     if (mark.size && !(history->mark = strndup(mark.data, mark.size)))
         return false;
-    buffer_append_text(&history->files, seal_take_text(fields));
+    buffer_append_text(&history->files, unpack_text(fields));
     if (fields->format > 1) {
-        history->reading = seal_take_digest(fields);
-        history->pin_is_unknown = seal_take_number(fields);
+        history->reading = unpack_digest(fields);
+        history->pin_is_unknown = unpack_number(fields);
         while (fields->rest.size && !fields->overrun) {
             int64_t until = take_moment(fields);
-            *history_peak_at(history, until) = (struct peak){until, seal_take_number(fields)};
+            *history_peak_at(history, until) = (struct peak){until, unpack_number(fields)};
         }
     }
     return !history->files.failed;
@@ -156,8 +156,8 @@ static enum stored read_file(const char *path, struct history *history, struct l
                              struct error *err)
 {
     struct buffer bytes = {0};
-    struct fields fields;
-    enum stored stored = seal_read(path, SEAL_LEDGER, &bytes, &fields, err);
+    struct unpacker fields;
+    enum stored stored = checksummed_read(path, LEDGER_FILE, &bytes, &fields, err);
     if (stored == STORED_WHOLE && !decode(&fields, history, state)) {
         (void)error_no_memory(err);
         stored = STORED_UNREADABLE;
@@ -225,7 +225,7 @@ bool ledger_write(const char *folder, struct buffer *encoded, struct ledger_stat
 {
     /* Writing twice brings the pin into the previous ledger too. */
     bool written =
-        seal_end(encoded, err) && directory_create(folder, err) &&
+        checksummed_end(encoded, err) && directory_create(folder, err) &&
         replace_ledger(folder, buffer_text(encoded), state, err) &&
         (state->previous_agrees || replace_ledger(folder, buffer_text(encoded), state, err));
     state->previous_agrees |= written;

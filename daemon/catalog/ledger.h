@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/catalog/history.h"
-#include "daemon/catalog/seal.h"
+#include "daemon/state/file_types.h"
 
 /* What is known of the files. All zeros for a table that has none. */
 struct ledger_state {

@@ -22,7 +22,7 @@ enum { RELAY_FROM = 1 << 20 };
 struct attempt {
     struct build *build;
     struct build_site site;
-    struct image *base;
+    struct version_image *base;
     char *directory;
     char *draft;
     struct digester *digester;
@@ -37,7 +37,7 @@ struct attempt {
 
 struct load {
     struct source_sink sink;
-    struct entry *entry;
+    struct table *entry;
     const struct load_order *order;
     const struct build_kind *kind;
     struct loaded *loaded;
@@ -112,12 +112,13 @@ static bool find_base(struct load *load, struct error *err)
     load->loaded->lacked_base = !load->order->base;
     if (!load->order->base)
         return error_set(err, ERROR_INTERNAL, "the source sent changes to a version that is gone");
-    struct image *base = load->attempt.base = recall_image(load->entry, load->order->base, err);
+    struct version_image *base = load->attempt.base =
+        recall_image(load->entry, load->order->base, err);
     load->attempt.site.base = base ? base->table : NULL;
     return base && advance(load, base->bytes.size, err);
 }
 
-static bool has_versions_of(struct entry *entry, enum table_kind kind)
+static bool has_versions_of(struct table *entry, enum table_kind kind)
 {
     bool found = false;
     pthread_mutex_lock(&entry->lock);
@@ -250,11 +251,11 @@ static enum source_flow sink_close_file(struct source_sink *sink, struct error *
 }
 
 /* A segment table also reports on its files, so their bytes are part of its id. */
-static void name_version(struct image *image, const struct attempt *attempt,
+static void name_version(struct version_image *image, const struct attempt *attempt,
                          const struct built *built)
 {
     char hex[DIGEST_HEX_SIZE];
-    digest_hex(hex, image->kind == KIND_ROWS ? table_content(image->table)
+    digest_hex(hex, image->kind == KIND_ROWS ? row_image_digest(image->table)
                                              : digest_chain(attempt->content, built->content));
     memcpy(image->version.id, hex, VERSION_ID_SIZE - 1);
 }
@@ -266,8 +267,8 @@ static bool finish(struct load *load, struct error *err)
     lease_resume(&load->loaded->lease);
     if (!load->kind->finish(attempt->build, &built, err))
         return false;
-    struct image *image =
-        image_create(&load->entry->services->reclaimer, "", load->order->settings->kind, err);
+    struct version_image *image =
+        image_create(&load->entry->services->epochs, "", load->order->settings->kind, err);
     if (!image) {
         region_free(&built.memory);
         return false;
@@ -283,13 +284,13 @@ static bool finish(struct load *load, struct error *err)
         if (!image_map(image, attempt->site.image_fd, built.size, err))
             return false;
     }
-    if (!image_open_table(image, err))
+    if (!image_open_view(image, err))
         return false;
     name_version(image, attempt, &built);
     return true;
 }
 
-enum fetch_result load_run(struct entry *entry, const struct load_order *order,
+enum fetch_result load_run(struct table *entry, const struct load_order *order,
                            struct loaded *loaded, struct error *err)
 {
     struct load load = {

@@ -19,7 +19,7 @@ struct loaded {
     bool lacked_base; /* it failed because the source has only the changes since `known_mark` */
 
     /* With FETCH_DONE. */
-    struct image *image;
+    struct version_image *image;
     struct buffer files;
     struct skipped skipped;
     uint64_t microseconds;
@@ -28,7 +28,7 @@ struct loaded {
 };
 
 /* Whatever the result, `loaded` is then to be freed. */
-enum fetch_result load_run(struct entry *entry, const struct load_order *order,
+enum fetch_result load_run(struct table *entry, const struct load_order *order,
                            struct loaded *loaded, struct error *err);
 
 void loaded_free(struct loaded *loaded);

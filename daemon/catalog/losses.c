@@ -42,10 +42,10 @@ struct column_range {
 };
 
 struct loss_count {
-    const struct table *before;
-    const struct table *after;
+    const struct image *before;
+    const struct image *after;
     double share;
-    struct table_cursor cursor;
+    struct row_cursor cursor;
     uint64_t kept;
     struct losers gone;
     struct watched_column *watched;      /* by the old table's columns */
@@ -92,7 +92,7 @@ static bool is_filled(struct text json)
 }
 
 /* Moves `*column` to the row's next filled cell in the range, and leaves its JSON in `cell`. */
-static bool find_filled_cell(const struct table *table, row_id row, uint32_t *column, uint32_t end,
+static bool find_filled_cell(const struct image *table, row_id row, uint32_t *column, uint32_t end,
                              struct cell_cursor *cursor, struct buffer *cell)
 {
     for (; *column < end; ++*column) {
@@ -157,13 +157,13 @@ static bool has_failed(const struct loss_count *count)
 /* Looks up the next window of old keys in the new table. False once there are none. */
 static bool compare_window(struct loss_count *count)
 {
-    const struct table *before = count->before;
-    row_id old_rows[TABLE_WINDOW];
-    row_id new_rows[TABLE_WINDOW];
-    struct text keys[TABLE_WINDOW];
+    const struct image *before = count->before;
+    row_id old_rows[IMAGE_WINDOW];
+    row_id new_rows[IMAGE_WINDOW];
+    struct text keys[IMAGE_WINDOW];
     size_t size = 0;
     count->keys.size = 0;
-    while (size < TABLE_WINDOW && (old_rows[size] = before->ops->next(before, &count->cursor))) {
+    while (size < IMAGE_WINDOW && (old_rows[size] = before->ops->next(before, &count->cursor))) {
         size_t start = count->keys.size;
         before->ops->write_key(before, old_rows[size], &count->keys);
         keys[size++].size = count->keys.size - start;
@@ -219,7 +219,7 @@ static void write_examples(struct loss_count *count, const struct losers *losers
 
 static void write_only_value(struct loss_count *count, uint32_t column, struct loss *loss)
 {
-    const struct table *after = count->after;
+    const struct image *after = count->after;
     row_id row = NO_ROW;
     count->keys.size = count->cell.size = 0;
     count->before->ops->write_key(count->before, count->successors[column].holders.examples[0],
@@ -264,7 +264,7 @@ static void judge(struct loss_count *count, struct loss *loss)
 }
 
 /* A column that the `columns` setting no longer names was given up on purpose. */
-static bool is_wanted(const struct table_rules *rules, struct text name)
+static bool is_wanted(const struct row_rules *rules, struct text name)
 {
     for (size_t i = 0; i < rules->columns.count; i++)
         if (name_matches_loosely(name, text_of(rules->columns.names[i])))
@@ -273,13 +273,13 @@ static bool is_wanted(const struct table_rules *rules, struct text name)
 }
 
 /* Chooses the columns that a plain lookup gives, and finds each one's successor. */
-static void watch_columns(struct loss_count *count, const struct table_rules *rules)
+static void watch_columns(struct loss_count *count, const struct row_rules *rules)
 {
-    const struct table *before = count->before;
-    const struct table *after = count->after;
+    const struct image *before = count->before;
+    const struct image *after = count->after;
     uint32_t value = after->value_column;
     if (value != NO_COLUMN) {
-        uint32_t former = table_column(before, after->column_names[value]);
+        uint32_t former = image_column(before, after->column_names[value]);
         former = former == NO_COLUMN ? before->value_column : former;
         if (former == NO_COLUMN)
             return;
@@ -296,7 +296,7 @@ static void watch_columns(struct loss_count *count, const struct table_rules *ru
     for (uint32_t i = count->old_columns.first; i < count->old_columns.end; i++) {
         struct text name = before->column_names[i];
         count->watched[i].is_watched = i >= before->key_count && is_wanted(rules, name);
-        count->watched[i].successor = table_column(after, name);
+        count->watched[i].successor = image_column(after, name);
     }
 }
 
@@ -311,8 +311,8 @@ static bool finish_count(struct loss_count *count, bool allocated, struct error 
     return counted || error_no_memory(err);
 }
 
-bool loss_find(const struct table *before, const struct table *after,
-               const struct table_rules *rules, double share, struct loss *loss, struct error *err)
+bool loss_find(const struct image *before, const struct image *after, const struct row_rules *rules,
+               double share, struct loss *loss, struct error *err)
 {
     *loss = (struct loss){LOSS_NONE};
     struct loss_count count = {
@@ -332,7 +332,7 @@ bool loss_find(const struct table *before, const struct table *after,
     return finish_count(&count, true, err);
 }
 
-bool loss_find_examples(const struct table *before, const struct table *after,
+bool loss_find_examples(const struct image *before, const struct image *after,
                         char examples[EXAMPLES_SIZE], struct error *err)
 {
     struct loss_count count = {.before = before, .after = after};

@@ -1,7 +1,7 @@
 /* What a new version of a table has lost of the last one: keys, and the cells of the keys kept. */
 #pragma once
 
-#include "daemon/table/builder.h"
+#include "daemon/build/rows/builder.h"
 
 enum { EXAMPLES_SIZE = 3 * QUOTED_SIZE };
 
@@ -23,9 +23,9 @@ struct loss {
  * Finds the first loss that is greater than `share`. `rules` are those of `after`. It reads
  * `before` only until the outcome is certain, which for an ordinary change is half of it.
  */
-bool loss_find(const struct table *before, const struct table *after,
-               const struct table_rules *rules, double share, struct loss *loss, struct error *err);
+bool loss_find(const struct image *before, const struct image *after, const struct row_rules *rules,
+               double share, struct loss *loss, struct error *err);
 
 /* Up to three keys that `before` has and `after` lacks, or empty text. */
-bool loss_find_examples(const struct table *before, const struct table *after,
+bool loss_find_examples(const struct image *before, const struct image *after,
                         char examples[EXAMPLES_SIZE], struct error *err);

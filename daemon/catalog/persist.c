@@ -12,14 +12,14 @@ enum {
     ASK_DELAY_MS = 5000,           /* so that one write covers the asks for many versions */
 };
 
-bool persist_is_possible(const struct entry *entry, struct error *err)
+bool persist_is_possible(const struct table *entry, struct error *err)
 {
     if (!entry->folder)
         *err = entry->services->state.path ? entry->disk_error : entry->services->state.fault;
     return entry->folder;
 }
 
-void persist_set_behind(struct entry *entry, bool is_behind)
+void persist_set_behind(struct table *entry, bool is_behind)
 {
     if (is_behind && !entry->ledger_is_behind)
         entry->services->state.ledgers_behind++;
@@ -28,7 +28,7 @@ void persist_set_behind(struct entry *entry, bool is_behind)
     entry->ledger_is_behind = is_behind;
 }
 
-bool persist_ledger(struct entry *entry, struct error *err)
+bool persist_ledger(struct table *entry, struct error *err)
 {
     struct buffer encoded = {0};
     pthread_mutex_lock(&entry->lock);
@@ -45,16 +45,16 @@ bool persist_ledger(struct entry *entry, struct error *err)
     return true;
 }
 
-bool persist_version(struct entry *entry, struct kept *kept, struct error *err)
+bool persist_version(struct table *entry, struct kept *kept, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
-    struct image *image = kept->saved || kept->foreign ? NULL : image_hold(kept->image);
+    struct version_image *image = kept->saved || kept->foreign ? NULL : image_hold(kept->image);
     pthread_mutex_unlock(&entry->lock);
     if (!image)
         return true;
     bool saved = snapshot_save(entry->folder, image, err);
 
-    struct image *idle = NULL;
+    struct version_image *idle = NULL;
     pthread_mutex_lock(&entry->lock);
     kept->saved = saved;
     if (saved && kept != entry->current) {
@@ -68,7 +68,7 @@ bool persist_version(struct entry *entry, struct kept *kept, struct error *err)
 }
 
 /* The ledger goes first, so that it lists every snapshot. */
-static bool write_what_is_due(struct entry *entry, struct error *err)
+static bool write_what_is_due(struct table *entry, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
     entry->ledger_is_due |= entry->has_unsaved_asks;
@@ -83,7 +83,7 @@ static bool write_what_is_due(struct entry *entry, struct error *err)
     return true;
 }
 
-static void save_by(struct entry *entry, int64_t due)
+static void save_by(struct table *entry, int64_t due)
 {
     pthread_mutex_lock(&entry->lock);
     entry->save_at = due;
@@ -91,7 +91,7 @@ static void save_by(struct entry *entry, int64_t due)
     scheduler_hasten(entry->services->scheduler, &entry->job, due);
 }
 
-void persist_all(struct entry *entry)
+void persist_all(struct table *entry)
 {
     if (!entry->folder)
         return;
@@ -116,14 +116,14 @@ void persist_all(struct entry *entry)
     save_by(entry, due);
 }
 
-void persist_soon(struct entry *entry)
+void persist_soon(struct table *entry)
 {
     entry->ledger_is_due = true;
     if (entry->folder)
         save_by(entry, 0);
 }
 
-void persist_note_ask(struct entry *entry, struct kept *kept)
+void persist_note_ask(struct table *entry, struct kept *kept)
 {
     int64_t before = kept->asked_at;
     kept->asked_at = timestamp_now();

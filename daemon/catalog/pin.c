@@ -11,7 +11,7 @@ struct pin_state {
     bool is_unknown;
 };
 
-static void set_pin(struct entry *entry, struct pin_state pin, bool swaps)
+static void set_pin(struct table *entry, struct pin_state pin, bool swaps)
 {
     entry->ledger.previous_agrees = false;
     pthread_mutex_lock(&entry->lock);
@@ -24,8 +24,8 @@ static void set_pin(struct entry *entry, struct pin_state pin, bool swaps)
 }
 
 /* Then serves `image` as the version `target`, if there is one. */
-static bool change_pin(struct entry *entry, struct kept *pinned, struct kept *target,
-                       struct image *image, struct error *err)
+static bool change_pin(struct table *entry, struct kept *pinned, struct kept *target,
+                       struct version_image *image, struct error *err)
 {
     const struct history *history = &entry->history;
     struct pin_state former = {history->pinned, history->dormant_pin, history->pin_is_unknown};
@@ -43,7 +43,7 @@ static bool change_pin(struct entry *entry, struct kept *pinned, struct kept *ta
 }
 
 /* A version that serves from memory does not notice when its file is deleted. */
-static bool ensure_saved(struct entry *entry, struct kept *kept, struct error *err)
+static bool ensure_saved(struct table *entry, struct kept *kept, struct error *err)
 {
     if (kept->foreign)
         return error_set(err, ERROR_DISK, "the snapshot of version %s is from a newer lookupd",
@@ -56,12 +56,12 @@ static bool ensure_saved(struct entry *entry, struct kept *kept, struct error *e
     return persist_version(entry, kept, err);
 }
 
-static bool pin(struct entry *entry, struct text id, struct error *err)
+static bool pin(struct table *entry, struct text id, struct error *err)
 {
     struct kept *kept = history_find(&entry->history, id);
     if (!kept)
         return recall_is_gone(id, err);
-    struct image *image = publish_prepare(entry, kept, err);
+    struct version_image *image = publish_prepare(entry, kept, err);
     if (!image)
         return false;
     bool pinned = persist_is_possible(entry, err) && ensure_saved(entry, kept, err) &&
@@ -73,10 +73,10 @@ static bool pin(struct entry *entry, struct text id, struct error *err)
     return true;
 }
 
-static bool unpin(struct entry *entry, struct error *err)
+static bool unpin(struct table *entry, struct error *err)
 {
     struct kept *newest = entry->history.newest;
-    struct image *image = newest ? publish_prepare(entry, newest, err) : NULL;
+    struct version_image *image = newest ? publish_prepare(entry, newest, err) : NULL;
     if (newest && !image && err->code != ERROR_VERSION_GONE)
         return false;
     bool unpinned = change_pin(entry, NULL, newest, image, err);
@@ -93,7 +93,7 @@ static bool unpin(struct entry *entry, struct error *err)
     return true;
 }
 
-bool entry_pin(struct entry *entry, struct text id, struct error *err)
+bool table_pin(struct table *entry, struct text id, struct error *err)
 {
     if (!entry_begin_change(entry, err))
         return false;
@@ -102,7 +102,7 @@ bool entry_pin(struct entry *entry, struct text id, struct error *err)
     return pinned;
 }
 
-bool entry_unpin(struct entry *entry, struct error *err)
+bool table_unpin(struct table *entry, struct error *err)
 {
     if (!entry_begin_change(entry, err))
         return false;

@@ -54,7 +54,7 @@ static void use_settings(struct poller *poller, struct table_settings *settings)
 }
 
 /* The settings to poll under, held; NULL if no poll is due. */
-static struct table_settings *begin_poll(struct entry *entry, struct poll *poll)
+static struct table_settings *begin_poll(struct table *entry, struct poll *poll)
 {
     struct table_settings *settings = NULL;
     int64_t now = monotonic_ms();
@@ -82,7 +82,7 @@ static struct table_settings *begin_poll(struct entry *entry, struct poll *poll)
 
 /* Tells the source what the table has, unless it would need that sent again. Only this job changes
  * the mark, so it needs no copy. */
-static void start_from_newest(struct entry *entry, struct poll *poll)
+static void start_from_newest(struct table *entry, struct poll *poll)
 {
     const struct history *history = &entry->history;
     const struct settings_digests *digests = &poll->order.settings->digests;
@@ -100,7 +100,7 @@ static void start_from_newest(struct entry *entry, struct poll *poll)
     pthread_mutex_unlock(&entry->lock);
 }
 
-static enum fetch_result fetch(struct entry *entry, struct poll *poll, struct loaded *loaded,
+static enum fetch_result fetch(struct table *entry, struct poll *poll, struct loaded *loaded,
                                struct error *err)
 {
     struct poller *poller = &entry->poller;
@@ -119,7 +119,7 @@ static enum fetch_result fetch(struct entry *entry, struct poll *poll, struct lo
     return load_run(entry, &poll->order, loaded, err);
 }
 
-static void remember_refusal(struct entry *entry, struct loaded *loaded, const struct error *err)
+static void remember_refusal(struct table *entry, struct loaded *loaded, const struct error *err)
 {
     struct poller *poller = &entry->poller;
     bool may_pass = err->code == ERROR_OUT_OF_MEMORY || err->code == ERROR_DISK ||
@@ -133,7 +133,7 @@ static void remember_refusal(struct entry *entry, struct loaded *loaded, const s
         retention_shed_memory(entry);
 }
 
-static void log_if_changed(struct entry *entry, const struct error *failure)
+static void log_if_changed(struct table *entry, const struct error *failure)
 {
     struct digest outcome = failure ? digest_of(text_of(failure->message)) : (struct digest){0};
     if (digest_equal(outcome, entry->poller.logged))
@@ -152,7 +152,7 @@ static void note_touched(struct kept *newest, int64_t modified_at)
         newest->source_modified_at = later_of(newest->source_modified_at, modified_at);
 }
 
-static void tell_waiters(struct entry *entry)
+static void tell_waiters(struct table *entry)
 {
     for (struct waiter *waiter = LIST_FIRST(&entry->waiters); waiter;
          waiter = LIST_NEXT(waiter, link)) {
@@ -163,7 +163,7 @@ static void tell_waiters(struct entry *entry)
 }
 
 /* `failure` is this poll's own, or NULL. */
-static void report(struct entry *entry, const struct loaded *loaded, enum fetch_result result,
+static void report(struct table *entry, const struct loaded *loaded, enum fetch_result result,
                    const struct error *failure)
 {
     struct poller *poller = &entry->poller;
@@ -193,7 +193,7 @@ static void report(struct entry *entry, const struct loaded *loaded, enum fetch_
 }
 
 /* False if the poll was cancelled. `*bytes` is the size of an image that it has built. */
-static bool run_poll(struct entry *entry, struct poll *poll, uint64_t *bytes)
+static bool run_poll(struct table *entry, struct poll *poll, uint64_t *bytes)
 {
     struct poller *poller = &entry->poller;
     struct loaded loaded = {0};
@@ -227,7 +227,7 @@ static bool run_poll(struct entry *entry, struct poll *poll, uint64_t *bytes)
     return counts;
 }
 
-static void save_if_due(struct entry *entry, uint64_t bytes)
+static void save_if_due(struct table *entry, uint64_t bytes)
 {
     pthread_mutex_lock(&entry->lock);
     bool is_due = entry->save_at <= monotonic_ms();
@@ -244,7 +244,7 @@ static void save_if_due(struct entry *entry, uint64_t bytes)
 
 int64_t poll_run(struct job *job)
 {
-    struct entry *entry = CONTAINER_OF(job, struct entry, job);
+    struct table *entry = CONTAINER_OF(job, struct table, job);
     struct poll poll = {0};
     uint64_t bytes = 0;
     struct table_settings *settings = begin_poll(entry, &poll);
@@ -265,7 +265,7 @@ int64_t poll_run(struct job *job)
     return due;
 }
 
-static bool await_reload(struct entry *entry, const struct reload_request *request,
+static bool await_reload(struct table *entry, const struct reload_request *request,
                          struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
@@ -288,7 +288,7 @@ static bool await_reload(struct entry *entry, const struct reload_request *reque
     return true;
 }
 
-bool entry_reload(struct entry *entry, const struct reload_request *request, struct error *err)
+bool table_reload(struct table *entry, const struct reload_request *request, struct error *err)
 {
     atomic_uint *waiting = &entry->services->waiting_reloads;
     bool reloaded = atomic_fetch_add(waiting, 1) < MOST_WAITING_RELOADS

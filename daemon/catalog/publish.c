@@ -20,7 +20,7 @@
 #include "daemon/catalog/recall.h"
 #include "proto/timestamp.h"
 
-void publish_note_pin(struct entry *entry, int64_t now)
+void publish_note_pin(struct table *entry, int64_t now)
 {
     const struct history *history = &entry->history;
     bool is_pinned_over = history->pinned && history->newest && history->pinned != history->newest;
@@ -30,12 +30,13 @@ void publish_note_pin(struct entry *entry, int64_t now)
 /* The references that a swap ends. */
 struct replaced {
     struct kept *version;
-    struct image *serving;
-    struct image *kept;
-    struct image *duplicate;
+    struct version_image *serving;
+    struct version_image *kept;
+    struct version_image *duplicate;
 };
 
-static struct replaced swap_locked(struct entry *entry, struct kept *kept, struct image *image)
+static struct replaced swap_locked(struct table *entry, struct kept *kept,
+                                   struct version_image *image)
 {
     struct replaced replaced = {.version = entry->current, .duplicate = kept->image};
     struct kept *former = entry->current;
@@ -54,10 +55,10 @@ static struct replaced swap_locked(struct entry *entry, struct kept *kept, struc
     return replaced;
 }
 
-static void release_replaced(struct entry *entry, struct replaced replaced)
+static void release_replaced(struct table *entry, struct replaced replaced)
 {
     if (replaced.serving) {
-        reclaimer_await_loops(&entry->services->reclaimer);
+        epochs_synchronize(&entry->services->epochs);
         pthread_mutex_lock(&entry->lock);
         replaced.version->asked_at =
             later_of(replaced.version->asked_at, replaced.serving->asked_at);
@@ -68,7 +69,7 @@ static void release_replaced(struct entry *entry, struct replaced replaced)
     image_release(replaced.duplicate);
 }
 
-void publish_swap(struct entry *entry, struct kept *kept, struct image *image)
+void publish_swap(struct table *entry, struct kept *kept, struct version_image *image)
 {
     pthread_mutex_lock(&entry->lock);
     struct replaced replaced = swap_locked(entry, kept, image);
@@ -76,11 +77,11 @@ void publish_swap(struct entry *entry, struct kept *kept, struct image *image)
     release_replaced(entry, replaced);
 }
 
-struct image *publish_prepare(struct entry *entry, struct kept *kept, struct error *err)
+struct version_image *publish_prepare(struct table *entry, struct kept *kept, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
     bool has_room = history_reserve(&entry->history, 1);
-    struct image *image = kept->image;
+    struct version_image *image = kept->image;
     if (image && image->table->may_block && !build_kind_of(image->kind)->builds_on_disk)
         image = NULL;
     image = has_room ? image_hold(image) : NULL;
@@ -98,7 +99,7 @@ static bool is_same_mark(const struct history *history, const char *mark)
 }
 
 /* Under `lock`. True if the ledger has to be written again. */
-static bool adopt_source(struct entry *entry, const struct table_settings *settings,
+static bool adopt_source(struct table *entry, const struct table_settings *settings,
                          struct loaded *loaded)
 {
     struct history *history = &entry->history;
@@ -123,7 +124,7 @@ static bool adopt_source(struct entry *entry, const struct table_settings *setti
 }
 
 /* Under `lock`: whether the version is the newest already, and in its place. */
-static bool is_published(const struct entry *entry, const struct kept *kept)
+static bool is_published(const struct table *entry, const struct kept *kept)
 {
     const struct history *history = &entry->history;
     if (!kept || kept != history->newest)
@@ -133,7 +134,7 @@ static bool is_published(const struct entry *entry, const struct kept *kept)
 }
 
 /* Under `lock`. */
-static bool is_forced(const struct entry *entry, const char *id)
+static bool is_forced(const struct table *entry, const char *id)
 {
     for (const struct waiter *waiter = LIST_FIRST(&entry->waiters); waiter;
          waiter = LIST_NEXT(waiter, link)) {
@@ -146,9 +147,9 @@ static bool is_forced(const struct entry *entry, const char *id)
 }
 
 /* Under `lock`. Returns the image that the version had before. */
-static struct image *take_loaded(struct kept *kept, const struct loaded *loaded)
+static struct version_image *take_loaded(struct kept *kept, const struct loaded *loaded)
 {
-    struct image *former = kept->image;
+    struct version_image *former = kept->image;
     kept->image = image_hold(loaded->image);
     kept->saved = false;
     kept->kind = loaded->image->kind;
@@ -161,8 +162,8 @@ static struct image *take_loaded(struct kept *kept, const struct loaded *loaded)
 }
 
 /* Under `lock`. Returns the image that the version had before. */
-static struct image *make_newest(struct entry *entry, const struct table_settings *settings,
-                                 struct kept *kept, const struct loaded *loaded)
+static struct version_image *make_newest(struct table *entry, const struct table_settings *settings,
+                                         struct kept *kept, const struct loaded *loaded)
 {
     struct history *history = &entry->history;
     int64_t now = timestamp_now();
@@ -182,7 +183,7 @@ static struct image *make_newest(struct entry *entry, const struct table_setting
 }
 
 /* Step 2. With no ledger on disk, there is no older version for a restart to mistake. */
-static void announce_swap(struct entry *entry)
+static void announce_swap(struct table *entry)
 {
     struct error ignored;
     if (entry->folder && entry->has_ledger && !persist_ledger(entry, &ignored) &&
@@ -190,7 +191,7 @@ static void announce_swap(struct entry *entry)
         persist_set_behind(entry, true);
 }
 
-static bool admit(struct entry *entry, const struct table_settings *settings, struct loaded *loaded,
+static bool admit(struct table *entry, const struct table_settings *settings, struct loaded *loaded,
                   struct kept *kept, struct error *err)
 {
     struct history *history = &entry->history;
@@ -205,7 +206,7 @@ static bool admit(struct entry *entry, const struct table_settings *settings, st
     kept->incoming = is_new && swaps;
     history->swapping_at = swaps ? timestamp_now() : 0;
     struct replaced replaced = {0};
-    struct image *former = make_newest(entry, settings, kept, loaded);
+    struct version_image *former = make_newest(entry, settings, kept, loaded);
     adopt_source(entry, settings, loaded);
     if (swaps) {
         pthread_mutex_unlock(&entry->lock);
@@ -227,7 +228,7 @@ static bool admit(struct entry *entry, const struct table_settings *settings, st
 }
 
 /* Keeps a version that the guards have refused, so that it can be asked and compared. */
-static void hold_back(struct entry *entry, struct kept *kept, const struct loaded *loaded)
+static void hold_back(struct table *entry, struct kept *kept, const struct loaded *loaded)
 {
     pthread_mutex_lock(&entry->lock);
     kept = kept ?: history_add(&entry->history, loaded->image->version.id);
@@ -240,10 +241,10 @@ static void hold_back(struct entry *entry, struct kept *kept, const struct loade
         persist_soon(entry);
 }
 
-static bool passes_guards(struct entry *entry, const struct table_settings *settings,
+static bool passes_guards(struct table *entry, const struct table_settings *settings,
                           const struct loaded *loaded, struct error *err)
 {
-    struct image *last = NULL;
+    struct version_image *last = NULL;
     if (settings->max_shrink < 1 && guards_compare(settings, &entry->history) &&
         !(last = recall_image(entry, entry->history.newest->id, err)) &&
         err->code != ERROR_VERSION_GONE)
@@ -257,16 +258,16 @@ static bool passes_guards(struct entry *entry, const struct table_settings *sett
  * State format 1 named versions after their source's bytes. Under a pin, the same rows under a new
  * id would look like newer data that waits, so there the stored id stays.
  */
-static bool is_newest_renamed(struct entry *entry, const struct loaded *loaded)
+static bool is_newest_renamed(struct table *entry, const struct loaded *loaded)
 {
     const struct history *history = &entry->history;
     if (!history->pinned || !history->newest || history->newest->kind != KIND_ROWS ||
         !digest_equal(history->reading, (struct digest){0}))
         return false;
     char hex[DIGEST_HEX_SIZE];
-    struct image *newest = recall_image(entry, history->newest->id, &(struct error){0});
+    struct version_image *newest = recall_image(entry, history->newest->id, &(struct error){0});
     bool is_same =
-        newest && text_starts_with(text_of(digest_hex(hex, table_content(newest->table))),
+        newest && text_starts_with(text_of(digest_hex(hex, row_image_digest(newest->table))),
                                    loaded->image->version.id);
     image_release(newest);
     return is_same;
@@ -274,7 +275,7 @@ static bool is_newest_renamed(struct entry *entry, const struct loaded *loaded)
 
 /* A source that is still at the snapshot's mark has given nothing else while the daemon was away.
  */
-void publish_confirm(struct entry *entry, bool is_unchanged)
+void publish_confirm(struct table *entry, bool is_unchanged)
 {
     pthread_mutex_lock(&entry->lock);
     bool closes_gap = entry->unconfirmed && is_unchanged;
@@ -288,7 +289,7 @@ void publish_confirm(struct entry *entry, bool is_unchanged)
         persist_soon(entry);
 }
 
-static bool publish(struct entry *entry, const struct table_settings *settings,
+static bool publish(struct table *entry, const struct table_settings *settings,
                     struct loaded *loaded, struct error *err)
 {
     struct history *history = &entry->history;
@@ -316,7 +317,7 @@ static bool publish(struct entry *entry, const struct table_settings *settings,
     return false;
 }
 
-bool publish_loaded(struct entry *entry, const struct table_settings *settings,
+bool publish_loaded(struct table *entry, const struct table_settings *settings,
                     struct loaded *loaded, struct error *err)
 {
     pthread_mutex_lock(&entry->changing);

@@ -8,19 +8,19 @@
  * Makes what was loaded the table's newest version, if the guards pass it, and serves it unless
  * another is pinned. Takes the mark and the file names if it succeeds.
  */
-bool publish_loaded(struct entry *entry, const struct table_settings *settings,
+bool publish_loaded(struct table *entry, const struct table_settings *settings,
                     struct loaded *loaded, struct error *err);
 
 /* The rest runs under `changing`. */
 
 /* The version's image, held and fit for event loops to read; opened from disk if need be. */
-struct image *publish_prepare(struct entry *entry, struct kept *kept, struct error *err);
+struct version_image *publish_prepare(struct table *entry, struct kept *kept, struct error *err);
 
 /* Serves `image` from now on. Cannot fail. */
-void publish_swap(struct entry *entry, struct kept *kept, struct image *image);
+void publish_swap(struct table *entry, struct kept *kept, struct version_image *image);
 
 /* A poll has shown that the snapshot which the table started with is the source's latest. */
-void publish_confirm(struct entry *entry, bool is_unchanged);
+void publish_confirm(struct table *entry, bool is_unchanged);
 
 /* Under `lock`, after the pin or the newest version has changed. */
-void publish_note_pin(struct entry *entry, int64_t now);
+void publish_note_pin(struct table *entry, int64_t now);

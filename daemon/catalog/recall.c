@@ -17,16 +17,16 @@ bool recall_is_gone(struct text id, struct error *err)
                      QUOTED(id));
 }
 
-struct image *recall_snapshot(struct entry *entry, const char *id, enum snapshot_use use,
-                              struct error *err)
+struct version_image *recall_snapshot(struct table *entry, const char *id, enum snapshot_use use,
+                                      struct error *err)
 {
-    struct image *image = NULL;
+    struct version_image *image = NULL;
     if (!entry->folder) {
         recall_is_gone(text_of(id), err);
         return NULL;
     }
     enum stored stored =
-        snapshot_open(entry->folder, id, use, &entry->services->reclaimer, &image, err);
+        snapshot_open(entry->folder, id, use, &entry->services->epochs, &image, err);
     if (stored == STORED_WHOLE || stored == STORED_UNREADABLE)
         return image;
 
@@ -49,25 +49,27 @@ struct image *recall_snapshot(struct entry *entry, const char *id, enum snapshot
 }
 
 /* The version's image if it has one by now; else `mapped` becomes it. Held, or NULL. */
-static struct image *share_image(struct entry *entry, const char *id, struct image *mapped)
+static struct version_image *share_image(struct table *entry, const char *id,
+                                         struct version_image *mapped)
 {
     pthread_mutex_lock(&entry->lock);
     struct kept *kept = history_find(&entry->history, text_of(id));
     if (kept && !kept->image)
         kept->image = image_hold(mapped);
-    struct image *image = kept ? image_hold(kept->image) : NULL;
+    struct version_image *image = kept ? image_hold(kept->image) : NULL;
     pthread_mutex_unlock(&entry->lock);
     return image;
 }
 
-struct image *recall_image(struct entry *entry, const char *id, struct error *err)
+struct version_image *recall_image(struct table *entry, const char *id, struct error *err)
 {
-    struct image *image = share_image(entry, id, NULL);
+    struct version_image *image = share_image(entry, id, NULL);
     if (image)
         return image;
     pthread_mutex_lock(&entry->opening);
     image = share_image(entry, id, NULL);
-    struct image *mapped = image ? NULL : recall_snapshot(entry, id, SNAPSHOT_TO_CONSULT, err);
+    struct version_image *mapped =
+        image ? NULL : recall_snapshot(entry, id, SNAPSHOT_TO_CONSULT, err);
     if (mapped && !(image = share_image(entry, id, mapped)))
         recall_is_gone(text_of(id), err);
     pthread_mutex_unlock(&entry->opening);
@@ -75,18 +77,18 @@ struct image *recall_image(struct entry *entry, const char *id, struct error *er
     return image;
 }
 
-static void note_miss(struct entry *entry, struct text id, uint64_t poll)
+static void note_miss(struct table *entry, struct text id, uint64_t poll)
 {
     entry->misses[entry->next_miss++ % REMEMBERED_MISSES] =
         (struct miss){.id = digest_of(id).low, .poll = poll, .noted_at = monotonic_ms()};
 }
 
-void recall_note_dropped(struct entry *entry, const char *id)
+void recall_note_dropped(struct table *entry, const char *id)
 {
     note_miss(entry, text_of(id), 0);
 }
 
-static const struct miss *find_miss(const struct entry *entry, struct text id)
+static const struct miss *find_miss(const struct table *entry, struct text id)
 {
     uint64_t wanted = digest_of(id).low;
     int64_t stale = monotonic_ms() - MISS_LIFETIME_MS;
@@ -97,7 +99,7 @@ static const struct miss *find_miss(const struct entry *entry, struct text id)
 }
 
 /* Under `lock`. Another daemon may have given the client a version that this one has yet to see. */
-static void explain_unknown(struct entry *entry, struct text id, struct error *err)
+static void explain_unknown(struct table *entry, struct text id, struct error *err)
 {
     const struct miss *miss = find_miss(entry, id);
     if (miss && miss->poll <= entry->polls_ended) {
@@ -115,19 +117,19 @@ static void explain_unknown(struct entry *entry, struct text id, struct error *e
 }
 
 /* Under `lock`, which it releases. */
-static struct version *ask_for(struct entry *entry, struct kept *kept, struct error *err)
+static struct version *ask_for(struct table *entry, struct kept *kept, struct error *err)
 {
     char id[VERSION_ID_SIZE];
     memcpy(id, kept->id, sizeof id);
     persist_note_ask(entry, kept);
-    struct image *image = image_hold(kept->image);
+    struct version_image *image = image_hold(kept->image);
     pthread_mutex_unlock(&entry->lock);
     if (!image)
         image = recall_image(entry, id, err);
     return image ? &image->version : NULL;
 }
 
-struct version *entry_version_by_id(struct entry *entry, struct text id, struct error *err)
+struct version *table_version_by_id(struct table *entry, struct text id, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
     struct kept *kept = history_find(&entry->history, id);
@@ -142,7 +144,7 @@ struct version *entry_version_by_id(struct entry *entry, struct text id, struct 
 }
 
 /* Under `lock`. */
-static void explain_uncovered(const struct entry *entry, int64_t moment, struct error *err)
+static void explain_uncovered(const struct table *entry, int64_t moment, struct error *err)
 {
     const struct history *history = &entry->history;
     char asked[TIMESTAMP_SIZE];
@@ -164,7 +166,7 @@ static void explain_uncovered(const struct entry *entry, int64_t moment, struct 
                      asked);
 }
 
-struct version *entry_version_at(struct entry *entry, int64_t moment, struct error *err)
+struct version *table_version_at(struct table *entry, int64_t moment, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
     struct kept *kept = history_at(&entry->history, moment);

@@ -5,14 +5,14 @@
 #include "daemon/catalog/snapshot.h"
 
 /* Held. ERROR_VERSION_GONE if it is not kept. */
-struct image *recall_image(struct entry *entry, const char *id, struct error *err);
+struct version_image *recall_image(struct table *entry, const char *id, struct error *err);
 
 /* A new mapping. If the file is lost or damaged, notes that: ERROR_VERSION_GONE. */
-struct image *recall_snapshot(struct entry *entry, const char *id, enum snapshot_use use,
-                              struct error *err);
+struct version_image *recall_snapshot(struct table *entry, const char *id, enum snapshot_use use,
+                                      struct error *err);
 
 /* Under `lock`: for a while, asking for this version starts no poll. */
-void recall_note_dropped(struct entry *entry, const char *id);
+void recall_note_dropped(struct table *entry, const char *id);
 
 /* Sets ERROR_VERSION_GONE. False. */
 bool recall_is_gone(struct text id, struct error *err);

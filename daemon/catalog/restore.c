@@ -14,13 +14,13 @@
 #define ORPHAN_LIFETIME_MS ((int64_t)14 * 24 * 60 * 60 * 1000)
 
 /* Under `lock`. */
-static bool is_bound(const struct entry *entry, const struct kept *kept)
+static bool is_bound(const struct table *entry, const struct kept *kept)
 {
     return digest_equal(kept->binding, entry->settings->digests.binding);
 }
 
 /* The version that the last run was serving, if it can serve again as if nothing had happened. */
-static struct kept *resumable(struct entry *entry)
+static struct kept *resumable(struct table *entry)
 {
     const struct history *history = &entry->history;
     pthread_mutex_lock(&entry->lock);
@@ -34,7 +34,7 @@ static struct kept *resumable(struct entry *entry)
     return kept;
 }
 
-static void end_last_run(struct entry *entry)
+static void end_last_run(struct table *entry)
 {
     if (!history_current(&entry->history))
         return;
@@ -45,10 +45,10 @@ static void end_last_run(struct entry *entry)
     persist_set_behind(entry, true);
 }
 
-static bool serve_snapshot(struct entry *entry, struct kept *kept, const char *how)
+static bool serve_snapshot(struct table *entry, struct kept *kept, const char *how)
 {
     struct error err;
-    struct image *image = publish_prepare(entry, kept, &err);
+    struct version_image *image = publish_prepare(entry, kept, &err);
     if (!image) {
         if (err.code != ERROR_VERSION_GONE && entry->polls_ended == 0)
             log_event(LEVEL_WARNING, entry->name, "cannot serve the snapshot of version %s: %s",
@@ -68,7 +68,7 @@ static bool serve_snapshot(struct entry *entry, struct kept *kept, const char *h
  * pin, which such a run cannot change, is believed at once. Any other snapshot serves as
  * unconfirmed, after a gap in the timeline, until a poll has compared it with the source.
  */
-static bool resume_snapshot(struct entry *entry, struct kept *kept)
+static bool resume_snapshot(struct table *entry, struct kept *kept)
 {
     struct history *history = &entry->history;
     if (history->pinned)
@@ -92,7 +92,7 @@ static bool resume_snapshot(struct entry *entry, struct kept *kept)
 
 /* The ledger keeps a dormant pin until a version has loaded, so a slip in the config is undone by
  * undoing the slip. */
-static void review_pin(struct entry *entry)
+static void review_pin(struct table *entry)
 {
     struct history *history = &entry->history;
     pthread_mutex_lock(&entry->lock);
@@ -109,7 +109,7 @@ static void review_pin(struct entry *entry)
                   pin->id);
 }
 
-void restore_resume(struct entry *entry)
+void restore_resume(struct table *entry)
 {
     if (entry->serving)
         return;
@@ -124,7 +124,7 @@ void restore_resume(struct entry *entry)
     pthread_mutex_unlock(&entry->changing);
 }
 
-void restore_fall_back(struct entry *entry)
+void restore_fall_back(struct table *entry)
 {
     if (entry->serving)
         return;
@@ -142,16 +142,16 @@ void restore_fall_back(struct entry *entry)
 }
 
 /* The size of the serving image if it is a mapping that event loops read, else 0. */
-static uint64_t mapped_bytes(struct entry *entry)
+static uint64_t mapped_bytes(struct table *entry)
 {
     pthread_mutex_lock(&entry->lock);
-    const struct image *serving = entry->serving;
+    const struct version_image *serving = entry->serving;
     uint64_t bytes = serving && !entry->stopping ? serving->charged : 0;
     pthread_mutex_unlock(&entry->lock);
     return bytes;
 }
 
-void restore_into_memory(struct entry *entry)
+void restore_into_memory(struct table *entry)
 {
     uint64_t bytes = mapped_bytes(entry);
     if (!bytes)
@@ -161,7 +161,8 @@ void restore_into_memory(struct entry *entry)
     lease_resume(&lease);
     if (lease_advance(&lease, bytes, &ignored)) {
         pthread_mutex_lock(&entry->changing);
-        struct image *copy = mapped_bytes(entry) ? image_copy(entry->serving, &ignored) : NULL;
+        struct version_image *copy =
+            mapped_bytes(entry) ? image_copy(entry->serving, &ignored) : NULL;
         if (copy)
             publish_swap(entry, entry->current, copy);
         pthread_mutex_unlock(&entry->changing);
@@ -171,7 +172,7 @@ void restore_into_memory(struct entry *entry)
 }
 
 /* Format 1 had one digest for all settings. Where it fits the present ones, it tells the rest. */
-static void migrate_bindings(struct entry *entry)
+static void migrate_bindings(struct table *entry)
 {
     const struct settings_digests *digests = &entry->settings->digests;
     for (size_t i = 0; i < entry->history.kept_count; i++) {
@@ -183,7 +184,7 @@ static void migrate_bindings(struct entry *entry)
     }
 }
 
-static void take_up_ledger(struct entry *entry)
+static void take_up_ledger(struct table *entry)
 {
     struct history *history = &entry->history;
     const struct state_dir *state = &entry->services->state;
@@ -224,7 +225,7 @@ static enum stored read_folder(const char *folder, struct history *history,
     return stored == STORED_ABSENT && history->kept_count ? STORED_DAMAGED : stored;
 }
 
-bool restore_history(struct entry *entry, struct error *err)
+bool restore_history(struct table *entry, struct error *err)
 {
     const struct state_dir *state = &entry->services->state;
     if (!entry->folder) {

@@ -18,7 +18,7 @@ enum {
 
 /* One pass over a table's versions. */
 struct review {
-    struct entry *entry;
+    struct table *entry;
     const struct kept *previous;
     int64_t now;
     int64_t cutoff;
@@ -27,12 +27,12 @@ struct review {
 /* Runs under `changing` and `lock`. */
 typedef bool verdict(const struct review *review, const struct kept *kept);
 
-static struct review review_of(struct entry *entry, int64_t cutoff)
+static struct review review_of(struct table *entry, int64_t cutoff)
 {
     return (struct review){entry, history_previous(&entry->history), timestamp_now(), cutoff};
 }
 
-static bool is_old(const struct entry *entry, const struct kept *kept)
+static bool is_old(const struct table *entry, const struct kept *kept)
 {
     const struct history *history = &entry->history;
     return !history->pin_is_unknown && kept != entry->current && kept != history->newest &&
@@ -72,7 +72,7 @@ static bool is_any(const struct review *review, const struct kept *kept)
 }
 
 /* Under `changing`. The ledger can wait: a version without a snapshot is forgotten at start. */
-static bool drop_versions(struct entry *entry, verdict *must_go, int64_t cutoff, struct error *err)
+static bool drop_versions(struct table *entry, verdict *must_go, int64_t cutoff, struct error *err)
 {
     struct history *history = &entry->history;
     bool any = false;
@@ -101,7 +101,7 @@ static bool drop_versions(struct entry *entry, verdict *must_go, int64_t cutoff,
     return removed;
 }
 
-static void drop_or_warn(struct entry *entry, verdict *must_go, int64_t cutoff)
+static void drop_or_warn(struct table *entry, verdict *must_go, int64_t cutoff)
 {
     struct error err;
     if (!drop_versions(entry, must_go, cutoff, &err))
@@ -109,7 +109,7 @@ static void drop_or_warn(struct entry *entry, verdict *must_go, int64_t cutoff)
 }
 
 /* A table that is busy with its disk is left for the next round. */
-static bool try_change(struct entry *entry)
+static bool try_change(struct table *entry)
 {
     if (pthread_mutex_trylock(&entry->changing) != 0)
         return false;
@@ -120,7 +120,7 @@ static bool try_change(struct entry *entry)
 }
 
 /* Under `changing` and `lock`. Returns the moment before which nothing is kept. */
-static int64_t cut_timeline(struct entry *entry, int64_t now)
+static int64_t cut_timeline(struct table *entry, int64_t now)
 {
     struct history *history = &entry->history;
     int64_t cutoff = now - entry->settings->history_ms;
@@ -133,7 +133,7 @@ static int64_t cut_timeline(struct entry *entry, int64_t now)
     return cutoff;
 }
 
-static void expire(struct entry *entry)
+static void expire(struct table *entry)
 {
     if (!try_change(entry))
         return;
@@ -165,7 +165,7 @@ struct candidate {
 };
 
 /* The bytes of the table's old versions. Lists those that may go, unless `candidates` is NULL. */
-static uint64_t weigh(struct entry *entry, struct buffer *candidates)
+static uint64_t weigh(struct table *entry, struct buffer *candidates)
 {
     uint64_t bytes = 0;
     pthread_mutex_lock(&entry->lock);
@@ -224,7 +224,7 @@ void retention_run(const struct roster *roster, const struct state_dir *state, u
         excess = total - budget;
     int64_t cutoff = excess ? cutoff_for(roster, excess) : 0;
     for (size_t i = 0; cutoff && i < roster->count; i++) {
-        struct entry *entry = roster->members[i].entry;
+        struct table *entry = roster->members[i].entry;
         if (try_change(entry)) {
             drop_or_warn(entry, is_over_budget, cutoff);
             pthread_mutex_unlock(&entry->changing);
@@ -232,7 +232,7 @@ void retention_run(const struct roster *roster, const struct state_dir *state, u
     }
 }
 
-void retention_shed_memory(struct entry *entry)
+void retention_shed_memory(struct table *entry)
 {
     pthread_mutex_lock(&entry->changing);
     pthread_mutex_lock(&entry->lock);
@@ -242,7 +242,7 @@ void retention_shed_memory(struct entry *entry)
     pthread_mutex_unlock(&entry->changing);
 }
 
-static bool erase_versions(struct entry *entry, struct error *err)
+static bool erase_versions(struct table *entry, struct error *err)
 {
     struct history *history = &entry->history;
     pthread_mutex_lock(&entry->lock);
@@ -255,7 +255,7 @@ static bool erase_versions(struct entry *entry, struct error *err)
     return !entry->folder || !entry->has_ledger || persist_ledger(entry, err);
 }
 
-bool entry_erase_history(struct entry *entry, struct error *err)
+bool table_erase_history(struct table *entry, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
     const struct build_kind *kind = build_kind_of(entry->settings->kind);

@@ -10,4 +10,4 @@
 void retention_run(const struct roster *roster, const struct state_dir *state, uint64_t needed);
 
 /* Drops the old versions that are kept in memory because they could not be saved. */
-void retention_shed_memory(struct entry *entry);
+void retention_shed_memory(struct table *entry);

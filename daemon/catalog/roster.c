@@ -34,7 +34,7 @@ static size_t place_of(const struct roster *roster, struct text name, bool *foun
     return low;
 }
 
-void roster_add(struct roster *roster, struct entry *entry, struct table_settings *settings,
+void roster_add(struct roster *roster, struct table *entry, struct table_settings *settings,
                 bool defined_over_http)
 {
     bool found;
@@ -43,7 +43,7 @@ void roster_add(struct roster *roster, struct entry *entry, struct table_setting
     struct member *member = &roster->members[place];
     memmove(member + 1, member, (roster->count++ - place) * sizeof *member);
     *member =
-        (struct member){name, entry_hold(entry), table_settings_hold(settings), defined_over_http};
+        (struct member){name, table_hold(entry), table_settings_hold(settings), defined_over_http};
 }
 
 const struct member *roster_find(const struct roster *roster, struct text name)
@@ -58,7 +58,7 @@ void roster_release(struct roster *roster)
     if (!roster || atomic_fetch_sub(&roster->holders, 1) != 1)
         return;
     for (size_t i = 0; i < roster->count; i++) {
-        entry_release(roster->members[i].entry);
+        table_release(roster->members[i].entry);
         table_settings_release(roster->members[i].settings);
     }
     settings_release(roster->settings);

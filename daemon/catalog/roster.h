@@ -6,7 +6,7 @@
 /* Entry and settings are held. */
 struct member {
     struct text name;
-    struct entry *entry;
+    struct table *entry;
     struct table_settings *settings;
     bool defined_over_http;
 };
@@ -22,7 +22,7 @@ struct roster {
 struct roster *roster_create(struct settings *settings, size_t capacity, struct error *err);
 
 /* The roster has room, and no member of this name. */
-void roster_add(struct roster *roster, struct entry *entry, struct table_settings *settings,
+void roster_add(struct roster *roster, struct table *entry, struct table_settings *settings,
                 bool defined_over_http);
 
 /* Takes NULL for the roster. */

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/build/rows/builder.h"
+
 struct build {
     struct builder *builder;
     struct reader *reader;
@@ -91,5 +93,5 @@ const struct build_kind rows_kind = {
     .close_file = rows_close_file,
     .finish = rows_finish,
     .free = rows_free,
-    .open = table_open,
+    .open = row_image_open,
 };

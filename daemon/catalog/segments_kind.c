@@ -1,10 +1,10 @@
 /* Segment tables as the catalog builds them; the work is in daemon/segments/. */
 #include <stdlib.h>
 
+#include "daemon/build/segments/cache.h"
+#include "daemon/build/segments/segment_build.h"
 #include "daemon/catalog/build.h"
-#include "daemon/segments/cache.h"
-#include "daemon/segments/segment_build.h"
-#include "daemon/segments/segment_table.h"
+#include "proto/image/segments/segment_image.h"
 
 struct build {
     struct segment_build *segments;
@@ -91,6 +91,6 @@ const struct build_kind segments_kind = {
     .close_file = close_file,
     .finish = finish,
     .free = free_build,
-    .open = segment_table_open,
+    .open = segment_image_open,
     .erase_caches = cache_erase,
 };

@@ -12,7 +12,7 @@
 #include "daemon/catalog/state_dir.h"
 
 /* The envelope around the id as a text, the kind, the image's size and its checksum. */
-enum { TRAILER_SIZE = SEAL_SIZE + (8 + VERSION_ID_SIZE - 1) + 8 + 8 + 16 };
+enum { TRAILER_SIZE = CHECKSUMMED_SIZE + (8 + VERSION_ID_SIZE - 1) + 8 + 8 + 16 };
 
 #define SNAPSHOT_PATH(folder, id) folder_path((char[PATH_MAX]){0}, folder, id, SNAPSHOT_SUFFIX)
 
@@ -40,20 +40,20 @@ int snapshot_draft(const char *folder, char **path, struct error *err)
 }
 
 /* Adds the trailer to a file that holds the image, and gives it its name. */
-static bool complete(int fd, const char *draft, const char *path, const struct image *image,
+static bool complete(int fd, const char *draft, const char *path, const struct version_image *image,
                      struct error *err)
 {
     struct digest checksum;
     if (!image_checksum(image, &checksum, err))
         return false;
     struct buffer trailer = {0};
-    seal_begin(&trailer, SEAL_SNAPSHOT);
-    seal_put_text(&trailer, text_of(image->version.id));
-    seal_put_number(&trailer, image->kind);
-    seal_put_number(&trailer, image->bytes.size);
-    seal_put_digest(&trailer, checksum);
-    bool written =
-        seal_end(&trailer, err) && file_write_at(fd, buffer_text(&trailer), image->bytes.size, err);
+    checksummed_begin(&trailer, SNAPSHOT_TRAILER);
+    pack_text(&trailer, text_of(image->version.id));
+    pack_number(&trailer, image->kind);
+    pack_number(&trailer, image->bytes.size);
+    pack_digest(&trailer, checksum);
+    bool written = checksummed_end(&trailer, err) &&
+                   file_write_at(fd, buffer_text(&trailer), image->bytes.size, err);
     buffer_free(&trailer);
     if (!written)
         return false;
@@ -63,7 +63,7 @@ static bool complete(int fd, const char *draft, const char *path, const struct i
     return true;
 }
 
-static bool save_draft(const char *path, struct image *image, struct error *err)
+static bool save_draft(const char *path, struct version_image *image, struct error *err)
 {
     int fd = open(image->draft, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
@@ -87,7 +87,7 @@ static bool has_room(int fd, const char *path, size_t size, struct error *err)
     return fail_to("write", path, err);
 }
 
-static bool save_copy(const char *folder, const char *path, const struct image *image,
+static bool save_copy(const char *folder, const char *path, const struct version_image *image,
                       struct error *err)
 {
     char *draft = NULL;
@@ -103,7 +103,7 @@ static bool save_copy(const char *folder, const char *path, const struct image *
     return saved;
 }
 
-bool snapshot_save(const char *folder, struct image *image, struct error *err)
+bool snapshot_save(const char *folder, struct version_image *image, struct error *err)
 {
     const char *path = SNAPSHOT_PATH(folder, image->version.id);
     bool saved = image->draft ? save_draft(path, image, err) : save_copy(folder, path, image, err);
@@ -136,15 +136,15 @@ static enum stored read_trailer(int fd, const char *path, const char *id, struct
     if (size < 0)
         return stored_by_errno(path, err);
 
-    struct fields fields;
+    struct unpacker fields;
     enum stored stored =
-        seal_open((struct text){bytes, (size_t)size}, SEAL_SNAPSHOT, path, &fields, err);
+        checksummed_open((struct text){bytes, (size_t)size}, SNAPSHOT_TRAILER, path, &fields, err);
     if (stored != STORED_WHOLE)
         return stored;
-    bool is_named_right = text_is(seal_take_text(&fields), id);
-    trailer->kind = seal_take_number(&fields);
-    trailer->size = seal_take_number(&fields);
-    trailer->checksum = seal_take_digest(&fields);
+    bool is_named_right = text_is(unpack_text(&fields), id);
+    trailer->kind = unpack_number(&fields);
+    trailer->size = unpack_number(&fields);
+    trailer->checksum = unpack_digest(&fields);
     if (!is_named_right || trailer->size != (uint64_t)file.st_size - TRAILER_SIZE)
         return stored_damaged(path, err);
     if (build_kind_of(trailer->kind))
@@ -154,7 +154,8 @@ static enum stored read_trailer(int fd, const char *path, const char *id, struct
 }
 
 static enum stored map_checked(int fd, const char *path, const struct trailer *trailer,
-                               enum snapshot_use use, struct image *image, struct error *err)
+                               enum snapshot_use use, struct version_image *image,
+                               struct error *err)
 {
     bool resident = use == SNAPSHOT_TO_SERVE && !build_kind_of(image->kind)->builds_on_disk;
     struct digest checksum;
@@ -163,13 +164,13 @@ static enum stored map_checked(int fd, const char *path, const struct trailer *t
         return STORED_UNREADABLE;
     if (!digest_equal(checksum, trailer->checksum))
         return stored_damaged(path, err);
-    if (image_open_table(image, err))
+    if (image_open_view(image, err))
         return STORED_WHOLE;
     return err->code == ERROR_OUT_OF_MEMORY ? STORED_UNREADABLE : from_newer_release(path, err);
 }
 
 enum stored snapshot_open(const char *folder, const char *id, enum snapshot_use use,
-                          struct reclaimer *reclaimer, struct image **image, struct error *err)
+                          struct epochs *epochs, struct version_image **image, struct error *err)
 {
     *image = NULL;
     const char *path = SNAPSHOT_PATH(folder, id);
@@ -179,7 +180,7 @@ enum stored snapshot_open(const char *folder, const char *id, enum snapshot_use 
     struct trailer trailer = {0};
     enum stored stored = read_trailer(fd, path, id, &trailer, err);
     if (stored == STORED_WHOLE) {
-        *image = image_create(reclaimer, id, (enum table_kind)trailer.kind, err);
+        *image = image_create(epochs, id, (enum table_kind)trailer.kind, err);
         stored = *image ? map_checked(fd, path, &trailer, use, *image, err) : STORED_UNREADABLE;
     }
     close(fd);

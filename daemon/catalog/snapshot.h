@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "daemon/catalog/seal.h"
 #include "daemon/catalog/version.h"
+#include "daemon/state/file_types.h"
 
 #define SNAPSHOT_SUFFIX ".snapshot"
 #define TEMPORARY_SUFFIX ".tmp"
@@ -12,13 +12,13 @@
 int snapshot_draft(const char *folder, char **path, struct error *err);
 
 /* Durable when it returns. Calls for one image do not overlap. */
-bool snapshot_save(const char *folder, struct image *image, struct error *err);
+bool snapshot_save(const char *folder, struct version_image *image, struct error *err);
 
 enum snapshot_use { SNAPSHOT_TO_SERVE, SNAPSHOT_TO_CONSULT };
 
 /* Checks every byte. */
 enum stored snapshot_open(const char *folder, const char *id, enum snapshot_use use,
-                          struct reclaimer *reclaimer, struct image **image, struct error *err);
+                          struct epochs *epochs, struct version_image **image, struct error *err);
 
 /* Checks only the trailer. `*size` is the image's. */
 enum stored snapshot_probe(const char *folder, const char *id, uint64_t *kind, uint64_t *size,

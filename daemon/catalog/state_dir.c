@@ -11,7 +11,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
-#include "daemon/catalog/seal.h"
+#include "daemon/state/file_types.h"
 #include "proto/percent.h"
 
 #define TABLES "tables"
@@ -72,25 +72,25 @@ static bool take_lock(struct state_dir *state, const char *path, struct error *e
 
 static void encode_format(struct buffer *out, int64_t ran_until)
 {
-    seal_begin(out, SEAL_DIRECTORY);
-    seal_put_number(out, (uint64_t)ran_until);
+    checksummed_begin(out, FORMAT_FILE);
+    pack_number(out, (uint64_t)ran_until);
 }
 
 static bool check_format(struct state_dir *state, const char *path, struct error *err)
 {
     const char *file = IN_FOLDER(path, FORMAT);
     struct buffer bytes = {0};
-    struct fields fields;
-    enum stored stored = seal_read(file, SEAL_DIRECTORY, &bytes, &fields, err);
+    struct unpacker fields;
+    enum stored stored = checksummed_read(file, FORMAT_FILE, &bytes, &fields, err);
     if (stored == STORED_WHOLE)
-        state->ran_until = (int64_t)seal_take_number(&fields);
+        state->ran_until = (int64_t)unpack_number(&fields);
     buffer_free(&bytes);
     if (stored == STORED_NEWER || stored == STORED_UNREADABLE)
         return false;
     /* A failure shows soon enough, when a table has something to write. */
     if (stored != STORED_WHOLE || fields.format < STATE_FORMAT) {
         encode_format(&bytes, state->ran_until);
-        seal_write(&bytes, file, &(struct error){0});
+        checksummed_write(&bytes, file, &(struct error){0});
     }
     state->format_fd = open(file, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
     return true;
@@ -104,7 +104,7 @@ void state_dir_heartbeat(struct state_dir *state, int64_t now)
     struct buffer out = {0};
     struct error ignored;
     encode_format(&out, now);
-    if (seal_end(&out, &ignored))
+    if (checksummed_end(&out, &ignored))
         file_write_at(state->format_fd, buffer_text(&out), 0, &ignored);
     buffer_free(&out);
 }

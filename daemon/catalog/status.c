@@ -8,9 +8,9 @@
 
 #define READ(counter) atomic_load_explicit(&(counter), memory_order_relaxed)
 
-static void total_traffic(const struct entry *entry, struct traffic_totals *totals)
+static void total_traffic(const struct table *entry, struct traffic_totals *totals)
 {
-    for (unsigned loop = 0; loop < entry->services->reclaimer.loops; loop++) {
+    for (unsigned loop = 0; loop < entry->services->epochs.loops; loop++) {
         const struct traffic *traffic = &entry->traffic[loop];
         totals->keys += READ(traffic->keys);
         totals->misses += READ(traffic->misses);
@@ -37,7 +37,7 @@ static struct load_progress progress_of(const struct progress *progress)
 }
 
 /* The rest of this file's helpers run under `lock`. */
-static void describe_error(const struct entry *entry, struct error *error)
+static void describe_error(const struct table *entry, struct error *error)
 {
     const struct history *history = &entry->history;
     bool is_settled = !history->swapping_at;
@@ -69,7 +69,7 @@ static void describe_error(const struct entry *entry, struct error *error)
                      entry->current->id);
 }
 
-static enum table_state state_of(const struct entry *entry, const struct error *error)
+static enum table_state state_of(const struct table *entry, const struct error *error)
 {
     if (entry->current)
         return error->code == ERROR_NONE ? STATE_READY : STATE_STALE;
@@ -79,7 +79,7 @@ static enum table_state state_of(const struct entry *entry, const struct error *
     return cannot_load ? STATE_FAILED : STATE_LOADING;
 }
 
-static void describe_waiting(const struct entry *entry, struct table_status *status)
+static void describe_waiting(const struct table *entry, struct table_status *status)
 {
     memcpy(status->waiting, entry->waiting, sizeof status->waiting);
     status->waiting_since = entry->waiting_since;
@@ -90,7 +90,7 @@ static void describe_waiting(const struct entry *entry, struct table_status *sta
     status->waiting_since = earlier_of(entry->pinned_over_since, entry->waiting_since ?: NEVER);
 }
 
-static void describe_versions(const struct entry *entry, struct table_status *status)
+static void describe_versions(const struct table *entry, struct table_status *status)
 {
     const struct history *history = &entry->history;
     for (size_t i = 0; i < history->length && !status->history_from; i++)
@@ -102,7 +102,7 @@ static void describe_versions(const struct entry *entry, struct table_status *st
     const struct kept *current = entry->current;
     if (!current)
         return;
-    status->serving = version_hold(entry_serving(entry));
+    status->serving = version_hold(table_serving(entry));
     status->bytes = current->bytes;
     status->skipped = current->skipped;
     status->load_seconds = (double)current->load_microseconds / 1e6;
@@ -110,7 +110,7 @@ static void describe_versions(const struct entry *entry, struct table_status *st
     status->source_modified_at = current->source_modified_at;
 }
 
-bool entry_status(struct entry *entry, struct table_status *status, struct error *err)
+bool table_status(struct table *entry, struct table_status *status, struct error *err)
 {
     pthread_mutex_lock(&entry->lock);
     *status = (struct table_status){
@@ -155,7 +155,7 @@ bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, s
     struct table_status *all = calloc(roster->count + 1, sizeof *all);
     size_t done = 0;
     while (all && done < roster->count &&
-           entry_status(roster->members[done].entry, &all[done], err))
+           table_status(roster->members[done].entry, &all[done], err))
         done++;
     bool complete = all && done == roster->count;
     roster_release(roster);
@@ -170,7 +170,8 @@ bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, s
     return true;
 }
 
-bool entry_timeline(struct entry *entry, struct served **timeline, size_t *count, struct error *err)
+bool table_timeline(struct table *entry, struct served_period **timeline, size_t *count,
+                    struct error *err)
 {
     const struct history *history = &entry->history;
     pthread_mutex_lock(&entry->lock);
@@ -181,7 +182,7 @@ bool entry_timeline(struct entry *entry, struct served **timeline, size_t *count
         bool continues = stretch->resumed && i > 0 && stretch[-1].version == stretch->version;
         if (continues || !kept_is_available(stretch->version))
             continue;
-        struct served *served = &(*timeline)[(*count)++];
+        struct served_period *served = &(*timeline)[(*count)++];
         memcpy(served->version, stretch->version->id, sizeof served->version);
         served->served_from = stretch->from;
         served->rows = stretch->version->rows;

@@ -71,7 +71,7 @@ struct table_status {
 void table_status_release(struct table_status *status);
 
 /* One stretch of the timeline. An array of them is freed with free(). */
-struct served {
+struct served_period {
     char version[VERSION_ID_SIZE];
     int64_t served_from;
     uint64_t rows;

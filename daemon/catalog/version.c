@@ -6,14 +6,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/catalog/sync.h"
+#include "daemon/runtime/deadline.h"
 #include "proto/timestamp.h"
 
 enum { CHECKSUM_STRIDE = 4 << 20, ASKED_PRECISION_MS = 1000 };
 
-static void image_free(struct garbage *garbage)
+static void image_free(struct deferred_free *garbage)
 {
-    struct image *image = CONTAINER_OF(garbage, struct image, garbage);
+    struct version_image *image = CONTAINER_OF(garbage, struct version_image, garbage);
     if (image->table)
         image->table->ops->close(image->table);
     if (image->memory.data)
@@ -27,25 +27,25 @@ static void image_free(struct garbage *garbage)
     free(image);
 }
 
-struct image *image_create(struct reclaimer *reclaimer, const char *id, enum table_kind kind,
-                           struct error *err)
+struct version_image *image_create(struct epochs *epochs, const char *id, enum table_kind kind,
+                                   struct error *err)
 {
-    struct image *image = malloc(sizeof *image);
+    struct version_image *image = malloc(sizeof *image);
     if (!image) {
         (void)error_no_memory(err);
         return NULL;
     }
-    *image = (struct image){
+    *image = (struct version_image){
         .kind = kind,
         .holders = 1,
-        .reclaimer = reclaimer,
+        .epochs = epochs,
         .garbage.free = image_free,
     };
     snprintf(image->version.id, sizeof image->version.id, "%.*s", VERSION_ID_SIZE - 1, id);
     return image;
 }
 
-bool image_map(struct image *image, int fd, size_t size, struct error *err)
+bool image_map(struct version_image *image, int fd, size_t size, struct error *err)
 {
     void *data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
@@ -55,7 +55,7 @@ bool image_map(struct image *image, int fd, size_t size, struct error *err)
     return true;
 }
 
-bool image_make_resident(struct image *image, struct error *err)
+bool image_make_resident(struct version_image *image, struct error *err)
 {
     if (!memory_charge(image->bytes.size, err))
         return false;
@@ -65,36 +65,36 @@ bool image_make_resident(struct image *image, struct error *err)
     return true;
 }
 
-struct image *image_copy(const struct image *image, struct error *err)
+struct version_image *image_copy(const struct version_image *image, struct error *err)
 {
-    struct image *copy = image_create(image->reclaimer, image->version.id, image->kind, err);
+    struct version_image *copy = image_create(image->epochs, image->version.id, image->kind, err);
     if (copy && region_reserve(&copy->memory, image->bytes.size, err)) {
         region_trim(&copy->memory, image->bytes.size);
         copy->bytes.data = memcpy(copy->memory.data, image->bytes.data, image->bytes.size);
         copy->bytes.size = image->bytes.size;
-        if (image_open_table(copy, err))
+        if (image_open_view(copy, err))
             return copy;
     }
     image_release(copy);
     return NULL;
 }
 
-static bool is_resident(const struct image *image)
+static bool is_resident(const struct version_image *image)
 {
     return image->memory.data || image->charged;
 }
 
-bool image_open_table(struct image *image, struct error *err)
+bool image_open_view(struct version_image *image, struct error *err)
 {
     image->table = build_kind_of(image->kind)->open(image->bytes, err);
     if (!image->table)
         return false;
     image->table->may_block = !is_resident(image);
-    image->version.table = image->table;
+    image->version.image = image->table;
     return true;
 }
 
-bool image_checksum(const struct image *image, struct digest *checksum, struct error *err)
+bool image_checksum(const struct version_image *image, struct digest *checksum, struct error *err)
 {
     if (is_resident(image)) {
         *checksum = digest_of(image->bytes);
@@ -115,14 +115,14 @@ bool image_checksum(const struct image *image, struct digest *checksum, struct e
     return true;
 }
 
-struct image *image_hold(struct image *image)
+struct version_image *image_hold(struct version_image *image)
 {
     if (image)
         atomic_fetch_add_explicit(&image->holders, 1, memory_order_relaxed);
     return image;
 }
 
-void image_release(struct image *image)
+void image_release(struct version_image *image)
 {
     if (image && atomic_fetch_sub(&image->holders, 1) == 1)
         image_free(&image->garbage);
@@ -130,14 +130,14 @@ void image_release(struct image *image)
 
 struct version *version_hold(struct version *version)
 {
-    image_hold((struct image *)version);
+    image_hold((struct version_image *)version);
     return version;
 }
 
 void version_note_asked(struct version *version)
 {
     /* Seldom written, so that the loops do not pass its cache line around. */
-    struct image *image = (struct image *)version;
+    struct version_image *image = (struct version_image *)version;
     int64_t now = timestamp_now();
     if (now - image->asked_at > ASKED_PRECISION_MS)
         image->asked_at = now;
@@ -145,7 +145,7 @@ void version_note_asked(struct version *version)
 
 void version_release(struct version *version)
 {
-    struct image *image = (struct image *)version;
+    struct version_image *image = (struct version_image *)version;
     if (image && atomic_fetch_sub(&image->holders, 1) == 1)
-        reclaimer_discard(image->reclaimer, &image->garbage);
+        epochs_defer_free(image->epochs, &image->garbage);
 }

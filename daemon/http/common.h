@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "daemon/http/exchange.h"
-#include "daemon/http/workers.h"
+#include "daemon/runtime/thread_pool.h"
 
 /* The most that one connection reads, or writes, before the others have their turn. */
 enum { TURN_BYTES = 64 << 10 };

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "daemon/base/names.h"
+#include "proto/names.h"
 
 enum { ADDRESS_SIZE = 128 };
 

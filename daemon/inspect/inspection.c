@@ -182,7 +182,7 @@ static void try_loading(struct inspection *inspection)
 bool inspection_run(struct inspection *inspection, struct error *err)
 {
     struct buffer names = {0};
-    inspection->rules = (struct table_rules){.key = {inspection->key, 1}, .key_separator = "-"};
+    inspection->rules = (struct row_rules){.key = {inspection->key, 1}, .key_separator = "-"};
     survey_init(&inspection->survey);
     bool done = read_into(inspection, &inspection->survey.sink, (struct name_list){0}, &names, err);
     if (inspection->has_rows) {

@@ -1,9 +1,9 @@
 /* Finding out what a file holds by reading it several times, as the daemon would. */
 #pragma once
 
+#include "daemon/build/rows/builder.h"
 #include "daemon/inspect/survey.h"
 #include "daemon/reader/reader.h"
-#include "daemon/table/builder.h"
 
 struct inspection {
     const char *path;
@@ -17,7 +17,7 @@ struct inspection {
 
     /* The table that is proposed, and how a trial load of it went. */
     const char *key[2];
-    struct table_rules rules;
+    struct row_rules rules;
     size_t table_size;
     struct error trial; /* ERROR_NONE if it loaded */
 };

@@ -113,7 +113,7 @@ static struct text table_name(const char *path)
 static void write_definition(const struct inspection *inspection, struct buffer *out)
 {
     const struct read_options *options = &inspection->options;
-    const struct table_rules *rules = &inspection->rules;
+    const struct row_rules *rules = &inspection->rules;
     buffer_append_string(out, "{\"tables\": {\n  ");
     json_write_string(out, table_name(inspection->path));
     buffer_append_string(out, ": {\n");

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/base/digest.h"
+#include "proto/digest.h"
 #include "proto/limits.h"
 
 enum { FIRST_SLOTS = 512, EXAMPLE_SIZE = 40 };

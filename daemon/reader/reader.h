@@ -1,9 +1,9 @@
 /* Turns the decompressed bytes of a version's files into rows. For one thread at a time. */
 #pragma once
 
-#include "daemon/base/names.h"
 #include "daemon/base/row.h"
 #include "proto/limits.h"
+#include "proto/names.h"
 
 struct read_options {
     const char *format;    /* NULL: by extension, else by first byte */

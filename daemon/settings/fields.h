@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "daemon/base/digest.h"
 #include "daemon/settings/pool.h"
+#include "proto/digest.h"
 
 enum field_type {
     FIELD_FLAG,     /* bool */

@@ -1,11 +1,11 @@
 /* The config, checked and with every default filled in. Immutable once read. */
 #pragma once
 
-#include "daemon/base/digest.h"
 #include "daemon/reader/reader.h"
-#include "daemon/segments/options.h"
+#include "daemon/settings/row_rules.h"
+#include "daemon/settings/segment_options.h"
 #include "daemon/source/options.h"
-#include "daemon/table/builder.h"
+#include "proto/digest.h"
 #include "proto/limits.h"
 
 enum table_kind { KIND_ROWS, KIND_SEGMENTS };
@@ -28,7 +28,7 @@ struct table_settings {
     enum table_kind kind;
     struct source_options source;
     struct read_options read;
-    struct table_rules rules;
+    struct row_rules rules;
     struct segment_options segments;
     struct limits limits;
 

@@ -98,7 +98,7 @@ static bool check_columns(const struct table_settings *table, struct error *err)
 /* In a topic, a later record always replaces or updates an earlier one. */
 static bool complete_stream(struct table_settings *table, json_t *definition, struct error *err)
 {
-    struct table_rules *rules = &table->rules;
+    struct row_rules *rules = &table->rules;
     if (!table->read.key.count)
         table->read.key = (struct name_list){pair_key, 1};
     if (!table->read.value) {

@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-#include "daemon/base/digest.h"
-#include "daemon/base/names.h"
+#include "proto/digest.h"
+#include "proto/names.h"
 
 struct pair {
     const char *name;

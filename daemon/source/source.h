@@ -7,10 +7,10 @@
 
 #include <stdatomic.h>
 
-#include "daemon/base/digest.h"
 #include "daemon/base/row.h"
 #include "daemon/source/options.h"
 #include "proto/buffer.h"
+#include "proto/digest.h"
 #include "proto/error.h"
 
 struct source_file {

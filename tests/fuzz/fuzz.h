@@ -1,8 +1,8 @@
 /* What the fuzz targets share. Each defines `fuzz`. */
 #pragma once
 
+#include "daemon/build/rows/builder.h"
 #include "daemon/reader/reader.h"
-#include "daemon/table/builder.h"
 
 void fuzz(struct text input);
 
@@ -28,10 +28,10 @@ bool fuzz_is_json(struct text text);
 
 struct fuzz_table {
     struct read_options options;
-    struct table_rules rules;
+    struct row_rules rules;
     struct limits limits;
 
-    struct table *table; /* NULL if the file was refused */
+    struct image *table; /* NULL if the file was refused */
     struct region image;
     uint64_t bad_rows;
     struct error err;

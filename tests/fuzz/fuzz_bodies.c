@@ -12,7 +12,7 @@ REPLACEMENT(enum call_step, call_respond, (struct call * call, int status, const
     return CALL_DONE;
 }
 
-static const struct table *table_with_key_columns(size_t count)
+static const struct image *table_with_key_columns(size_t count)
 {
     static const char *const names[] = {"id", "part"};
     static struct fuzz_table tables[COUNT_OF(names)];
@@ -39,7 +39,7 @@ static void run(struct call *call, struct text query)
     call->state =
         memset(buffer_reserve(&call->state_store, action->state_size), 0, action->state_size);
     if (options_parse(&call->options, query, action->options, &call->decoded, &call->err) &&
-        columns_project(call->table, &call->options, &call->columns, &call->projection,
+        columns_project(call->image, &call->options, &call->columns, &call->projection,
                         &call->err)) {
         enum call_step step = CALL_AGAIN;
         while (step == CALL_AGAIN)
@@ -63,7 +63,7 @@ void fuzz(struct text input)
     struct call *call = calloc(1, sizeof *call);
     REQUIRE(call);
     call->action = actions[choice % COUNT_OF(actions)];
-    call->table = table_with_key_columns(1 + choice / COUNT_OF(actions) % 2);
+    call->image = table_with_key_columns(1 + choice / COUNT_OF(actions) % 2);
     call->request = &request;
     call->out = &out;
     call->limits = DEFAULT_LIMITS;

@@ -39,11 +39,11 @@ static struct fuzz_table choose_settings(struct text *input)
     return settings;
 }
 
-static void write_rows(const struct table *table, struct buffer *out)
+static void write_rows(const struct image *table, struct buffer *out)
 {
     struct buffer key = {0};
     struct buffer scratch = {0};
-    struct table_cursor cursor = {0};
+    struct row_cursor cursor = {0};
     for (row_id row; (row = table->ops->next(table, &cursor));) {
         buffer_clear(&key);
         table->ops->write_key(table, row, &key);

@@ -69,10 +69,10 @@ static bool feed(struct reader *reader, struct text input, struct last_record *l
     return going;
 }
 
-static void check_table(const struct table *table, const struct last_record *last)
+static void check_table(const struct image *table, const struct last_record *last)
 {
     struct buffer out = {0};
-    struct table_cursor cursor = {0};
+    struct row_cursor cursor = {0};
     for (row_id row; (row = table->ops->next(table, &cursor)); buffer_clear(&out)) {
         table->ops->write_answer(table, row, &(struct projection){.shape = PROJECT_ROW}, &out);
         REQUIRE(fuzz_is_json(buffer_text(&out)));
@@ -103,7 +103,7 @@ void fuzz(struct text input)
     if (reader_open_file(reader, "topic", err) && feed(reader, input, &last, err) &&
         reader_close_file(reader, err) &&
         builder_finish(builder, &loaded.image, &size, &counts, err)) {
-        loaded.table = table_open((struct text){loaded.image.data, size}, err);
+        loaded.table = row_image_open((struct text){loaded.image.data, size}, err);
         REQUIRE(loaded.table);
         check_table(loaded.table, &last);
     }

@@ -4,8 +4,8 @@
 
 static void check_rows(struct rig *rig)
 {
-    const struct table *table = rig->table;
-    struct table_cursor cursor = {0};
+    const struct image *table = rig->table;
+    struct row_cursor cursor = {0};
     for (row_id row; (row = table->ops->next(table, &cursor));) {
         buffer_clear(&rig->answer);
         table->ops->write_answer(table, row, &(struct projection){.shape = PROJECT_ROW},

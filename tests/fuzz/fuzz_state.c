@@ -41,7 +41,7 @@ static void as_ledger(const char *folder, struct text contents)
 /* No input comes upon the checksum that would make it whole. */
 static void as_snapshot(const char *folder, struct text contents)
 {
-    struct image *image;
+    struct version_image *image;
     struct error err;
     write_file(folder, ID SNAPSHOT_SUFFIX, contents);
     REQUIRE(snapshot_open(folder, ID, SNAPSHOT_TO_CONSULT, NULL, &image, &err) != STORED_WHOLE);
@@ -53,9 +53,9 @@ void fuzz(struct text input)
     struct buffer sealed = {0};
     struct error err;
     REQUIRE(mkdtemp(folder));
-    seal_begin(&sealed, SEAL_LEDGER);
+    checksummed_begin(&sealed, LEDGER_FILE);
     buffer_append_text(&sealed, input);
-    REQUIRE(seal_end(&sealed, &err));
+    REQUIRE(checksummed_end(&sealed, &err));
     as_ledger(folder, input);
     as_ledger(folder, buffer_text(&sealed));
     as_snapshot(folder, input);

@@ -29,7 +29,7 @@ void fuzz_table_load(struct fuzz_table *loaded, struct text file, size_t piece)
     if (reader_open_file(reader, "file", err) && feed(reader, file, piece, err) &&
         reader_close_file(reader, err) &&
         builder_finish(builder, &loaded->image, &size, &counts, err)) {
-        loaded->table = table_open((struct text){loaded->image.data, size}, err);
+        loaded->table = row_image_open((struct text){loaded->image.data, size}, err);
         REQUIRE(loaded->table);
     }
     loaded->bad_rows = reader_bad_rows(reader);

@@ -4,8 +4,8 @@
  */
 #include <stdio.h>
 
+#include "daemon/base/checksummed.h"
 #include "daemon/base/files.h"
-#include "daemon/catalog/seal.h"
 
 /* The image and the envelope both have their format number in the same place. */
 enum { FORMAT_AT = 8, DIGEST_SIZE = 16, GREATEST_FILE = 1 << 20 };
@@ -15,7 +15,7 @@ static void replace_digest(struct buffer *contents, size_t at, struct text cover
 {
     struct digest digest = digest_of(covered);
     contents->size = at;
-    seal_put_digest(contents, digest);
+    pack_digest(contents, digest);
 }
 
 static void make_newer(struct buffer *contents, const char *part)
@@ -38,7 +38,7 @@ int main(int argc, char **argv)
     struct buffer contents = {0};
     struct error err = {.message = "usage: future_format FILE [PART]"};
     bool done = argc >= 2 && file_read(argv[1], GREATEST_FILE, &contents, &err) &&
-                contents.size >= (argc > 2 ? TRAILER_SIZE : SEAL_SIZE);
+                contents.size >= (argc > 2 ? TRAILER_SIZE : CHECKSUMMED_SIZE);
     if (done) {
         make_newer(&contents, argv[2]);
         done = file_replace(argv[1], buffer_text(&contents), &err);

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 
 #include "daemon/base/files.h"
+#include "daemon/build/rows/builder.h"
 #include "daemon/reader/reader.h"
-#include "daemon/table/builder.h"
 #include "proto/decompress.h"
 #include "proto/json_write.h"
 
@@ -39,12 +39,12 @@ static bool read_file(const char *path, size_t largest, struct reader *reader, s
 
 static bool print_table(struct text image, struct error *err)
 {
-    struct table *table = table_open(image, err);
+    struct image *table = row_image_open(image, err);
     if (!table)
         return false;
     struct buffer out = {0};
     struct buffer key = {0};
-    struct table_cursor cursor = {0};
+    struct row_cursor cursor = {0};
     for (row_id row; (row = table->ops->next(table, &cursor));) {
         buffer_clear(&key);
         table->ops->write_key(table, row, &key);
@@ -63,7 +63,7 @@ static bool print_table(struct text image, struct error *err)
 static bool load(const char *path, size_t largest, const char *key, struct error *err)
 {
     const struct limits limits = DEFAULT_LIMITS;
-    const struct table_rules rules = {.key = {&key, 1}, .key_separator = "-"};
+    const struct row_rules rules = {.key = {&key, 1}, .key_separator = "-"};
     const struct read_options options = {.key = rules.key, .quoting = true};
     struct builder *builder = builder_create(&rules, &limits, err);
     struct reader *reader =

@@ -25,12 +25,12 @@ static void define(const char *name, const char *definition)
 {
     struct error err;
     bool created;
-    struct entry *entry = catalog_define(catalog, name, text_of(definition), &created, &err);
-    assert_non_null(entry);
+    struct table *table = catalog_define(catalog, name, text_of(definition), &created, &err);
+    assert_non_null(table);
     /* By the end of a second poll the snapshot is written, and the catalog's threads are idle. */
     for (int poll = 0; poll < 2; poll++)
-        assert_true(entry_reload(entry, &(struct reload_request){0}, &err));
-    entry_release(entry);
+        assert_true(table_reload(table, &(struct reload_request){0}, &err));
+    table_release(table);
 }
 
 static int open_catalog(void **state)

@@ -4,7 +4,7 @@
 #include "daemon/base/files.h"
 #include "daemon/base/machine.h"
 #include "daemon/base/memory.h"
-#include "daemon/base/names.h"
+#include "proto/names.h"
 #include "tests/unit/support/fault.h"
 #include "tests/unit/support/unit.h"
 

@@ -27,20 +27,20 @@ static void upload(unsigned edition)
     assert_true(file_replace(IN_FOLDER(folder, "t.csv"), text_of(contents), &err));
 }
 
-static struct entry *table(void)
+static struct table *table(void)
 {
     return catalog_find(catalog, TEXT("t"));
 }
 
 static void reload(void)
 {
-    assert_true(entry_reload(table(), &(struct reload_request){0}, &err));
+    assert_true(table_reload(table(), &(struct reload_request){0}, &err));
 }
 
 static unsigned edition_in(const struct version *version)
 {
     assert_non_null(version);
-    const struct table *rows = version->table;
+    const struct image *rows = version->image;
     struct buffer out = {0};
     row_id row;
     rows->ops->find(rows, &TEXT("k"), 1, &row, &out);
@@ -55,7 +55,7 @@ static unsigned edition_in(const struct version *version)
 static unsigned served(void)
 {
     catalog_enter(catalog, 0);
-    unsigned edition = edition_in(entry_serving(table()));
+    unsigned edition = edition_in(table_serving(table()));
     catalog_leave(catalog, 0);
     return edition;
 }
@@ -63,7 +63,7 @@ static unsigned served(void)
 static enum error_code status_error(void)
 {
     struct table_status status;
-    assert_true(entry_status(table(), &status, &err));
+    assert_true(table_status(table(), &status, &err));
     table_status_release(&status);
     return status.error.code;
 }
@@ -137,16 +137,16 @@ TEST(a_start_that_fails_loses_nothing)
 TEST(a_pin_is_made_whole_or_not_at_all)
 {
     char first[VERSION_ID_SIZE];
-    memcpy(first, entry_serving(table())->id, sizeof first);
+    memcpy(first, table_serving(table())->id, sizeof first);
     upload(1);
     reload();
     for (unsigned n = 1;; n++) {
         fault_fail_allocation(n);
-        bool pinned = entry_pin(table(), text_of(first), &err);
+        bool pinned = table_pin(table(), text_of(first), &err);
         bool struck = fault_stop();
         assert_true(pinned || struck);
         assert_int_equal(served(), pinned ? 0 : 1);
-        assert_true(entry_unpin(table(), &err));
+        assert_true(table_unpin(table(), &err));
         if (!struck)
             break;
     }
@@ -158,14 +158,14 @@ TEST(a_definition_is_made_whole_or_not_at_all)
     for (unsigned n = 1;; n++) {
         bool created;
         fault_fail_allocation(n);
-        struct entry *entry =
+        struct table *entry =
             catalog_define(catalog, "u", TEXT("{\"map\": {\"k\": \"5\"}}"), &created, &err);
         bool struck = fault_stop();
         assert_true(entry || struck);
         assert_ptr_equal(catalog_find(catalog, TEXT("u")), entry);
         if (entry) {
             assert_true(catalog_drop(catalog, TEXT("u"), &err));
-            entry_release(entry);
+            table_release(entry);
         }
         assert_int_not_equal(access(IN_FOLDER(folder, "state/tables/u/definition"), F_OK), 0);
         if (!struck)
@@ -175,11 +175,11 @@ TEST(a_definition_is_made_whole_or_not_at_all)
 
 TEST(a_held_version_outlasts_its_replacement_and_erasure)
 {
-    struct version *held = version_hold(entry_serving(table()));
+    struct version *held = version_hold(table_serving(table()));
     upload(1);
     reload();
-    assert_true(entry_erase_history(table(), &err));
-    assert_null(entry_version_by_id(table(), text_of(held->id), &err));
+    assert_true(table_erase_history(table(), &err));
+    assert_null(table_version_by_id(table(), text_of(held->id), &err));
     assert_int_equal(err.code, ERROR_VERSION_GONE);
     assert_int_equal(edition_in(held), 0);
     version_release(held);

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "daemon/base/files.h"
-#include "daemon/segments/audience.h"
-#include "daemon/segments/id.h"
-#include "daemon/segments/registry.h"
+#include "daemon/build/segments/registry.h"
+#include "proto/image/segments/audience.h"
+#include "proto/image/segments/id.h"
 #include "tests/unit/support/fault.h"
 #include "tests/unit/support/segment_rig.h"
 #include "tests/unit/support/unit.h"
@@ -39,7 +39,7 @@ static struct buffer divisors(unsigned ids)
 static bool run_audience(struct rig *rig, const char *rules, struct buffer *members,
                          uint64_t *count)
 {
-    struct audience *audience = audience_create(segment_table_of(rig->table), &rig->err);
+    struct audience *audience = audience_create(segment_image_of(rig->table), &rig->err);
     bool ok = audience != NULL;
     struct text rest = text_of(rules);
     struct text list;
@@ -92,7 +92,7 @@ static void memory_changes_neither_rows_nor_keys(void **state)
     struct rig *rig = *state;
     struct buffer lines = divisors(IDS);
     build(rig, buffer_text(&lines));
-    assert_int_equal(segment_table_of(rig->table)->header->stripe_count, 2);
+    assert_int_equal(segment_image_of(rig->table)->header->stripe_count, 2);
     check_divisors(rig, IDS);
     struct digest contents = rig->result.contents;
 
@@ -174,7 +174,7 @@ static void ids_of_one_hash_stay_apart(void **state)
         buffer_printf(&lines, "u%u\t%u\n", (uint32_t)hashed[at - (i % 3 == 0)], i);
     for (uint64_t stripes = 1; stripes <= 2; stripes++) {
         build(rig, buffer_text(&lines));
-        assert_int_equal(segment_table_of(rig->table)->header->stripe_count, stripes);
+        assert_int_equal(segment_image_of(rig->table)->header->stripe_count, stripes);
         snprintf(id, sizeof id, "u%u", (uint32_t)hashed[at - 1]);
         assert_non_null(strstr(rig_lookup(rig, id), "\"entries\":10000,"));
         snprintf(id, sizeof id, "u%u", (uint32_t)hashed[at]);

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/table/image.h"
-#include "daemon/table/pairs.h"
+#include "daemon/build/rows/pairs.h"
+#include "proto/image/rows/layout.h"
 #include "tests/unit/support/fault.h"
 #include "tests/unit/support/table_asserts.h"
 
@@ -76,14 +76,14 @@ static void whole_windows_find_hits_and_misses(void **state)
     assert_done(fixture_finish(&f));
     assert_in_range(f.size, 1, 45 * ROWS);
 
-    for (unsigned first = 0; first < 2 * ROWS; first += TABLE_WINDOW) {
-        char names[TABLE_WINDOW][16];
-        struct text keys[TABLE_WINDOW];
-        row_id rows[TABLE_WINDOW];
-        for (unsigned i = 0; i < TABLE_WINDOW; i++)
+    for (unsigned first = 0; first < 2 * ROWS; first += IMAGE_WINDOW) {
+        char names[IMAGE_WINDOW][16];
+        struct text keys[IMAGE_WINDOW];
+        row_id rows[IMAGE_WINDOW];
+        for (unsigned i = 0; i < IMAGE_WINDOW; i++)
             keys[i] = (struct text){names[i], (size_t)sprintf(names[i], "k%011u", first + i)};
-        f.table->ops->find(f.table, keys, TABLE_WINDOW, rows, &f.scratch);
-        for (unsigned i = 0; i < TABLE_WINDOW; i += 2) {
+        f.table->ops->find(f.table, keys, IMAGE_WINDOW, rows, &f.scratch);
+        for (unsigned i = 0; i < IMAGE_WINDOW; i += 2) {
             buffer_clear(&f.out);
             struct cell_cursor cursor = {0};
             assert_true(f.table->ops->write_cell(f.table, rows[i], 1, &cursor, &f.out));
@@ -223,18 +223,18 @@ static void a_damaged_frame_is_refused(void **state)
     struct fixture f = {.rules = {.key = NAMES("id"), .value = "v", .reverse = true}};
     assert_builds("id=a;v=1", "id=b;v=2");
     for (size_t size = 0; size < f.size; size++)
-        assert_null(table_open((struct text){f.image.data, size}, &f.err));
+        assert_null(row_image_open((struct text){f.image.data, size}, &f.err));
 
-    struct image_header *header = (struct image_header *)f.image.data;
+    struct row_header *header = (struct row_header *)f.image.data;
     header->format++;
-    assert_null(table_open((struct text){f.image.data, f.size}, &f.err));
+    assert_null(row_image_open((struct text){f.image.data, f.size}, &f.err));
     assert_says("format");
     header->format--;
-    for (size_t at = offsetof(struct image_header, rows); at < sizeof *header; at++) {
-        if (at / 4 == offsetof(struct image_header, reserved) / 4 || at % 4 == 0)
+    for (size_t at = offsetof(struct row_header, rows); at < sizeof *header; at++) {
+        if (at / 4 == offsetof(struct row_header, reserved) / 4 || at % 4 == 0)
             continue;
         f.image.data[at] ^= 0x40;
-        assert_null(table_open((struct text){f.image.data, f.size}, &f.err));
+        assert_null(row_image_open((struct text){f.image.data, f.size}, &f.err));
         f.image.data[at] ^= 0x40;
     }
     assert_cleared();

@@ -1,5 +1,5 @@
 /* What makes two keys one, and what a key is found as. */
-#include "daemon/table/number.h"
+#include "proto/number.h"
 #include "tests/unit/support/table_asserts.h"
 
 static void numbers_have_one_value_however_spelled(void **state)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/base/digest.h"
+#include "proto/digest.h"
 
 /* They are held outside limits.memory, at about 400 bytes each. */
 enum { MOST_IN_MEMORY = 1 << 16 };

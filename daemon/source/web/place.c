@@ -4,7 +4,7 @@
 #include <curl/curl.h>
 #include <strings.h>
 
-#include "daemon/base/digest.h"
+#include "proto/digest.h"
 
 /*
  * Each list is of names between spaces, and a * ends a name's start. Short names such as `st` and

@@ -87,7 +87,7 @@ static bool open_image(struct rig *rig, int fd)
     if (image == MAP_FAILED)
         return error_no_memory(&rig->err);
     rig->image = image;
-    rig->table = segment_table_open((struct text){image, rig->result.image_size}, &rig->err);
+    rig->table = segment_image_open((struct text){image, rig->result.image_size}, &rig->err);
     return rig->table != NULL;
 }
 

@@ -1,8 +1,8 @@
 /* Builds segment tables from files in memory, in a temporary directory, as the catalog would. */
 #pragma once
 
-#include "daemon/segments/segment_build.h"
-#include "daemon/segments/segment_table.h"
+#include "daemon/build/segments/segment_build.h"
+#include "proto/image/segments/segment_image.h"
 
 struct rig_file {
     const char *name;
@@ -23,7 +23,7 @@ struct rig {
     struct error err;
     struct segment_result result;
     size_t files_parsed;
-    struct table *table; /* NULL if it failed */
+    struct image *table; /* NULL if it failed */
     void *image;
 
     struct buffer answer;

@@ -93,7 +93,8 @@ bool fixture_finish(struct fixture *fixture)
         return false;
     builder_free(fixture->builder);
     fixture->builder = NULL;
-    fixture->table = table_open((struct text){fixture->image.data, fixture->size}, &fixture->err);
+    fixture->table =
+        row_image_open((struct text){fixture->image.data, fixture->size}, &fixture->err);
     return fixture->table != NULL;
 }
 
@@ -124,7 +125,7 @@ bool fixture_reseed(struct fixture *fixture)
 
 static const char *answer(struct fixture *fixture, row_id row, const struct projection *projection)
 {
-    const struct table *table = fixture->table;
+    const struct image *table = fixture->table;
     struct projection usual = {table->value_column == NO_COLUMN ? PROJECT_ROW : PROJECT_COLUMN,
                                &table->value_column, 1};
     if (row == NO_ROW)
@@ -149,7 +150,7 @@ const char *fixture_get(struct fixture *fixture, const char *key)
 
 const char *fixture_get_parts(struct fixture *fixture, const char *first, const char *second)
 {
-    const struct table *table = fixture->table;
+    const struct image *table = fixture->table;
     struct text parts[] = {text_of(first), text_of(second)};
     return answer(fixture, table->ops->find_parts(table, parts, &fixture->scratch), NULL);
 }
@@ -160,7 +161,7 @@ const char *fixture_get_columns(struct fixture *fixture, const char *key, const 
     size_t count = 0;
     struct text rest = text_of(columns);
     for (struct text name; text_split(&rest, ',', &name); count++) {
-        numbers[count] = table_column(fixture->table, name);
+        numbers[count] = image_column(fixture->table, name);
         if (numbers[count] == NO_COLUMN)
             return "no such column";
     }
@@ -177,8 +178,8 @@ static struct buffer *next_word(struct fixture *fixture, bool first)
 
 const char *fixture_keys(struct fixture *fixture)
 {
-    const struct table *table = fixture->table;
-    struct table_cursor cursor = {0};
+    const struct image *table = fixture->table;
+    struct row_cursor cursor = {0};
     buffer_clear(&fixture->out);
     for (row_id row, seen = 0; (row = table->ops->next(table, &cursor)); seen++)
         table->ops->write_key(table, row, next_word(fixture, !seen));
@@ -195,7 +196,7 @@ const char *fixture_columns(struct fixture *fixture)
 
 const char *fixture_reverse(struct fixture *fixture, const char *value)
 {
-    const struct table *table = fixture->table;
+    const struct image *table = fixture->table;
     uint64_t first;
     uint64_t count = table->ops->reverse_find(table, text_of(value), &first, &fixture->scratch);
     buffer_clear(&fixture->out);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/table/builder.h"
+#include "daemon/build/rows/builder.h"
 
 #define NAMES(...)                                                                                 \
     ((struct name_list){(const char *const[]){__VA_ARGS__},                                        \
@@ -14,7 +14,7 @@
 
 /* Set `rules`, and `limits` if the defaults will not do. */
 struct fixture {
-    struct table_rules rules;
+    struct row_rules rules;
     struct limits limits;
     unsigned cores;
 
@@ -26,7 +26,7 @@ struct fixture {
     struct region image;
     size_t size;
     struct builder_counts counts;
-    struct table *table;
+    struct image *table;
 
     struct buffer out;
     struct buffer scratch;

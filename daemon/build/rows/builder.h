@@ -1,0 +1,33 @@
+/* Turns rows into an image, checking every rule on the way. For one thread at a time. */
+#pragma once
+
+#include "daemon/base/memory.h"
+#include "daemon/base/row.h"
+#include "daemon/settings/row_rules.h"
+#include "proto/image/image.h"
+#include "proto/limits.h"
+
+struct builder_counts {
+    uint64_t without_key;
+    uint64_t duplicates;
+};
+
+struct builder;
+
+/* `rules` and `limits` outlive the builder. */
+struct builder *builder_create(const struct row_rules *rules, const struct limits *limits,
+                               struct error *err);
+
+/* Lets it index a large table on several threads. */
+void builder_use_cores(struct builder *builder, unsigned cores);
+
+/* Before any other row: starts from the rows of a table that was built under the same rules. */
+bool builder_seed(struct builder *builder, const struct image *table, struct error *err);
+
+struct row_sink *builder_sink(struct builder *builder);
+
+/* Hands over the image, `*size` bytes at the start of `image`. A table may have no rows. */
+bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
+                    struct builder_counts *counts, struct error *err);
+
+void builder_free(struct builder *builder);

@@ -1,0 +1,76 @@
+/* Where parsed lines go, whatever they were parsed from: into the sorter, and into the counts. */
+#pragma once
+
+#include "daemon/build/segments/lexicon.h"
+#include "daemon/build/segments/sorter.h"
+#include "daemon/reader/reader.h"
+#include "daemon/settings/segment_options.h"
+
+/* All of it outlives the build. */
+struct segment_rules {
+    const struct segment_options *options;
+    const struct read_options *read;
+    const struct limits *limits;
+};
+
+struct left_out {
+    uint64_t without_id;
+    uint64_t bad;
+};
+
+struct collector {
+    struct segment_rules rules;
+    struct lexicon lexicon;
+    struct sorter *sorter;
+    uint64_t lines; /* that gave an id */
+    struct left_out left_out;
+
+    record_visitor *tap; /* also sees each record; may be NULL */
+    void *tap_context;
+
+    struct region record; /* room for any record */
+    struct region listed; /* uint32_t: the segments of the line in hand */
+    size_t listed_count;
+    bool bare_id; /* LINE_BARE_ID, for the line in hand */
+};
+
+/* On all zeros. It is to be freed in any case. */
+bool collector_init(struct collector *collector, const struct segment_rules *rules,
+                    const struct workspace *workspace, uint64_t memory, struct error *err);
+void collector_free(struct collector *collector);
+
+/* Empties the list of segments, and makes room for `count`. */
+bool collector_start_line(struct collector *collector, size_t count, struct error *err);
+
+static inline void collector_list(struct collector *collector, uint32_t segment)
+{
+    ((uint32_t *)collector->listed.data)[collector->listed_count++] = segment;
+}
+
+/*
+ * Whether text can be an id or a segment's name, which `what` calls it. A length past the limit
+ * or a control character is ERROR_BAD_ROW.
+ */
+bool collector_check_name(const struct collector *collector, struct text name, const char *what,
+                          struct error *err);
+
+size_t collector_longest_name(const struct collector *collector);
+
+/* The stored form of an id that is not too long. It is the id of the line in hand. */
+struct text collector_set_id(struct collector *collector, struct text id);
+
+bool collector_end_line(struct collector *collector, struct error *err);
+
+/* In place of all the above, for a record that was made earlier. */
+bool collector_add_record(struct collector *collector, const struct record *record,
+                          struct error *err);
+
+static inline bool collector_is_full(const struct collector *collector)
+{
+    return collector->rules.options->max_lines &&
+           collector->lines == collector->rules.options->max_lines;
+}
+
+/* Counts malformed lines that were left out earlier. Fails if that is too many in all. */
+bool collector_count_bad(struct collector *collector, uint64_t count, const char *file,
+                         struct error *err);

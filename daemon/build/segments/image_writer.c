@@ -1,0 +1,186 @@
+#include "daemon/build/segments/image_writer.h"
+
+#include "daemon/base/files.h"
+#include "daemon/build/segments/registry.h"
+#include "proto/image/segments/id.h"
+
+bool image_writer_open(struct image_writer *writer, const struct image_plan *plan,
+                       struct error *err)
+{
+    uint32_t segment_count = plan->ids_only ? 0 : plan->lexicon->count;
+    writer->plan = *plan;
+    writer->header = (struct segment_header){.magic = SEGMENT_IMAGE_MAGIC,
+                                             .format = SEGMENT_IMAGE_FORMAT,
+                                             .ids_only = plan->ids_only,
+                                             .segment_count = segment_count};
+    writer->contents = digester_create();
+    if (!writer->contents)
+        return error_no_memory(err);
+    if (!output_open(&writer->out, plan->fd, plan->offset + sizeof writer->header, err))
+        return false;
+    writer->out.digester = writer->contents;
+    return stripe_index_init(&writer->index, segment_count, plan->memory, err) &&
+           region_reserve(&writer->segments, segment_count * sizeof(struct image_segment), err);
+}
+
+void image_writer_close(struct image_writer *writer)
+{
+    output_close(&writer->out);
+    digester_free(writer->contents);
+    stripe_index_free(&writer->index);
+    region_free(&writer->stripes);
+    region_free(&writer->segments);
+    sorter_free(writer->aliases);
+    buffer_free(&writer->scratch);
+    *writer = (struct image_writer){0};
+}
+
+/* Chooses whether what is written from now on counts as contents. */
+static void count_as_contents(struct image_writer *writer, bool counts)
+{
+    output_flush(&writer->out);
+    writer->out.digester = counts ? writer->contents : NULL;
+}
+
+static bool end_stripe(struct image_writer *writer, struct error *err)
+{
+    uint64_t number = writer->header.stripe_count++;
+    if (!region_reserve(&writer->stripes, (number + 1) * sizeof(struct stripe), err))
+        return false;
+    struct stripe *stripe = (struct stripe *)writer->stripes.data + number;
+    count_as_contents(writer, false);
+    if (!stripe_index_write(&writer->index, &writer->out, stripe,
+                            (struct image_segment *)writer->segments.data, err))
+        return false;
+    count_as_contents(writer, true);
+    stripe->rows_at -= writer->plan.offset;
+    stripe->offsets_at -= writer->plan.offset;
+    stripe->buckets_at -= writer->plan.offset;
+    stripe->bitmaps_at -= writer->plan.offset;
+    return true;
+}
+
+static void write_id_and_counts(struct output *out, const struct image_row *row)
+{
+    struct text id = record_id(row->id);
+    char *start = output_room(out, id.size + KEY_SIZE + (size_t)4 * LARGEST_COUNT_SIZE);
+    char *at = mempcpy(count_write(start, id.size), id.data, id.size);
+    at = mempcpy(at, &row->key, KEY_SIZE);
+    at = count_write(at, row->entries);
+    at = count_write(at, row->total_segments);
+    at = count_write(at, row->unique_segments);
+    out->size += (size_t)(at - start);
+}
+
+static void write_places(struct output *out, const uint32_t *places, size_t count, unsigned size)
+{
+    while (count > 0) {
+        size_t piece = count < SEGMENTS_PER_RECORD ? count : SEGMENTS_PER_RECORD;
+        char *room = output_room(out, piece * sizeof *places);
+        for (size_t i = 0; i < piece; i++)
+            memcpy(room + i * size, &places[i], sizeof *places);
+        out->size += piece * size;
+        places += piece;
+        count -= piece;
+    }
+}
+
+/* For the row that is written next. Its position stands in for an id, to settle ties. */
+static bool add_alias(struct image_writer *writer, const struct record *id, struct error *err)
+{
+    struct text value = id_of_value(record_id(id), &writer->scratch);
+    if (!value.size)
+        return !writer->scratch.failed || error_no_memory(err);
+    if (!writer->aliases &&
+        !(writer->aliases = sorter_create(writer->plan.workspace, writer->plan.memory, err)))
+        return false;
+    uint64_t row = output_position(&writer->out) - writer->plan.offset;
+    char bytes[sizeof(struct record) + sizeof row];
+    struct record *alias = (struct record *)bytes;
+    *alias = (struct record){.hash = id_hash(value), .id_size = sizeof row};
+    memcpy(alias->bytes, &row, sizeof row);
+    writer->aliased = digest_chain(writer->aliased, digest_of(record_id(id)));
+    return sorter_add(writer->aliases, alias, err);
+}
+
+static bool write_alias(void *context, const struct record *record, struct error *err)
+{
+    uint64_t row;
+    memcpy(&row, record->bytes, sizeof row);
+    struct image_alias alias = {record->hash, row};
+    output_append(context, &alias, sizeof alias);
+    return output_check(context, err);
+}
+
+bool image_writer_add(struct image_writer *writer, const struct image_row *row, struct error *err)
+{
+    struct output *out = &writer->out;
+    size_t count = writer->plan.ids_only ? 0 : row->unique_segments;
+    if (row->bare_id && !add_alias(writer, row->id, err))
+        return false;
+    if (!stripe_index_add(&writer->index, output_position(out), row->id->hash, row->segments, count,
+                          err))
+        return false;
+    write_id_and_counts(out, row);
+    write_places(out, row->segments, count, image_place_size(writer->header.segment_count));
+    writer->header.rows++;
+    return !stripe_index_is_full(&writer->index, output_position(out)) || end_stripe(writer, err);
+}
+
+static uint64_t start_section(struct image_writer *writer)
+{
+    return output_align(&writer->out, sizeof(uint64_t)) - writer->plan.offset;
+}
+
+static void write_segments(struct image_writer *writer)
+{
+    struct segment_header *header = &writer->header;
+    struct image_segment *segments = (struct image_segment *)writer->segments.data;
+    header->segments_at = start_section(writer);
+    uint64_t name_at = header->segments_at + header->segment_count * sizeof *segments;
+    for (uint32_t i = 0; i < header->segment_count; i++) {
+        uint64_t size = lexicon_name(writer->plan.lexicon, writer->plan.order[i]).size;
+        segments[i].name_at = name_at;
+        segments[i].name_size = size;
+        name_at += size;
+        digester_add(writer->contents, (struct text){(const char *)&size, sizeof size});
+    }
+    output_append(&writer->out, segments, header->segment_count * sizeof *segments);
+    count_as_contents(writer, true);
+    for (uint32_t i = 0; i < header->segment_count; i++) {
+        struct text name = lexicon_name(writer->plan.lexicon, writer->plan.order[i]);
+        output_append(&writer->out, name.data, name.size);
+    }
+    count_as_contents(writer, false);
+}
+
+bool image_writer_end_rows(struct image_writer *writer, struct digest *contents, struct error *err)
+{
+    if (writer->index.row_count > 0 && !end_stripe(writer, err))
+        return false;
+    count_as_contents(writer, false);
+    writer->header.stripes_at = start_section(writer);
+    output_append(&writer->out, writer->stripes.data,
+                  writer->header.stripe_count * sizeof(struct stripe));
+    if (writer->aliases && !sorter_drain(writer->aliases, write_alias, &writer->out, err))
+        return false;
+    write_segments(writer);
+    *contents = digester_finish(writer->contents);
+    if (writer->aliases) {
+        writer->header.format = IMAGE_FORMAT_WITH_ALIASES;
+        *contents = digest_chain(*contents, writer->aliased);
+    }
+    return output_check(&writer->out, err);
+}
+
+bool image_writer_finish(struct image_writer *writer, struct text report, struct error *err)
+{
+    struct segment_header *header = &writer->header;
+    header->report_at = start_section(writer);
+    header->size = header->report_at + report.size;
+    output_append(&writer->out, report.data, report.size);
+    output_flush(&writer->out);
+    return output_check(&writer->out, err) &&
+           file_write_at(writer->plan.fd, (struct text){(const char *)header, sizeof *header},
+                         writer->plan.offset, err);
+}

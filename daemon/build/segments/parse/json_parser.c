@@ -1,0 +1,259 @@
+/* Takes rows from the reader that every table uses, so each form of JSON that it knows will do. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/build/segments/parse/line.h"
+#include "daemon/build/segments/parse/parser.h"
+#include "proto/json_scan.h"
+#include "proto/number.h"
+
+enum { COLUMN_ID, COLUMN_SEGMENTS, COLUMNS };
+enum { COLUMN_LIST_SIZE = 400 };
+
+struct json_parser {
+    struct parser parser;
+    struct row_sink sink;
+    struct collector *collector;
+    struct reader *reader;
+    const char *wanted[COLUMNS];
+    uint64_t bad_rows_counted;
+    bool met_segments;
+    struct error without_segments; /* what is wrong if no file turns out to have them */
+    struct buffer scratch;
+
+    /* Of the file. */
+    const char *name;
+    bool has_rows;
+    bool met_id;
+    bool met_exactly[COLUMNS];
+    struct buffer column_list; /* for a message */
+};
+
+static struct json_parser *of_sink(struct row_sink *sink)
+{
+    return (struct json_parser *)((char *)sink - offsetof(struct json_parser, sink));
+}
+
+static bool sink_open_file(struct row_sink *sink, const char *name, struct error *err)
+{
+    struct json_parser *self = of_sink(sink);
+    (void)err;
+    self->name = name;
+    self->has_rows = false;
+    buffer_clear(&self->column_list);
+    self->met_id = false;
+    memset(self->met_exactly, 0, sizeof self->met_exactly);
+    return true;
+}
+
+static uint32_t match_column(struct json_parser *self, struct text name)
+{
+    for (uint32_t column = 0; column < COLUMNS; column++) {
+        if (self->wanted[column] && text_is(name, self->wanted[column])) {
+            self->met_exactly[column] = true;
+            return column;
+        }
+    }
+    for (uint32_t column = 0; column < COLUMNS; column++)
+        if (self->wanted[column] && !self->met_exactly[column] &&
+            name_matches_loosely(name, text_of(self->wanted[column])))
+            return column;
+    return COLUMN_IGNORED;
+}
+
+static bool sink_column(struct row_sink *sink, struct text name, uint32_t *column,
+                        struct error *err)
+{
+    struct json_parser *self = of_sink(sink);
+    *column = match_column(self, name);
+    if (self->column_list.size < COLUMN_LIST_SIZE)
+        buffer_printf(&self->column_list, "%s%s", self->column_list.size ? ", " : "", QUOTED(name));
+    self->met_id |= *column == COLUMN_ID;
+    self->met_segments |= *column == COLUMN_SEGMENTS;
+    return !self->column_list.failed || error_no_memory(err);
+}
+
+/* Checks a segment's name or, with `listing`, lists it. */
+static bool take_name(struct collector *collector, struct text name, bool listing,
+                      struct error *err)
+{
+    uint32_t number;
+    if (!listing)
+        return collector_check_name(collector, name, "segment", err);
+    if (name.size == 0)
+        return true;
+    if (!lexicon_intern(&collector->lexicon, name, &number, err))
+        return false;
+    collector_list(collector, number);
+    return true;
+}
+
+static bool take_array(struct json_parser *self, struct text array, bool listing, struct error *err)
+{
+    struct scanner scanner = scanner_over(array);
+    scan_take(&scanner, '[');
+    for (bool first = true; scan_element(&scanner, first) == SCAN_OK; first = false) {
+        struct scanned value;
+        if (scan_value(&scanner, &value) != SCAN_OK ||
+            (value.kind != SCAN_STRING && value.kind != SCAN_NUMBER && value.kind != SCAN_NULL))
+            return error_set(err, ERROR_BAD_ROW, "%s holds more than strings and numbers",
+                             QUOTED(text_of(self->wanted[COLUMN_SEGMENTS])));
+        struct text name = scanned_text(&value, &self->scratch);
+        if (self->scratch.failed)
+            return error_no_memory(err);
+        if (value.kind != SCAN_NULL && !take_name(self->collector, name, listing, err))
+            return false;
+    }
+    return true;
+}
+
+/* In place of an array, text is a list between separators. */
+static bool take_segments(struct json_parser *self, const struct cell *cell, bool listing,
+                          struct error *err)
+{
+    if (cell->kind == CELL_NULL)
+        return true;
+    if (cell->kind == CELL_JSON && cell->text.data[0] == '[')
+        return take_array(self, cell->text, listing, err);
+    if (cell->kind == CELL_JSON)
+        return error_set(err, ERROR_BAD_ROW, "%s is not an array of segments",
+                         QUOTED(text_of(self->wanted[COLUMN_SEGMENTS])));
+    struct text separator = text_of(self->collector->rules.options->segment_separator);
+    if (!listing && !line_check_list(cell->text, separator, err))
+        return false;
+    for (struct text rest = cell->text; rest.size > 0;)
+        if (!take_name(self->collector, text_trim(line_take_piece(&rest, separator)), listing, err))
+            return false;
+    return true;
+}
+
+static bool take_row(struct json_parser *self, const struct cell *id, const struct cell *segments,
+                     struct error *err)
+{
+    struct collector *collector = self->collector;
+    if (id->kind == CELL_NULL || id->text.size == 0) {
+        collector->left_out.without_id++;
+        return true;
+    }
+    if (id->kind == CELL_JSON)
+        return error_set(err, ERROR_BAD_ROW, "%s is neither a string nor a number",
+                         QUOTED(text_of(self->wanted[COLUMN_ID])));
+    if (!collector_check_name(collector, id->text, "id", err) ||
+        !take_segments(self, segments, false, err))
+        return false;
+    collector_set_id(collector, id->text);
+    /* A plain number is its own value, so marking it would only cost time. */
+    collector->bare_id = id->kind == CELL_NUMBER && !number_is_plain(id->text);
+    return collector_start_line(collector, segments->text.size / 2 + 1, err) &&
+           take_segments(self, segments, true, err) && collector_end_line(collector, err);
+}
+
+/* The reader counts the rows that it leaves out, but knows nothing of those in cached files. */
+static bool count_bad_rows(struct json_parser *self, struct error *err)
+{
+    uint64_t more = reader_bad_rows(self->reader) - self->bad_rows_counted;
+    self->bad_rows_counted += more;
+    return collector_count_bad(self->collector, more, self->name, err);
+}
+
+static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t count, uint64_t line,
+                     struct error *err)
+{
+    struct json_parser *self = of_sink(sink);
+    struct cell found[COLUMNS] = {{.kind = CELL_NULL}, {.kind = CELL_NULL}};
+    for (size_t i = 0; i < count; i++)
+        found[cells[i].column] = cells[i];
+    self->has_rows = true;
+    if (!count_bad_rows(self, err))
+        return false;
+    if (!take_row(self, &found[COLUMN_ID], &found[COLUMN_SEGMENTS], err))
+        return error_wrap(err, "%s line %" PRIu64, self->name, line);
+    /* Failing is the one way to stop the reader at this very row. */
+    return !collector_is_full(self->collector) ||
+           error_set(err, ERROR_CANCELLED, "max_lines is reached");
+}
+
+static bool refuse_absent(const struct json_parser *self, size_t column, struct error *err)
+{
+    struct text list = buffer_text(&self->column_list);
+    return error_set(err, ERROR_BAD_DATA, "%s: no row has %s; set `%s` to one of %.*s", self->name,
+                     QUOTED(text_of(self->wanted[column])), column == COLUMN_ID ? "key" : "value",
+                     (int)list.size, list.data);
+}
+
+static bool sink_close_file(struct row_sink *sink, struct error *err)
+{
+    struct json_parser *self = of_sink(sink);
+    if (self->has_rows && !self->met_id)
+        return refuse_absent(self, COLUMN_ID, err);
+    if (self->has_rows && !self->met_segments && self->wanted[COLUMN_SEGMENTS])
+        refuse_absent(self, COLUMN_SEGMENTS, &self->without_segments);
+    return count_bad_rows(self, err);
+}
+
+static bool stopped_when_full(struct json_parser *self, struct error *err)
+{
+    return err->code == ERROR_CANCELLED && collector_is_full(self->collector) &&
+           sink_close_file(&self->sink, err);
+}
+
+static bool open_file(struct parser *parser, const char *name, struct error *err)
+{
+    return reader_open_file(((struct json_parser *)parser)->reader, name, err);
+}
+
+static bool feed(struct parser *parser, struct text bytes, struct error *err)
+{
+    struct json_parser *self = (struct json_parser *)parser;
+    return reader_feed(self->reader, bytes, err) || stopped_when_full(self, err);
+}
+
+static bool close_file(struct parser *parser, struct error *err)
+{
+    struct json_parser *self = (struct json_parser *)parser;
+    return reader_close_file(self->reader, err) || stopped_when_full(self, err);
+}
+
+static bool check_all(struct parser *parser, struct error *err)
+{
+    struct json_parser *self = (struct json_parser *)parser;
+    /* Cached files never pass through here, but their segments are in the lexicon. */
+    if (self->without_segments.code == ERROR_NONE || self->met_segments ||
+        self->collector->lexicon.count > 0)
+        return true;
+    *err = self->without_segments;
+    return false;
+}
+
+static void free_parser(struct parser *parser)
+{
+    struct json_parser *self = (struct json_parser *)parser;
+    reader_free(self->reader);
+    buffer_free(&self->scratch);
+    buffer_free(&self->column_list);
+    free(self);
+}
+
+struct parser *json_parser_create(struct collector *collector, struct error *err)
+{
+    const struct read_options *read = collector->rules.read;
+    struct json_parser *self = malloc(sizeof *self);
+    if (!self) {
+        (void)error_no_memory(err);
+        return NULL;
+    }
+    *self = (struct json_parser){
+        .parser = {open_file, feed, close_file, check_all, free_parser},
+        .sink = {.open_file = sink_open_file,
+                 .column = sink_column,
+                 .row = sink_row,
+                 .close_file = sink_close_file},
+        .collector = collector,
+        .wanted = {read->key.names[0], read->value},
+    };
+    self->reader = reader_create(read, collector->rules.limits, &self->sink, err);
+    if (self->reader)
+        return &self->parser;
+    free(self);
+    return NULL;
+}

@@ -1,0 +1,255 @@
+#include "daemon/build/segments/parse/line.h"
+
+#include "daemon/build/segments/parse/line_hints.h"
+#include "daemon/reader/input.h"
+#include "proto/image/segments/id.h"
+#include "proto/utf8.h"
+#include "proto/vector.h"
+
+enum { LAST_HEADER_LINE = 10 };
+
+struct text line_take_piece(struct text *rest, struct text separator)
+{
+    struct text piece = *rest;
+    const char *found = separator.size == 1
+                            ? memchr(piece.data, separator.data[0], piece.size)
+                            : memmem(piece.data, piece.size, separator.data, separator.size);
+    if (!found) {
+        *rest = (struct text){0};
+        return piece;
+    }
+    *rest = text_between(found + separator.size, piece.data + piece.size);
+    return text_between(piece.data, found);
+}
+
+/* Without the spaces and the quotes that a spreadsheet or a CSV writer puts around it. */
+static struct text bare(struct text field)
+{
+    if (field.size == 0 || (field.data[0] > '"' && field.data[field.size - 1] > '"'))
+        return field;
+    field = text_trim(field);
+    if (field.size >= 2 && field.data[0] == '"' &&
+        memchr(field.data + 1, '"', field.size - 1) == field.data + field.size - 1)
+        return text_trim((struct text){field.data + 1, field.size - 2});
+    return field;
+}
+
+/* The quote or bracket that would close what `name` leaves open at its start, or 0. */
+static char missing_closer(struct text name)
+{
+    if (text_starts_with(name, "[") || text_starts_with(name, "{")) {
+        char closer = name.data[0] == '[' ? ']' : '}';
+        return memchr(name.data, closer, name.size) ? 0 : closer;
+    }
+    if (!text_starts_with(name, "\""))
+        return 0;
+    size_t quotes = 0;
+    for (size_t i = 0; i < name.size; i++)
+        quotes += name.data[i] == '"';
+    return quotes % 2 ? '"' : 0;
+}
+
+bool line_check_list(struct text list, struct text separator, struct error *err)
+{
+    const char *opened = NULL;
+    char closer = 0;
+    for (struct text rest = list; rest.data;) {
+        struct text name = text_trim(line_take_piece(&rest, separator));
+        if (!closer) {
+            opened = name.data;
+            closer = missing_closer(name);
+        } else if (name.size > 0 && name.data[name.size - 1] == closer) {
+            return error_set(err, ERROR_BAD_ROW,
+                             "segment_separator would cut through %s; write the list without "
+                             "brackets or inner quotes, or as an array in JSON lines",
+                             QUOTED(text_between(opened, name.data + name.size)));
+        }
+    }
+    return true;
+}
+
+static bool check_name(const struct line_reader *reader, struct text name, const char *what,
+                       struct error *err)
+{
+    if (utf8_valid_prefix(name) < name.size)
+        return error_set(err, ERROR_BAD_DATA, NOT_UTF8_ADVICE);
+    return collector_check_name(reader->collector, name, what, err);
+}
+
+static bool refuse_separator(const struct line_reader *reader, struct text line, char likely,
+                             struct error *err)
+{
+    if (line.data[0] == '{' || line.data[0] == '[')
+        return error_set(err, ERROR_BAD_ROW,
+                         "this looks like JSON; set `key` and `value` to the names of the id and "
+                         "of the array of segments");
+    if (likely)
+        return error_set(
+            err, ERROR_BAD_ROW, "no %s follows the id in %s; if %s does, set id_separator to that",
+            QUOTED(reader->id_separator), QUOTED(line), QUOTED(((struct text){&likely, 1})));
+    return error_set(err, ERROR_BAD_ROW, "no %s (id_separator) follows the id in %s",
+                     QUOTED(reader->id_separator), QUOTED(line));
+}
+
+static bool check_text_id(const struct line_reader *reader, struct text line, struct text id,
+                          struct error *err)
+{
+    /* Any separator but a tab may have been found among the segments, past the real one. */
+    char likely = 0;
+    if (!text_is(reader->id_separator, "\t"))
+        likely = hint_separator_in_id(id);
+    if (likely || text_starts_with(id, "{\""))
+        return refuse_separator(reader, line, likely, err);
+    return check_name(reader, id, "id", err);
+}
+
+/* A line with an id alone is the natural way to write no segments only in these two cases. */
+static bool check_lone_id(const struct line_reader *reader, struct text line, struct error *err)
+{
+    char likely = hint_separator(line);
+    if (!likely && (reader->collector->rules.options->ids_only ||
+                    text_equal(reader->id_separator, reader->segment_separator)))
+        return true;
+    if (utf8_valid_prefix(line) < line.size)
+        return check_name(reader, line, "line", err);
+    return refuse_separator(reader, line, likely, err);
+}
+
+/* Lists segments for as long as they are short and known, which also means clean. */
+static struct text list_short_segments(struct collector *collector, struct text rest,
+                                       char separator)
+{
+    const char *at = rest.data;
+    const char *end = rest.data + rest.size;
+    while (at < end) {
+        unsigned found = vector_mask(vector_load(at) == (signed char)separator);
+        size_t size = (size_t)__builtin_ctz(found | 1U << VECTOR_SIZE);
+        if (size > (size_t)(end - at))
+            size = (size_t)(end - at);
+        if (size == 0 || size > SHORT_NAME_SIZE)
+            return text_between(at, end);
+        uint32_t number = lexicon_find_short(&collector->lexicon, (struct text){at, size});
+        if (number == NO_SEGMENT)
+            return text_between(at, end);
+        collector_list(collector, number);
+        at += size + 1;
+    }
+    return (struct text){0};
+}
+
+/* Lists the known segments up to the first new one, and returns the rest from there. */
+static struct text list_known_segments(const struct line_reader *reader, struct text rest)
+{
+    if (reader->segment_separator.size == 1)
+        rest = list_short_segments(reader->collector, rest, reader->segment_separator.data[0]);
+    while (rest.data) {
+        struct text from = rest;
+        struct text name = bare(line_take_piece(&rest, reader->segment_separator));
+        if (name.size == 0)
+            continue;
+        uint32_t number = lexicon_find(&reader->collector->lexicon, name);
+        if (number == NO_SEGMENT)
+            return from;
+        collector_list(reader->collector, number);
+    }
+    return rest;
+}
+
+/* All are checked before any is added, since a malformed line must leave no name behind. */
+static bool list_new_segments(const struct line_reader *reader, struct text segments,
+                              struct error *err)
+{
+    for (struct text rest = segments; rest.data;)
+        if (!check_name(reader, bare(line_take_piece(&rest, reader->segment_separator)), "segment",
+                        err))
+            return false;
+    if (!line_check_list(segments, reader->segment_separator, err))
+        return false;
+    for (struct text rest = segments; rest.data;) {
+        struct text name = bare(line_take_piece(&rest, reader->segment_separator));
+        uint32_t number;
+        if (name.size == 0)
+            continue;
+        if (!lexicon_intern(&reader->collector->lexicon, name, &number, err))
+            return false;
+        collector_list(reader->collector, number);
+    }
+    return true;
+}
+
+static void watch_separator(struct line_reader *reader, struct text segments, uint64_t number)
+{
+    struct text rest = segments;
+    line_take_piece(&rest, reader->segment_separator);
+    reader->file.has_segment_separator = rest.data != NULL;
+    if (!reader->file.doubtful_separator) {
+        reader->file.doubtful_separator = hint_separator_in_segment(segments);
+        reader->file.doubtful_line = number;
+    }
+}
+
+static bool read_segments(struct line_reader *reader, struct text segments, uint64_t number,
+                          struct error *err)
+{
+    if (!collector_start_line(reader->collector, segments.size / 2 + 1, err))
+        return false;
+    if (segments.size == 0)
+        return true;
+    struct text rest = list_known_segments(reader, segments);
+    if (rest.data && !list_new_segments(reader, rest, err))
+        return false;
+    if (!reader->file.has_segment_separator)
+        watch_separator(reader, segments, number);
+    return true;
+}
+
+/* The first line may be one, and in files that were joined it comes again. */
+static bool is_header(struct line_reader *reader, struct text id, struct text segments)
+{
+    if (reader->file.has_lines &&
+        !text_equal(id, (struct text){reader->file.header_id, reader->file.header_id_size}))
+        return false;
+    if (id.size > sizeof reader->file.header_id || !hint_is_header(id, segments))
+        return false;
+    memcpy(reader->file.header_id, id.data, id.size);
+    reader->file.header_id_size = id.size;
+    reader->file.has_lines = true;
+    return true;
+}
+
+/* Else segments would be served as ids, or a title as one. */
+static bool check_stray_header(struct text id, struct text segments, struct error *err)
+{
+    bool reversed = hint_names_both_columns(segments, id);
+    if (!reversed && !hint_names_both_columns(id, segments))
+        return true;
+    return error_set(err, ERROR_BAD_DATA,
+                     "this header %s; to read the file by its header, set `key` to %s and `value` "
+                     "to %s",
+                     reversed ? "has the id second" : "is not the first line",
+                     QUOTED(reversed ? segments : id), QUOTED(reversed ? id : segments));
+}
+
+bool line_read(struct line_reader *reader, struct text line, uint64_t number, struct error *err)
+{
+    struct collector *collector = reader->collector;
+    while (line.size > 0 && line.data[0] == ' ')
+        line = (struct text){line.data + 1, line.size - 1};
+    struct text rest = line;
+    struct text id = bare(line_take_piece(&rest, reader->id_separator));
+    struct text segments = rest.data ? bare(rest) : TEXT("");
+    if (id.size == 0) {
+        collector->left_out.without_id += segments.size > 0;
+        return true;
+    }
+    if (is_header(reader, id, segments))
+        return true;
+    if ((number <= LAST_HEADER_LINE && !check_stray_header(id, segments, err)) ||
+        (!rest.data && !check_lone_id(reader, text_trim(line), err)))
+        return false;
+    reader->file.has_lines = true;
+    bool is_hex =
+        id.size <= collector_longest_name(collector) && id_is_hex(collector_set_id(collector, id));
+    return (is_hex || check_text_id(reader, line, id, err)) &&
+           read_segments(reader, segments, number, err) && collector_end_line(collector, err);
+}

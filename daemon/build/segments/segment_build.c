@@ -1,0 +1,204 @@
+#include "daemon/build/segments/segment_build.h"
+
+#include <stdlib.h>
+
+#include "daemon/build/segments/cache.h"
+#include "daemon/build/segments/parse/parser.h"
+#include "daemon/build/segments/parsed_file.h"
+#include "daemon/build/segments/report.h"
+#include "daemon/build/segments/rollup.h"
+
+enum {
+    LEAST_MEMORY = 128 << 10,
+    STRIPE_SHARE = 8, /* a stripe's index may take this part of the memory, the sorter the rest */
+};
+
+struct segment_build {
+    struct segment_site site;
+    uint64_t stripe_memory;
+    struct collector collector;
+    struct parser *parser;
+    struct cache cache;
+    struct recorder recorder;
+    struct registry registry;
+    struct report report;
+
+    /* Of the file. */
+    char *name;
+    struct cache_entry *cached; /* NULL if it is not to be cached */
+    bool parsing;
+};
+
+/* It leaves half of the free budget to everything else: spilling is better than failing. */
+static uint64_t usable_memory(const struct segment_options *options)
+{
+    uint64_t limit = memory_limit();
+    uint64_t used = memory_used();
+    uint64_t spare = limit > used ? (limit - used) / 2 : 0;
+    uint64_t memory = options->build_memory < spare ? options->build_memory : spare;
+    return memory < LEAST_MEMORY ? LEAST_MEMORY : memory;
+}
+
+static bool prepare_cache(struct segment_build *build, const struct source_plan *plan,
+                          struct error *err)
+{
+    const struct segment_site *site = &build->site;
+    bool wanted = site->rules.options->cache_parsed;
+    if ((site->clean || !wanted) && !cache_erase(site->workspace.directory, err))
+        return false;
+    return !wanted || cache_open(&build->cache, &site->workspace, site->shape, plan, err);
+}
+
+static bool prepare(struct segment_build *build, const struct source_plan *plan, struct error *err)
+{
+    const struct segment_site *site = &build->site;
+    uint64_t memory = usable_memory(site->rules.options);
+    build->stripe_memory = memory / STRIPE_SHARE;
+    enum registry_start start = site->has_versions ? REGISTRY_EXPECTED : REGISTRY_IF_ANY;
+    /* The registry comes first: if it is damaged, nothing is downloaded in vain. */
+    if (!registry_open(&build->registry, &site->workspace, site->clean ? REGISTRY_AFRESH : start,
+                       err) ||
+        !prepare_cache(build, plan, err) ||
+        !collector_init(&build->collector, &site->rules, &site->workspace,
+                        memory - build->stripe_memory, err))
+        return false;
+    build->parser = site->rules.read->key.count > 0 ? json_parser_create(&build->collector, err)
+                                                    : text_parser_create(&build->collector, err);
+    return build->parser != NULL;
+}
+
+struct segment_build *segment_build_create(const struct segment_site *site,
+                                           const struct source_plan *plan, struct error *err)
+{
+    struct segment_build *build = calloc(1, sizeof *build);
+    if (!build) {
+        (void)error_no_memory(err);
+        return NULL;
+    }
+    build->site = *site;
+    build->report = report_start();
+    if (prepare(build, plan, err))
+        return build;
+    segment_build_free(build);
+    return NULL;
+}
+
+void segment_build_free(struct segment_build *build)
+{
+    if (!build)
+        return;
+    if (build->parser)
+        build->parser->free(build->parser);
+    recorder_free(&build->recorder);
+    collector_free(&build->collector);
+    cache_close(&build->cache);
+    registry_close(&build->registry);
+    report_free(&build->report);
+    free(build->name);
+    free(build);
+}
+
+bool segment_build_has_file(struct segment_build *build, const struct source_file *file)
+{
+    struct cache_entry *entry = cache_find(&build->cache, file);
+    return entry && cache_promise(&build->cache, entry);
+}
+
+bool segment_build_open_file(struct segment_build *build, const struct source_file *file,
+                             struct error *err)
+{
+    free(build->name);
+    build->name = strdup(file->name);
+    build->cached = cache_find(&build->cache, file);
+    build->parsing = false;
+    report_file(&build->report, file->name, build->collector.lines);
+    return build->name || error_no_memory(err);
+}
+
+static bool start_parsing(struct segment_build *build, struct error *err)
+{
+    if (build->parsing)
+        return true;
+    build->parsing = true;
+    return build->parser->open_file(build->parser, build->name, err) &&
+           (!build->cached ||
+            recorder_start(&build->recorder, &build->collector, &build->site.workspace, err));
+}
+
+static enum source_flow flow_after(const struct segment_build *build, bool ok)
+{
+    if (!ok)
+        return FLOW_FAILED;
+    return collector_is_full(&build->collector) ? FLOW_ENOUGH : FLOW_MORE;
+}
+
+enum source_flow segment_build_feed(struct segment_build *build, struct text bytes,
+                                    struct error *err)
+{
+    struct parser *parser = build->parser;
+    return flow_after(build, bytes.size == 0 ||
+                                 (start_parsing(build, err) && parser->feed(parser, bytes, err)));
+}
+
+static bool check_all(const struct segment_build *build, struct error *err)
+{
+    return !build->parser->check_all || build->parser->check_all(build->parser, err);
+}
+
+enum source_flow segment_build_close_file(struct segment_build *build, struct digest *digest,
+                                          struct error *err)
+{
+    char path[PATH_MAX];
+    if (build->cached)
+        cache_path(path, &build->cache, build->cached);
+    if (build->cached && build->cached->promised && !build->parsing)
+        return flow_after(build, parsed_file_replay(path, build->name, &build->collector,
+                                                    &build->site.workspace, digest, err));
+    bool ok = start_parsing(build, err) && build->parser->close_file(build->parser, err);
+    /* Replayed, a file that the parser has doubts about would raise none. */
+    if (ok && build->cached && !collector_is_full(&build->collector) &&
+        check_all(build, &(struct error){0}))
+        ok = recorder_commit(&build->recorder, *digest, path, err);
+    recorder_stop(&build->recorder);
+    return flow_after(build, ok);
+}
+
+uint64_t segment_build_lines(const struct segment_build *build)
+{
+    return build->collector.lines;
+}
+
+static bool write_image(struct segment_build *build, struct image_writer *writer,
+                        struct segment_result *result, struct error *err)
+{
+    struct buffer report = {0};
+    bool ok = rollup(build->collector.sorter, &build->registry, writer, err) &&
+              image_writer_end_rows(writer, &result->contents, err) &&
+              report_write(&build->report, build->collector.lines, writer->header.rows,
+                           build->site.rules.options->max_lines, &report, err) &&
+              image_writer_finish(writer, buffer_text(&report), err);
+    buffer_free(&report);
+    result->image_size = writer->header.size;
+    result->left_out = build->collector.left_out;
+    return ok;
+}
+
+bool segment_build_finish(struct segment_build *build, struct segment_result *result,
+                          struct error *err)
+{
+    struct region order = {0};
+    if (!check_all(build, err) || !lexicon_sort(&build->collector.lexicon, &order, err))
+        return false;
+    struct image_plan plan = {.fd = build->site.image_fd,
+                              .offset = build->site.image_offset,
+                              .memory = build->stripe_memory,
+                              .workspace = &build->site.workspace,
+                              .ids_only = build->site.rules.options->ids_only,
+                              .lexicon = &build->collector.lexicon,
+                              .order = (const uint32_t *)order.data};
+    struct image_writer writer = {0};
+    bool ok = image_writer_open(&writer, &plan, err) && write_image(build, &writer, result, err);
+    image_writer_close(&writer);
+    region_free(&order);
+    return ok && registry_commit(&build->registry, err);
+}

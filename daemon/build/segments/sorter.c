@@ -1,0 +1,235 @@
+/*
+ * Records are dealt into 256 partitions by the top byte of their hash. A partition is a chain of
+ * chunks in one arena:
+ *
+ *     partition -> | link | record record ... | -> | link | record record ... | -> none
+ *
+ * Each partition is small enough to be sorted and copied out within the processor's cache. When
+ * the arena is full, the sorted partitions go to disk as one run, and at the end the runs are
+ * merged. So no partition ever has to fit in memory, however the ids are skewed.
+ */
+#include "daemon/build/segments/sorter.h"
+
+#include <stdlib.h>
+
+#include "daemon/build/segments/spill.h"
+
+enum {
+    PARTITIONS = 256,
+    SMALLEST_CHUNK = 256,
+    LARGEST_CHUNK = 32 << 10,
+    RADIX_FROM = 32,
+    RADIX_PASSES = 3, /* over the hash's lower bytes */
+    PREFETCH_AHEAD = 8,
+};
+
+/* Offsets into the arena have 32 bits. */
+#define LARGEST_ARENA ((uint64_t)4000 << 20)
+
+/* The records of a chunk. The link to the chunk before lies just ahead of them. */
+struct link {
+    uint32_t start;
+    uint32_t end; /* 0: no chunk */
+};
+
+struct partition {
+    struct link chunk;
+    uint32_t room_end;
+    uint32_t count;
+};
+
+struct sorter {
+    const struct workspace *workspace;
+    uint64_t memory;
+    struct region arena;
+    size_t used;
+    uint32_t fullest;      /* the most records that a partition had on taking a chunk */
+    struct region entries; /* uint64_t, hash above offset: a partition's, and as many spare */
+    struct spill spill;
+    struct partition partitions[PARTITIONS];
+};
+
+struct sorter *sorter_create(const struct workspace *workspace, uint64_t memory, struct error *err)
+{
+    struct sorter *sorter = calloc(1, sizeof *sorter);
+    if (!sorter) {
+        (void)error_no_memory(err);
+        return NULL;
+    }
+    sorter->workspace = workspace;
+    sorter->memory = memory < LARGEST_ARENA ? memory : LARGEST_ARENA;
+    return sorter;
+}
+
+void sorter_free(struct sorter *sorter)
+{
+    if (!sorter)
+        return;
+    region_free(&sorter->arena);
+    region_free(&sorter->entries);
+    spill_close(&sorter->spill);
+    free(sorter);
+}
+
+static const struct record *record_at(const char *arena, uint64_t entry)
+{
+    return (const struct record *)(arena + (uint32_t)entry);
+}
+
+static void list_entries(const char *arena, struct link chunk, uint64_t *entries)
+{
+    while (chunk.end) {
+        for (uint32_t at = chunk.start; at < chunk.end; at += record_size(record_at(arena, at))) {
+            __builtin_prefetch(arena + at + 1024);
+            *entries++ = (uint64_t)record_at(arena, at)->hash << 32 | at;
+        }
+        memcpy(&chunk, arena + chunk.start - sizeof chunk, sizeof chunk);
+    }
+}
+
+static int compare_entries(const void *a, const void *b, void *arena)
+{
+    return record_compare(record_at(arena, *(const uint64_t *)a),
+                          record_at(arena, *(const uint64_t *)b));
+}
+
+/* Returns the array that the result is in. */
+static uint64_t *sort_by_hash(uint64_t *entries, uint64_t *spare, size_t count)
+{
+    uint32_t places[RADIX_PASSES][256] = {0};
+    for (size_t i = 0; i < count; i++)
+        for (unsigned pass = 0; pass < RADIX_PASSES; pass++)
+            places[pass][(uint8_t)(entries[i] >> (32 + 8 * pass))]++;
+    for (unsigned pass = 0; pass < RADIX_PASSES; pass++) {
+        uint32_t *place = places[pass];
+        for (uint32_t byte = 0, total = 0; byte < 256; byte++) {
+            total += place[byte];
+            place[byte] = total - place[byte];
+        }
+        for (size_t i = 0; i < count; i++)
+            spare[place[(uint8_t)(entries[i] >> (32 + 8 * pass))]++] = entries[i];
+        uint64_t *sorted = spare;
+        spare = entries;
+        entries = sorted;
+    }
+    return entries;
+}
+
+/* Sorts the leading entries that share a hash, and counts them. Nearly always they are one id. */
+static size_t settle_ties(char *arena, uint64_t *entries, size_t count)
+{
+    const struct record *first = record_at(arena, entries[0]);
+    bool one_id = true;
+    size_t tied = 1;
+    for (; tied < count && entries[tied] >> 32 == first->hash; tied++)
+        one_id = one_id && record_same_id(first, record_at(arena, entries[tied]));
+    if (!one_id)
+        qsort_r(entries, tied, sizeof *entries, compare_entries, arena);
+    return tied;
+}
+
+static bool drain_partition(struct sorter *sorter, const struct partition *partition,
+                            record_visitor *visit, void *context, struct error *err)
+{
+    size_t count = partition->count;
+    if (!workspace_check(sorter->workspace, err) ||
+        !region_reserve(&sorter->entries, 2 * count * sizeof(uint64_t), err))
+        return false;
+    char *arena = sorter->arena.data;
+    uint64_t *entries = (uint64_t *)sorter->entries.data;
+    list_entries(arena, partition->chunk, entries);
+    if (count < RADIX_FROM)
+        qsort_r(entries, count, sizeof *entries, compare_entries, arena);
+    else
+        entries = sort_by_hash(entries, entries + count, count);
+
+    for (size_t i = 0, settled = 0; i < count; i++) {
+        if (i + PREFETCH_AHEAD < count) {
+            const char *ahead = (const char *)record_at(arena, entries[i + PREFETCH_AHEAD]);
+            __builtin_prefetch(ahead);
+            __builtin_prefetch(ahead + 63);
+        }
+        if (i == settled)
+            settled += settle_ties(arena, entries + i, count - i);
+        if (!visit(context, record_at(arena, entries[i]), err))
+            return false;
+    }
+    return true;
+}
+
+static bool drain_arena(struct sorter *sorter, record_visitor *visit, void *context,
+                        struct error *err)
+{
+    for (size_t i = 0; i < PARTITIONS; i++)
+        if (sorter->partitions[i].count > 0 &&
+            !drain_partition(sorter, &sorter->partitions[i], visit, context, err))
+            return false;
+    memset(sorter->partitions, 0, sizeof sorter->partitions);
+    sorter->used = 0;
+    sorter->fullest = 0;
+    region_free(&sorter->entries);
+    return true;
+}
+
+static bool spill_arena(struct sorter *sorter, struct error *err)
+{
+    return spill_begin_run(&sorter->spill, sorter->workspace, err) &&
+           drain_arena(sorter, spill_append, &sorter->spill, err) &&
+           spill_end_run(&sorter->spill, err);
+}
+
+/* Chunks grow with the arena, so that the unfilled ones are a small share of it. */
+static size_t chunk_size(const struct sorter *sorter, size_t record_size)
+{
+    size_t size = sorter->used / PARTITIONS / 8;
+    if (size > LARGEST_CHUNK)
+        size = LARGEST_CHUNK;
+    if (size < SMALLEST_CHUNK)
+        size = SMALLEST_CHUNK;
+    return sizeof(struct link) + (size < record_size ? record_size : size);
+}
+
+static bool add_chunk(struct sorter *sorter, struct partition *partition, size_t record_size,
+                      struct error *err)
+{
+    if (partition->count > sorter->fullest)
+        sorter->fullest = partition->count;
+    size_t size = chunk_size(sorter, record_size);
+    size_t for_sorting = 2 * sizeof(uint64_t) * sorter->fullest;
+    if (sorter->used + size + for_sorting > sorter->memory && !spill_arena(sorter, err))
+        return false;
+    if (!region_reserve(&sorter->arena, sorter->used + size, err))
+        return false;
+    memcpy(sorter->arena.data + sorter->used, &partition->chunk, sizeof(struct link));
+    uint32_t start = (uint32_t)(sorter->used + sizeof(struct link));
+    sorter->used += size;
+    partition->chunk = (struct link){start, start};
+    partition->room_end = (uint32_t)sorter->used;
+    return true;
+}
+
+bool sorter_add(struct sorter *sorter, const struct record *record, struct error *err)
+{
+    struct partition *partition = &sorter->partitions[record->hash >> 24];
+    size_t size = record_size(record);
+    if (partition->room_end - partition->chunk.end < size &&
+        !add_chunk(sorter, partition, size, err))
+        return false;
+    char *room = sorter->arena.data + partition->chunk.end;
+    /* The processor cannot follow this many streams by itself. */
+    __builtin_prefetch(room + 128, 1);
+    memcpy(room, record, size);
+    partition->chunk.end += (uint32_t)size;
+    partition->count++;
+    return true;
+}
+
+bool sorter_drain(struct sorter *sorter, record_visitor *visit, void *context, struct error *err)
+{
+    if (sorter->spill.run_count == 0)
+        return drain_arena(sorter, visit, context, err);
+    if (!spill_arena(sorter, err))
+        return false;
+    region_free(&sorter->arena);
+    return spill_merge(&sorter->spill, sorter->workspace, sorter->memory, visit, context, err);
+}

@@ -1,0 +1,147 @@
+#include "daemon/build/segments/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "daemon/base/files.h"
+
+enum { STRETCH = 8 << 20, STRETCHES_IN_FLIGHT = 16 };
+
+bool workspace_check(const struct workspace *workspace, struct error *err)
+{
+    return !*workspace->cancelled || error_set(err, ERROR_CANCELLED, "the build was cancelled");
+}
+
+int workspace_create_file(const struct workspace *workspace, struct error *err)
+{
+    int fd = open(workspace->directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        error_format(err, ERROR_DISK, "cannot create a file in %s: %m", workspace->directory);
+    return fd;
+}
+
+bool output_open(struct output *out, int fd, uint64_t offset, struct error *err)
+{
+    *out = (struct output){.fd = fd, .offset = offset};
+    return region_reserve(&out->buffer, STREAM_BUFFER_SIZE, err);
+}
+
+void output_close(struct output *out)
+{
+    region_free(&out->buffer);
+}
+
+static void write_behind(int fd, uint64_t stretch)
+{
+    sync_file_range(fd, (off_t)stretch * STRETCH, STRETCH, SYNC_FILE_RANGE_WRITE);
+    if (stretch >= STRETCHES_IN_FLIGHT)
+        posix_fadvise(fd, (off_t)(stretch - STRETCHES_IN_FLIGHT) * STRETCH, STRETCH,
+                      POSIX_FADV_DONTNEED);
+}
+
+void output_flush(struct output *out)
+{
+    struct text bytes = {out->buffer.data, out->size};
+    if (out->digester)
+        digester_add(out->digester, bytes);
+    if (out->error.code == ERROR_NONE && !file_write_at(out->fd, bytes, out->offset, &out->error))
+        error_prepend(&out->error, "a segment table is built in state_dir, which needs room");
+    uint64_t stretch = out->offset / STRETCH;
+    if (out->to_be_synced && output_position(out) / STRETCH > stretch)
+        write_behind(out->fd, stretch);
+    out->offset += out->size;
+    out->size = 0;
+}
+
+bool output_check(const struct output *out, struct error *err)
+{
+    if (out->error.code == ERROR_NONE)
+        return true;
+    *err = out->error;
+    return false;
+}
+
+void output_append(struct output *out, const void *data, size_t size)
+{
+    for (const char *from = data; size > 0;) {
+        size_t piece = size < STREAM_BUFFER_SIZE ? size : STREAM_BUFFER_SIZE;
+        char *room = output_room(out, piece);
+        memcpy(room, from, piece);
+        out->size += piece;
+        from += piece;
+        size -= piece;
+    }
+}
+
+uint64_t output_align(struct output *out, size_t alignment)
+{
+    size_t gap = (alignment - output_position(out) % alignment) % alignment;
+    char *room = output_room(out, gap);
+    memset(room, 0, gap);
+    out->size += gap;
+    return output_position(out);
+}
+
+bool stream_read_at(int fd, void *data, size_t size, uint64_t offset, struct error *err)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            return error_set(err, ERROR_DISK, "a file in state_dir is cut short");
+        if (got < 0 && errno != EINTR)
+            return error_set(err, ERROR_DISK, "cannot read a file in state_dir: %m");
+        done += got < 0 ? 0 : (size_t)got;
+    }
+    return true;
+}
+
+/* So the table grows into the disk space and page cache that the spill leaves. */
+static void give_back(struct record_input *in)
+{
+    uint64_t read = in->offset / STRETCH * STRETCH;
+    if (read <= in->given_back)
+        return;
+    fallocate(in->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)in->given_back,
+              (off_t)(read - in->given_back));
+    in->given_back = read;
+}
+
+bool record_input_refill(struct record_input *in, struct error *err)
+{
+    if (in->consumes)
+        give_back(in);
+    in->size -= in->at;
+    memmove(in->buffer, in->buffer + in->at, in->size);
+    in->at = 0;
+    size_t wanted = in->capacity - in->size;
+    if (wanted > in->end - in->offset)
+        wanted = in->end - in->offset;
+    if (!workspace_check(in->workspace, err) ||
+        !stream_read_at(in->fd, in->buffer + in->size, wanted, in->offset, err))
+        return false;
+    in->offset += wanted;
+    in->size += wanted;
+    return true;
+}
+
+static const struct record *whole_record(const struct record_input *in)
+{
+    const struct record *record = (const struct record *)(in->buffer + in->at);
+    size_t left = in->size - in->at;
+    return left >= sizeof *record && left >= record_size(record) ? record : NULL;
+}
+
+bool record_input_next(struct record_input *in, const struct record **record, struct error *err)
+{
+    *record = whole_record(in);
+    if (!*record) {
+        if (!record_input_refill(in, err))
+            return false;
+        *record = whole_record(in);
+        if (!*record)
+            return in->size == 0 || error_set(err, ERROR_DISK, "a file in state_dir is damaged");
+    }
+    in->at += record_size(*record);
+    return true;
+}

@@ -1,0 +1,78 @@
+#include "daemon/runtime/epochs.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { PHASE_CHECK_MICROSECONDS = 100 };
+
+/* Freeing one thing may discard another. */
+static void free_garbage(struct epochs *epochs)
+{
+    for (struct deferred_free *list; (list = atomic_exchange(&epochs->garbage, NULL));) {
+        while (list) {
+            struct deferred_free *garbage = list;
+            list = list->next;
+            garbage->free(garbage);
+        }
+    }
+}
+
+static void reclaim(void *argument)
+{
+    struct epochs *epochs = argument;
+    while (!epochs->stopping) {
+        eventfd_t count;
+        eventfd_read(epochs->wake_fd, &count);
+        free_garbage(epochs);
+    }
+}
+
+bool epochs_start(struct epochs *epochs, unsigned loops, struct error *err)
+{
+    size_t size = loops * sizeof(struct loop_phase);
+    *epochs = (struct epochs){.loops = loops, .wake_fd = eventfd(0, EFD_CLOEXEC)};
+    if (epochs->wake_fd < 0)
+        return error_set(err, ERROR_INTERNAL, "cannot create an eventfd: %s", strerror(errno));
+    epochs->phases = aligned_alloc(alignof(struct loop_phase), size);
+    if (!epochs->phases) {
+        close(epochs->wake_fd);
+        return error_no_memory(err);
+    }
+    memset(epochs->phases, 0, size);
+    if (thread_start(&epochs->thread, "reclaim", THREAD_BACKGROUND, reclaim, epochs, err))
+        return true;
+    free(epochs->phases);
+    close(epochs->wake_fd);
+    return false;
+}
+
+void epochs_stop(struct epochs *epochs)
+{
+    epochs->stopping = true;
+    eventfd_write(epochs->wake_fd, 1);
+    pthread_join(epochs->thread, NULL);
+    free_garbage(epochs);
+    close(epochs->wake_fd);
+    free(epochs->phases);
+}
+
+void epochs_synchronize(struct epochs *epochs)
+{
+    for (unsigned loop = 0; loop < epochs->loops; loop++) {
+        atomic_uint_fast64_t *count = &epochs->phases[loop].count;
+        uint_fast64_t seen = *count;
+        while (seen % 2 == 1 && *count == seen)
+            usleep(PHASE_CHECK_MICROSECONDS);
+    }
+}
+
+void epochs_defer_free(struct epochs *epochs, struct deferred_free *garbage)
+{
+    struct deferred_free *first = epochs->garbage;
+    do
+        garbage->next = first;
+    while (!atomic_compare_exchange_weak(&epochs->garbage, &first, garbage));
+    eventfd_write(epochs->wake_fd, 1);
+}

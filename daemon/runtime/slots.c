@@ -1,0 +1,77 @@
+#include "daemon/runtime/slots.h"
+
+#include "daemon/runtime/deadline.h"
+#include "proto/timestamp.h"
+
+enum { STEP_BYTES = 256 << 10, TERM_MS = 500, RECHECK_MS = 100, FEWEST_SLOTS = 2 };
+
+void slots_init(struct slots *slots, unsigned cores)
+{
+    *slots =
+        (struct slots){.count = (unsigned)earlier_of(later_of(cores, FEWEST_SLOTS), MOST_SLOTS)};
+    pthread_mutex_init(&slots->lock, NULL);
+    condition_init(&slots->freed);
+}
+
+static struct lease **slot_of(struct slots *slots, const struct lease *holder)
+{
+    for (unsigned i = 0; i < slots->count; i++)
+        if (slots->holders[i] == holder)
+            return &slots->holders[i];
+    return NULL;
+}
+
+static bool take_slot(struct lease *lease)
+{
+    struct slots *slots = lease->slots;
+    struct lease **slot = slot_of(slots, lease);
+    if (!slot)
+        slot = slot_of(slots, NULL);
+    for (unsigned i = 0; !slot && i < slots->count; i++)
+        if (slots->holders[i]->expires < monotonic_ms())
+            slot = &slots->holders[i];
+    if (slot)
+        *slot = lease;
+    return slot;
+}
+
+bool lease_advance(struct lease *lease, uint64_t bytes, struct error *err)
+{
+    struct slots *slots = lease->slots;
+    lease->unpaid += bytes;
+    if (lease->unpaid >= STEP_BYTES) {
+        lease->unpaid = 0;
+        lease->stepped = true;
+        pthread_mutex_lock(&slots->lock);
+        while (!*lease->cancelled && !take_slot(lease))
+            condition_wait_until(&slots->freed, &slots->lock, monotonic_ms() + RECHECK_MS);
+        pthread_mutex_unlock(&slots->lock);
+    }
+    return !*lease->cancelled || error_set(err, ERROR_CANCELLED, "the load was cancelled");
+}
+
+void lease_resume(struct lease *lease)
+{
+    atomic_store_explicit(&lease->expires, NEVER, memory_order_relaxed);
+}
+
+void lease_pause(struct lease *lease)
+{
+    if (lease->stepped)
+        lease->term = monotonic_ms() + TERM_MS;
+    lease->stepped = false;
+    atomic_store_explicit(&lease->expires, lease->term, memory_order_relaxed);
+}
+
+void lease_end(struct lease *lease)
+{
+    if (!lease->term && !lease->stepped)
+        return;
+    pthread_mutex_lock(&lease->slots->lock);
+    struct lease **slot = slot_of(lease->slots, lease);
+    if (slot) {
+        *slot = NULL;
+        pthread_cond_signal(&lease->slots->freed);
+    }
+    pthread_mutex_unlock(&lease->slots->lock);
+}

@@ -1,0 +1,94 @@
+/*
+ * A table as the routes see it, of whatever kind: a view of one immutable, position-independent
+ * image. Any number of threads read it at once. It never owns the image.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "proto/buffer.h"
+#include "proto/digest.h"
+
+/* A row of one table. */
+typedef uint64_t row_id;
+#define NO_ROW ((row_id)0)
+#define NO_COLUMN UINT32_MAX
+
+/* `find` is at its fastest with this many keys a call, and takes no more. */
+enum { IMAGE_WINDOW = 64 };
+
+/* What a lookup answers with. */
+struct projection {
+    enum { PROJECT_ROW, PROJECT_COLUMN, PROJECT_COLUMNS } shape;
+    const uint32_t *columns;
+    size_t count;
+};
+
+/* Where a walk over all rows stands; starts as zeros. */
+struct row_cursor {
+    uint64_t position[2];
+};
+
+/* Where a walk over one row's cells stands; starts as zeros. */
+struct cell_cursor {
+    size_t offset;
+    uint32_t slot;
+    uint32_t absent; /* how many columns after the one last asked for are known to be absent */
+};
+
+struct image;
+
+/*
+ * Keys come as asked; the table applies key_type, ignore_case and the spellings of bare numbers.
+ * `scratch` is the caller's working space, and is overwritten, so the keys must lie elsewhere. If
+ * it has failed afterwards, the result is void.
+ */
+struct image_ops {
+    void (*find)(const struct image *table, const struct text *keys, size_t count, row_id *rows,
+                 struct buffer *scratch);
+    /* By one part for each key column: other parts that join to the same text do not match. */
+    row_id (*find_parts)(const struct image *table, const struct text *parts,
+                         struct buffer *scratch);
+    /* NO_ROW after the last. */
+    row_id (*next)(const struct image *table, struct row_cursor *cursor);
+
+    /* Appends the key as the file spells it, parts joined, not escaped. */
+    void (*write_key)(const struct image *table, row_id row, struct buffer *out);
+    /* Appends a column's JSON, a key column's too. False, with nothing written, if the row lacks
+     * it. Under `collect`, any but a key column is an array with an element for each file row.
+     * Through `cursor`, columns that are asked for in order take one pass over the row. */
+    bool (*write_cell)(const struct image *table, row_id row, uint32_t column,
+                       struct cell_cursor *cursor, struct buffer *out);
+    /* Appends a lookup's JSON. Under `collect`, an array with an answer for each file row. */
+    void (*write_answer)(const struct image *table, row_id row, const struct projection *projection,
+                         struct buffer *out);
+
+    /* Only if `reversible`. How many rows have this value (a string's text, anything else's JSON,
+     * or an element of an array), and where they start in the reverse index, sorted by key. */
+    uint64_t (*reverse_find)(const struct image *table, struct text value, uint64_t *first,
+                             struct buffer *scratch);
+    row_id (*reverse_row)(const struct image *table, uint64_t position);
+
+    void (*close)(struct image *table);
+};
+
+struct image {
+    const struct image_ops *ops;
+    uint64_t rows;
+    const struct text *column_names; /* the key columns come first */
+    uint32_t column_count;
+    uint32_t key_count;
+    uint32_t value_column; /* or NO_COLUMN: a lookup gives the row */
+    struct text key_separator;
+    bool reversible;
+    bool may_block; /* its pages may be on disk: read it on a worker */
+};
+
+/* The column with exactly this name, else the only one that matches loosely, else NO_COLUMN. */
+uint32_t image_column(const struct image *table, struct text name);
+
+/* Opens an image made by the builder. It must be page-aligned and outlive the table. */
+struct image *row_image_open(struct text bytes, struct error *err);
+
+/* For a table from table_open: a digest of its columns, its rows in any order and its key rules. */
+struct digest row_image_digest(const struct image *table);

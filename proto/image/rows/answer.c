@@ -1,0 +1,152 @@
+/* Writing rows as JSON. */
+#include "proto/image/rows/layout.h"
+#include "proto/json_write.h"
+
+ALWAYS_INLINE void write_value(struct buffer *out, struct text text, bool string)
+{
+    char *room = buffer_reserve(out, text.size + 2);
+    if (UNLIKELY(!room))
+        return;
+    room[0] = '"';
+    *bytes_put(room + string, text) = '"';
+    out->size += text.size + 2 * (size_t)string;
+}
+
+static void write_key_part(const struct row_layout *layout, const struct row_key *key,
+                           uint32_t column, struct buffer *out)
+{
+    struct key_part part = key_part_at(&layout->style, key, column);
+    if (part.bare)
+        json_write_number(out, part.text);
+    else
+        json_write_string(out, part.text);
+}
+
+static void write_name(const struct image *table, uint32_t column, bool first, struct buffer *out)
+{
+    if (!first)
+        buffer_append_byte(out, ',');
+    json_write_string(out, table->column_names[column]);
+    buffer_append_byte(out, ':');
+}
+
+static void write_row(const struct image *table, struct entry entry, struct buffer *out)
+{
+    struct cells cells = cells_of(entry);
+    struct value value;
+    buffer_append_byte(out, '{');
+    for (bool first = true; cells_next(&cells, &row_layout_of(table)->lexicon, &value);
+         first = false) {
+        write_name(table, table->key_count + value.slot, first, out);
+        write_value(out, value.text, value.string);
+    }
+    buffer_append_byte(out, '}');
+}
+
+/* `cells` stays where it got to, so columns asked for in order take one pass. */
+static void write_column(const struct image *table, const struct record *record,
+                         struct cells *cells, uint32_t column, struct buffer *out)
+{
+    const struct row_layout *layout = row_layout_of(table);
+    if (column < table->key_count) {
+        write_key_part(layout, &record->key, column, out);
+        return;
+    }
+    uint32_t slot = column - table->key_count;
+    if (slot < cells->slot)
+        *cells = cells_of(record->entry);
+    struct value value;
+    if (cells_seek(cells, &layout->lexicon, slot, &value))
+        write_value(out, value.text, value.string);
+    else
+        buffer_append_text(out, TEXT("null"));
+}
+
+static void write_projection(const struct image *table, const struct record *record,
+                             const struct projection *projection, struct buffer *out)
+{
+    struct cells cells = cells_of(record->entry);
+    if (projection->shape == PROJECT_ROW) {
+        write_row(table, record->entry, out);
+    } else if (projection->shape == PROJECT_COLUMN) {
+        write_column(table, record, &cells, projection->columns[0], out);
+    } else {
+        buffer_append_byte(out, '{');
+        for (size_t i = 0; i < projection->count; i++) {
+            write_name(table, projection->columns[i], i == 0, out);
+            write_column(table, record, &cells, projection->columns[i], out);
+        }
+        buffer_append_byte(out, '}');
+    }
+}
+
+/* Out of line, so that the lone string's path in image_write_answer saves no registers. */
+static __attribute__((noinline)) void write_any_answer(const struct image *table, row_id row,
+                                                       const struct projection *projection,
+                                                       struct buffer *out)
+{
+    const struct row_layout *layout = row_layout_of(table);
+    struct record record = record_at(layout->base + row);
+    if (!(layout->header->flags & IMAGE_COLLECTED)) {
+        write_projection(table, &record, projection, out);
+        return;
+    }
+    struct entry collected = record.entry;
+    for (char before = '['; entry_next(&collected, &record.entry); before = ',') {
+        buffer_append_byte(out, before);
+        write_projection(table, &record, projection, out);
+    }
+    buffer_append_byte(out, ']');
+}
+
+void rows_write_answer(const struct image *table, row_id row, const struct projection *projection,
+                       struct buffer *out)
+{
+    struct entry entry = record_entry(row_layout_of(table)->base + row);
+    if (entry.lone_string && projection->shape == PROJECT_COLUMN &&
+        projection->columns[0] == table->key_count)
+        write_value(out, entry.bytes, true);
+    else
+        write_any_answer(table, row, projection, out);
+}
+
+static bool seek_from(const struct image *table, struct entry entry, uint32_t slot,
+                      struct cell_cursor *cursor, struct value *value)
+{
+    struct cells cells = cells_of(entry);
+    if (cursor->slot && cursor->slot <= slot)
+        cells = (struct cells){cells.at + cursor->offset, cells.end, cursor->slot, false};
+    bool found = cells_seek(&cells, &row_layout_of(table)->lexicon, slot, value);
+    *cursor = (struct cell_cursor){(size_t)(cells.at - entry.bytes.data), cells.slot, 0};
+    if (!found) {
+        uint32_t next = cells.at < cells.end ? value->slot : table->column_count - table->key_count;
+        cursor->absent = next - slot - 1;
+    }
+    return found;
+}
+
+bool rows_write_cell(const struct image *table, row_id row, uint32_t column,
+                     struct cell_cursor *cursor, struct buffer *out)
+{
+    const struct row_layout *layout = row_layout_of(table);
+    struct record record = record_at(layout->base + row);
+    if (column < table->key_count) {
+        write_key_part(layout, &record.key, column, out);
+        return true;
+    }
+    if (layout->header->flags & IMAGE_COLLECTED) {
+        write_any_answer(table, row, &(struct projection){PROJECT_COLUMN, &column, 1}, out);
+        return true;
+    }
+    struct value value = {0};
+    if (!seek_from(table, record.entry, column - table->key_count, cursor, &value))
+        return false;
+    write_value(out, value.text, value.string);
+    return true;
+}
+
+void rows_write_key(const struct image *table, row_id row, struct buffer *out)
+{
+    struct record record = record_at(row_layout_of(table)->base + row);
+    buffer_append_text(out, key_spelling(&record.key));
+}

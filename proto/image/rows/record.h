@@ -1,0 +1,131 @@
+/*
+ * A record holds one key and its row side by side, so that a lookup reads one place:
+ *
+ *     varint  key size << 2 | bare << 1 | has notes
+ *     bytes   the key as it is looked up: folded under ignore_case, plain digits under integer
+ *     entry   varint size << 1 | lone string, then that many bytes
+ *     notes   only if it has any: varint size, then each as varint size << 3 | kind, and bytes
+ *
+ * An entry's bytes are cells (cell.h) or, for a lone string, just the text of the first column
+ * after the key. So a key and one value cost two bytes more than their text. Under `collect`, the
+ * entry's bytes are more entries, one for each file row.
+ *
+ * `bare` says that every part of the key was written without quotes in JSON. Notes hold whatever
+ * else is unusual about a key.
+ */
+#pragma once
+
+#include "proto/bytes.h"
+
+enum note_kind {
+    NOTE_SPELLING, /* the file's spelling, where it is not the key */
+    NOTE_PARTS,    /* varint size << 1 | bare for each part, where splitting would not give them */
+    NOTE_NAME,     /* the key of a row that was folded into this one */
+    NOTE_ALIAS,    /* the key with bare numbers by value: 1 for 001 */
+    NOTE_REMOVED,  /* during a build only: this record deletes its key */
+};
+
+struct note {
+    enum note_kind kind;
+    struct text text;
+};
+
+struct entry {
+    struct text bytes;
+    bool lone_string;
+};
+
+struct row_key {
+    struct text text;
+    struct text notes;
+    bool bare;
+};
+
+struct record {
+    struct row_key key;
+    struct entry entry;
+    const char *end;
+};
+
+ALWAYS_INLINE struct entry entry_take(const char **at)
+{
+    uint64_t head = varint_take(at);
+    return (struct entry){bytes_take(at, head >> 1), head & 1};
+}
+
+/* Takes the next file row off a collected entry. */
+static inline bool entry_next(struct entry *collected, struct entry *entry)
+{
+    if (!collected->bytes.size)
+        return false;
+    const char *at = collected->bytes.data;
+    *entry = entry_take(&at);
+    collected->bytes = text_between(at, collected->bytes.data + collected->bytes.size);
+    return true;
+}
+
+ALWAYS_INLINE struct text record_key(const char *at)
+{
+    uint64_t head = varint_take(&at);
+    return (struct text){at, head >> 2};
+}
+
+ALWAYS_INLINE struct entry record_entry(const char *at)
+{
+    struct text key = record_key(at);
+    at = key.data + key.size;
+    return entry_take(&at);
+}
+
+ALWAYS_INLINE struct record record_at(const char *at)
+{
+    struct record record;
+    uint64_t head = varint_take(&at);
+    record.key.text = bytes_take(&at, head >> 2);
+    record.key.bare = head & 2;
+    record.entry = entry_take(&at);
+    size_t notes_size = UNLIKELY(head & 1) ? varint_take(&at) : 0;
+    record.key.notes = bytes_take(&at, notes_size);
+    record.end = at;
+    return record;
+}
+
+static inline bool note_next(struct text *notes, struct note *note)
+{
+    if (!notes->size)
+        return false;
+    const char *at = notes->data;
+    uint64_t head = varint_take(&at);
+    *note = (struct note){(enum note_kind)(head & 7), bytes_take(&at, head >> 3)};
+    *notes = text_between(at, notes->data + notes->size);
+    return true;
+}
+
+/* Leaves `text` alone if there is no such note. */
+static inline bool note_find(struct text notes, enum note_kind kind, struct text *text)
+{
+    for (struct note note; note_next(&notes, &note);) {
+        if (note.kind == kind) {
+            *text = note.text;
+            return true;
+        }
+    }
+    return false;
+}
+
+static inline void note_append(struct buffer *notes, enum note_kind kind, struct text text)
+{
+    varint_append(notes, text.size << 3 | kind);
+    buffer_append_text(notes, text);
+}
+
+/* Whether the index finds the record under this note's text. */
+static inline bool note_is_name(const struct note *note)
+{
+    return note->kind == NOTE_NAME || note->kind == NOTE_ALIAS;
+}
+
+static inline bool key_is_removal(const struct row_key *key)
+{
+    return note_find(key->notes, NOTE_REMOVED, &(struct text){0});
+}

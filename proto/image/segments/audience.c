@@ -1,0 +1,209 @@
+#include "proto/image/segments/audience.h"
+
+#include <stdlib.h>
+
+#include "proto/image/segments/id.h"
+
+enum {
+    BITMAPS_PER_STEP = 2048,
+    MEMBER_BYTES_PER_STEP = 256 << 10,
+};
+
+struct audience {
+    const struct segment_image *table;
+    struct buffer rules[AUDIENCE_RULES]; /* uint32_t: places in the segment list */
+    uint64_t stripes_done;
+    uint64_t count;
+    size_t next_word; /* the first in `chosen` whose members are not listed yet */
+    size_t word_count;
+    uint64_t chosen[BITMAP_WORDS]; /* the members in the last stripe done */
+    uint64_t other[BITMAP_WORDS];
+};
+
+struct audience *audience_create(const struct segment_image *table, struct error *err)
+{
+    struct audience *audience = calloc(1, sizeof *audience);
+    if (!audience) {
+        error_format(err, ERROR_OVERLOADED, "out of memory");
+        return NULL;
+    }
+    audience->table = table;
+    return audience;
+}
+
+void audience_free(struct audience *audience)
+{
+    if (!audience)
+        return;
+    for (size_t rule = 0; rule < AUDIENCE_RULES; rule++)
+        buffer_free(&audience->rules[rule]);
+    free(audience);
+}
+
+static bool find_segment(const struct segment_image *table, struct text name, uint32_t *place)
+{
+    for (uint32_t low = 0, high = (uint32_t)table->header->segment_count; low < high;) {
+        *place = low + (high - low) / 2;
+        int order = text_compare(segment_image_name(table, *place), name);
+        if (order == 0)
+            return true;
+        if (order > 0)
+            high = *place;
+        else
+            low = *place + 1;
+    }
+    return false;
+}
+
+bool audience_add(struct audience *audience, enum audience_rule rule, struct text segment,
+                  struct error *err)
+{
+    uint32_t place;
+    if (!find_segment(audience->table, segment, &place))
+        return error_set(err, ERROR_BAD_REQUEST, "unknown segment %s: %s", QUOTED(segment),
+                         audience->table->header->ids_only
+                             ? "the table has `ids_only`, so it keeps no segments"
+                             : "the table's /segments route lists those there are");
+    buffer_append(&audience->rules[rule], &place, sizeof place);
+    return !audience->rules[rule].failed || error_set(err, ERROR_OVERLOADED, "out of memory");
+}
+
+struct places {
+    uint32_t *each;
+    size_t count;
+};
+
+static struct places places_of(const struct audience *audience, enum audience_rule rule)
+{
+    const struct buffer *list = &audience->rules[rule];
+    return (struct places){(uint32_t *)list->data, list->size / sizeof(uint32_t)};
+}
+
+/* Also compares a place with a struct stripe_bitmap, which starts with one. */
+static int compare_places(const void *a, const void *b)
+{
+    return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
+}
+
+/* A segment that is named a million times is read once. */
+static void drop_repeats(struct audience *audience, enum audience_rule rule)
+{
+    struct places places = places_of(audience, rule);
+    if (places.count == 0)
+        return;
+    qsort(places.each, places.count, sizeof *places.each, compare_places);
+    size_t kept = 1;
+    for (size_t i = 1; i < places.count; i++)
+        if (places.each[i] != places.each[kept - 1])
+            places.each[kept++] = places.each[i];
+    audience->rules[rule].size = kept * sizeof *places.each;
+}
+
+/* Leaves in `other` the stripe's rows that are in any of the segments. It goes through the
+ * shorter of the two lists and searches the longer. */
+static bool unite(struct audience *audience, const struct stripe *stripe, struct places places,
+                  struct error *err)
+{
+    const char *image = audience->table->image;
+    const struct stripe_bitmap *bitmaps =
+        (const struct stripe_bitmap *)(image + stripe->bitmaps_at);
+    bool few_places = places.count <= stripe->bitmap_count;
+    memset(audience->other, 0, audience->word_count * sizeof(uint64_t));
+    for (size_t i = 0; i < (few_places ? places.count : stripe->bitmap_count); i++) {
+        const struct stripe_bitmap *bitmap = NULL;
+        if (few_places)
+            bitmap = bsearch(&places.each[i], bitmaps, stripe->bitmap_count, sizeof *bitmaps,
+                             compare_places);
+        else if (bsearch(&bitmaps[i], places.each, places.count, sizeof *places.each,
+                         compare_places))
+            bitmap = &bitmaps[i];
+        if (bitmap && !bitmap_add_to(audience->other, image + stripe->rows_at + bitmap->offset,
+                                     bitmap->shape, err))
+            return false;
+    }
+    return true;
+}
+
+/* Keeps the chosen rows that are in any of the segments or, with `exclude`, in none. */
+static bool narrow(struct audience *audience, const struct stripe *stripe, struct places places,
+                   bool exclude, struct error *err)
+{
+    if (places.count == 0 || audience->word_count == 0)
+        return true;
+    if (!unite(audience, stripe, places, err))
+        return false;
+    uint64_t flip = exclude ? UINT64_MAX : 0;
+    for (size_t i = 0; i < audience->word_count; i++)
+        audience->chosen[i] &= audience->other[i] ^ flip;
+    while (audience->word_count > 0 && !audience->chosen[audience->word_count - 1])
+        audience->word_count--;
+    return true;
+}
+
+static bool choose_in_stripe(struct audience *audience, const struct stripe *stripe,
+                             struct error *err)
+{
+    audience->next_word = 0;
+    audience->word_count = (stripe->row_count + 63) / 64;
+    memset(audience->chosen, 0xff, audience->word_count * sizeof(uint64_t));
+    audience->chosen[audience->word_count - 1] >>= audience->word_count * 64 - stripe->row_count;
+
+    struct places all = places_of(audience, AUDIENCE_ALL);
+    for (size_t i = 0; i < all.count && audience->word_count > 0; i++)
+        if (!narrow(audience, stripe, (struct places){&all.each[i], 1}, false, err))
+            return false;
+    if (!narrow(audience, stripe, places_of(audience, AUDIENCE_ANY), false, err) ||
+        !narrow(audience, stripe, places_of(audience, AUDIENCE_NONE), true, err))
+        return false;
+    for (size_t i = 0; i < audience->word_count; i++)
+        audience->count += (unsigned)__builtin_popcountll(audience->chosen[i]);
+    return true;
+}
+
+/* False if `members` filled up first. */
+static bool list_members(struct audience *audience, struct buffer *members)
+{
+    const struct segment_image *table = audience->table;
+    for (; audience->next_word < audience->word_count; audience->next_word++) {
+        const struct stripe *stripe = &table->stripes[audience->stripes_done - 1];
+        for (uint64_t *word = &audience->chosen[audience->next_word]; *word; *word &= *word - 1) {
+            if (members->size >= MEMBER_BYTES_PER_STEP || members->failed)
+                return false;
+            uint32_t row = (uint32_t)audience->next_word * 64 + (uint32_t)__builtin_ctzll(*word);
+            id_append_text(members, segment_image_id(table, segment_image_row(table, stripe, row)));
+            buffer_append_byte(members, '\n');
+        }
+    }
+    return true;
+}
+
+bool audience_step(struct audience *audience, struct buffer *members, struct error *err)
+{
+    size_t bitmaps_per_stripe = 1;
+    for (enum audience_rule rule = 0; rule < AUDIENCE_RULES; rule++) {
+        if (audience->stripes_done == 0)
+            drop_repeats(audience, rule);
+        bitmaps_per_stripe += places_of(audience, rule).count;
+    }
+    for (size_t bitmaps = 0;; bitmaps += bitmaps_per_stripe) {
+        if (!members)
+            audience->next_word = audience->word_count;
+        else if (!list_members(audience, members))
+            return true;
+        if (audience_is_done(audience) || bitmaps >= BITMAPS_PER_STEP)
+            return true;
+        if (!choose_in_stripe(audience, &audience->table->stripes[audience->stripes_done++], err))
+            return false;
+    }
+}
+
+bool audience_is_done(const struct audience *audience)
+{
+    return audience->stripes_done == audience->table->header->stripe_count &&
+           audience->next_word == audience->word_count;
+}
+
+uint64_t audience_count(const struct audience *audience)
+{
+    return audience->count;
+}

@@ -1,0 +1,109 @@
+#include "proto/names.h"
+
+#include <utf8proc.h>
+
+/* No character folds to more than three. */
+enum { LONGEST_FOLDING = 3 };
+
+struct folder {
+    struct text rest;
+    utf8proc_int32_t pending[LONGEST_FOLDING];
+    utf8proc_ssize_t taken;
+    utf8proc_ssize_t count;
+};
+
+/* The next folded character, or -1 at the end. A byte that is not UTF-8 comes as itself, negated,
+ * so that such text never equals other text. */
+static utf8proc_int32_t next_folded(struct folder *folder)
+{
+    if (folder->taken < folder->count)
+        return folder->pending[folder->taken++];
+    if (!folder->rest.size)
+        return -1;
+    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)folder->rest.data;
+    utf8proc_int32_t character = bytes[0];
+    utf8proc_ssize_t size = 1;
+    if (character >= 0x80)
+        size = utf8proc_iterate(bytes, (utf8proc_ssize_t)folder->rest.size, &character);
+    size_t step = size > 0 ? (size_t)size : 1;
+    folder->rest = (struct text){folder->rest.data + step, folder->rest.size - step};
+    if (size <= 0)
+        return -bytes[0];
+    if (character < 0x80)
+        return character >= 'A' && character <= 'Z' ? character | 0x20 : character;
+    folder->count = utf8proc_decompose_char(character, folder->pending, LONGEST_FOLDING,
+                                            UTF8PROC_CASEFOLD, NULL);
+    folder->taken = 1;
+    return folder->pending[0];
+}
+
+void name_append_folded(struct buffer *out, struct text text)
+{
+    struct folder folder = {.rest = text};
+    for (utf8proc_int32_t character; (character = next_folded(&folder)) != -1;) {
+        utf8proc_uint8_t bytes[4];
+        if (character < 0x80)
+            buffer_append_byte(out, (char)(character < 0 ? -character : character));
+        else
+            buffer_append(out, bytes, (size_t)utf8proc_encode_char(character, bytes));
+    }
+}
+
+/* Text pasted from a web page into a spreadsheet often brings a no-break space along. */
+static struct text without_outer_spaces(struct text name)
+{
+    static const char no_break_space[] = "\xc2\xa0";
+    for (;;) {
+        name = text_trim(name);
+        if (text_starts_with(name, no_break_space))
+            name.data += 2;
+        else if (!text_ends_with(name, no_break_space))
+            return name;
+        name.size -= 2;
+    }
+}
+
+bool name_matches_loosely(struct text a, struct text b)
+{
+    struct folder left = {.rest = without_outer_spaces(a)};
+    struct folder right = {.rest = without_outer_spaces(b)};
+    for (;;) {
+        utf8proc_int32_t character = next_folded(&left);
+        if (character != next_folded(&right))
+            return false;
+        if (character == -1)
+            return true;
+    }
+}
+
+/* Takes a run of digits, and gives it without its leading zeros. */
+static struct text take_number(const char **name)
+{
+    const char *start = *name + strspn(*name, "0");
+    *name = start + strspn(start, "0123456789");
+    return text_between(start, *name);
+}
+
+static bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+int name_compare_naturally(const char *a, const char *b)
+{
+    const char *left = a;
+    const char *right = b;
+    while (*left || *right) {
+        int order;
+        if (is_digit(*left) && is_digit(*right)) {
+            struct text x = take_number(&left);
+            struct text y = take_number(&right);
+            order = x.size == y.size ? text_compare(x, y) : x.size < y.size ? -1 : 1;
+        } else {
+            order = (unsigned char)*left++ - (unsigned char)*right++;
+        }
+        if (order)
+            return order;
+    }
+    return strcmp(a, b);
+}
