@@ -28,7 +28,7 @@ enum record_effect {
 };
 
 /* What became of a stream's record. */
-struct record_outcome {
+struct message_outcome {
     enum record_effect effect;
     /* As a lookup spells it, or as it came if it cannot be read; NULL in `data` for none. It lasts
      * until the next record. */

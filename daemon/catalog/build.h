@@ -52,7 +52,7 @@ struct build_kind {
     enum source_flow (*bytes)(struct build *build, struct text bytes, struct error *err);
     /* Optional. */
     bool (*record)(struct build *build, struct text key, const struct text *payload,
-                   struct record_outcome *outcome, struct error *err);
+                   struct message_outcome *outcome, struct error *err);
     /* `digest` is that of the file's bytes; for a file it already had, the build sets it. */
     enum source_flow (*close_file)(struct build *build, struct digest *digest, struct error *err);
     bool (*finish)(struct build *build, struct built *built, struct error *err);

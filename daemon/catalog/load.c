@@ -225,7 +225,7 @@ static enum source_flow sink_bytes(struct source_sink *sink, struct text bytes, 
 }
 
 static bool sink_record(struct source_sink *sink, struct text key, const struct text *payload,
-                        struct record_outcome *outcome, struct error *err)
+                        struct message_outcome *outcome, struct error *err)
 {
     struct load *load = enter(sink);
     bool taken = load->kind->record

@@ -60,9 +60,9 @@ static enum source_flow rows_bytes(struct build *build, struct text bytes, struc
 }
 
 static bool rows_record(struct build *build, struct text key, const struct text *payload,
-                        struct record_outcome *outcome, struct error *err)
+                        struct message_outcome *outcome, struct error *err)
 {
-    return note_progress(build, reader_record(build->reader, key, payload, outcome, err));
+    return note_progress(build, reader_message(build->reader, key, payload, outcome, err));
 }
 
 static enum source_flow rows_close_file(struct build *build, struct digest *digest,

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #include "daemon/reader/format.h"
-#include "daemon/reader/record.h"
+#include "daemon/reader/messages/message.h"
 #include "daemon/reader/signature.h"
 #include "daemon/reader/transcode.h"
 
@@ -237,8 +237,8 @@ bool reader_close_file(struct reader *reader, struct error *err)
            reader->input.sink->close_file(reader->input.sink, err);
 }
 
-bool reader_record(struct reader *reader, struct text key, const struct text *payload,
-                   struct record_outcome *outcome, struct error *err)
+bool reader_message(struct reader *reader, struct text key, const struct text *payload,
+                    struct message_outcome *outcome, struct error *err)
 {
     if (!reader->records)
         reader->records = record_parser_create(&reader->input, err);

@@ -46,8 +46,8 @@ bool reader_close_file(struct reader *reader, struct error *err);
  * every payload is under format "text". NULL removes the key, and so does a malformed payload,
  * whatever `max_bad_rows` says. A record without a key has NULL in `key.data`.
  */
-bool reader_record(struct reader *reader, struct text key, const struct text *payload,
-                   struct record_outcome *outcome, struct error *err);
+bool reader_message(struct reader *reader, struct text key, const struct text *payload,
+                    struct message_outcome *outcome, struct error *err);
 
 /* What the reader has found out about the last file, even if it then refused it. */
 struct reader_findings {

@@ -47,7 +47,7 @@ struct source_sink {
     enum source_flow (*bytes)(struct source_sink *sink, struct text bytes, struct error *err);
     /* In place of `bytes`. A NULL payload deletes the key. */
     bool (*record)(struct source_sink *sink, struct text key, const struct text *payload,
-                   struct record_outcome *outcome, struct error *err);
+                   struct message_outcome *outcome, struct error *err);
     enum source_flow (*close_file)(struct source_sink *sink, struct error *err);
 };
 

@@ -53,8 +53,8 @@ static bool feed(struct reader *reader, struct text input, struct last_record *l
         text_split(&record, '=', &key);
         key = copy_of(key);
         struct text payload = copy_of(record);
-        struct record_outcome outcome;
-        going = reader_record(reader, key, payload.data ? &payload : NULL, &outcome, err);
+        struct message_outcome outcome;
+        going = reader_message(reader, key, payload.data ? &payload : NULL, &outcome, err);
         REQUIRE(going || err->code != ERROR_BAD_ROW);
         /* A key that cannot be read is reported as it came, and has no row to look for. */
         last->has_key = going && outcome.key.data && outcome.key.data != key.data &&

@@ -95,16 +95,16 @@ static bool feed_records(struct transcript *transcript, const char *format, stru
         TEXT("{\"b\":\"\\n\"}"),
     };
     struct reading reading = reading_of("topic");
-    struct record_outcome outcome;
+    struct message_outcome outcome;
     reading.options.format = format;
     struct reader *reader =
         reader_create(&reading.options, &reading.limits, &transcript->sink, err);
     bool going = reader && reader_open_file(reader, reading.name, err);
     for (size_t i = 0; i < COUNT_OF(payloads); i++)
-        going = going && reader_record(reader, TEXT("k"), &payloads[i], &outcome, err);
-    going = going && reader_record(reader, (struct text){0}, &payloads[0], &outcome, err) &&
-            reader_record(reader, (struct text){0}, NULL, &outcome, err);
-    going = going && reader_record(reader, TEXT("k"), NULL, &outcome, err) &&
+        going = going && reader_message(reader, TEXT("k"), &payloads[i], &outcome, err);
+    going = going && reader_message(reader, (struct text){0}, &payloads[0], &outcome, err) &&
+            reader_message(reader, (struct text){0}, NULL, &outcome, err);
+    going = going && reader_message(reader, TEXT("k"), NULL, &outcome, err) &&
             reader_close_file(reader, err);
     reader_free(reader);
     return going;

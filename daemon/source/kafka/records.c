@@ -151,7 +151,7 @@ static bool deliver(struct kafka_reading *reading, const rd_kafka_message_t *rec
     struct source_sink *sink = reading->fetch->sink;
     struct text key = {record->key, record->key_len};
     struct text payload = {record->payload, record->len};
-    struct record_outcome outcome;
+    struct message_outcome outcome;
     if (!sink->record(sink, key, record->payload ? &payload : NULL, &outcome, err))
         return false;
     if (outcome.effect == RECORD_TRUNCATES)

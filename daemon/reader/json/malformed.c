@@ -3,7 +3,7 @@
  * in it. Its brackets and quotes cannot be trusted, so the layout has a say as well: the row ends
  * where its brackets balance, or at the first line that is not indented as a part of it.
  */
-#include "daemon/reader/json_fault.h"
+#include "daemon/reader/json/malformed.h"
 
 #include <inttypes.h>
 

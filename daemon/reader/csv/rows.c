@@ -1,4 +1,4 @@
-#include "daemon/reader/csv_rows.h"
+#include "daemon/reader/csv/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

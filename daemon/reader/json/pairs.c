@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "daemon/reader/format.h"
-#include "daemon/reader/json_cell.h"
-#include "daemon/reader/json_fault.h"
-#include "daemon/reader/json_row.h"
+#include "daemon/reader/json/cell.h"
+#include "daemon/reader/json/malformed.h"
+#include "daemon/reader/json/row.h"
 
 struct pairs_parser {
     struct input *input;

@@ -2,7 +2,7 @@
  * One vector comparison finds the byte that ends a field, and the bytes that would need an escape
  * in JSON, so a field is read once and the builder can copy most of them as they stand.
  */
-#include "daemon/reader/csv_split.h"
+#include "daemon/reader/csv/split.h"
 
 #include "proto/vector.h"
 

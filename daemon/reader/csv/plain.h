@@ -1,7 +1,7 @@
 /* The short way for the CSV rows that need no decoding and no judgement, which is nearly all. */
 #pragma once
 
-#include "daemon/reader/csv_columns.h"
+#include "daemon/reader/csv/columns.h"
 
 struct csv_plain {
     struct plain_field *fields; /* NULL if this file's rows never qualify */

@@ -1,4 +1,4 @@
-#include "daemon/reader/envelope.h"
+#include "daemon/reader/messages/envelope.h"
 
 #include "proto/utf8.h"
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "daemon/reader/format.h"
-#include "daemon/reader/json_fault.h"
-#include "daemon/reader/json_row.h"
+#include "daemon/reader/json/malformed.h"
+#include "daemon/reader/json/row.h"
 
 struct json_parser {
     struct json_row row;

@@ -7,7 +7,7 @@
  *
  * Any surprise leaves the row untouched, for csv_rows.c to read it in full.
  */
-#include "daemon/reader/csv_plain.h"
+#include "daemon/reader/csv/plain.h"
 
 #include <stdlib.h>
 

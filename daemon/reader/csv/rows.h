@@ -1,7 +1,7 @@
 /* The rows below a CSV file's header. */
 #pragma once
 
-#include "daemon/reader/csv_plain.h"
+#include "daemon/reader/csv/plain.h"
 
 struct csv_rows {
     struct input *input;

@@ -1,4 +1,4 @@
-#include "daemon/reader/csv_head.h"
+#include "daemon/reader/csv/header.h"
 
 enum { SAMPLE_ROWS = 64 };
 

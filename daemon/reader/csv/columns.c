@@ -1,4 +1,4 @@
-#include "daemon/reader/csv_columns.h"
+#include "daemon/reader/csv/columns.h"
 
 #include <stdlib.h>
 

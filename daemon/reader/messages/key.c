@@ -1,4 +1,4 @@
-#include "daemon/reader/record_key.h"
+#include "daemon/reader/messages/key.h"
 
 #include <stdlib.h>
 

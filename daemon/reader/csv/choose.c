@@ -1,5 +1,5 @@
 /* Which row is a CSV file's header, and which delimiter it has, given the table's settings. */
-#include "daemon/reader/csv_head.h"
+#include "daemon/reader/csv/header.h"
 
 #include "proto/utf8.h"
 

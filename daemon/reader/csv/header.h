@@ -1,7 +1,7 @@
 /* The first lines of a CSV or TSV file, split on trial to find its delimiter and header. */
 #pragma once
 
-#include "daemon/reader/csv_split.h"
+#include "daemon/reader/csv/split.h"
 
 enum { CSV_DELIMITERS = 4 };
 

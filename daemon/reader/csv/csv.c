@@ -1,8 +1,8 @@
 /* CSV and TSV, which differ only in the delimiter that is tried first: the way to their rows. */
 #include <stdlib.h>
 
-#include "daemon/reader/csv_head.h"
-#include "daemon/reader/csv_rows.h"
+#include "daemon/reader/csv/header.h"
+#include "daemon/reader/csv/rows.h"
 #include "daemon/reader/format.h"
 #include "proto/utf8.h"
 

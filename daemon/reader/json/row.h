@@ -1,8 +1,8 @@
 /* One JSON object to the cells of a row. */
 #pragma once
 
-#include "daemon/reader/column_cache.h"
 #include "daemon/reader/input.h"
+#include "daemon/reader/json/column_cache.h"
 #include "proto/json_scan.h"
 
 /* Starts as zeros and `input`. */

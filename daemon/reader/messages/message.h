@@ -9,6 +9,6 @@ struct record_parser *record_parser_create(struct input *input, struct error *er
 
 /* A record's number stands for its line. */
 bool record_parse(struct record_parser *parser, struct text key, const struct text *payload,
-                  struct record_outcome *outcome, struct error *err);
+                  struct message_outcome *outcome, struct error *err);
 
 void record_parser_free(struct record_parser *parser);

@@ -1,13 +1,13 @@
-#include "daemon/reader/record.h"
+#include "daemon/reader/messages/message.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/reader/envelope.h"
 #include "daemon/reader/format.h"
-#include "daemon/reader/json_cell.h"
-#include "daemon/reader/json_row.h"
-#include "daemon/reader/record_key.h"
+#include "daemon/reader/json/cell.h"
+#include "daemon/reader/json/row.h"
+#include "daemon/reader/messages/envelope.h"
+#include "daemon/reader/messages/key.h"
 
 /* What Debezium sends for a large PostgreSQL value that an update has left as it was. */
 #define UNSENT_VALUE "__debezium_unavailable_value"
@@ -142,7 +142,7 @@ static bool remove_key(struct record_parser *parser, struct error *err)
 }
 
 static bool apply_payload(struct record_parser *parser, const struct text *payload,
-                          struct record_outcome *outcome, struct error *err)
+                          struct message_outcome *outcome, struct error *err)
 {
     struct envelope envelope;
     if (!open_payload(parser, payload, &envelope, err))
@@ -175,9 +175,9 @@ static void drop_line(const struct input *input, struct error *err)
 }
 
 static bool take_record(struct record_parser *parser, struct text key, const struct text *payload,
-                        struct record_outcome *outcome, struct error *err)
+                        struct message_outcome *outcome, struct error *err)
 {
-    *outcome = (struct record_outcome){RECORD_DELETED, key};
+    *outcome = (struct message_outcome){RECORD_DELETED, key};
     bool has_read_key = read_key(parser, key, err);
     if (has_read_key) {
         outcome->key = parser->key.whole;
@@ -196,7 +196,7 @@ static bool take_record(struct record_parser *parser, struct text key, const str
 }
 
 bool record_parse(struct record_parser *parser, struct text key, const struct text *payload,
-                  struct record_outcome *outcome, struct error *err)
+                  struct message_outcome *outcome, struct error *err)
 {
     bool going = take_record(parser, key, payload, outcome, err);
     parser->row.input->line++;

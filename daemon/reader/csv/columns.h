@@ -1,7 +1,7 @@
 /* A CSV file's column names, and which field goes to which of the sink's columns. */
 #pragma once
 
-#include "daemon/reader/csv_split.h"
+#include "daemon/reader/csv/split.h"
 
 struct csv_pick {
     uint32_t field;

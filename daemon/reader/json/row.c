@@ -6,12 +6,12 @@
  * A row that matches throughout and needs no decoding is ready when its brace closes. Any other is
  * finished in a second pass, so that the sink never hears of the names in a malformed row.
  */
-#include "daemon/reader/json_row.h"
+#include "daemon/reader/json/row.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/reader/json_cell.h"
+#include "daemon/reader/json/cell.h"
 #include "proto/vector.h"
 
 enum { LEAD_SIZE = 3 * VECTOR_SIZE };

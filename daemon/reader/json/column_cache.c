@@ -1,4 +1,4 @@
-#include "daemon/reader/column_cache.h"
+#include "daemon/reader/json/column_cache.h"
 
 #include <xxhash.h>
 
