@@ -298,7 +298,7 @@ enum fetch_result load_run(struct table *entry, const struct load_order *order,
                  .already_has = sink_already_has,
                  .open_file = sink_open_file,
                  .bytes = sink_bytes,
-                 .record = sink_record,
+                 .message = sink_record,
                  .close_file = sink_close_file},
         .entry = entry,
         .order = order,
@@ -309,8 +309,8 @@ enum fetch_result load_run(struct table *entry, const struct load_order *order,
     *loaded = (struct loaded){
         .fetch = {.sink = &load.sink,
                   .cancelled = &entry->cancelled,
-                  .known_mark = order->known_mark,
-                  .former_mark = order->former_mark,
+                  .known_cursor = order->known_cursor,
+                  .former_cursor = order->former_cursor,
                   .replacing = entry->serving != NULL,
                   .urgent = order->urgent},
         .lease = {.slots = &entry->services->slots, .cancelled = &entry->cancelled},
@@ -335,5 +335,5 @@ void loaded_free(struct loaded *loaded)
     image_release(loaded->image);
     lease_end(&loaded->lease);
     buffer_free(&loaded->files);
-    free(loaded->fetch.mark);
+    free(loaded->fetch.cursor);
 }

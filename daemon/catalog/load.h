@@ -6,9 +6,9 @@
 struct load_order {
     const struct table_settings *settings;
     struct source *source;
-    const char *known_mark;
-    const char *former_mark;
-    const char *base; /* the id of the version at `known_mark`, or NULL if that was refused */
+    const char *known_cursor;
+    const char *former_cursor;
+    const char *base; /* the id of the version at `known_cursor`, or NULL if that was refused */
     bool urgent;
     bool clean;
 };
@@ -16,7 +16,7 @@ struct load_order {
 struct loaded {
     struct fetch fetch;
     bool refused;     /* it failed for what the source holds, and not for how it was reached */
-    bool lacked_base; /* it failed because the source has only the changes since `known_mark` */
+    bool lacked_base; /* it failed because the source has only the changes since `known_cursor` */
 
     /* With FETCH_DONE. */
     struct version_image *image;

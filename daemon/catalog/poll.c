@@ -93,8 +93,8 @@ static void start_from_newest(struct table *entry, struct poll *poll)
         digest_equal(newest->binding, digests->binding) &&
         digest_equal(history->reading, digests->reading) &&
         (history_is_pinned(history) ? kept_is_available(newest) : newest == entry->current);
-    poll->order.known_mark = has_it ? history->mark : NULL;
-    poll->order.former_mark =
+    poll->order.known_cursor = has_it ? history->mark : NULL;
+    poll->order.former_cursor =
         newest && kept_has_lineage(newest, poll->order.settings) ? history->mark : NULL;
     poll->order.base = has_it ? memcpy(poll->base, newest->id, sizeof poll->base) : NULL;
     pthread_mutex_unlock(&entry->lock);
@@ -108,7 +108,7 @@ static enum fetch_result fetch(struct table *entry, struct poll *poll, struct lo
         return FETCH_FAILED;
     poll->order.source = poller->source;
     if (poller->refused_mark && !poll->is_reload && monotonic_ms() < poller->refused_until) {
-        poll->order.known_mark = poller->refused_mark;
+        poll->order.known_cursor = poller->refused_mark;
         enum fetch_result result = load_run(entry, &poll->order, loaded, err);
         if (!loaded->lacked_base)
             return result;
@@ -125,8 +125,8 @@ static void remember_refusal(struct table *entry, struct loaded *loaded, const s
     bool may_pass = err->code == ERROR_OUT_OF_MEMORY || err->code == ERROR_DISK ||
                     err->code == ERROR_VERSION_GONE;
     forget_refusal(poller);
-    poller->refused_mark = loaded->fetch.mark;
-    loaded->fetch.mark = NULL;
+    poller->refused_mark = loaded->fetch.cursor;
+    loaded->fetch.cursor = NULL;
     poller->refusal = *err;
     poller->refused_until = may_pass ? pace_rebuild_at(poller) : NEVER;
     if (err->code == ERROR_OUT_OF_MEMORY)

@@ -104,7 +104,7 @@ static bool adopt_source(struct table *entry, const struct table_settings *setti
 {
     struct history *history = &entry->history;
     const struct settings_digests *digests = &settings->digests;
-    char *mark = loaded->fetch.mark;
+    char *mark = loaded->fetch.cursor;
     bool differs = entry->outdated || !digest_equal(history->newest->binding, digests->binding) ||
                    !digest_equal(history->reading, digests->reading) ||
                    !is_same_mark(history, mark);
@@ -115,7 +115,7 @@ static bool adopt_source(struct table *entry, const struct table_settings *setti
     history->reading = digests->reading;
     free(history->mark);
     history->mark = mark;
-    loaded->fetch.mark = NULL;
+    loaded->fetch.cursor = NULL;
     buffer_free(&history->files);
     history->files = loaded->files;
     loaded->files = (struct buffer){0};
@@ -296,7 +296,7 @@ static bool publish(struct table *entry, const struct table_settings *settings,
     const char *id = loaded->image->version.id;
     struct kept *kept =
         is_newest_renamed(entry, loaded) ? history->newest : history_find(history, text_of(id));
-    bool is_unchanged = loaded->fetch.mark && is_same_mark(history, loaded->fetch.mark);
+    bool is_unchanged = loaded->fetch.cursor && is_same_mark(history, loaded->fetch.cursor);
     if (entry->unconfirmed && (is_unchanged || kept == history->newest))
         publish_confirm(entry, is_unchanged);
 

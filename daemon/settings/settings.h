@@ -10,6 +10,9 @@
 
 enum table_kind { KIND_ROWS, KIND_SEGMENTS };
 
+/* Where a table's serving version lies. */
+enum residence { RESIDENCE_MEMORY, RESIDENCE_DISK };
+
 enum { POLL_NEVER = -1, MAX_TABLE_NAME = 128 };
 
 /* Digests of parts of a table's settings. While one stays the same, what it names still holds. */
@@ -26,6 +29,7 @@ struct settings_digests {
 struct table_settings {
     const char *name; /* any UTF-8 without control characters or a slash; not "." or ".." */
     enum table_kind kind;
+    enum residence residence; /* not a setting: it follows from `kind` */
     struct source_options source;
     struct read_options read;
     struct row_rules rules;

@@ -140,6 +140,7 @@ static bool complete(struct table_settings *table, json_t *definition, struct er
     if (table->kind == KIND_SEGMENTS) {
         table->rules.key = (struct name_list){segment_key, 1};
         table->rules.value = NULL;
+        table->residence = RESIDENCE_DISK;
     }
     return true;
 }

@@ -15,13 +15,13 @@
 #define MARK_START "files "
 enum { USE_AT = sizeof(MARK_START) - 1 + DIGEST_HEX_SIZE, TAGS_AT = USE_AT + 1 };
 
-static void find_marker_use(struct choice *choice, const char *known_mark)
+static void find_marker_use(struct choice *choice, const char *known_cursor)
 {
     choice->known_folders = "";
-    if (known_mark && text_starts_with(text_of(known_mark), MARK_START) &&
-        strlen(known_mark) >= TAGS_AT) {
-        choice->use = (enum marker_use)(known_mark[USE_AT] - '0');
-        choice->known_folders = known_mark + TAGS_AT;
+    if (known_cursor && text_starts_with(text_of(known_cursor), MARK_START) &&
+        strlen(known_cursor) >= TAGS_AT) {
+        choice->use = (enum marker_use)(known_cursor[USE_AT] - '0');
+        choice->known_folders = known_cursor + TAGS_AT;
     }
     choice->known_tally = choice->known_folders;
     if (choice->options->require_success)
@@ -228,14 +228,14 @@ static bool write_mark(struct choice *choice, struct error *err)
 }
 
 bool choice_make(struct choice *choice, const struct source_options *options,
-                 struct listing *listing, const char *known_mark, struct error *err)
+                 struct listing *listing, const char *known_cursor, struct error *err)
 {
     choice->options = options;
     choice->listing = listing;
     if (listing->lone) {
         choice->plan = (struct source_plan){.files = &listing->entries->file, .count = 1};
     } else {
-        find_marker_use(choice, known_mark);
+        find_marker_use(choice, known_cursor);
         if (!choose_among_many(choice, listing, err))
             return false;
     }

@@ -32,7 +32,7 @@ struct choice {
 
 /* With nothing to read and nothing to wait for, it fails with ERROR_SOURCE_MISSING. */
 bool choice_make(struct choice *choice, const struct source_options *options,
-                 struct listing *listing, const char *known_mark, struct error *err);
+                 struct listing *listing, const char *known_cursor, struct error *err);
 void choice_free(struct choice *choice);
 
 enum { FOLDER_TAG_SIZE = 18 };

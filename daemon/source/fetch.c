@@ -66,7 +66,7 @@ enum fetch_result fetch_until_steady(struct source *source, struct fetch *fetch,
     for (unsigned changes = 0;;) {
         enum fetch_result result = attempt(source, fetch, err);
         int64_t wait_ms = fetch->look_again_ms;
-        if (result == FETCH_FAILED && err->code == ERROR_SOURCE_CHANGED && !fetch->mark) {
+        if (result == FETCH_FAILED && err->code == ERROR_SOURCE_CHANGED && !fetch->cursor) {
             if (++changes == MAX_ATTEMPTS) {
                 fetch->look_again_ms = AFTER_CHANGE_MS;
                 return result;
@@ -126,8 +126,8 @@ enum fetch_result delivery_conclude(struct delivery *delivery, bool delivered, c
 {
     bool done = delivered || delivery->enough;
     if (done || delivery->refused)
-        delivery->fetch->mark = strdup(mark);
-    if (done && !delivery->fetch->mark)
+        delivery->fetch->cursor = strdup(mark);
+    if (done && !delivery->fetch->cursor)
         done = error_no_memory(err);
     return done ? FETCH_DONE : FETCH_FAILED;
 }

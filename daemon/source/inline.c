@@ -43,7 +43,7 @@ static struct source *inline_open(const struct source_options *options, struct e
 static enum fetch_result inline_fetch(struct source *source, struct fetch *fetch, struct error *err)
 {
     struct inline_source *self = (struct inline_source *)source;
-    if (fetch->known_mark && strcmp(fetch->known_mark, self->mark) == 0)
+    if (fetch->known_cursor && strcmp(fetch->known_cursor, self->mark) == 0)
         return FETCH_UNCHANGED;
 
     struct source_file file = {.name = "map", .stamp = self->mark, .size = self->map.size};

@@ -1,7 +1,7 @@
 /*
  * Where a table's bytes come from. A fetch blocks its thread, and one runs at a time for a source.
- * What a source must remember between fetches and restarts is in its mark, which the caller keeps.
- * No mark, name, message or description holds a secret.
+ * What a source must remember between fetches and restarts is in its cursor, which the caller keeps.
+ * No cursor, name, message or description holds a secret.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ struct source_file {
 struct source_plan {
     const struct source_file *files;
     size_t count;
-    bool incremental; /* records that apply on top of the version at `known_mark` */
+    bool incremental; /* records that apply on top of the version at `known_cursor` */
 };
 
 enum source_flow {
@@ -46,14 +46,14 @@ struct source_sink {
     /* As stored, so perhaps compressed. */
     enum source_flow (*bytes)(struct source_sink *sink, struct text bytes, struct error *err);
     /* In place of `bytes`. A NULL payload deletes the key. */
-    bool (*record)(struct source_sink *sink, struct text key, const struct text *payload,
+    bool (*message)(struct source_sink *sink, struct text key, const struct text *payload,
                    struct message_outcome *outcome, struct error *err);
     enum source_flow (*close_file)(struct source_sink *sink, struct error *err);
 };
 
 enum fetch_result {
     FETCH_FAILED,
-    FETCH_UNCHANGED, /* the source is still at `known_mark` */
+    FETCH_UNCHANGED, /* the source is still at `known_cursor` */
     FETCH_WAITING,   /* newer data is unfinished or unsettled, and nothing else is new */
     FETCH_DONE,      /* every file was delivered whole and none changed meanwhile */
 };
@@ -63,13 +63,13 @@ enum { WAITING_SIZE = 256 };
 struct fetch {
     struct source_sink *sink;
     const atomic_bool *cancelled; /* noticed within a second: ERROR_CANCELLED */
-    const char *known_mark;       /* or NULL */
-    const char *former_mark;      /* the last version's, even if all is to be read again; or NULL */
+    const char *known_cursor;       /* or NULL */
+    const char *former_cursor;      /* the last version's, even if all is to be read again; or NULL */
     bool replacing;               /* a version is serving */
     bool urgent;                  /* someone waits for this poll: sit out a short `settle` */
 
     /* Results; zeros on entry. */
-    char *mark; /* one line of UTF-8 for the caller to free; set too when the sink refused */
+    char *cursor; /* one line of UTF-8 for the caller to free; set too when the sink refused */
     int64_t modified_at;        /* of the newest file, or 0 */
     char waiting[WAITING_SIZE]; /* why newer data was passed over, with any result; or empty */
     int64_t look_again_ms;      /* when unsettled data will be ready, or 0 */

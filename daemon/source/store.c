@@ -168,7 +168,7 @@ static enum fetch_result act_on(struct store *store, const struct choice *choice
     memcpy(fetch->waiting, choice->waiting, sizeof(fetch->waiting));
     if (choice->plan.count == 0)
         return FETCH_WAITING;
-    bool is_known = fetch->known_mark && strcmp(fetch->known_mark, choice->mark.data) == 0;
+    bool is_known = fetch->known_cursor && strcmp(fetch->known_cursor, choice->mark.data) == 0;
     if (!is_known && !is_finished(store, choice, fetch))
         return FETCH_WAITING;
 
@@ -190,7 +190,7 @@ static enum fetch_result attempt(struct source *source, struct fetch *fetch, str
     enum fetch_result result = FETCH_FAILED;
     store->awaits_close = false;
     if (list_sealed(store, fetch, &listing, err)) {
-        if (choice_make(&choice, store->options, &listing, fetch->known_mark ?: fetch->former_mark,
+        if (choice_make(&choice, store->options, &listing, fetch->known_cursor ?: fetch->former_cursor,
                         err))
             result = act_on(store, &choice, fetch, err);
         else

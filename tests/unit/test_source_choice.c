@@ -13,7 +13,7 @@ static char outcome[ERROR_MESSAGE_SIZE];
  * `names` are joined by spaces, oldest first; NAME@STAMP gives another stamp, and + lets a day
  * pass. Gives the plan likewise, then "| what waits".
  */
-static const char *choose(struct source_options options, const char *names, const char *known_mark)
+static const char *choose(struct source_options options, const char *names, const char *known_cursor)
 {
     struct listing listing = {0};
     struct choice choice = {0};
@@ -34,7 +34,7 @@ static const char *choose(struct source_options options, const char *names, cons
     listing_seal(&listing);
 
     struct buffer out = {0};
-    if (choice_make(&choice, &options, &listing, known_mark, &err)) {
+    if (choice_make(&choice, &options, &listing, known_cursor, &err)) {
         for (size_t i = 0; i < choice.plan.count; i++)
             buffer_printf(&out, "%s%s", i ? " " : "", choice.plan.files[i].name);
         const char *end = strstr(choice.waiting, " is un") ?: strstr(choice.waiting, " was wr");

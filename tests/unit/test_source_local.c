@@ -109,11 +109,11 @@ static enum fetch_result poll_source(const char *name)
     rig.options.url = rig.url;
     if (!rig.source && !(rig.source = source_open(&rig.options, &rig.err)))
         return FETCH_FAILED;
-    rig.fetch = (struct fetch){.sink = &rig.sink, .known_mark = rig.mark, .replacing = rig.mark};
+    rig.fetch = (struct fetch){.sink = &rig.sink, .known_cursor = rig.mark, .replacing = rig.mark};
     enum fetch_result result = source_fetch(rig.source, &rig.fetch, &rig.err);
-    if (rig.fetch.mark) {
+    if (rig.fetch.cursor) {
         free(rig.mark);
-        rig.mark = rig.fetch.mark;
+        rig.mark = rig.fetch.cursor;
     }
     return result;
 }

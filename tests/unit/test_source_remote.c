@@ -112,7 +112,7 @@ static void fail_each_allocation(struct source_options options, size_t whole_siz
         bool struck = fault_stop();
         source_close(source);
         credentials_forget_all();
-        free(fetch.mark);
+        free(fetch.cursor);
 
         assert_int_equal(memory_used(), 0);
         if (result == FETCH_DONE)

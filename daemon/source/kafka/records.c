@@ -152,7 +152,7 @@ static bool deliver(struct kafka_reading *reading, const rd_kafka_message_t *rec
     struct text key = {record->key, record->key_len};
     struct text payload = {record->payload, record->len};
     struct message_outcome outcome;
-    if (!sink->record(sink, key, record->payload ? &payload : NULL, &outcome, err))
+    if (!sink->message(sink, key, record->payload ? &payload : NULL, &outcome, err))
         return false;
     if (outcome.effect == RECORD_TRUNCATES)
         return begin(reading, false, err);

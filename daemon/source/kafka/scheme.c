@@ -72,7 +72,7 @@ static enum progress judge_mark(const struct kafka_source *kafka, struct kafka_r
     bool may_wait =
         is_resting(kafka, fetch) && kafka->starts == sum_of_starts(&reading->partitions);
     if (progress == MUST_START_OVER || mark->needs_recount ||
-        (progress == CAN_GO_ON && was_away_too_long(kafka, fetch->known_mark, mark->made_at)) ||
+        (progress == CAN_GO_ON && was_away_too_long(kafka, fetch->known_cursor, mark->made_at)) ||
         (start_moved && !may_wait))
         return MUST_START_OVER;
     if (start_moved) {
@@ -87,7 +87,7 @@ static bool resume(const struct kafka_source *kafka, struct kafka_reading *readi
                    enum progress *progress, struct error *err)
 {
     struct kafka_mark mark;
-    const char *known = reading->fetch->known_mark;
+    const char *known = reading->fetch->known_cursor;
     *progress = known && kafka_mark_read(known, reading, &mark) ? judge_mark(kafka, reading, &mark)
                                                                 : MUST_START_OVER;
     if (*progress == MUST_START_OVER || !mark.has_witnesses)
@@ -110,11 +110,11 @@ static bool read_records(struct kafka_reading *reading, bool incremental, struct
     struct kafka_mark mark = {.made_at = timestamp_now()};
     bool done = mark.has_witnesses = kafka_deliver_records(reading, incremental, err);
     mark.needs_recount = done && incremental && bad_keys_are_all_forgotten(&reading->bad_keys);
-    reading->fetch->mark = kafka_mark_write(reading, &mark);
+    reading->fetch->cursor = kafka_mark_write(reading, &mark);
     if (!done)
         return false;
     note_flaw(reading);
-    return reading->fetch->mark || error_no_memory(err);
+    return reading->fetch->cursor || error_no_memory(err);
 }
 
 /* A topic without one readable row is in another format, and gives no table at all. */
@@ -142,7 +142,7 @@ static enum fetch_result catch_up(struct kafka_source *kafka, struct kafka_readi
     if (!resume(kafka, reading, &progress, err))
         return FETCH_FAILED;
     if (progress == AT_THE_ENDS) {
-        kafka->confirmed_mark = digest_of(text_of(reading->fetch->known_mark));
+        kafka->confirmed_mark = digest_of(text_of(reading->fetch->known_cursor));
         kafka->confirmed_at = timestamp_now();
         note_flaw(reading);
         return FETCH_UNCHANGED;

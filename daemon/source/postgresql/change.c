@@ -74,7 +74,7 @@ bool change_find(struct session *session, struct fetch *fetch, bool *changed, st
     if (!read_digest(session, now.digest, err) ||
         !session_run(session, "SELECT txid_current_snapshot()", take_snapshot, &writers, err))
         return false;
-    *changed = !has_digest(fetch->known_mark, &known, now.digest);
+    *changed = !has_digest(fetch->known_cursor, &known, now.digest);
     if (*changed) {
         now.writers_end = writers.oldest < writers.end ? writers.end : 0;
     } else {
@@ -86,5 +86,5 @@ bool change_find(struct session *session, struct fetch *fetch, bool *changed, st
     }
     struct buffer mark = {0};
     buffer_printf(&mark, "%s %" PRId64 " %" PRId64, now.digest, now.read_at, now.writers_end);
-    return (fetch->mark = buffer_detach(&mark)) || error_no_memory(err);
+    return (fetch->cursor = buffer_detach(&mark)) || error_no_memory(err);
 }

@@ -88,8 +88,8 @@ static bool take_row(void *context, struct text row, struct error *err)
 static bool set_mark(struct fetch *fetch, struct digest digest, struct error *err)
 {
     char hex[DIGEST_HEX_SIZE];
-    fetch->mark = strdup(digest_hex(hex, digest));
-    return fetch->mark || error_no_memory(err);
+    fetch->cursor = strdup(digest_hex(hex, digest));
+    return fetch->cursor || error_no_memory(err);
 }
 
 static bool read_rows(struct session *session, struct fetch *fetch, struct error *err)
@@ -102,7 +102,7 @@ static bool read_rows(struct session *session, struct fetch *fetch, struct error
                 session_query(session, session->options->query, take_row, &rows, err) &&
                 deliver(&rows, err) && sink->close_file(sink, err) != FLOW_FAILED;
     buffer_free(&rows.lines);
-    return done && (fetch->mark || set_mark(fetch, rows.sum, err));
+    return done && (fetch->cursor || set_mark(fetch, rows.sum, err));
 }
 
 static enum fetch_result fetch_in(struct session *session, struct fetch *fetch, struct error *err)

@@ -33,7 +33,7 @@ static enum fetch_result travel(struct http_source *self, struct trip *trip, str
                             .name = file_name_of(trip->home, &name),
                             .options = self->options,
                             .settling = &self->settling,
-                            .is_paged = pages_own_mark(fetch->known_mark)};
+                            .is_paged = pages_own_mark(fetch->known_cursor)};
     trip->remote.pause = &self->pause;
     enum fetch_result result = FETCH_FAILED;
     if (!object.name)

@@ -107,7 +107,7 @@ static bool start(struct download *download, struct error *err)
     if (poll->object->is_paged)
         return error_set(err, ERROR_SOURCE_UNAVAILABLE, "the reply is one page of several");
     bool trusted = describe(poll);
-    if (trusted && fetch->known_mark && strcmp(fetch->known_mark, poll->mark) == 0)
+    if (trusted && fetch->known_cursor && strcmp(fetch->known_cursor, poll->mark) == 0)
         return stop_early(poll, FETCH_UNCHANGED); /* the server ignores conditions */
     if (!has_settled(poll))
         return stop_early(poll, FETCH_WAITING);
@@ -165,7 +165,7 @@ enum fetch_result object_fetch(struct object *object, struct fetch *fetch, struc
         .delivery = {.fetch = fetch},
         .early_result = FETCH_FAILED,
     };
-    read_mark(&poll, fetch->known_mark);
+    read_mark(&poll, fetch->known_cursor);
     bool whole = download_run(&poll.download, fetch->cancelled, err);
     enum fetch_result result = conclude(&poll, whole, err);
     download_free(&poll.download);

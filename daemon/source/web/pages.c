@@ -186,7 +186,7 @@ static enum fetch_result act_on(struct reading *reading, struct digest state, st
     char hex[DIGEST_HEX_SIZE];
     char mark[sizeof(MARK_START) + DIGEST_HEX_SIZE];
     (void)snprintf(mark, sizeof(mark), MARK_START "%s", digest_hex(hex, state));
-    if (fetch->known_mark && strcmp(fetch->known_mark, mark) == 0) {
+    if (fetch->known_cursor && strcmp(fetch->known_cursor, mark) == 0) {
         *object->settling = (struct settling){0};
         return FETCH_UNCHANGED;
     }
