@@ -60,7 +60,7 @@ static enum call_step give_report(struct call *call)
     const struct segment_image *image = segment_table(call);
     if (!image)
         return CALL_FAILED;
-    buffer_append_text(call->out, segment_table_report(image));
+    buffer_append_text(call->out, segment_image_report(image));
     return call_respond(call, 200, JSON_TYPE);
 }
 

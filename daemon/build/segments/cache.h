@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "daemon/build/segments/stream.h"
+#include "daemon/build/segments/io/stream.h"
 #include "daemon/source/source.h"
 
 struct cache_entry {

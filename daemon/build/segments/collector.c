@@ -9,15 +9,15 @@ bool collector_init(struct collector *collector, const struct segment_rules *rul
 {
     collector->rules = *rules;
     collector->sorter = sorter_create(workspace, memory, err);
-    return collector->sorter && lexicon_init(&collector->lexicon, err) &&
-           region_reserve(&collector->record, MAX_RECORD_SIZE, err);
+    return collector->sorter && segment_names_init(&collector->names, err) &&
+           region_reserve(&collector->item, MAX_ITEM_SIZE, err);
 }
 
 void collector_free(struct collector *collector)
 {
     sorter_free(collector->sorter);
-    lexicon_free(&collector->lexicon);
-    region_free(&collector->record);
+    segment_names_free(&collector->names);
+    region_free(&collector->item);
     region_free(&collector->listed);
 }
 
@@ -50,35 +50,35 @@ bool collector_check_name(const struct collector *collector, struct text name, c
 
 struct text collector_set_id(struct collector *collector, struct text id)
 {
-    struct record *record = (struct record *)collector->record.data;
-    struct text stored = id_encode(record->bytes, id);
-    record->id_size = (uint16_t)stored.size;
+    struct sort_item *item = (struct sort_item *)collector->item.data;
+    struct text stored = id_encode(item->bytes, id);
+    item->id_size = (uint16_t)stored.size;
     return stored;
 }
 
-bool collector_add_record(struct collector *collector, const struct record *record,
-                          struct error *err)
+bool collector_add_item(struct collector *collector, const struct sort_item *item,
+                        struct error *err)
 {
-    collector->lines += record_starts_line(record);
-    return sorter_add(collector->sorter, record, err) &&
-           (!collector->tap || collector->tap(collector->tap_context, record, err));
+    collector->lines += item_starts_line(item);
+    return sorter_add(collector->sorter, item, err) &&
+           (!collector->tap || collector->tap(collector->tap_context, item, err));
 }
 
 bool collector_end_line(struct collector *collector, struct error *err)
 {
-    struct record *record = (struct record *)collector->record.data;
+    struct sort_item *item = (struct sort_item *)collector->item.data;
     const uint32_t *listed = (const uint32_t *)collector->listed.data;
-    record->hash = id_hash(record_id(record));
+    item->hash = id_hash(item_id(item));
     size_t done = 0;
     do {
         size_t left = collector->listed_count - done;
-        size_t count = left < SEGMENTS_PER_RECORD ? left : SEGMENTS_PER_RECORD;
-        record->payload_size = (uint16_t)(1 + count * SEGMENT_NUMBER_SIZE);
-        record->bytes[record->id_size] =
+        size_t count = left < SEGMENTS_PER_ITEM ? left : SEGMENTS_PER_ITEM;
+        item->payload_size = (uint16_t)(1 + count * SEGMENT_NUMBER_SIZE);
+        item->bytes[item->id_size] =
             (char)((done == 0 ? LINE_STARTS : 0) | (collector->bare_id ? LINE_BARE_ID : 0));
         for (size_t i = 0; i < count; i++)
-            record_set_segment(record, i, listed[done + i]);
-        if (!collector_add_record(collector, record, err))
+            item_set_segment(item, i, listed[done + i]);
+        if (!collector_add_item(collector, item, err))
             return false;
         done += count;
     } while (done < collector->listed_count);

@@ -1,8 +1,8 @@
 /* Where parsed lines go, whatever they were parsed from: into the sorter, and into the counts. */
 #pragma once
 
-#include "daemon/build/segments/lexicon.h"
-#include "daemon/build/segments/sorter.h"
+#include "daemon/build/segments/segment_names.h"
+#include "daemon/build/segments/sort/sorter.h"
 #include "daemon/reader/reader.h"
 #include "daemon/settings/segment_options.h"
 
@@ -20,15 +20,15 @@ struct left_out {
 
 struct collector {
     struct segment_rules rules;
-    struct lexicon lexicon;
+    struct segment_names names;
     struct sorter *sorter;
     uint64_t lines; /* that gave an id */
     struct left_out left_out;
 
-    record_visitor *tap; /* also sees each record; may be NULL */
+    item_visitor *tap; /* also sees each record; may be NULL */
     void *tap_context;
 
-    struct region record; /* room for any record */
+    struct region item;   /* room for any record */
     struct region listed; /* uint32_t: the segments of the line in hand */
     size_t listed_count;
     bool bare_id; /* LINE_BARE_ID, for the line in hand */
@@ -62,8 +62,8 @@ struct text collector_set_id(struct collector *collector, struct text id);
 bool collector_end_line(struct collector *collector, struct error *err);
 
 /* In place of all the above, for a record that was made earlier. */
-bool collector_add_record(struct collector *collector, const struct record *record,
-                          struct error *err);
+bool collector_add_item(struct collector *collector, const struct sort_item *item,
+                        struct error *err);
 
 static inline bool collector_is_full(const struct collector *collector)
 {

@@ -12,7 +12,7 @@ const struct sealed_kind parsed_file_kind = {"LKPDLINE", 2};
 
 static void write_note(struct output *out, uint32_t subject, bool starts_line, struct text text)
 {
-    struct record note = {.hash = subject, .payload_size = (uint16_t)(1 + text.size)};
+    struct sort_item note = {.hash = subject, .payload_size = (uint16_t)(1 + text.size)};
     output_append(out, &note, sizeof note);
     output_append(out, &starts_line, 1);
     output_append(out, text.data, text.size);
@@ -29,22 +29,22 @@ static void note_left_out(struct recorder *recorder)
     recorder->left_out = now;
 }
 
-static bool record_line(void *context, const struct record *line, struct error *err)
+static bool record_line(void *context, const struct sort_item *line, struct error *err)
 {
     struct recorder *recorder = context;
-    const struct lexicon *lexicon = &recorder->collector->lexicon;
+    const struct segment_names *names = &recorder->collector->names;
     struct output *out = &recorder->writer.out;
-    if (!region_reserve(&recorder->named_in, lexicon->count * sizeof(uint32_t), err))
+    if (!region_reserve(&recorder->named_in, names->count * sizeof(uint32_t), err))
         return false;
     note_left_out(recorder);
     uint32_t *named_in = (uint32_t *)recorder->named_in.data;
-    for (size_t i = 0, count = record_segment_count(line); i < count; i++) {
-        uint32_t number = record_segment(line, i);
+    for (size_t i = 0, count = item_segment_count(line); i < count; i++) {
+        uint32_t number = item_segment(line, i);
         if (named_in[number] != recorder->file)
-            write_note(out, number, record_starts_line(line), lexicon_name(lexicon, number));
+            write_note(out, number, item_starts_line(line), segment_names_get(names, number));
         named_in[number] = recorder->file;
     }
-    output_append(out, line, record_size(line));
+    output_append(out, line, item_size(line));
     return output_check(out, err);
 }
 
@@ -86,35 +86,35 @@ struct replay {
     struct region numbers; /* uint32_t: this build's number for each of the file's */
 };
 
-static bool replay_note(struct replay *replay, const struct record *note, struct error *err)
+static bool replay_note(struct replay *replay, const struct sort_item *note, struct error *err)
 {
     struct text text = {note->bytes + 1, note->payload_size - 1U};
     if (note->hash != LEFT_OUT_NOTE)
         return region_reserve(&replay->numbers, (note->hash + 1UL) * sizeof(uint32_t), err) &&
-               lexicon_intern(&replay->collector->lexicon, text,
-                              (uint32_t *)replay->numbers.data + note->hash, err);
+               segment_names_intern(&replay->collector->names, text,
+                                    (uint32_t *)replay->numbers.data + note->hash, err);
     struct left_out more;
     memcpy(&more, text.data, sizeof more);
     replay->collector->left_out.without_id += more.without_id;
     return collector_count_bad(replay->collector, more.bad, replay->name, err);
 }
 
-static bool replay_line(struct replay *replay, const struct record *line, struct error *err)
+static bool replay_line(struct replay *replay, const struct sort_item *line, struct error *err)
 {
     const uint32_t *numbers = (const uint32_t *)replay->numbers.data;
-    struct record *renumbered = (struct record *)replay->collector->record.data;
-    memcpy(renumbered, line, record_size(line));
-    for (size_t i = 0, count = record_segment_count(line); i < count; i++)
-        record_set_segment(renumbered, i, numbers[record_segment(line, i)]);
-    return collector_add_record(replay->collector, renumbered, err);
+    struct sort_item *renumbered = (struct sort_item *)replay->collector->item.data;
+    memcpy(renumbered, line, item_size(line));
+    for (size_t i = 0, count = item_segment_count(line); i < count; i++)
+        item_set_segment(renumbered, i, numbers[item_segment(line, i)]);
+    return collector_add_item(replay->collector, renumbered, err);
 }
 
-static bool replay_records(struct replay *replay, struct record_input *in, struct error *err)
+static bool replay_items(struct replay *replay, struct item_input *in, struct error *err)
 {
-    for (const struct record *record; record_input_next(in, &record, err);) {
-        if (!record || (collector_is_full(replay->collector) && record_starts_line(record)))
+    for (const struct sort_item *item; item_input_next(in, &item, err);) {
+        if (!item || (collector_is_full(replay->collector) && item_starts_line(item)))
             return true;
-        if (!(record->id_size ? replay_line : replay_note)(replay, record, err))
+        if (!(item->id_size ? replay_line : replay_note)(replay, item, err))
             return false;
     }
     return false;
@@ -127,7 +127,7 @@ bool parsed_file_replay(const char *path, const char *name, struct collector *co
     struct replay replay = {.collector = collector, .name = name};
     bool ok = sealed_open(&reader, workspace, &parsed_file_kind, path, err) == SEALED_SOUND &&
               region_reserve(&replay.numbers, sizeof(uint32_t), err) &&
-              replay_records(&replay, &reader.in, err);
+              replay_items(&replay, &reader.in, err);
     *source = reader.summary.digest;
     sealed_reader_close(&reader);
     region_free(&replay.numbers);

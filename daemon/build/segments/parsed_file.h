@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/build/segments/collector.h"
-#include "daemon/build/segments/sealed.h"
+#include "daemon/build/segments/io/item_file.h"
 
 extern const struct sealed_kind parsed_file_kind;
 

@@ -15,7 +15,7 @@ static bool open_old(struct registry *registry, const struct workspace *workspac
     if (state == SEALED_SOUND) {
         registry->key_count = registry->old.summary.count;
         registry->changed = false;
-        return record_input_next(&registry->old.in, &registry->upcoming, err);
+        return item_input_next(&registry->old.in, &registry->upcoming, err);
     }
     if (state == SEALED_FAILED)
         return false;
@@ -38,11 +38,11 @@ bool registry_open(struct registry *registry, const struct workspace *workspace,
 
 static bool carry_over(struct registry *registry, struct error *err)
 {
-    output_append(&registry->next.out, registry->upcoming, record_size(registry->upcoming));
-    return record_input_next(&registry->old.in, &registry->upcoming, err);
+    output_append(&registry->next.out, registry->upcoming, item_size(registry->upcoming));
+    return item_input_next(&registry->old.in, &registry->upcoming, err);
 }
 
-static bool add(struct registry *registry, const struct record *id, uint64_t *key,
+static bool add(struct registry *registry, const struct sort_item *id, uint64_t *key,
                 struct error *err)
 {
     if (registry->key_count >= MAX_IDS)
@@ -55,24 +55,25 @@ static bool add(struct registry *registry, const struct record *id, uint64_t *ke
 
     struct output *out = &registry->next.out;
     out->to_be_synced = true;
-    struct record *added = (struct record *)output_room(out, sizeof *id + id->id_size + KEY_SIZE);
+    struct sort_item *added =
+        (struct sort_item *)output_room(out, sizeof *id + id->id_size + KEY_SIZE);
     memcpy(added, id, sizeof *id + id->id_size);
     added->payload_size = KEY_SIZE;
     memcpy(added->bytes + id->id_size, key, KEY_SIZE);
-    out->size += record_size(added);
+    out->size += item_size(added);
     return output_check(out, err);
 }
 
-bool registry_key(struct registry *registry, const struct record *id, uint64_t *key,
+bool registry_key(struct registry *registry, const struct sort_item *id, uint64_t *key,
                   struct error *err)
 {
     while (registry->upcoming) {
-        int order = record_compare(registry->upcoming, id);
+        int order = item_compare(registry->upcoming, id);
         if (order > 0)
             break;
         if (order == 0) {
             *key = 0;
-            memcpy(key, record_payload(registry->upcoming).data, KEY_SIZE);
+            memcpy(key, item_payload(registry->upcoming).data, KEY_SIZE);
             return carry_over(registry, err);
         }
         if (!carry_over(registry, err))

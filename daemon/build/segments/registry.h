@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/build/segments/sealed.h"
+#include "daemon/build/segments/io/item_file.h"
 
 enum { KEY_SIZE = 5 };
 #define MAX_IDS ((uint64_t)1 << (8 * KEY_SIZE))
@@ -15,7 +15,7 @@ enum { KEY_SIZE = 5 };
 struct registry {
     char *path;
     struct sealed_reader old;
-    const struct record *upcoming; /* in `old`, or NULL */
+    const struct sort_item *upcoming; /* in `old`, or NULL */
     struct sealed_writer next;
     uint64_t key_count;
     bool changed;
@@ -28,7 +28,7 @@ bool registry_open(struct registry *registry, const struct workspace *workspace,
                    enum registry_start start, struct error *err);
 
 /* Ids come in record order, each once. */
-bool registry_key(struct registry *registry, const struct record *id, uint64_t *key,
+bool registry_key(struct registry *registry, const struct sort_item *id, uint64_t *key,
                   struct error *err);
 
 /* Makes the new keys durable. Until then nobody may see them. */

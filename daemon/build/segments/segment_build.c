@@ -6,7 +6,7 @@
 #include "daemon/build/segments/parse/parser.h"
 #include "daemon/build/segments/parsed_file.h"
 #include "daemon/build/segments/report.h"
-#include "daemon/build/segments/rollup.h"
+#include "daemon/build/segments/write/rollup.h"
 
 enum {
     LEAST_MEMORY = 128 << 10,
@@ -187,14 +187,14 @@ bool segment_build_finish(struct segment_build *build, struct segment_result *re
                           struct error *err)
 {
     struct region order = {0};
-    if (!check_all(build, err) || !lexicon_sort(&build->collector.lexicon, &order, err))
+    if (!check_all(build, err) || !segment_names_sort(&build->collector.names, &order, err))
         return false;
     struct image_plan plan = {.fd = build->site.image_fd,
                               .offset = build->site.image_offset,
                               .memory = build->stripe_memory,
                               .workspace = &build->site.workspace,
                               .ids_only = build->site.rules.options->ids_only,
-                              .lexicon = &build->collector.lexicon,
+                              .names = &build->collector.names,
                               .order = (const uint32_t *)order.data};
     struct image_writer writer = {0};
     bool ok = image_writer_open(&writer, &plan, err) && write_image(build, &writer, result, err);

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/build/segments/stream.h"
+#include "daemon/build/segments/io/stream.h"
 
 enum {
     CONTAINER_ROWS = 1 << 16,

@@ -26,7 +26,7 @@ static inline struct text segment_image_name(const struct segment_image *table, 
     return (struct text){table->image + segment->name_at, segment->name_size};
 }
 
-static inline struct text segment_table_report(const struct segment_image *table)
+static inline struct text segment_image_report(const struct segment_image *table)
 {
     return text_between(table->image + table->header->report_at,
                         table->image + table->header->size);

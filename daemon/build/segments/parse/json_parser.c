@@ -82,7 +82,7 @@ static bool take_name(struct collector *collector, struct text name, bool listin
         return collector_check_name(collector, name, "segment", err);
     if (name.size == 0)
         return true;
-    if (!lexicon_intern(&collector->lexicon, name, &number, err))
+    if (!segment_names_intern(&collector->names, name, &number, err))
         return false;
     collector_list(collector, number);
     return true;
@@ -217,9 +217,9 @@ static bool close_file(struct parser *parser, struct error *err)
 static bool check_all(struct parser *parser, struct error *err)
 {
     struct json_parser *self = (struct json_parser *)parser;
-    /* Cached files never pass through here, but their segments are in the lexicon. */
+    /* Cached files never pass through here, but their segments have their numbers. */
     if (self->without_segments.code == ERROR_NONE || self->met_segments ||
-        self->collector->lexicon.count > 0)
+        self->collector->names.count > 0)
         return true;
     *err = self->without_segments;
     return false;

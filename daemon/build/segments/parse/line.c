@@ -128,7 +128,7 @@ static struct text list_short_segments(struct collector *collector, struct text 
             size = (size_t)(end - at);
         if (size == 0 || size > SHORT_NAME_SIZE)
             return text_between(at, end);
-        uint32_t number = lexicon_find_short(&collector->lexicon, (struct text){at, size});
+        uint32_t number = segment_names_find_short(&collector->names, (struct text){at, size});
         if (number == NO_SEGMENT)
             return text_between(at, end);
         collector_list(collector, number);
@@ -147,7 +147,7 @@ static struct text list_known_segments(const struct line_reader *reader, struct 
         struct text name = bare(line_take_piece(&rest, reader->segment_separator));
         if (name.size == 0)
             continue;
-        uint32_t number = lexicon_find(&reader->collector->lexicon, name);
+        uint32_t number = segment_names_find(&reader->collector->names, name);
         if (number == NO_SEGMENT)
             return from;
         collector_list(reader->collector, number);
@@ -170,7 +170,7 @@ static bool list_new_segments(const struct line_reader *reader, struct text segm
         uint32_t number;
         if (name.size == 0)
             continue;
-        if (!lexicon_intern(&reader->collector->lexicon, name, &number, err))
+        if (!segment_names_intern(&reader->collector->names, name, &number, err))
             return false;
         collector_list(reader->collector, number);
     }

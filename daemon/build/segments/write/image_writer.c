@@ -1,4 +1,4 @@
-#include "daemon/build/segments/image_writer.h"
+#include "daemon/build/segments/write/image_writer.h"
 
 #include "daemon/base/files.h"
 #include "daemon/build/segments/registry.h"
@@ -7,7 +7,7 @@
 bool image_writer_open(struct image_writer *writer, const struct image_plan *plan,
                        struct error *err)
 {
-    uint32_t segment_count = plan->ids_only ? 0 : plan->lexicon->count;
+    uint32_t segment_count = plan->ids_only ? 0 : plan->names->count;
     writer->plan = *plan;
     writer->header = (struct segment_header){.magic = SEGMENT_IMAGE_MAGIC,
                                              .format = SEGMENT_IMAGE_FORMAT,
@@ -62,7 +62,7 @@ static bool end_stripe(struct image_writer *writer, struct error *err)
 
 static void write_id_and_counts(struct output *out, const struct image_row *row)
 {
-    struct text id = record_id(row->id);
+    struct text id = item_id(row->id);
     char *start = output_room(out, id.size + KEY_SIZE + (size_t)4 * LARGEST_COUNT_SIZE);
     char *at = mempcpy(count_write(start, id.size), id.data, id.size);
     at = mempcpy(at, &row->key, KEY_SIZE);
@@ -75,7 +75,7 @@ static void write_id_and_counts(struct output *out, const struct image_row *row)
 static void write_places(struct output *out, const uint32_t *places, size_t count, unsigned size)
 {
     while (count > 0) {
-        size_t piece = count < SEGMENTS_PER_RECORD ? count : SEGMENTS_PER_RECORD;
+        size_t piece = count < SEGMENTS_PER_ITEM ? count : SEGMENTS_PER_ITEM;
         char *room = output_room(out, piece * sizeof *places);
         for (size_t i = 0; i < piece; i++)
             memcpy(room + i * size, &places[i], sizeof *places);
@@ -86,28 +86,28 @@ static void write_places(struct output *out, const uint32_t *places, size_t coun
 }
 
 /* For the row that is written next. Its position stands in for an id, to settle ties. */
-static bool add_alias(struct image_writer *writer, const struct record *id, struct error *err)
+static bool add_alias(struct image_writer *writer, const struct sort_item *id, struct error *err)
 {
-    struct text value = id_of_value(record_id(id), &writer->scratch);
+    struct text value = id_of_value(item_id(id), &writer->scratch);
     if (!value.size)
         return !writer->scratch.failed || error_no_memory(err);
     if (!writer->aliases &&
         !(writer->aliases = sorter_create(writer->plan.workspace, writer->plan.memory, err)))
         return false;
     uint64_t row = output_position(&writer->out) - writer->plan.offset;
-    char bytes[sizeof(struct record) + sizeof row];
-    struct record *alias = (struct record *)bytes;
-    *alias = (struct record){.hash = id_hash(value), .id_size = sizeof row};
+    char bytes[sizeof(struct sort_item) + sizeof row];
+    struct sort_item *alias = (struct sort_item *)bytes;
+    *alias = (struct sort_item){.hash = id_hash(value), .id_size = sizeof row};
     memcpy(alias->bytes, &row, sizeof row);
-    writer->aliased = digest_chain(writer->aliased, digest_of(record_id(id)));
+    writer->aliased = digest_chain(writer->aliased, digest_of(item_id(id)));
     return sorter_add(writer->aliases, alias, err);
 }
 
-static bool write_alias(void *context, const struct record *record, struct error *err)
+static bool write_alias(void *context, const struct sort_item *item, struct error *err)
 {
     uint64_t row;
-    memcpy(&row, record->bytes, sizeof row);
-    struct image_alias alias = {record->hash, row};
+    memcpy(&row, item->bytes, sizeof row);
+    struct image_alias alias = {item->hash, row};
     output_append(context, &alias, sizeof alias);
     return output_check(context, err);
 }
@@ -139,7 +139,7 @@ static void write_segments(struct image_writer *writer)
     header->segments_at = start_section(writer);
     uint64_t name_at = header->segments_at + header->segment_count * sizeof *segments;
     for (uint32_t i = 0; i < header->segment_count; i++) {
-        uint64_t size = lexicon_name(writer->plan.lexicon, writer->plan.order[i]).size;
+        uint64_t size = segment_names_get(writer->plan.names, writer->plan.order[i]).size;
         segments[i].name_at = name_at;
         segments[i].name_size = size;
         name_at += size;
@@ -148,7 +148,7 @@ static void write_segments(struct image_writer *writer)
     output_append(&writer->out, segments, header->segment_count * sizeof *segments);
     count_as_contents(writer, true);
     for (uint32_t i = 0; i < header->segment_count; i++) {
-        struct text name = lexicon_name(writer->plan.lexicon, writer->plan.order[i]);
+        struct text name = segment_names_get(writer->plan.names, writer->plan.order[i]);
         output_append(&writer->out, name.data, name.size);
     }
     count_as_contents(writer, false);

@@ -1,4 +1,4 @@
-#include "daemon/build/segments/stream.h"
+#include "daemon/build/segments/io/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -97,7 +97,7 @@ bool stream_read_at(int fd, void *data, size_t size, uint64_t offset, struct err
 }
 
 /* So the table grows into the disk space and page cache that the spill leaves. */
-static void give_back(struct record_input *in)
+static void give_back(struct item_input *in)
 {
     uint64_t read = in->offset / STRETCH * STRETCH;
     if (read <= in->given_back)
@@ -107,7 +107,7 @@ static void give_back(struct record_input *in)
     in->given_back = read;
 }
 
-bool record_input_refill(struct record_input *in, struct error *err)
+bool item_input_refill(struct item_input *in, struct error *err)
 {
     if (in->consumes)
         give_back(in);
@@ -125,23 +125,23 @@ bool record_input_refill(struct record_input *in, struct error *err)
     return true;
 }
 
-static const struct record *whole_record(const struct record_input *in)
+static const struct sort_item *whole_item(const struct item_input *in)
 {
-    const struct record *record = (const struct record *)(in->buffer + in->at);
+    const struct sort_item *item = (const struct sort_item *)(in->buffer + in->at);
     size_t left = in->size - in->at;
-    return left >= sizeof *record && left >= record_size(record) ? record : NULL;
+    return left >= sizeof *item && left >= item_size(item) ? item : NULL;
 }
 
-bool record_input_next(struct record_input *in, const struct record **record, struct error *err)
+bool item_input_next(struct item_input *in, const struct sort_item **item, struct error *err)
 {
-    *record = whole_record(in);
-    if (!*record) {
-        if (!record_input_refill(in, err))
+    *item = whole_item(in);
+    if (!*item) {
+        if (!item_input_refill(in, err))
             return false;
-        *record = whole_record(in);
-        if (!*record)
+        *item = whole_item(in);
+        if (!*item)
             return in->size == 0 || error_set(err, ERROR_DISK, "a file in state_dir is damaged");
     }
-    in->at += record_size(*record);
+    in->at += item_size(*item);
     return true;
 }

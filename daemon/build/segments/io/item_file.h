@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "daemon/build/segments/stream.h"
+#include "daemon/build/segments/io/stream.h"
 
 struct sealed_kind {
     char magic[8];
@@ -39,7 +39,7 @@ void sealed_writer_close(struct sealed_writer *writer);
 /* All zeros is a closed reader. */
 struct sealed_reader {
     bool open;
-    struct record_input in;
+    struct item_input in;
     struct region buffer;
     union sealed_summary summary;
 };

@@ -12,14 +12,14 @@
 
 #include "proto/error.h"
 
-struct __attribute__((packed, may_alias)) record {
+struct __attribute__((packed, may_alias)) sort_item {
     uint32_t hash;
     uint16_t id_size;
     uint16_t payload_size;
     char bytes[];
 };
 
-enum { MAX_RECORD_SIZE = sizeof(struct record) + UINT16_MAX + UINT16_MAX };
+enum { MAX_ITEM_SIZE = sizeof(struct sort_item) + UINT16_MAX + UINT16_MAX };
 
 /*
  * A line's payload is a byte of flags, then three bytes for each segment's number. A long line
@@ -29,53 +29,53 @@ enum line_flag {
     LINE_STARTS = 1 << 0,  /* this is the line's first record */
     LINE_BARE_ID = 1 << 1, /* the file has the id as a bare JSON number such as 001 or 1.0 */
 };
-enum { SEGMENT_NUMBER_SIZE = 3, SEGMENTS_PER_RECORD = 1024 };
+enum { SEGMENT_NUMBER_SIZE = 3, SEGMENTS_PER_ITEM = 1024 };
 
-typedef bool record_visitor(void *context, const struct record *record, struct error *err);
+typedef bool item_visitor(void *context, const struct sort_item *item, struct error *err);
 
-static inline size_t record_size(const struct record *record)
+static inline size_t item_size(const struct sort_item *item)
 {
-    return sizeof *record + record->id_size + record->payload_size;
+    return sizeof *item + item->id_size + item->payload_size;
 }
 
-static inline struct text record_id(const struct record *record)
+static inline struct text item_id(const struct sort_item *item)
 {
-    return (struct text){record->bytes, record->id_size};
+    return (struct text){item->bytes, item->id_size};
 }
 
-static inline struct text record_payload(const struct record *record)
+static inline struct text item_payload(const struct sort_item *item)
 {
-    return (struct text){record->bytes + record->id_size, record->payload_size};
+    return (struct text){item->bytes + item->id_size, item->payload_size};
 }
 
-static inline bool record_same_id(const struct record *a, const struct record *b)
+static inline bool item_same_id(const struct sort_item *a, const struct sort_item *b)
 {
-    return a->hash == b->hash && text_equal(record_id(a), record_id(b));
+    return a->hash == b->hash && text_equal(item_id(a), item_id(b));
 }
 
-static inline int record_compare(const struct record *a, const struct record *b)
+static inline int item_compare(const struct sort_item *a, const struct sort_item *b)
 {
     if (a->hash != b->hash)
         return a->hash < b->hash ? -1 : 1;
-    return text_compare(record_id(a), record_id(b));
+    return text_compare(item_id(a), item_id(b));
 }
 
-static inline bool record_starts_line(const struct record *line)
+static inline bool item_starts_line(const struct sort_item *line)
 {
     return line->bytes[line->id_size] & LINE_STARTS;
 }
 
-static inline bool record_has_bare_id(const struct record *line)
+static inline bool item_has_bare_id(const struct sort_item *line)
 {
     return line->bytes[line->id_size] & LINE_BARE_ID;
 }
 
-static inline size_t record_segment_count(const struct record *line)
+static inline size_t item_segment_count(const struct sort_item *line)
 {
     return line->payload_size / SEGMENT_NUMBER_SIZE;
 }
 
-static inline uint32_t record_segment(const struct record *line, size_t index)
+static inline uint32_t item_segment(const struct sort_item *line, size_t index)
 {
     /* One load, with the byte before the number shifted out. */
     uint32_t word;
@@ -84,7 +84,7 @@ static inline uint32_t record_segment(const struct record *line, size_t index)
 }
 
 /* Also overwrites the byte after the number. */
-static inline void record_set_segment(struct record *line, size_t index, uint32_t number)
+static inline void item_set_segment(struct sort_item *line, size_t index, uint32_t number)
 {
     memcpy(line->bytes + line->id_size + 1 + index * SEGMENT_NUMBER_SIZE, &number, sizeof number);
 }

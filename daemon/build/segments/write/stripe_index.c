@@ -1,4 +1,4 @@
-#include "daemon/build/segments/stripe_index.h"
+#include "daemon/build/segments/write/stripe_index.h"
 
 #include <stdlib.h>
 

@@ -1,12 +1,12 @@
-#include "daemon/build/segments/spill.h"
+#include "daemon/build/segments/sort/spill.h"
 
 #include <unistd.h>
 
 enum { SMALLEST_BUFFER = 4 << 10, LARGEST_BUFFER = 64 << 10 };
 
 struct run {
-    struct record_input in;
-    const struct record *record;
+    struct item_input in;
+    const struct sort_item *item;
 };
 
 /* A binary heap of the runs that have a record left, least first. */
@@ -25,13 +25,13 @@ bool spill_begin_run(struct spill *spill, const struct workspace *workspace, str
     return spill->open && output_open(&spill->out, fd, 0, err);
 }
 
-bool spill_append(void *context, const struct record *record, struct error *err)
+bool spill_append(void *context, const struct sort_item *item, struct error *err)
 {
     struct spill *spill = context;
-    size_t size = record_size(record);
-    if (size > spill->largest_record)
-        spill->largest_record = size;
-    output_append(&spill->out, record, size);
+    size_t size = item_size(item);
+    if (size > spill->largest_item)
+        spill->largest_item = size;
+    output_append(&spill->out, item, size);
     return output_check(&spill->out, err);
 }
 
@@ -56,10 +56,10 @@ void spill_close(struct spill *spill)
 
 static bool comes_before(const struct run *a, const struct run *b)
 {
-    uint32_t first = a->record->hash;
-    uint32_t second = b->record->hash;
+    uint32_t first = a->item->hash;
+    uint32_t second = b->item->hash;
     if (__builtin_expect(first == second, 0))
-        return record_compare(a->record, b->record) < 0;
+        return item_compare(a->item, b->item) < 0;
     return first < second;
 }
 
@@ -84,7 +84,7 @@ static size_t buffer_size(const struct spill *spill, uint64_t memory)
         size = LARGEST_BUFFER;
     if (size < SMALLEST_BUFFER)
         size = SMALLEST_BUFFER;
-    return size < spill->largest_record ? spill->largest_record : size;
+    return size < spill->largest_item ? spill->largest_item : size;
 }
 
 /* Which runs to merge, and how. */
@@ -108,17 +108,17 @@ static bool merge_start(struct merge *merge, const struct group *group, struct e
     for (size_t i = 0; i < group->count; i++) {
         size_t number = group->first + i;
         uint64_t start = number ? ends[number - 1] : 0;
-        runs[i].in = (struct record_input){.workspace = group->workspace,
-                                           .fd = group->spill->out.fd,
-                                           .offset = start,
-                                           .end = ends[number],
-                                           .consumes = true,
-                                           .given_back = start,
-                                           .buffer = buffers + i * group->buffer_size,
-                                           .capacity = group->buffer_size};
-        if (!record_input_next(&runs[i].in, &runs[i].record, err))
+        runs[i].in = (struct item_input){.workspace = group->workspace,
+                                         .fd = group->spill->out.fd,
+                                         .offset = start,
+                                         .end = ends[number],
+                                         .consumes = true,
+                                         .given_back = start,
+                                         .buffer = buffers + i * group->buffer_size,
+                                         .capacity = group->buffer_size};
+        if (!item_input_next(&runs[i].in, &runs[i].item, err))
             return false;
-        if (runs[i].record)
+        if (runs[i].item)
             merge->heap[merge->count++] = &runs[i];
     }
     for (size_t i = merge->count / 2; i-- > 0;)
@@ -126,21 +126,20 @@ static bool merge_start(struct merge *merge, const struct group *group, struct e
     return true;
 }
 
-static bool merge_all(struct merge *merge, record_visitor *visit, void *context, struct error *err)
+static bool merge_all(struct merge *merge, item_visitor *visit, void *context, struct error *err)
 {
     while (merge->count > 0) {
         struct run *least = merge->heap[0];
-        if (!visit(context, least->record, err) ||
-            !record_input_next(&least->in, &least->record, err))
+        if (!visit(context, least->item, err) || !item_input_next(&least->in, &least->item, err))
             return false;
-        if (!least->record)
+        if (!least->item)
             merge->heap[0] = merge->heap[--merge->count];
         sift_down(merge, 0);
     }
     return true;
 }
 
-static bool merge_group(const struct group *group, record_visitor *visit, void *context,
+static bool merge_group(const struct group *group, item_visitor *visit, void *context,
                         struct error *err)
 {
     struct merge merge = {0};
@@ -166,7 +165,7 @@ static bool merge_pass(struct spill *spill, struct group group, struct error *er
 }
 
 bool spill_merge(struct spill *spill, const struct workspace *workspace, uint64_t memory,
-                 record_visitor *visit, void *context, struct error *err)
+                 item_visitor *visit, void *context, struct error *err)
 {
     for (;;) {
         struct group group = {spill, workspace, 0, spill->run_count, buffer_size(spill, memory)};

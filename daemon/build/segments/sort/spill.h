@@ -1,7 +1,7 @@
 /* Sorted runs of records in an unnamed file, and their merging. */
 #pragma once
 
-#include "daemon/build/segments/stream.h"
+#include "daemon/build/segments/io/stream.h"
 
 /* All zeros has no runs. */
 struct spill {
@@ -9,16 +9,16 @@ struct spill {
     struct output out;
     struct region ends; /* uint64_t: where each run ends and the next starts */
     size_t run_count;
-    size_t largest_record;
+    size_t largest_item;
 };
 
 /* A run is `begin`, its records in order, then `end`. */
 bool spill_begin_run(struct spill *spill, const struct workspace *workspace, struct error *err);
-record_visitor spill_append;
+item_visitor spill_append;
 bool spill_end_run(struct spill *spill, struct error *err);
 
 /* Visits all records in order, with about `memory` bytes of buffers. */
 bool spill_merge(struct spill *spill, const struct workspace *workspace, uint64_t memory,
-                 record_visitor *visit, void *context, struct error *err);
+                 item_visitor *visit, void *context, struct error *err);
 
 void spill_close(struct spill *spill);

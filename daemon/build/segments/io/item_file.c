@@ -1,4 +1,4 @@
-#include "daemon/build/segments/sealed.h"
+#include "daemon/build/segments/io/item_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,13 +72,13 @@ void sealed_writer_close(struct sealed_writer *writer)
     writer->open = false;
 }
 
-static bool digest_input(struct record_input in, struct digest *digest, struct error *err)
+static bool digest_input(struct item_input in, struct digest *digest, struct error *err)
 {
     struct digester *digester = digester_create();
     bool ok = digester || error_no_memory(err);
     while (ok && in.offset < in.end) {
         in.at = in.size;
-        ok = record_input_refill(&in, err);
+        ok = item_input_refill(&in, err);
         digester_add(digester, (struct text){in.buffer, in.size});
     }
     if (ok)
@@ -96,7 +96,7 @@ static enum sealed_state damaged(const char *path, const char *how, struct error
 static enum sealed_state verify(struct sealed_reader *reader, const struct sealed_kind *kind,
                                 const char *path, uint64_t size, struct error *err)
 {
-    struct record_input *in = &reader->in;
+    struct item_input *in = &reader->in;
     struct sealed_kind found;
     struct trailer trailer;
     struct digest checksum;

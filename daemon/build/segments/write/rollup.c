@@ -1,4 +1,4 @@
-#include "daemon/build/segments/rollup.h"
+#include "daemon/build/segments/write/rollup.h"
 
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@ struct rollup {
     struct registry *registry;
     struct image_writer *writer;
     struct image_row row; /* of the id in hand; no entries and no segments before the first */
-    struct record *id;
+    struct sort_item *id;
     uint32_t *places; /* by segment number */
     uint32_t *list;   /* the id's places as they came, each once, with LANES to spare */
     bool *listed;     /* by place */
@@ -54,44 +54,44 @@ static bool end_row(struct rollup *rollup, struct error *err)
            image_writer_add(rollup->writer, &row, err);
 }
 
-static bool take_line(void *context, const struct record *line, struct error *err)
+static bool take_line(void *context, const struct sort_item *line, struct error *err)
 {
     struct rollup *rollup = context;
     struct image_row *row = &rollup->row;
-    if (!row->id || !record_same_id(row->id, line)) {
+    if (!row->id || !item_same_id(row->id, line)) {
         if (row->id && !end_row(rollup, err))
             return false;
         memcpy(rollup->id, line, sizeof *line + line->id_size);
         *row = (struct image_row){.id = rollup->id};
     }
-    size_t count = record_segment_count(line);
+    size_t count = item_segment_count(line);
     uint32_t unique = row->unique_segments;
     for (size_t i = 0; i < count; i++) {
-        uint32_t place = rollup->places[record_segment(line, i)];
+        uint32_t place = rollup->places[item_segment(line, i)];
         rollup->list[unique] = place;
         unique += !rollup->listed[place];
         rollup->listed[place] = true;
     }
     row->unique_segments = unique;
     row->total_segments += count;
-    row->bare_id |= record_has_bare_id(line);
-    row->entries += record_starts_line(line);
+    row->bare_id |= item_has_bare_id(line);
+    row->entries += item_starts_line(line);
     return true;
 }
 
 bool rollup(struct sorter *sorter, struct registry *registry, struct image_writer *writer,
             struct error *err)
 {
-    size_t count = writer->plan.lexicon->count;
+    size_t count = writer->plan.names->count;
     struct region memory = {0};
-    if (!region_reserve(&memory, (2 * count + LANES) * sizeof(uint32_t) + count + MAX_RECORD_SIZE,
+    if (!region_reserve(&memory, (2 * count + LANES) * sizeof(uint32_t) + count + MAX_ITEM_SIZE,
                         err))
         return false;
     struct rollup state = {.registry = registry, .writer = writer};
     state.places = (uint32_t *)memory.data;
     state.list = state.places + count;
     state.listed = (bool *)(state.list + count + LANES);
-    state.id = (struct record *)(state.listed + count);
+    state.id = (struct sort_item *)(state.listed + count);
     for (uint32_t place = 0; place < count; place++)
         state.places[writer->plan.order[place]] = place;
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "daemon/base/memory.h"
-#include "daemon/build/segments/record.h"
+#include "daemon/build/segments/item.h"
 #include "proto/digest.h"
 
 /* Where a build keeps its files, and how it hears that it should stop. */
@@ -21,7 +21,7 @@ int workspace_create_file(const struct workspace *workspace, struct error *err);
 
 enum { STREAM_BUFFER_SIZE = 256 << 10 };
 
-_Static_assert((int)STREAM_BUFFER_SIZE >= (int)MAX_RECORD_SIZE, "any record fits in a buffer");
+_Static_assert((int)STREAM_BUFFER_SIZE >= (int)MAX_ITEM_SIZE, "any record fits in a buffer");
 
 /* The first failure is kept, so a writer appends freely and checks now and then. */
 struct output {
@@ -57,7 +57,7 @@ static inline char *output_room(struct output *out, size_t size)
     return out->buffer.data + out->size;
 }
 
-struct record_input {
+struct item_input {
     const struct workspace *workspace;
     int fd;
     uint64_t offset; /* of the first byte that is not in the buffer yet */
@@ -71,10 +71,10 @@ struct record_input {
 };
 
 /* Keeps the bytes from `at` on, and reads more after them. */
-bool record_input_refill(struct record_input *in, struct error *err);
+bool item_input_refill(struct item_input *in, struct error *err);
 
 /* `*record` is NULL after the last, and lasts until the next call. */
-bool record_input_next(struct record_input *in, const struct record **record, struct error *err);
+bool item_input_next(struct item_input *in, const struct sort_item **item, struct error *err);
 
 /* Reads exactly `size` bytes. */
 bool stream_read_at(int fd, void *data, size_t size, uint64_t offset, struct error *err);

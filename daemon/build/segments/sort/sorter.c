@@ -8,11 +8,11 @@
  * the arena is full, the sorted partitions go to disk as one run, and at the end the runs are
  * merged. So no partition ever has to fit in memory, however the ids are skewed.
  */
-#include "daemon/build/segments/sorter.h"
+#include "daemon/build/segments/sort/sorter.h"
 
 #include <stdlib.h>
 
-#include "daemon/build/segments/spill.h"
+#include "daemon/build/segments/sort/spill.h"
 
 enum {
     PARTITIONS = 256,
@@ -71,17 +71,17 @@ void sorter_free(struct sorter *sorter)
     free(sorter);
 }
 
-static const struct record *record_at(const char *arena, uint64_t entry)
+static const struct sort_item *item_at(const char *arena, uint64_t entry)
 {
-    return (const struct record *)(arena + (uint32_t)entry);
+    return (const struct sort_item *)(arena + (uint32_t)entry);
 }
 
 static void list_entries(const char *arena, struct link chunk, uint64_t *entries)
 {
     while (chunk.end) {
-        for (uint32_t at = chunk.start; at < chunk.end; at += record_size(record_at(arena, at))) {
+        for (uint32_t at = chunk.start; at < chunk.end; at += item_size(item_at(arena, at))) {
             __builtin_prefetch(arena + at + 1024);
-            *entries++ = (uint64_t)record_at(arena, at)->hash << 32 | at;
+            *entries++ = (uint64_t)item_at(arena, at)->hash << 32 | at;
         }
         memcpy(&chunk, arena + chunk.start - sizeof chunk, sizeof chunk);
     }
@@ -89,8 +89,7 @@ static void list_entries(const char *arena, struct link chunk, uint64_t *entries
 
 static int compare_entries(const void *a, const void *b, void *arena)
 {
-    return record_compare(record_at(arena, *(const uint64_t *)a),
-                          record_at(arena, *(const uint64_t *)b));
+    return item_compare(item_at(arena, *(const uint64_t *)a), item_at(arena, *(const uint64_t *)b));
 }
 
 /* Returns the array that the result is in. */
@@ -118,18 +117,18 @@ static uint64_t *sort_by_hash(uint64_t *entries, uint64_t *spare, size_t count)
 /* Sorts the leading entries that share a hash, and counts them. Nearly always they are one id. */
 static size_t settle_ties(char *arena, uint64_t *entries, size_t count)
 {
-    const struct record *first = record_at(arena, entries[0]);
+    const struct sort_item *first = item_at(arena, entries[0]);
     bool one_id = true;
     size_t tied = 1;
     for (; tied < count && entries[tied] >> 32 == first->hash; tied++)
-        one_id = one_id && record_same_id(first, record_at(arena, entries[tied]));
+        one_id = one_id && item_same_id(first, item_at(arena, entries[tied]));
     if (!one_id)
         qsort_r(entries, tied, sizeof *entries, compare_entries, arena);
     return tied;
 }
 
 static bool drain_partition(struct sorter *sorter, const struct partition *partition,
-                            record_visitor *visit, void *context, struct error *err)
+                            item_visitor *visit, void *context, struct error *err)
 {
     size_t count = partition->count;
     if (!workspace_check(sorter->workspace, err) ||
@@ -145,19 +144,19 @@ static bool drain_partition(struct sorter *sorter, const struct partition *parti
 
     for (size_t i = 0, settled = 0; i < count; i++) {
         if (i + PREFETCH_AHEAD < count) {
-            const char *ahead = (const char *)record_at(arena, entries[i + PREFETCH_AHEAD]);
+            const char *ahead = (const char *)item_at(arena, entries[i + PREFETCH_AHEAD]);
             __builtin_prefetch(ahead);
             __builtin_prefetch(ahead + 63);
         }
         if (i == settled)
             settled += settle_ties(arena, entries + i, count - i);
-        if (!visit(context, record_at(arena, entries[i]), err))
+        if (!visit(context, item_at(arena, entries[i]), err))
             return false;
     }
     return true;
 }
 
-static bool drain_arena(struct sorter *sorter, record_visitor *visit, void *context,
+static bool drain_arena(struct sorter *sorter, item_visitor *visit, void *context,
                         struct error *err)
 {
     for (size_t i = 0; i < PARTITIONS; i++)
@@ -179,22 +178,22 @@ static bool spill_arena(struct sorter *sorter, struct error *err)
 }
 
 /* Chunks grow with the arena, so that the unfilled ones are a small share of it. */
-static size_t chunk_size(const struct sorter *sorter, size_t record_size)
+static size_t chunk_size(const struct sorter *sorter, size_t item_size)
 {
     size_t size = sorter->used / PARTITIONS / 8;
     if (size > LARGEST_CHUNK)
         size = LARGEST_CHUNK;
     if (size < SMALLEST_CHUNK)
         size = SMALLEST_CHUNK;
-    return sizeof(struct link) + (size < record_size ? record_size : size);
+    return sizeof(struct link) + (size < item_size ? item_size : size);
 }
 
-static bool add_chunk(struct sorter *sorter, struct partition *partition, size_t record_size,
+static bool add_chunk(struct sorter *sorter, struct partition *partition, size_t item_size,
                       struct error *err)
 {
     if (partition->count > sorter->fullest)
         sorter->fullest = partition->count;
-    size_t size = chunk_size(sorter, record_size);
+    size_t size = chunk_size(sorter, item_size);
     size_t for_sorting = 2 * sizeof(uint64_t) * sorter->fullest;
     if (sorter->used + size + for_sorting > sorter->memory && !spill_arena(sorter, err))
         return false;
@@ -208,23 +207,23 @@ static bool add_chunk(struct sorter *sorter, struct partition *partition, size_t
     return true;
 }
 
-bool sorter_add(struct sorter *sorter, const struct record *record, struct error *err)
+bool sorter_add(struct sorter *sorter, const struct sort_item *item, struct error *err)
 {
-    struct partition *partition = &sorter->partitions[record->hash >> 24];
-    size_t size = record_size(record);
+    struct partition *partition = &sorter->partitions[item->hash >> 24];
+    size_t size = item_size(item);
     if (partition->room_end - partition->chunk.end < size &&
         !add_chunk(sorter, partition, size, err))
         return false;
     char *room = sorter->arena.data + partition->chunk.end;
     /* The processor cannot follow this many streams by itself. */
     __builtin_prefetch(room + 128, 1);
-    memcpy(room, record, size);
+    memcpy(room, item, size);
     partition->chunk.end += (uint32_t)size;
     partition->count++;
     return true;
 }
 
-bool sorter_drain(struct sorter *sorter, record_visitor *visit, void *context, struct error *err)
+bool sorter_drain(struct sorter *sorter, item_visitor *visit, void *context, struct error *err)
 {
     if (sorter->spill.run_count == 0)
         return drain_arena(sorter, visit, context, err);

@@ -1,9 +1,9 @@
 /* Writes an image, a row at a time. */
 #pragma once
 
-#include "daemon/build/segments/lexicon.h"
-#include "daemon/build/segments/sorter.h"
-#include "daemon/build/segments/stripe_index.h"
+#include "daemon/build/segments/segment_names.h"
+#include "daemon/build/segments/sort/sorter.h"
+#include "daemon/build/segments/write/stripe_index.h"
 #include "proto/buffer.h"
 
 struct image_plan {
@@ -12,12 +12,12 @@ struct image_plan {
     uint64_t memory; /* for a stripe's index, and as much again for aliases */
     const struct workspace *workspace;
     bool ids_only;
-    const struct lexicon *lexicon;
+    const struct segment_names *names;
     const uint32_t *order; /* its numbers, in the byte order of their names */
 };
 
 struct image_row {
-    const struct record *id;
+    const struct sort_item *id;
     bool bare_id; /* LINE_BARE_ID, on any of its lines */
     uint64_t key;
     uint64_t entries;
