@@ -1,43 +1,13 @@
-/* Packing bytes that this folder alone reads. A varint has seven bits a byte, lowest first. */
+/* Compiler hints, and inline copying and comparing of short texts, for the hot paths. */
 #pragma once
 
 #include <stdint.h>
 
-#include "proto/buffer.h"
-
-enum { VARINT_MAX = 10 };
+#include "proto/text.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-
-ALWAYS_INLINE uint64_t varint_take(const char **at)
-{
-    uint64_t byte = (uint8_t)(*(*at)++);
-    if (LIKELY(byte < 0x80))
-        return byte;
-    uint64_t number = byte & 0x7f;
-    for (unsigned shift = 7; byte >= 0x80; shift += 7) {
-        byte = (uint8_t)(*(*at)++);
-        number |= (byte & 0x7f) << shift;
-    }
-    return number;
-}
-
-/* Returns the end of what it wrote. */
-ALWAYS_INLINE char *varint_put(char *at, uint64_t number)
-{
-    for (; UNLIKELY(number >= 0x80); number >>= 7)
-        *at++ = (char)(number | 0x80);
-    *at++ = (char)number;
-    return at;
-}
-
-static inline void varint_append(struct buffer *out, uint64_t number)
-{
-    char bytes[VARINT_MAX];
-    buffer_append_text(out, text_between(bytes, varint_put(bytes, number)));
-}
 
 ALWAYS_INLINE struct text bytes_take(const char **at, size_t size)
 {
@@ -61,7 +31,7 @@ ALWAYS_INLINE char *bytes_put(char *to, struct text text)
     return to + size;
 }
 
-/* text_equal, likewise. */
+/* As text_equal, but without a call to memcmp for texts of 4 to 16 bytes. */
 ALWAYS_INLINE bool bytes_equal(struct text a, struct text b)
 {
     if (a.size != b.size)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/base/memory.h"
-#include "proto/bytes.h"
+#include "proto/varint.h"
 
 /* Starts as zeros. */
 struct places {

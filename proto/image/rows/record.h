@@ -15,7 +15,7 @@
  */
 #pragma once
 
-#include "proto/bytes.h"
+#include "proto/varint.h"
 
 enum note_kind {
     NOTE_SPELLING, /* the file's spelling, where it is not the key */
