@@ -15,7 +15,15 @@
 /* Small enough that the consumer finds the output still in the cache. */
 enum { OUTPUT_SIZE = 128 << 10, MAGIC_SIZE = 4 };
 
-enum stage { AT_MAGIC, AT_DEFLATE, AT_ZLIB_FLAGS, IN_PLAIN, IN_GZIP, IN_ZSTD, IN_PADDING };
+enum decompress_stage {
+    AT_MAGIC,
+    AT_DEFLATE,
+    AT_ZLIB_FLAGS,
+    IN_PLAIN,
+    IN_GZIP,
+    IN_ZSTD,
+    IN_PADDING
+};
 
 /* ISA-L, because with zlib, inflating a file takes twice as long as all the rest of its load. */
 struct gzip {
@@ -27,7 +35,7 @@ struct gzip {
 struct decompressor {
     decompressor_output *output;
     void *context;
-    enum stage stage;
+    enum decompress_stage stage;
     bool compressed;
     bool is_deflate; /* it then passes through IN_GZIP as a member without a header */
     unsigned char magic[MAGIC_SIZE];
@@ -142,7 +150,7 @@ static bool inflate_zstd(struct decompressor *self, struct text *bytes, struct e
 }
 
 /* AT_MAGIC while the bytes so far could still start a frame. */
-static enum stage stage_of(const unsigned char *magic, size_t size)
+static enum decompress_stage stage_of(const unsigned char *magic, size_t size)
 {
     if (memcmp(magic, "\x1F\x8B", size < 2 ? size : 2) == 0)
         return size < 2 ? AT_MAGIC : IN_GZIP;

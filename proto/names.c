@@ -5,7 +5,7 @@
 /* No character folds to more than three. */
 enum { LONGEST_FOLDING = 3 };
 
-struct folder {
+struct case_folder {
     struct text rest;
     utf8proc_int32_t pending[LONGEST_FOLDING];
     utf8proc_ssize_t taken;
@@ -14,7 +14,7 @@ struct folder {
 
 /* The next folded character, or -1 at the end. A byte that is not UTF-8 comes as itself, negated,
  * so that such text never equals other text. */
-static utf8proc_int32_t next_folded(struct folder *folder)
+static utf8proc_int32_t next_folded(struct case_folder *folder)
 {
     if (folder->taken < folder->count)
         return folder->pending[folder->taken++];
@@ -39,7 +39,7 @@ static utf8proc_int32_t next_folded(struct folder *folder)
 
 void name_append_folded(struct buffer *out, struct text text)
 {
-    struct folder folder = {.rest = text};
+    struct case_folder folder = {.rest = text};
     for (utf8proc_int32_t character; (character = next_folded(&folder)) != -1;) {
         utf8proc_uint8_t bytes[4];
         if (character < 0x80)
@@ -65,8 +65,8 @@ static struct text without_outer_spaces(struct text name)
 
 bool name_matches_loosely(struct text a, struct text b)
 {
-    struct folder left = {.rest = without_outer_spaces(a)};
-    struct folder right = {.rest = without_outer_spaces(b)};
+    struct case_folder left = {.rest = without_outer_spaces(a)};
+    struct case_folder right = {.rest = without_outer_spaces(b)};
     for (;;) {
         utf8proc_int32_t character = next_folded(&left);
         if (character != next_folded(&right))

@@ -1,6 +1,6 @@
 #include "client/ctl/remote.h"
 
-static bool add_condition(json_t *body, const struct call *call, const char *name)
+static bool add_condition(json_t *body, const struct verb_call *call, const char *name)
 {
     if (!call_option(call, name))
         return true;
@@ -17,7 +17,8 @@ static bool add_condition(json_t *body, const struct call *call, const char *nam
     return true;
 }
 
-static int print_audience(struct remote *remote, const struct call *call, const json_t *body)
+static int print_audience(struct ctl_remote *remote, const struct verb_call *call,
+                          const json_t *body)
 {
     remote_aim(remote, call->operands[0], "/audience");
     remote_add(remote, "version", call_option(call, "version"));
@@ -37,7 +38,7 @@ static int print_audience(struct remote *remote, const struct call *call, const 
     return EXIT_DONE;
 }
 
-static int ask(struct remote *remote, const struct call *call)
+static int ask(struct ctl_remote *remote, const struct verb_call *call)
 {
     json_t *body = json_object();
     int status;
@@ -50,7 +51,7 @@ static int ask(struct remote *remote, const struct call *call)
     return status;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     return remote_run(call, ask);
 }

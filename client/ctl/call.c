@@ -46,7 +46,7 @@ static void print_help(const struct verb *verb)
     buffer_printf(&output, "\nExample:\n  %s\n", verb->example);
 }
 
-const char *call_option_at(const struct call *call, const char *name, size_t index)
+const char *call_option_at(const struct verb_call *call, const char *name, size_t index)
 {
     for (const struct given_option *given = call->given; given->name; given++)
         if (!strcmp(given->name, name) && index-- == 0)
@@ -54,12 +54,12 @@ const char *call_option_at(const struct call *call, const char *name, size_t ind
     return NULL;
 }
 
-const char *call_option(const struct call *call, const char *name)
+const char *call_option(const struct verb_call *call, const char *name)
 {
     return call_option_at(call, name, 0);
 }
 
-int call_misused(const struct call *call, const char *format, ...)
+int call_misused(const struct verb_call *call, const char *format, ...)
 {
     char problem[ERROR_MESSAGE_SIZE];
     va_list arguments;
@@ -70,7 +70,7 @@ int call_misused(const struct call *call, const char *format, ...)
     return call->verb->usage_status ? call->verb->usage_status : EXIT_USAGE;
 }
 
-static int check_call(const struct call *call, const struct verb_option *options, size_t count)
+static int check_call(const struct verb_call *call, const struct verb_option *options, size_t count)
 {
     const struct verb *verb = call->verb;
     if (call->operand_count < verb->min_operands)
@@ -87,7 +87,7 @@ static int check_call(const struct call *call, const struct verb_option *options
     return EXIT_DONE;
 }
 
-static int refuse_option(const struct call *call, bool lacks_value, const char *argument)
+static int refuse_option(const struct verb_call *call, bool lacks_value, const char *argument)
 {
     if (lacks_value)
         return call_misused(call, "%s needs a value", argument);
@@ -97,7 +97,7 @@ static int refuse_option(const struct call *call, bool lacks_value, const char *
     return call_misused(call, "unknown option %s", argument);
 }
 
-bool call_parse(struct call *call, int count, char **arguments, int *status)
+bool call_parse(struct verb_call *call, int count, char **arguments, int *status)
 {
     struct verb_option options[MAX_OPTIONS];
     size_t option_count = list_options(call->verb, options);

@@ -21,7 +21,7 @@ static size_t width_of(struct text text)
     return width;
 }
 
-void columns_add(struct columns *columns, const char *format, ...)
+void columns_add(struct text_columns *columns, const char *format, ...)
 {
     char cell[ERROR_MESSAGE_SIZE];
     va_list arguments;
@@ -39,21 +39,21 @@ void columns_add(struct columns *columns, const char *format, ...)
     buffer_append_byte(&columns->cells, '\t');
 }
 
-void columns_end_row(struct columns *columns)
+void columns_end_row(struct text_columns *columns)
 {
     if (!columns->cells.failed)
         columns->cells.data[columns->cells.size - 1] = '\n';
     columns->next = 0;
 }
 
-void columns_head(struct columns *columns, const char *names)
+void columns_head(struct text_columns *columns, const char *names)
 {
     for (struct text rest = text_of(names), name; text_split(&rest, ' ', &name);)
         columns_add(columns, "%.*s", (int)name.size, name.data);
     columns_end_row(columns);
 }
 
-void columns_print(struct columns *columns)
+void columns_print(struct text_columns *columns)
 {
     output.failed |= columns->cells.failed;
     struct text rows = buffer_text(&columns->cells), row, cell;

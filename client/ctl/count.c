@@ -6,14 +6,14 @@
 #include "client/ctl/lines.h"
 
 struct counting {
-    struct field field;
+    struct event_field field;
     struct counter counter;
     struct buffer repaired, scratch;
-    struct tally not_json, without_value;
+    struct line_tally not_json, without_value;
 };
 
 static bool count_value(struct counting *counting, const struct scanned *value,
-                        const struct line *line)
+                        const struct input_line *line)
 {
     if (value->kind == SCAN_NULL) {
         tally_add(&counting->without_value, line->file, line->number);
@@ -33,7 +33,7 @@ static bool count_value(struct counting *counting, const struct scanned *value,
     return false;
 }
 
-static bool on_line(void *context, const struct line *line)
+static bool on_line(void *context, const struct input_line *line)
 {
     struct counting *counting = context;
     if (!event_scan_dirty(line->text, &counting->field, &counting->repaired)) {
@@ -50,7 +50,7 @@ static bool on_line(void *context, const struct line *line)
     return true;
 }
 
-static bool on_overlong(void *context, const struct line *piece, bool first)
+static bool on_overlong(void *context, const struct input_line *piece, bool first)
 {
     struct counting *counting = context;
     if (first)
@@ -58,7 +58,7 @@ static bool on_overlong(void *context, const struct line *piece, bool first)
     return true;
 }
 
-static bool is_kept(const struct call *call, struct text value)
+static bool is_kept(const struct verb_call *call, struct text value)
 {
     const char *kept;
     for (size_t i = 0; (kept = call_option_at(call, "keep", i)); i++)
@@ -67,7 +67,7 @@ static bool is_kept(const struct call *call, struct text value)
     return false;
 }
 
-static bool print_counts(struct counter *counter, const struct call *call, uint64_t least)
+static bool print_counts(struct counter *counter, const struct verb_call *call, uint64_t least)
 {
     counter_sort(counter);
     for (size_t i = 0; i < counter->used; i++) {
@@ -82,7 +82,7 @@ static bool print_counts(struct counter *counter, const struct call *call, uint6
     return true;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     const char *min = call_option(call, "min");
     if (min && (!*min || min[strspn(min, "0123456789")]))

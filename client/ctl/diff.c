@@ -5,7 +5,7 @@ static const char *version_at(const json_t *versions, size_t index)
     return member_string(json_array_get(versions, index), "version", NULL);
 }
 
-/* The version that was served before `to` last was. */
+/* The version that was serving just before the latest period of `to`. */
 static const char *version_before(const json_t *versions, const char *to)
 {
     for (size_t i = 0; version_at(versions, i); i++)
@@ -14,7 +14,8 @@ static const char *version_before(const json_t *versions, const char *to)
     return NULL;
 }
 
-static int print_diff(struct remote *remote, const struct call *call, const json_t *versions)
+static int print_diff(struct ctl_remote *remote, const struct verb_call *call,
+                      const json_t *versions)
 {
     const char *table = call->operands[0];
     const char *from = call->operand_count > 1 ? call->operands[1] : call_option(call, "from");
@@ -28,7 +29,7 @@ static int print_diff(struct remote *remote, const struct call *call, const json
     return remote_print(remote, "GET", NULL);
 }
 
-static int compare(struct remote *remote, const struct call *call)
+static int compare(struct ctl_remote *remote, const struct verb_call *call)
 {
     if ((call->operand_count > 1 && call_option(call, "from")) ||
         (call->operand_count > 2 && call_option(call, "to")))
@@ -41,7 +42,7 @@ static int compare(struct remote *remote, const struct call *call)
     return status;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     return remote_run(call, compare);
 }

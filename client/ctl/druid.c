@@ -114,7 +114,8 @@ bool druid_convert(struct druid_lookup *lookup, const json_t *factory)
             continue;
         if (!factories[i].convert(lookup, factory))
             return false;
-        /* Druid takes the claim on trust, so `unique_values` might refuse what it serves. */
+        /* Druid never checks `injective`, so `unique_values` could refuse data that Druid
+         * serves. */
         if (json_is_true(json_object_get(factory, "injective")) ||
             json_is_true(json_object_get(factory, "isOneToOne")))
             druid_set(lookup, "reverse", json_true());

@@ -17,7 +17,7 @@ bool druid_convert_jdbc(struct druid_lookup *lookup, const json_t *namespace);
 bool druid_convert_kafka(struct druid_lookup *lookup, const json_t *factory);
 bool druid_convert(struct druid_lookup *lookup, const json_t *factory);
 
-/* Names what cannot be carried over. Always false. */
+/* Tells the user of a setting that lookupd has no match for. Always returns false. */
 bool druid_lacks(struct druid_lookup *lookup, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* A member's text, or NULL if it is absent or empty, which to Druid are the same. */

@@ -1,4 +1,4 @@
-/* The options of `enrich`, and the way of a line into the batch. */
+/* The `enrich` verb: reads its options, and adds each input line to the batch. */
 #include "client/ctl/enrich.h"
 
 #include <inttypes.h>
@@ -11,7 +11,7 @@ static bool finish_batch(void *context)
     struct enrichment *enrichment = context;
     bool going = enrich_ask(enrichment);
     for (size_t i = 0; i < enrichment->batch_size; i++) {
-        const struct pending *event = &enrichment->batch[i];
+        const struct pending_event *event = &enrichment->batch[i];
         if ((event->end.brace && !event->version) || !enrich_write(enrichment, event))
             return false;
     }
@@ -22,23 +22,24 @@ static bool finish_batch(void *context)
 }
 
 /* Ends the run at `line`, after writing all that came before it. */
-static bool stop_at(struct enrichment *enrichment, const struct line *line, const char *problem)
+static bool stop_at(struct enrichment *enrichment, const struct input_line *line,
+                    const char *problem)
 {
     if (finish_batch(enrichment))
         complain("%s, line %" PRIu64 ": %s", line->file, line->number, problem);
     return false;
 }
 
-static struct text span_of(const struct field *field)
+static struct text span_of(const struct event_field *field)
 {
     return field && field->found ? scanned_span(&field->value) : (struct text){0};
 }
 
-static bool on_line(void *context, const struct line *line)
+static bool on_line(void *context, const struct input_line *line)
 {
     struct enrichment *enrichment = context;
-    struct pending *event = &enrichment->batch[enrichment->batch_size];
-    *event = (struct pending){.line = *line};
+    struct pending_event *event = &enrichment->batch[enrichment->batch_size];
+    *event = (struct pending_event){.line = *line};
     if (event_scan(line->text, enrichment->fields, enrichment->field_count, &event->end)) {
         if (enrichment->at && !event_time_parse(&enrichment->at->value, &event->moment))
             return stop_at(enrichment, line,
@@ -55,7 +56,7 @@ static bool on_line(void *context, const struct line *line)
     return ++enrichment->batch_size < BATCH_LINES || finish_batch(enrichment);
 }
 
-static bool on_overlong(void *context, const struct line *piece, bool first)
+static bool on_overlong(void *context, const struct input_line *piece, bool first)
 {
     struct enrichment *enrichment = context;
     if (first && text_starts_with(text_trim(piece->text), "{"))
@@ -66,18 +67,18 @@ static bool on_overlong(void *context, const struct line *piece, bool first)
     return output_flush();
 }
 
-static struct field *add_target(struct enrichment *enrichment, const char *name,
-                                struct buffer *member)
+static struct event_field *add_target(struct enrichment *enrichment, const char *name,
+                                      struct buffer *member)
 {
     buffer_append_byte(member, ',');
     json_write_string(member, text_of(name));
     buffer_append_byte(member, ':');
     output.failed |= member->failed;
-    enrichment->fields[enrichment->field_count] = (struct field){.name = text_of(name)};
+    enrichment->fields[enrichment->field_count] = (struct event_field){.name = text_of(name)};
     return &enrichment->fields[enrichment->field_count++];
 }
 
-static int choose_fields(struct enrichment *enrichment, const struct call *call)
+static int choose_fields(struct enrichment *enrichment, const struct verb_call *call)
 {
     const char *keys, *stamp = call_option(call, "stamp"), *at = call_option(call, "at");
     const char *as = call_option(call, "as") ? call_option(call, "as") : call->operands[0];
@@ -101,7 +102,7 @@ static int choose_fields(struct enrichment *enrichment, const struct call *call)
     return EXIT_DONE;
 }
 
-static int learn_key_columns(struct enrichment *enrichment, const struct call *call)
+static int learn_key_columns(struct enrichment *enrichment, const struct verb_call *call)
 {
     remote_aim(enrichment->remote, call->operands[0], "");
     if (!(enrichment->status = remote_json(enrichment->remote, "GET", NULL)))
@@ -114,7 +115,7 @@ static int learn_key_columns(struct enrichment *enrichment, const struct call *c
     return EXIT_DONE;
 }
 
-static int enrich_files(struct enrichment *enrichment, const struct call *call)
+static int enrich_files(struct enrichment *enrichment, const struct verb_call *call)
 {
     int status;
     if ((status = choose_fields(enrichment, call)) ||
@@ -130,7 +131,7 @@ static int enrich_files(struct enrichment *enrichment, const struct call *call)
     return done ? EXIT_DONE : EXIT_FAILED;
 }
 
-static int enrich(struct remote *remote, const struct call *call)
+static int enrich(struct ctl_remote *remote, const struct verb_call *call)
 {
     struct enrichment *enrichment = calloc(1, sizeof *enrichment);
     if (!enrichment)
@@ -150,7 +151,7 @@ static int enrich(struct remote *remote, const struct call *call)
     return status;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     return remote_run(call, enrich);
 }

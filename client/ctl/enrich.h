@@ -15,8 +15,8 @@ enum { BATCH_LINES = 2048, MAX_KEY_FIELDS = 32 };
 /* The key fields come first in `fields`, then those of these that are in use. */
 enum { MAX_FIELDS = MAX_KEY_FIELDS + 3 };
 
-struct pending {
-    struct line line;
+struct pending_event {
+    struct input_line line;
     struct event_end end;  /* no brace: the line is no event, and passes through */
     struct text old_value; /* what --as and --stamp replace, if the event has them */
     struct text old_stamp;
@@ -28,29 +28,29 @@ struct pending {
 };
 
 struct enrichment {
-    struct remote *remote;
+    struct ctl_remote *remote;
     struct lookup_query query;
     struct lookup_fallback fallback;
     bool explode;
 
-    struct field fields[MAX_FIELDS];
+    struct event_field fields[MAX_FIELDS];
     size_t field_count, key_count;
-    struct field *as, *stamp, *at;         /* the last two may be NULL */
+    struct event_field *as, *stamp, *at;   /* the last two may be NULL */
     struct buffer as_member, stamp_member; /* ,"name": */
     json_t *status;
     const json_t *key_columns;
-    struct timeline timeline;
+    struct ctl_timeline timeline;
 
-    struct pending batch[BATCH_LINES];
+    struct pending_event batch[BATCH_LINES];
     size_t batch_size;
     struct buffer keys, answers;
-    struct tally not_json, without_key, bad_key, empty_basket;
+    struct line_tally not_json, without_key, bad_key, empty_basket;
 };
 
 /* Appends the scanned event's key to `keys` as JSON, null if it has none. */
-void enrich_key(struct enrichment *enrichment, struct pending *event);
+void enrich_key(struct enrichment *enrichment, struct pending_event *event);
 
 /* Answers the batch. After a failure, which it reports, some events have no version. */
 bool enrich_ask(struct enrichment *enrichment);
 
-bool enrich_write(struct enrichment *enrichment, const struct pending *event);
+bool enrich_write(struct enrichment *enrichment, const struct pending_event *event);

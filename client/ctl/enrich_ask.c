@@ -1,4 +1,4 @@
-/* Looking up a batch: in one request, or with --at in one for each stretch of the timeline. */
+/* Looks up a batch: in one request, or with --at in one for each period of the timeline. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -6,23 +6,24 @@
 #include "proto/timestamp.h"
 
 /* The events that one version answers. */
-struct group {
-    struct pending *events[BATCH_LINES];
+struct event_group {
+    struct pending_event *events[BATCH_LINES];
     struct lookup_text keys[BATCH_LINES], answers[BATCH_LINES];
     size_t size;
-    const struct pending *latest;
+    const struct pending_event *latest;
 };
 
-static bool is_waiting(const struct pending *event)
+static bool is_waiting(const struct pending_event *event)
 {
     return event->end.brace && !event->version;
 }
 
-static void gather(struct enrichment *enrichment, struct group *group, int64_t from, int64_t until)
+static void gather(struct enrichment *enrichment, struct event_group *group, int64_t from,
+                   int64_t until)
 {
     group->size = 0;
     for (size_t i = 0; i < enrichment->batch_size; i++) {
-        struct pending *event = &enrichment->batch[i];
+        struct pending_event *event = &enrichment->batch[i];
         if (!is_waiting(event) || event->moment < from || event->moment >= until)
             continue;
         if (!group->size || event->moment > group->latest->moment)
@@ -33,13 +34,13 @@ static void gather(struct enrichment *enrichment, struct group *group, int64_t f
     }
 }
 
-static bool fail_at(const struct pending *event, const char *problem)
+static bool fail_at(const struct pending_event *event, const char *problem)
 {
     complain("%s, line %" PRIu64 ": %s", event->line.file, event->line.number, problem);
     return false;
 }
 
-static bool keep_answer(struct enrichment *enrichment, struct pending *event,
+static bool keep_answer(struct enrichment *enrichment, struct pending_event *event,
                         struct lookup_text answer, const char *version)
 {
     event->answer_at = enrichment->answers.size;
@@ -51,7 +52,7 @@ static bool keep_answer(struct enrichment *enrichment, struct pending *event,
     return true;
 }
 
-static bool ask_group(struct enrichment *enrichment, struct group *group,
+static bool ask_group(struct enrichment *enrichment, struct event_group *group,
                       const struct lookup_query *query, const char *version)
 {
     struct lookup_client *client = enrichment->remote->client;
@@ -75,48 +76,48 @@ static bool ask_group(struct enrichment *enrichment, struct group *group,
     return true;
 }
 
-static bool refuse_as_too_old(const struct enrichment *enrichment, const struct pending *event)
+static bool refuse_as_too_old(const struct enrichment *enrichment,
+                              const struct pending_event *event)
 {
-    const struct timeline *timeline = &enrichment->timeline;
+    const struct ctl_timeline *timeline = &enrichment->timeline;
     char time[TIMESTAMP_SIZE], start[TIMESTAMP_SIZE], problem[ERROR_MESSAGE_SIZE];
     (void)snprintf(problem, sizeof problem,
                    "the event's time, %s, is older than the history of %s, which starts at %s",
                    timestamp_format(time, event->moment), enrichment->query.table,
-                   timestamp_format(start, timeline->stretches[timeline->count - 1].from));
+                   timestamp_format(start, timeline->periods[timeline->count - 1].from));
     return fail_at(event, problem);
 }
 
-static bool ask_at_time_of(struct enrichment *enrichment, struct group *group,
-                           const struct pending *event)
+static bool ask_at_time_of(struct enrichment *enrichment, struct event_group *group,
+                           const struct pending_event *event)
 {
-    const struct stretch *stretch = timeline_find(&enrichment->timeline, event->moment);
-    if (!stretch)
+    const struct timeline_period *period = timeline_find(&enrichment->timeline, event->moment);
+    if (!period)
         return refuse_as_too_old(enrichment, event);
-    /* A time in the future goes alone, for the daemon to judge. */
+    /* A time in the future is asked for by itself, so that the daemon decides on it. */
     int64_t horizon = timestamp_now() + CLOCK_SKEW_MS;
     bool future = event->moment >= horizon;
     if (future)
         gather(enrichment, group, event->moment, event->moment + 1);
     else
-        gather(enrichment, group, stretch->from,
-               stretch->until < horizon ? stretch->until : horizon);
+        gather(enrichment, group, period->from, period->until < horizon ? period->until : horizon);
 
-    /* A version that was dropped leaves a hole at the end of the stretch before it. Asking by the
-     * latest time has the daemon confirm that the whole group lies before any hole. */
+    /* A dropped version leaves a gap at the end of the period before it. Asking as of the latest
+     * event makes the daemon confirm that the whole group lies before any such gap. */
     struct lookup_query query = enrichment->query;
     char time[TIMESTAMP_SIZE];
-    if (stretch->until == INT64_MAX && !future) {
-        memcpy(query.version, stretch->version, sizeof query.version);
+    if (period->until == INT64_MAX && !future) {
+        memcpy(query.version, period->version, sizeof query.version);
     } else {
         query.version[0] = '\0';
         query.as_of = timestamp_format(time, group->latest->moment);
     }
-    return ask_group(enrichment, group, &query, stretch->version);
+    return ask_group(enrichment, group, &query, period->version);
 }
 
 bool enrich_ask(struct enrichment *enrichment)
 {
-    static struct group group;
+    static struct event_group group;
     if (enrichment->keys.failed)
         return fail_at(enrichment->batch, "out of memory");
     gather(enrichment, &group, INT64_MIN, INT64_MAX);
@@ -129,7 +130,7 @@ bool enrich_ask(struct enrichment *enrichment)
                         group.latest->moment))
         return false;
     for (size_t i = 0; i < enrichment->batch_size; i++) {
-        const struct pending *event = &enrichment->batch[i];
+        const struct pending_event *event = &enrichment->batch[i];
         if (is_waiting(event) && !ask_at_time_of(enrichment, &group, event))
             return false;
     }

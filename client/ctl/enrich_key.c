@@ -20,7 +20,8 @@ static void append_scalar(struct buffer *keys, const struct scanned *value)
         buffer_append_text(keys, scanned_span(value));
 }
 
-static void append_composite(struct enrichment *enrichment, const struct field *parts, size_t count)
+static void append_composite(struct enrichment *enrichment, const struct event_field *parts,
+                             size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const json_t *column = json_array_get(enrichment->key_columns, i);
@@ -35,29 +36,30 @@ static void append_composite(struct enrichment *enrichment, const struct field *
 
 /* A key field that holds an object names the key columns itself. Returns their number, or 0. */
 static size_t spread_object(const struct enrichment *enrichment, struct text object,
-                            struct field parts[MAX_KEY_FIELDS])
+                            struct event_field parts[MAX_KEY_FIELDS])
 {
     size_t count = json_array_size(enrichment->key_columns);
     if (count < 2 || count > MAX_KEY_FIELDS)
         return 0;
     for (size_t i = 0; i < count; i++) {
         const json_t *column = json_array_get(enrichment->key_columns, i);
-        parts[i] = (struct field){.name = {json_string_value(column), json_string_length(column)}};
+        parts[i] =
+            (struct event_field){.name = {json_string_value(column), json_string_length(column)}};
     }
     return event_scan(object, parts, count, NULL) ? count : 0;
 }
 
-static void append_one(struct enrichment *enrichment, const struct line *line)
+static void append_one(struct enrichment *enrichment, const struct input_line *line)
 {
-    struct field spread[MAX_KEY_FIELDS];
-    const struct field *parts = enrichment->fields;
+    struct event_field spread[MAX_KEY_FIELDS];
+    const struct event_field *parts = enrichment->fields;
     size_t count = enrichment->key_count;
     if (count == 1 && parts->value.kind == SCAN_OBJECT) {
         count = spread_object(enrichment, parts->value.text, spread);
         parts = spread;
     }
 
-    struct tally *fault = count ? NULL : &enrichment->bad_key;
+    struct line_tally *fault = count ? NULL : &enrichment->bad_key;
     for (size_t i = 0; i < count; i++) {
         if (parts[i].value.kind == SCAN_NULL)
             fault = &enrichment->without_key;
@@ -75,7 +77,8 @@ static void append_one(struct enrichment *enrichment, const struct line *line)
 }
 
 /* One key for each element of the array in `field`, with the other fields as they are. */
-static void append_basket(struct enrichment *enrichment, struct pending *event, struct field *field)
+static void append_basket(struct enrichment *enrichment, struct pending_event *event,
+                          struct event_field *field)
 {
     event->basket = field->value.text;
     buffer_append_byte(&enrichment->keys, '[');
@@ -88,9 +91,9 @@ static void append_basket(struct enrichment *enrichment, struct pending *event, 
     buffer_append_byte(&enrichment->keys, ']');
 }
 
-void enrich_key(struct enrichment *enrichment, struct pending *event)
+void enrich_key(struct enrichment *enrichment, struct pending_event *event)
 {
-    struct field *field = enrichment->fields, *end = field + enrichment->key_count;
+    struct event_field *field = enrichment->fields, *end = field + enrichment->key_count;
     while (field < end && field->value.kind != SCAN_ARRAY)
         field++;
     event->key_at = enrichment->keys.size;

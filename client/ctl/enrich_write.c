@@ -24,7 +24,7 @@ static void add_edit(struct edits *edits, struct edit edit)
     edits->list[at] = edit;
 }
 
-static struct edit setting(const struct pending *event, struct text old,
+static struct edit setting(const struct pending_event *event, struct text old,
                            const struct buffer *member, struct text value)
 {
     if (old.data)
@@ -32,7 +32,7 @@ static struct edit setting(const struct pending *event, struct text old,
     return (struct edit){{event->end.brace, 0}, buffer_text(member), .value = value};
 }
 
-static void apply(const struct pending *event, const struct edits *edits)
+static void apply(const struct pending_event *event, const struct edits *edits)
 {
     const char *at = event->line.text.data, *end = at + event->line.text.size;
     size_t skip_comma = !event->end.needs_comma;
@@ -55,7 +55,7 @@ static void apply(const struct pending *event, const struct edits *edits)
 }
 
 /* `element` takes the basket's place, if there is one. */
-static bool write_one(const struct enrichment *enrichment, const struct pending *event,
+static bool write_one(const struct enrichment *enrichment, const struct pending_event *event,
                       struct text answer, const struct scanned *element)
 {
     struct edits edits;
@@ -73,7 +73,7 @@ static bool write_one(const struct enrichment *enrichment, const struct pending 
     return output_flush_if_full();
 }
 
-static bool write_exploded(struct enrichment *enrichment, const struct pending *event,
+static bool write_exploded(struct enrichment *enrichment, const struct pending_event *event,
                            struct text answer)
 {
     struct elements keys = elements_of(event->basket), values = elements_of(answer);
@@ -92,7 +92,7 @@ static bool write_exploded(struct enrichment *enrichment, const struct pending *
     return true;
 }
 
-bool enrich_write(struct enrichment *enrichment, const struct pending *event)
+bool enrich_write(struct enrichment *enrichment, const struct pending_event *event)
 {
     if (!event->end.brace) {
         buffer_append_text(&output, event->line.text);

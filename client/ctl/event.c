@@ -3,9 +3,9 @@
 #include "client/ctl/output.h"
 #include "proto/utf8.h"
 
-struct field field_named(struct text name)
+struct event_field field_named(struct text name)
 {
-    return (struct field){.name = name, .nested = memchr(name.data, '.', name.size) != NULL};
+    return (struct event_field){.name = name, .nested = memchr(name.data, '.', name.size) != NULL};
 }
 
 /* JavaScript writes half a surrogate pair where it has cut a text in the middle of an emoji. */
@@ -16,12 +16,12 @@ static struct scanner event_scanner(struct text json)
     return scanner;
 }
 
-static void offer(struct field *fields, size_t count, const struct scanned *name,
+static void offer(struct event_field *fields, size_t count, const struct scanned *name,
                   const struct scanned *value)
 {
     struct buffer scratch = {0};
     struct text text = name->escaped ? scanned_text(name, &scratch) : name->text;
-    for (struct field *field = fields; field < fields + count; field++) {
+    for (struct event_field *field = fields; field < fields + count; field++) {
         if (text_equal(field->name, text)) {
             field->found = true;
             field->value = *value;
@@ -33,7 +33,8 @@ static void offer(struct field *fields, size_t count, const struct scanned *name
     }
 }
 
-static bool scan_object(struct text json, struct field *fields, size_t count, struct event_end *end)
+static bool scan_object(struct text json, struct event_field *fields, size_t count,
+                        struct event_end *end)
 {
     for (size_t i = 0; i < count; i++) {
         fields[i].found = false;
@@ -61,9 +62,9 @@ static bool scan_object(struct text json, struct field *fields, size_t count, st
     return scan_peek(&scanner) == -1;
 }
 
-static void find_nested(struct text json, struct field *field)
+static void find_nested(struct text json, struct event_field *field)
 {
-    struct field step = {0};
+    struct event_field step = {0};
     for (struct text path = field->name; text_split(&path, '.', &step.name);) {
         if (!scan_object(json, &step, 1, NULL) || !step.found)
             return;
@@ -73,7 +74,7 @@ static void find_nested(struct text json, struct field *field)
     field->value = step.value;
 }
 
-bool event_scan(struct text line, struct field *fields, size_t count, struct event_end *end)
+bool event_scan(struct text line, struct event_field *fields, size_t count, struct event_end *end)
 {
     if (!scan_object(line, fields, count, end))
         return false;
@@ -83,7 +84,7 @@ bool event_scan(struct text line, struct field *fields, size_t count, struct eve
     return true;
 }
 
-bool event_scan_dirty(struct text line, struct field *field, struct buffer *repaired)
+bool event_scan_dirty(struct text line, struct event_field *field, struct buffer *repaired)
 {
     if (event_scan(line, field, 1, NULL))
         return true;

@@ -3,7 +3,7 @@
 
 #include "client/lib/span.h"
 
-struct field {
+struct event_field {
     struct text name;
     bool nested; /* without a member of that very name, a.b means member b of member a */
     bool found;
@@ -11,7 +11,7 @@ struct field {
 };
 
 /* A field as users name it on the command line. */
-struct field field_named(struct text name);
+struct event_field field_named(struct text name);
 
 /* Where a member can be added. */
 struct event_end {
@@ -20,10 +20,10 @@ struct event_end {
 };
 
 /* False if the line is not one JSON object. `end` may be NULL. */
-bool event_scan(struct text line, struct field *fields, size_t count, struct event_end *end);
+bool event_scan(struct text line, struct event_field *fields, size_t count, struct event_end *end);
 
 /* Finds one field, in a copy kept in `repaired` if bytes that are not UTF-8 are in the way. */
-bool event_scan_dirty(struct text line, struct field *field, struct buffer *repaired);
+bool event_scan_dirty(struct text line, struct event_field *field, struct buffer *repaired);
 
 /* Walks an array that has been scanned already. */
 struct elements {

@@ -8,7 +8,7 @@
  * has changed, since a cell may start with an apostrophe of its own.
  */
 struct escaper {
-    struct buffer cell; /* as written, up to where the bytes have come */
+    struct buffer cell; /* the part that has arrived, as written */
     bool in_quotes;
     uint64_t changed;
 };
@@ -44,7 +44,7 @@ static bool print_escaped(void *context, struct lookup_text bytes)
     return output_flush();
 }
 
-static int print_for_spreadsheets(struct remote *remote)
+static int print_for_spreadsheets(struct ctl_remote *remote)
 {
     struct escaper escaper = {0};
     int status = remote_stream(
@@ -57,7 +57,7 @@ static int print_for_spreadsheets(struct remote *remote)
     return status;
 }
 
-static int export_rows(struct remote *remote, const struct call *call)
+static int export_rows(struct ctl_remote *remote, const struct verb_call *call)
 {
     const char *table = call->operands[0];
     const char *column = call_option(call, "column"), *columns = call_option(call, "columns");
@@ -81,7 +81,7 @@ static int export_rows(struct remote *remote, const struct call *call)
     return for_spreadsheets ? print_for_spreadsheets(remote) : remote_print(remote, "GET", NULL);
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     return remote_run(call, export_rows);
 }

@@ -5,10 +5,10 @@
 #include "proto/json_write.h"
 
 struct extraction {
-    const struct call *call;
-    struct field field; /* without a name for raw lines */
+    const struct verb_call *call;
+    struct event_field field; /* without a name for raw lines */
     struct buffer repaired, unescaped, target, value, host, scratch;
-    struct tally dirty, invalid;
+    struct line_tally dirty, invalid;
 };
 
 static bool matches(struct extraction *extraction, const struct logged_request *request)
@@ -40,9 +40,10 @@ static void write_label(const char *label)
         buffer_append_string(&output, "null");
 }
 
-static void write_host(struct extraction *extraction, struct text query, const struct line *line)
+static void write_host(struct extraction *extraction, struct text query,
+                       const struct input_line *line)
 {
-    const struct call *call = extraction->call;
+    const struct verb_call *call = extraction->call;
     struct buffer *url = &extraction->value;
     if (!query_find(query, text_of(call_option(call, "host")), url) || url->size == 0) {
         write_label(call_option(call, "missing"));
@@ -54,7 +55,8 @@ static void write_host(struct extraction *extraction, struct text query, const s
     }
 }
 
-static void write_event(struct extraction *extraction, struct text query, const struct line *line)
+static void write_event(struct extraction *extraction, struct text query,
+                        const struct input_line *line)
 {
     buffer_append_byte(&output, '{');
     size_t count = 0;
@@ -75,7 +77,7 @@ static void write_event(struct extraction *extraction, struct text query, const 
 static bool find_request(struct extraction *extraction, struct text line,
                          struct logged_request *request)
 {
-    struct field *field = &extraction->field;
+    struct event_field *field = &extraction->field;
     if (field->name.data) {
         if (!event_scan_dirty(line, field, &extraction->repaired) ||
             field->value.kind != SCAN_STRING)
@@ -85,7 +87,7 @@ static bool find_request(struct extraction *extraction, struct text line,
     return access_log_parse(line, request, &extraction->target);
 }
 
-static bool on_line(void *context, const struct line *line)
+static bool on_line(void *context, const struct input_line *line)
 {
     struct extraction *extraction = context;
     struct logged_request request;
@@ -101,7 +103,7 @@ static bool on_line(void *context, const struct line *line)
     return output_flush_if_full();
 }
 
-static bool on_overlong(void *context, const struct line *piece, bool first)
+static bool on_overlong(void *context, const struct input_line *piece, bool first)
 {
     struct extraction *extraction = context;
     if (first)
@@ -109,7 +111,7 @@ static bool on_overlong(void *context, const struct line *piece, bool first)
     return true;
 }
 
-static int check_options(const struct call *call)
+static int check_options(const struct verb_call *call)
 {
     const char *text, *host = call_option(call, "host");
     for (size_t i = 0; (text = call_option_at(call, "where", i)); i++)
@@ -126,7 +128,7 @@ static int check_options(const struct call *call)
     return EXIT_DONE;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     int status = check_options(call);
     if (status)

@@ -2,7 +2,7 @@
 
 #include "client/ctl/status_table.h"
 
-json_t *fleet_ask_table(struct remote *remote, const char *method, const json_t *body)
+json_t *fleet_ask_table(struct ctl_remote *remote, const char *method, const json_t *body)
 {
     json_t *status = remote_json(remote, method, body);
     json_t *statuses = status ? json_pack("[o]", status) : NULL;
@@ -80,10 +80,10 @@ static bool has_table_error(const json_t *tables)
 }
 
 /* Appends {"url", "tables"} to `daemons`; the tables are null if it failed. */
-static int visit(const struct call *call, const struct fleet_task *task, size_t index,
+static int visit(const struct verb_call *call, const struct fleet_task *task, size_t index,
                  json_t *daemons)
 {
-    struct remote remote;
+    struct ctl_remote remote;
     int status = remote_open(&remote, call, index, &task->defaults);
     if (!status) {
         json_t *tables = task->ask(&remote, call, task->context);
@@ -98,7 +98,7 @@ static int visit(const struct call *call, const struct fleet_task *task, size_t 
 }
 
 /* One daemon's answer has the shape of its route. */
-static void print_as_json(const struct call *call, json_t *daemons, bool agree)
+static void print_as_json(const struct verb_call *call, json_t *daemons, bool agree)
 {
     json_t *tables = json_object_get(json_array_get(daemons, 0), "tables"), *document;
     if (remote_count(call) > 1)
@@ -113,7 +113,7 @@ static void print_as_json(const struct call *call, json_t *daemons, bool agree)
     json_decref(document);
 }
 
-int fleet_run(const struct call *call, const struct fleet_task *task)
+int fleet_run(const struct verb_call *call, const struct fleet_task *task)
 {
     json_t *daemons = json_array();
     int worst = EXIT_DONE;

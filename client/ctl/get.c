@@ -6,7 +6,8 @@
 /* As with grep, 1 means "not found" and nothing else. */
 enum { EXIT_MISSED = 1, EXIT_TROUBLE = 2 };
 
-static void print_value(const struct call *call, const char *key, const struct lookup_value *value)
+static void print_value(const struct verb_call *call, const char *key,
+                        const struct lookup_value *value)
 {
     const char *fallback = call_option(call, "keep-missing") ? key : call_option(call, "default");
     bool json = call_option(call, "json") != NULL;
@@ -21,8 +22,8 @@ static void print_value(const struct call *call, const char *key, const struct l
     buffer_append_byte(&output, '\n');
 }
 
-static int print_values(struct remote *remote, const struct call *call, struct lookup_text *keys,
-                        struct lookup_value *values)
+static int print_values(struct ctl_remote *remote, const struct verb_call *call,
+                        struct lookup_text *keys, struct lookup_value *values)
 {
     size_t count = (size_t)call->operand_count - 1;
     for (size_t i = 0; i < count; i++)
@@ -47,7 +48,7 @@ static int print_values(struct remote *remote, const struct call *call, struct l
     return output_flush() ? status : EXIT_TROUBLE;
 }
 
-static int get(struct remote *remote, const struct call *call)
+static int get(struct ctl_remote *remote, const struct verb_call *call)
 {
     struct lookup_text *keys = calloc((size_t)call->operand_count, sizeof *keys);
     struct lookup_value *values = calloc((size_t)call->operand_count, sizeof *values);
@@ -61,7 +62,7 @@ static int get(struct remote *remote, const struct call *call)
     return status;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     return remote_run(call, get);
 }

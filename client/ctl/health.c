@@ -1,9 +1,9 @@
 /* A monitoring plugin: one line of verdict, then the problems. */
 #include "client/ctl/remote.h"
 
-enum verdict { HEALTH_OK, HEALTH_WARNING, HEALTH_CRITICAL, HEALTH_UNKNOWN };
+enum health_verdict { HEALTH_OK, HEALTH_WARNING, HEALTH_CRITICAL, HEALTH_UNKNOWN };
 
-static int announce(enum verdict verdict, const char *text)
+static int announce(enum health_verdict verdict, const char *text)
 {
     static const char *const names[] = {"OK", "WARNING", "CRITICAL", "UNKNOWN"};
     buffer_printf(&output, "LOOKUPD %s - ", names[verdict]);
@@ -25,7 +25,7 @@ static void print_problems(const json_t *problems)
     }
 }
 
-static int judge(struct remote *remote, const json_t *health)
+static int judge(struct ctl_remote *remote, const json_t *health)
 {
     bool ok = !strcmp(member_string(health, "status", ""), "ok");
     int verdict;
@@ -39,7 +39,7 @@ static int judge(struct remote *remote, const json_t *health)
     return verdict;
 }
 
-static int check(struct remote *remote)
+static int check(struct ctl_remote *remote)
 {
     struct lookup_text answer;
     enum lookup_status status =
@@ -58,9 +58,9 @@ static int check(struct remote *remote)
     return verdict;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
-    struct remote remote;
+    struct ctl_remote remote;
     struct lookup_options defaults = {.timeout_ms = 10000, .retry_ms = -1};
     int status = remote_open(&remote, call, 0, &defaults);
     if (!status)

@@ -63,7 +63,7 @@ static void import_dump(struct import *import, json_t *dump)
 }
 
 /* A lone spec does not hold its name: Druid has that in the URL. */
-static void import_one(struct import *import, const struct call *call, const json_t *spec)
+static void import_one(struct import *import, const struct verb_call *call, const json_t *spec)
 {
     const char *name = call_option(call, "name");
     const char *file = strcmp(call->operands[0], "-") == 0 ? "lookup" : basename(call->operands[0]);
@@ -85,7 +85,7 @@ static int print_config(const struct import *import)
     return status;
 }
 
-static int import_document(const struct call *call, json_t *document)
+static int import_document(const struct verb_call *call, json_t *document)
 {
     const char *tier = call_option(call, "tier");
     if (tier && !(document = json_object_get(document, tier)))
@@ -102,7 +102,7 @@ static int import_document(const struct call *call, json_t *document)
     return status;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     const char *path = call->operands[0];
     json_error_t problem;

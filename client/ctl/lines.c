@@ -9,16 +9,16 @@
 
 enum { READ_SIZE = 256 << 10 };
 
-struct reading {
+struct line_input {
     const struct line_handler *handler;
-    struct line line;
+    struct input_line line;
     struct buffer partial; /* the start of a line whose end has not come */
     bool overlong;
     bool stopped; /* by the handler */
     uint64_t total;
 };
 
-static bool deliver(struct reading *reading, struct text text)
+static bool deliver(struct line_input *reading, struct text text)
 {
     if (++reading->line.number == 1)
         text = text_without_bom(text);
@@ -27,7 +27,7 @@ static bool deliver(struct reading *reading, struct text text)
     return reading->handler->line(reading->handler->context, &reading->line);
 }
 
-static bool deliver_overlong(struct reading *reading, struct text piece)
+static bool deliver_overlong(struct line_input *reading, struct text piece)
 {
     bool first = !reading->overlong;
     reading->line.number += first;
@@ -36,7 +36,7 @@ static bool deliver_overlong(struct reading *reading, struct text piece)
     return reading->handler->overlong(reading->handler->context, &reading->line, first);
 }
 
-static bool hold(struct reading *reading, struct text bytes)
+static bool hold(struct line_input *reading, struct text bytes)
 {
     buffer_append_text(&reading->partial, bytes);
     if (reading->partial.failed)
@@ -44,7 +44,7 @@ static bool hold(struct reading *reading, struct text bytes)
     return !reading->partial.failed;
 }
 
-static bool split(struct reading *reading, struct text bytes)
+static bool split(struct line_input *reading, struct text bytes)
 {
     const struct line_handler *handler = reading->handler;
     const char *at = bytes.data, *end = at + bytes.size;
@@ -79,7 +79,7 @@ static bool split(struct reading *reading, struct text bytes)
 
 static bool on_bytes(void *context, struct text bytes, struct error *err)
 {
-    struct reading *reading = context;
+    struct line_input *reading = context;
     reading->stopped = bytes.size && !split(reading, bytes);
     return !reading->stopped || error_set(err, ERROR_CANCELLED, "stopped");
 }
@@ -98,10 +98,11 @@ static bool pump(int descriptor, struct decompressor *decompressor, struct error
     return decompressor_finish(decompressor, err);
 }
 
-static bool read_file(struct reading *reading, struct decompressor *decompressor, const char *path)
+static bool read_file(struct line_input *reading, struct decompressor *decompressor,
+                      const char *path)
 {
     bool standard = !strcmp(path, "-");
-    reading->line = (struct line){.file = standard ? "standard input" : path};
+    reading->line = (struct input_line){.file = standard ? "standard input" : path};
     struct error err;
     int descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     bool whole = descriptor >= 0 ? pump(descriptor, decompressor, &err)
@@ -115,7 +116,7 @@ static bool read_file(struct reading *reading, struct decompressor *decompressor
 
 bool lines_read(char *const *files, int count, const struct line_handler *handler)
 {
-    struct reading reading = {.handler = handler};
+    struct line_input reading = {.handler = handler};
     struct decompressor *decompressor = decompressor_create(on_bytes, &reading);
     if (!decompressor) {
         complain("out of memory");

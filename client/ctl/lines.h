@@ -5,7 +5,7 @@
 
 enum { LONGEST_LINE = 64 << 20 };
 
-struct line {
+struct input_line {
     struct text text; /* without its LF, but with the CR before it */
     const char *file;
     uint64_t number;
@@ -13,9 +13,9 @@ struct line {
 
 /* Each function returns false to end the run, once it has said why. */
 struct line_handler {
-    bool (*line)(void *context, const struct line *line);
+    bool (*line)(void *context, const struct input_line *line);
     /* Gets a line past LONGEST_LINE in pieces, its LF included. */
-    bool (*overlong)(void *context, const struct line *piece, bool first);
+    bool (*overlong)(void *context, const struct input_line *piece, bool first);
     /* The lines so far are about to be overwritten, and the output flushed. May be NULL. */
     bool (*pause)(void *context);
     void *context;
@@ -24,7 +24,7 @@ struct line_handler {
 /* Reads the files, or standard input for none and for "-". Unpacks gzip and zstd. */
 bool lines_read(char *const *files, int count, const struct line_handler *handler);
 
-static inline bool line_is_blank(const struct line *line)
+static inline bool line_is_blank(const struct input_line *line)
 {
     struct text text = text_trim(line->text);
     return text.size == 0 || text_is(text, "\r");

@@ -26,7 +26,7 @@ static int run_verb(const char *name, int count, char **arguments)
     for (const struct verb *const *verb = verbs; *verb; verb++) {
         if (strcmp((*verb)->name, name) != 0)
             continue;
-        struct call call = {.verb = *verb};
+        struct verb_call call = {.verb = *verb};
         int status;
         if (call_parse(&call, count, arguments, &status))
             status = call.verb->run(&call);

@@ -118,7 +118,7 @@ static bool flush(bool more_follows)
     if (terminal)
         taken = append_for_terminal(&safe, buffer_text(&output), more_follows);
     output_lost = !write_all(terminal ? &safe : &output);
-    /* A reader that has left, like head, needs no message. */
+    /* A closed pipe, as after `| head`, needs no message. */
     if (output_lost && errno != EPIPE)
         complain("cannot write the output: %s", strerror(errno));
     buffer_free(&safe);
@@ -155,7 +155,7 @@ int complain(const char *format, ...)
     return 1;
 }
 
-void tally_add(struct tally *tally, const char *file, uint64_t line)
+void tally_add(struct line_tally *tally, const char *file, uint64_t line)
 {
     if (tally->count++ == 0) {
         tally->file = file;
@@ -163,7 +163,7 @@ void tally_add(struct tally *tally, const char *file, uint64_t line)
     }
 }
 
-void tally_report(const struct tally *tally, const char *noun, const char *what)
+void tally_report(const struct line_tally *tally, const char *noun, const char *what)
 {
     if (tally->count)
         complain("%" PRIu64 " %s%s %s (first: %s, line %" PRIu64 ")", tally->count, noun,

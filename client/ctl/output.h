@@ -30,13 +30,13 @@ void append_escaped(struct buffer *out, struct text text, const char *special);
 int complain(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* "lookupctl: 3 lines are not JSON, the first at FILE:7", unless the count is 0. */
-struct tally {
+struct line_tally {
     uint64_t count;
     const char *file;
     uint64_t line;
 };
-void tally_add(struct tally *tally, const char *file, uint64_t line);
-void tally_report(const struct tally *tally, const char *noun, const char *what);
+void tally_add(struct line_tally *tally, const char *file, uint64_t line);
+void tally_report(const struct line_tally *tally, const char *noun, const char *what);
 
 /* Keeps a count of lines on a terminal's last row while the output goes elsewhere. */
 void progress_show(uint64_t lines);

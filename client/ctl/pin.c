@@ -1,7 +1,7 @@
 #include "client/ctl/fleet.h"
 
 /* `context` is the body, made for the first daemon that answers so that all get one version. */
-static json_t *ask(struct remote *remote, const struct call *call, void *context)
+static json_t *ask(struct ctl_remote *remote, const struct verb_call *call, void *context)
 {
     json_t **body = context;
     if (!*body) {
@@ -22,7 +22,7 @@ static json_t *ask(struct remote *remote, const struct call *call, void *context
     return fleet_ask_table(remote, "PUT", *body);
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     if (call->operand_count > 1 && call_option(call, "version"))
         return call_misused(call, "name the version once");

@@ -1,6 +1,6 @@
 #include "client/ctl/fleet.h"
 
-static json_t *ask(struct remote *remote, const struct call *call, void *context)
+static json_t *ask(struct ctl_remote *remote, const struct verb_call *call, void *context)
 {
     (void)context;
     remote_aim(remote, call->operands[0], "/reload");
@@ -10,9 +10,9 @@ static json_t *ask(struct remote *remote, const struct call *call, void *context
     return fleet_ask_table(remote, "POST", NULL);
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
-    /* The daemon is silent for as long as the load takes. */
+    /* The daemon sends nothing until the load ends, so no timeout applies by default. */
     struct fleet_task task = {.ask = ask, .defaults.timeout_ms = -1, .fail_on_table_error = true};
     return fleet_run(call, &task);
 }

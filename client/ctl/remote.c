@@ -8,7 +8,7 @@
 
 enum { LONGEST_SECONDS = 1000000 };
 
-size_t remote_count(const struct call *call)
+size_t remote_count(const struct verb_call *call)
 {
     size_t count = 1;
     while (call_option_at(call, "url", count))
@@ -17,7 +17,7 @@ size_t remote_count(const struct call *call)
 }
 
 /* Zero seconds become the library's -1: no timeout, or no retry. */
-static int read_seconds(const struct call *call, const char *name, int *milliseconds)
+static int read_seconds(const struct verb_call *call, const char *name, int *milliseconds)
 {
     const char *text = call_option(call, name);
     if (!text)
@@ -31,10 +31,10 @@ static int read_seconds(const struct call *call, const char *name, int *millisec
     return EXIT_DONE;
 }
 
-int remote_open(struct remote *remote, const struct call *call, size_t index,
+int remote_open(struct ctl_remote *remote, const struct verb_call *call, size_t index,
                 const struct lookup_options *defaults)
 {
-    *remote = (struct remote){.url = call_option_at(call, "url", index)};
+    *remote = (struct ctl_remote){.url = call_option_at(call, "url", index)};
     if (!remote->url)
         remote->url = getenv("LOOKUP_URL");
     if (!remote->url || !*remote->url)
@@ -54,15 +54,16 @@ int remote_open(struct remote *remote, const struct call *call, size_t index,
     return status;
 }
 
-void remote_close(struct remote *remote)
+void remote_close(struct ctl_remote *remote)
 {
     lookup_close(remote->client);
     buffer_free(&remote->target);
 }
 
-int remote_run(const struct call *call, int (*work)(struct remote *, const struct call *))
+int remote_run(const struct verb_call *call,
+               int (*work)(struct ctl_remote *, const struct verb_call *))
 {
-    struct remote remote;
+    struct ctl_remote remote;
     int status = remote_open(&remote, call, 0, NULL);
     if (!status)
         status = work(&remote, call);
@@ -70,12 +71,12 @@ int remote_run(const struct call *call, int (*work)(struct remote *, const struc
     return status;
 }
 
-int remote_failed(const struct remote *remote)
+int remote_failed(const struct ctl_remote *remote)
 {
     return complain("%s", lookup_error(remote->client));
 }
 
-void remote_aim(struct remote *remote, const char *table, const char *route)
+void remote_aim(struct ctl_remote *remote, const char *table, const char *route)
 {
     buffer_clear(&remote->target);
     buffer_append_string(&remote->target, table ? "/v1/tables/" : "/v1/tables");
@@ -83,12 +84,12 @@ void remote_aim(struct remote *remote, const char *table, const char *route)
     buffer_append_string(&remote->target, route);
 }
 
-void remote_add(struct remote *remote, const char *name, const char *value)
+void remote_add(struct ctl_remote *remote, const char *name, const char *value)
 {
     target_add(&remote->target, name, value);
 }
 
-static bool exchange(struct remote *remote, struct lookup_request request, const json_t *body,
+static bool exchange(struct ctl_remote *remote, struct lookup_request request, const json_t *body,
                      struct lookup_text *answer)
 {
     char *json = body ? json_dumps(body, JSON_COMPACT) : NULL;
@@ -103,7 +104,7 @@ static bool exchange(struct remote *remote, struct lookup_request request, const
     return status == LOOKUP_OK;
 }
 
-json_t *remote_json(struct remote *remote, const char *method, const json_t *body)
+json_t *remote_json(struct ctl_remote *remote, const char *method, const json_t *body)
 {
     struct lookup_text answer;
     if (!exchange(remote, (struct lookup_request){.method = method}, body, &answer))
@@ -123,18 +124,18 @@ static bool print_bytes(void *context, struct lookup_text bytes)
     return output_flush();
 }
 
-int remote_stream(struct remote *remote, struct lookup_request request, const json_t *body)
+int remote_stream(struct ctl_remote *remote, struct lookup_request request, const json_t *body)
 {
     return exchange(remote, request, body, NULL) ? EXIT_DONE : EXIT_FAILED;
 }
 
-int remote_print(struct remote *remote, const char *method, const json_t *body)
+int remote_print(struct ctl_remote *remote, const char *method, const json_t *body)
 {
     return remote_stream(remote, (struct lookup_request){.method = method, .sink = print_bytes},
                          body);
 }
 
-int remote_pin(struct remote *remote, const struct call *call, struct lookup_query *query)
+int remote_pin(struct ctl_remote *remote, const struct verb_call *call, struct lookup_query *query)
 {
     const char *version = call_option(call, "version");
     *query = (struct lookup_query){.table = call->operands[0],

@@ -6,43 +6,44 @@
 #include "client/ctl/verb.h"
 #include "client/lookup.h"
 
-struct remote {
+struct ctl_remote {
     struct lookup_client *client;
     const char *url;
     struct buffer target; /* of the next request */
 };
 
 /* How many daemons the command line names: at least 1. */
-size_t remote_count(const struct call *call);
+size_t remote_count(const struct verb_call *call);
 
 /* Opens the daemon of that index. `defaults` may be NULL. Returns an exit status. */
-int remote_open(struct remote *remote, const struct call *call, size_t index,
+int remote_open(struct ctl_remote *remote, const struct verb_call *call, size_t index,
                 const struct lookup_options *defaults);
-void remote_close(struct remote *remote);
+void remote_close(struct ctl_remote *remote);
 
 /* Runs `work` on the one daemon. */
-int remote_run(const struct call *call, int (*work)(struct remote *, const struct call *));
+int remote_run(const struct verb_call *call,
+               int (*work)(struct ctl_remote *, const struct verb_call *));
 
 /* Reports the client's last error, and returns the exit status of a failure. */
-int remote_failed(const struct remote *remote);
+int remote_failed(const struct ctl_remote *remote);
 
-/* Aims at /v1/tables/TABLE followed by `route`; at /v1/tables if `table` is NULL. */
-void remote_aim(struct remote *remote, const char *table, const char *route);
+/* Sets the next request's path: /v1/tables/TABLE and `route`, or /v1/tables for a NULL `table`. */
+void remote_aim(struct ctl_remote *remote, const char *table, const char *route);
 
 /* Adds a query option, unless `value` is NULL. */
-void remote_add(struct remote *remote, const char *name, const char *value);
+void remote_add(struct ctl_remote *remote, const char *name, const char *value);
 
 /* The answer, which is an object, or NULL. `body` may be NULL. */
-json_t *remote_json(struct remote *remote, const char *method, const json_t *body);
+json_t *remote_json(struct ctl_remote *remote, const char *method, const json_t *body);
 
 /* Streams the answer to the request's sink. Returns an exit status. */
-int remote_stream(struct remote *remote, struct lookup_request request, const json_t *body);
+int remote_stream(struct ctl_remote *remote, struct lookup_request request, const json_t *body);
 
 /* Streams the answer to standard output. Returns an exit status. */
-int remote_print(struct remote *remote, const char *method, const json_t *body);
+int remote_print(struct ctl_remote *remote, const char *method, const json_t *body);
 
 /* Fills in the table, --column, --version and --as-of, and pins it. Returns an exit status. */
-int remote_pin(struct remote *remote, const struct call *call, struct lookup_query *query);
+int remote_pin(struct ctl_remote *remote, const struct verb_call *call, struct lookup_query *query);
 
 /* An object's member if it is a string, else `otherwise`. */
 const char *member_string(const json_t *object, const char *name, const char *otherwise);

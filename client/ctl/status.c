@@ -1,6 +1,6 @@
 #include "client/ctl/fleet.h"
 
-static json_t *ask(struct remote *remote, const struct call *call, void *context)
+static json_t *ask(struct ctl_remote *remote, const struct verb_call *call, void *context)
 {
     (void)context;
     remote_aim(remote, call->operand_count ? call->operands[0] : NULL, "");
@@ -14,7 +14,7 @@ static json_t *ask(struct remote *remote, const struct call *call, void *context
     return tables;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     return fleet_run(call, &(struct fleet_task){.ask = ask});
 }

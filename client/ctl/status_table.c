@@ -4,7 +4,7 @@
 #include "client/ctl/remote.h"
 #include "proto/timestamp.h"
 
-static void add_size(struct columns *columns, double bytes)
+static void add_size(struct text_columns *columns, double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     size_t unit = 0;
@@ -13,7 +13,7 @@ static void add_size(struct columns *columns, double bytes)
     columns_add(columns, "%.*f %s", unit > 0, bytes, units[unit]);
 }
 
-static void add_age(struct columns *columns, const char *time)
+static void add_age(struct text_columns *columns, const char *time)
 {
     static const struct {
         long long seconds;
@@ -37,7 +37,7 @@ static double member_number(const json_t *object, const char *name)
     return json_number_value(json_object_get(object, name));
 }
 
-static void add_row(struct columns *columns, const json_t *table)
+static void add_row(struct text_columns *columns, const json_t *table)
 {
     const json_t *pinned = json_object_get(table, "pinned");
     columns_add(columns, "%s", member_string(table, "name", "?"));
@@ -81,7 +81,7 @@ static void add_notes(struct buffer *notes, const char *url, const json_t *table
 void status_table_print(const json_t *daemons)
 {
     bool several = json_array_size(daemons) > 1, answered = false;
-    struct columns columns = {0};
+    struct text_columns columns = {0};
     struct buffer notes = {0};
     if (several)
         columns_add(&columns, "DAEMON");

@@ -9,26 +9,26 @@
 static const long double least_milliseconds = 1e11L;
 static const long double year_10000 = 253402300800000.0L;
 
-static bool read_stretches(struct timeline *timeline, const json_t *versions)
+static bool read_stretches(struct ctl_timeline *timeline, const json_t *versions)
 {
     timeline_free(timeline);
     size_t count = json_array_size(versions);
-    if (!count || !(timeline->stretches = calloc(count, sizeof *timeline->stretches)))
+    if (!count || !(timeline->periods = calloc(count, sizeof *timeline->periods)))
         return false;
     for (size_t i = 0; i < count; i++) {
         const json_t *entry = json_array_get(versions, i);
-        struct stretch *stretch = &timeline->stretches[i];
-        if (!timestamp_parse(text_of(member_string(entry, "served_from", "")), &stretch->from))
+        struct timeline_period *period = &timeline->periods[i];
+        if (!timestamp_parse(text_of(member_string(entry, "served_from", "")), &period->from))
             return false;
-        stretch->until = i ? stretch[-1].from : INT64_MAX;
-        (void)snprintf(stretch->version, sizeof stretch->version, "%s",
+        period->until = i ? period[-1].from : INT64_MAX;
+        (void)snprintf(period->version, sizeof period->version, "%s",
                        member_string(entry, "version", ""));
     }
     timeline->count = count;
     return true;
 }
 
-static bool fetch(struct timeline *timeline, struct remote *remote, const char *table,
+static bool fetch(struct ctl_timeline *timeline, struct ctl_remote *remote, const char *table,
                   const char *limit)
 {
     int64_t now = timestamp_now();
@@ -43,17 +43,17 @@ static bool fetch(struct timeline *timeline, struct remote *remote, const char *
     return known;
 }
 
-static bool same_stretch(const struct stretch *a, const struct stretch *b)
+static bool same_stretch(const struct timeline_period *a, const struct timeline_period *b)
 {
     return a->from == b->from && !strcmp(a->version, b->version);
 }
 
 /* Live events need this for every batch, so a long history is read again only after a swap. */
-static bool refresh(struct timeline *timeline, struct remote *remote, const char *table)
+static bool refresh(struct ctl_timeline *timeline, struct ctl_remote *remote, const char *table)
 {
-    struct timeline newest = {0};
+    struct ctl_timeline newest = {0};
     bool known = fetch(&newest, remote, table, "1");
-    if (known && same_stretch(newest.stretches, timeline->stretches))
+    if (known && same_stretch(newest.periods, timeline->periods))
         timeline->fetched_at = newest.fetched_at;
     else if (known)
         known = fetch(timeline, remote, table, NULL);
@@ -61,7 +61,7 @@ static bool refresh(struct timeline *timeline, struct remote *remote, const char
     return known;
 }
 
-bool timeline_cover(struct timeline *timeline, struct remote *remote, const char *table,
+bool timeline_cover(struct ctl_timeline *timeline, struct ctl_remote *remote, const char *table,
                     int64_t moment)
 {
     if (!timeline->count)
@@ -69,23 +69,23 @@ bool timeline_cover(struct timeline *timeline, struct remote *remote, const char
     return moment < timeline->fetched_at - CLOCK_SKEW_MS || refresh(timeline, remote, table);
 }
 
-const struct stretch *timeline_find(const struct timeline *timeline, int64_t moment)
+const struct timeline_period *timeline_find(const struct ctl_timeline *timeline, int64_t moment)
 {
     size_t low = 0, high = timeline->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (timeline->stretches[middle].from > moment)
+        if (timeline->periods[middle].from > moment)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < timeline->count ? &timeline->stretches[low] : NULL;
+    return low < timeline->count ? &timeline->periods[low] : NULL;
 }
 
-void timeline_free(struct timeline *timeline)
+void timeline_free(struct ctl_timeline *timeline)
 {
-    free(timeline->stretches);
-    *timeline = (struct timeline){0};
+    free(timeline->periods);
+    *timeline = (struct ctl_timeline){0};
 }
 
 static bool parse_epoch(struct text text, int64_t *moment)

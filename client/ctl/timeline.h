@@ -7,25 +7,25 @@
 /* How far the daemon's clock may be from ours. */
 enum { CLOCK_SKEW_MS = 60000 };
 
-struct stretch {
+struct timeline_period {
     int64_t from, until; /* the newest lasts until INT64_MAX */
     char version[LOOKUP_VERSION_SIZE];
 };
 
-struct timeline {
-    struct stretch *stretches; /* newest first */
+struct ctl_timeline {
+    struct timeline_period *periods; /* newest first */
     size_t count;
     int64_t fetched_at;
 };
 
 /* Fetches it again unless it is known up to `moment`. Reports a failure. */
-bool timeline_cover(struct timeline *timeline, struct remote *remote, const char *table,
+bool timeline_cover(struct ctl_timeline *timeline, struct ctl_remote *remote, const char *table,
                     int64_t moment);
 
-/* NULL before the history. */
-const struct stretch *timeline_find(const struct timeline *timeline, int64_t moment);
+/* The period that holds `moment`, or NULL if that is before the oldest. */
+const struct timeline_period *timeline_find(const struct ctl_timeline *timeline, int64_t moment);
 
-void timeline_free(struct timeline *timeline);
+void timeline_free(struct ctl_timeline *timeline);
 
 /* RFC 3339 and its like, or epoch seconds or milliseconds, bare or in quotes. */
 bool event_time_parse(const struct scanned *value, int64_t *moment);

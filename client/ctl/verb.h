@@ -35,7 +35,7 @@ struct verb_option {
 
 enum reach { REACH_NONE, REACH_DAEMON, REACH_FLEET };
 
-struct call;
+struct verb_call;
 
 struct verb {
     const char *name;
@@ -47,7 +47,7 @@ struct verb {
     const struct verb_option *options; /* ends with {0}; may be NULL */
     enum reach reach;                  /* adds --url and its kin */
     int usage_status;                  /* EXIT_USAGE unless set */
-    int (*run)(const struct call *call);
+    int (*run)(const struct verb_call *call);
 };
 
 #define X(name) extern const struct verb verb_##name;
@@ -60,7 +60,7 @@ struct given_option {
 };
 
 /* A command line that fits its verb. */
-struct call {
+struct verb_call {
     const struct verb *verb;
     char **operands;
     int operand_count;
@@ -68,13 +68,13 @@ struct call {
 };
 
 /* An option's value, or NULL. */
-const char *call_option(const struct call *call, const char *name);
+const char *call_option(const struct verb_call *call, const char *name);
 
 /* The same for each use of an option that repeats, counted from 0. */
-const char *call_option_at(const struct call *call, const char *name, size_t index);
+const char *call_option_at(const struct verb_call *call, const char *name, size_t index);
 
 /* Says what is wrong with the command line, and returns the exit status for that. */
-int call_misused(const struct call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+int call_misused(const struct verb_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* For main. False if the verb is not to run: `status` then says how to exit. */
-bool call_parse(struct call *call, int count, char **arguments, int *status);
+bool call_parse(struct verb_call *call, int count, char **arguments, int *status);

@@ -3,7 +3,7 @@
 
 static void print_versions(const json_t *versions)
 {
-    struct columns columns = {0};
+    struct text_columns columns = {0};
     columns_head(&columns, "VERSION SERVED_FROM ROWS");
     size_t i;
     const json_t *entry;
@@ -17,7 +17,7 @@ static void print_versions(const json_t *versions)
     columns_print(&columns);
 }
 
-static int list(struct remote *remote, const struct call *call)
+static int list(struct ctl_remote *remote, const struct verb_call *call)
 {
     remote_aim(remote, call->operands[0], "/versions");
     json_t *answer = remote_json(remote, "GET", NULL);
@@ -31,7 +31,7 @@ static int list(struct remote *remote, const struct call *call)
     return EXIT_DONE;
 }
 
-static int run(const struct call *call)
+static int run(const struct verb_call *call)
 {
     return remote_run(call, list);
 }

@@ -1,6 +1,6 @@
 /*
  * Looking keys up. The daemon answers null both for a miss and for a null value, so lookup_batch
- * tells them apart by asking for a random mark as the default.
+ * tells them apart by asking for a random text as the default.
  */
 #include "client/lib/client.h"
 #include "proto/json_write.h"
@@ -8,7 +8,7 @@
 
 enum { BODY_SIZE = 1 << 20 };
 
-struct batch {
+struct key_batch {
     struct lookup_query query; /* pinned by the first answer */
     struct lookup_fallback fallback;
     const struct lookup_text *keys;
@@ -19,7 +19,7 @@ struct batch {
     struct lookup_value *values;
 };
 
-static struct lookup_text *answer_at(const struct batch *batch, size_t index)
+static struct lookup_text *answer_at(const struct key_batch *batch, size_t index)
 {
     return batch->values ? &batch->values[index].json : &batch->answers[index];
 }
@@ -30,7 +30,8 @@ static bool is_askable(struct lookup_text key)
 }
 
 /* Returns how many keys it took. */
-static size_t write_body(struct buffer *body, const struct batch *batch, size_t first, size_t most)
+static size_t write_body(struct buffer *body, const struct key_batch *batch, size_t first,
+                         size_t most)
 {
     size_t taken = 0;
     buffer_clear(body);
@@ -50,7 +51,7 @@ static size_t write_body(struct buffer *body, const struct batch *batch, size_t 
     return taken;
 }
 
-static enum lookup_status post_body(struct lookup_client *client, struct batch *batch)
+static enum lookup_status post_body(struct lookup_client *client, struct key_batch *batch)
 {
     target_set(&client->target, "/v1/lookup/", &batch->query, "");
     target_add(&client->target, "default", batch->fallback.text);
@@ -71,7 +72,7 @@ static enum lookup_status post_body(struct lookup_client *client, struct batch *
 }
 
 /* Copies the answers end to end and notes only their sizes: the buffer may still move. */
-static enum lookup_status keep_answers(struct lookup_client *client, const struct batch *batch,
+static enum lookup_status keep_answers(struct lookup_client *client, const struct key_batch *batch,
                                        size_t first, size_t count)
 {
     struct scanner scanner = answer_scanner(buffer_text(&client->response));
@@ -90,7 +91,7 @@ static enum lookup_status keep_answers(struct lookup_client *client, const struc
     return client->answers.failed ? client_no_memory(client) : LOOKUP_OK;
 }
 
-static enum lookup_status ask_all(struct lookup_client *client, struct batch *batch)
+static enum lookup_status ask_all(struct lookup_client *client, struct key_batch *batch)
 {
     size_t done = 0, most = client->batch_keys;
     do {
@@ -110,7 +111,7 @@ static enum lookup_status ask_all(struct lookup_client *client, struct batch *ba
     return LOOKUP_OK;
 }
 
-static enum lookup_status run_batch(struct lookup_client *client, struct batch *batch)
+static enum lookup_status run_batch(struct lookup_client *client, struct key_batch *batch)
 {
     /* A buffer of its own, since the keys may be the last call's answers. */
     struct buffer previous = client->answers;
@@ -147,7 +148,7 @@ enum lookup_status lookup_batch(struct lookup_client *client, const struct looku
     enum lookup_status status = client_check(client);
     if (status)
         return status;
-    struct batch batch = {*query, {.text = client->miss_mark}, keys, count, .values = values};
+    struct key_batch batch = {*query, {.text = client->miss_mark}, keys, count, .values = values};
     if ((status = run_batch(client, &batch)))
         return status;
 
@@ -175,7 +176,8 @@ enum lookup_status lookup_batch_json(struct lookup_client *client, const struct 
                                      const struct lookup_text *keys, size_t count,
                                      struct lookup_text *answers)
 {
-    struct batch batch = {*query, .keys = keys, count, .keys_are_json = true, .answers = answers};
+    struct key_batch batch = {*query, .keys = keys, count, .keys_are_json = true,
+                              .answers = answers};
     if (fallback)
         batch.fallback = *fallback;
     enum lookup_status status = client_check(client);

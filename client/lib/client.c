@@ -63,7 +63,7 @@ static enum lookup_status use_url(struct lookup_client *client, const char *url)
         if (curl_easy_setopt(client->easy, CURLOPT_UNIX_SOCKET_PATH, url + strlen("unix:")))
             return client_no_memory(client);
     } else {
-        /* Refused unseen, because messages repeat the URL and these parts may hold secrets. */
+        /* The message does not quote the URL, because these parts of it may hold secrets. */
         if (strpbrk(url, "@?#"))
             return client_fail(client, LOOKUP_BAD_REQUEST,
                                "the daemon's URL takes no user, password or query: give a token");

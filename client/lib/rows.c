@@ -3,7 +3,7 @@
 
 enum { RESCAN_FREELY = 1 << 16 };
 
-struct walk {
+struct rows_parser {
     struct lookup_client *client;
     lookup_visitor *visit;
     void *context;
@@ -13,7 +13,8 @@ struct walk {
     enum lookup_status failure;
 };
 
-static bool visit_row(struct walk *walk, const struct scanned *name, const struct scanned *scanned)
+static bool visit_row(struct rows_parser *walk, const struct scanned *name,
+                      const struct scanned *scanned)
 {
     struct buffer *texts = &walk->client->texts;
     buffer_clear(texts);
@@ -28,7 +29,7 @@ static bool visit_row(struct walk *walk, const struct scanned *name, const struc
     return !walk->failure;
 }
 
-static bool scan_rows(struct walk *walk, bool more_follows)
+static bool scan_rows(struct rows_parser *walk, bool more_follows)
 {
     struct scanner scanner = answer_scanner(buffer_text(&walk->pending));
     scanner.more_follows = more_follows;
@@ -57,7 +58,7 @@ static bool scan_rows(struct walk *walk, bool more_follows)
 
 static bool on_bytes(void *context, struct lookup_text bytes)
 {
-    struct walk *walk = context;
+    struct rows_parser *walk = context;
     buffer_append(&walk->pending, bytes.data, bytes.size);
     if (walk->pending.failed) {
         walk->failure = LOOKUP_NO_MEMORY;
@@ -73,7 +74,7 @@ enum lookup_status lookup_rows(struct lookup_client *client, const struct lookup
     if (status)
         return status;
     target_set(&client->target, "/v1/tables/", query, "/rows?format=map");
-    struct walk walk = {.client = client, .visit = visit, .context = context};
+    struct rows_parser walk = {.client = client, .visit = visit, .context = context};
     struct lookup_request request = {
         .target = buffer_string(&client->target), .sink = on_bytes, .context = &walk};
     status = request.target ? lookup_send(client, &request, NULL) : client_no_memory(client);

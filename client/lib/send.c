@@ -10,11 +10,11 @@
 
 enum { TICK_MS = 100, FIRST_PAUSE_MS = 20, LONGEST_PAUSE_MS = 1000, RESPONSE_LIMIT = 1 << 30 };
 
-struct attempt {
+struct send_attempt {
     struct lookup_client *client;
     const struct lookup_request *request;
     int64_t heard_at;
-    bool streamed; /* the sink has had bytes, so there is no starting again */
+    bool streamed; /* the sink has had bytes, so the request cannot be retried */
     enum lookup_status stopped;
 };
 
@@ -34,7 +34,7 @@ static enum lookup_status check_cancelled(struct lookup_client *client)
 
 static size_t on_body(char *data, size_t one, size_t size, void *context)
 {
-    struct attempt *attempt = context;
+    struct send_attempt *attempt = context;
     struct lookup_client *client = attempt->client;
     const struct lookup_request *request = attempt->request;
     if (request->sink && http_status(client) / 100 == 2) {
@@ -52,7 +52,7 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     return attempt->stopped ? 0 : one * size;
 }
 
-static bool prepare(struct attempt *attempt)
+static bool prepare(struct send_attempt *attempt)
 {
     struct lookup_client *client = attempt->client;
     const struct lookup_request *request = attempt->request;
@@ -98,7 +98,7 @@ static enum lookup_status explain(struct lookup_client *client, CURLcode result)
     }
 }
 
-static enum lookup_status transfer(struct attempt *attempt)
+static enum lookup_status transfer(struct send_attempt *attempt)
 {
     struct lookup_client *client = attempt->client;
     int timeout_ms = client->options.timeout_ms;
@@ -120,7 +120,7 @@ static enum lookup_status transfer(struct attempt *attempt)
     return LOOKUP_CANCELLED;
 }
 
-static enum lookup_status try_once(struct attempt *attempt)
+static enum lookup_status try_once(struct send_attempt *attempt)
 {
     struct lookup_client *client = attempt->client;
     if (!prepare(attempt) || curl_multi_add_handle(client->multi, client->easy))
@@ -139,7 +139,7 @@ static enum lookup_status try_once(struct attempt *attempt)
     return http_status(client) / 100 == 2 ? LOOKUP_OK : refusal_read(client, http_status(client));
 }
 
-static bool worth_retrying(const struct attempt *attempt, enum lookup_status status)
+static bool worth_retrying(const struct send_attempt *attempt, enum lookup_status status)
 {
     return status == LOOKUP_UNAVAILABLE ||
            (status == LOOKUP_UNREACHABLE && attempt->client->has_answered && !attempt->streamed);
@@ -176,7 +176,7 @@ enum lookup_status lookup_send(struct lookup_client *client, const struct lookup
     if (!request->target || request->target[0] != '/')
         return client_fail(client, LOOKUP_BAD_REQUEST, "a request's target must start with /");
 
-    struct attempt attempt = {.client = client, .request = request};
+    struct send_attempt attempt = {.client = client, .request = request};
     status = try_once(&attempt);
     int64_t give_up_at = monotonic_ms() + client->options.retry_ms;
     for (unsigned failures = 0; worth_retrying(&attempt, status); failures++) {

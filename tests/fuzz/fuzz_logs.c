@@ -6,7 +6,7 @@
 
 static void as_event(struct text line, struct buffer *scratch)
 {
-    struct field fields[] = {field_named(TEXT("a")), field_named(TEXT("a.b"))};
+    struct event_field fields[] = {field_named(TEXT("a")), field_named(TEXT("a.b"))};
     struct event_end end;
     if (event_scan(line, fields, COUNT_OF(fields), &end))
         REQUIRE(*end.brace == '}');

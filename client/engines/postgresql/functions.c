@@ -23,7 +23,7 @@ Datum lookupd_one(PG_FUNCTION_ARGS)
     text *key = text_argument(fcinfo, 0), *table = text_argument(fcinfo, 1);
     if (!table)
         PG_RETURN_NULL();
-    struct answer answer;
+    struct sql_answer answer;
     statement_lookup(table, &key, 1, &answer);
     text *value = answer.found ? answer.value : text_argument(fcinfo, 2);
     if (!value)
@@ -43,7 +43,7 @@ Datum lookupd_many(PG_FUNCTION_ARGS)
     deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &elements, &nulls, &count);
 
     text **keys = palloc(count * sizeof *keys);
-    struct answer *answers = palloc(count * sizeof *answers);
+    struct sql_answer *answers = palloc(count * sizeof *answers);
     for (int i = 0; i < count; i++)
         keys[i] = nulls[i] ? NULL : DatumGetTextPP(elements[i]);
     statement_lookup(table, keys, count, answers);
@@ -56,13 +56,13 @@ Datum lookupd_many(PG_FUNCTION_ARGS)
                                              ARR_LBOUND(array), TEXTOID, -1, false, TYPALIGN_INT));
 }
 
-struct row_sink {
+struct tuple_sink {
     ReturnSetInfo *result;
     MemoryContext row_memory;
     ErrorData *error;
 };
 
-static void store_row(struct row_sink *sink, struct lookup_text key, struct lookup_text value)
+static void store_row(struct tuple_sink *sink, struct lookup_text key, struct lookup_text value)
 {
     Datum cells[] = {PointerGetDatum(session_from_utf8(key)),
                      PointerGetDatum(value.data ? session_from_utf8(value) : NULL)};
@@ -70,10 +70,10 @@ static void store_row(struct row_sink *sink, struct lookup_text key, struct look
     tuplestore_putvalues(sink->result->setResult, sink->result->setDesc, cells, nulls);
 }
 
-/* Runs inside libcurl, so an error is put by until that has returned. */
+/* Runs inside libcurl, so an error is saved and raised once that has returned. */
 static bool on_row(void *context, struct lookup_text key, const struct lookup_value *value)
 {
-    struct row_sink *sink = context;
+    struct tuple_sink *sink = context;
     MemoryContext outer = MemoryContextSwitchTo(sink->row_memory);
     PG_TRY();
     {
@@ -100,7 +100,7 @@ Datum lookupd_rows(PG_FUNCTION_ARGS)
     struct lookup_query query = *statement_query(table);
     query.column = column ? session_to_utf8(column).data : NULL;
 
-    struct row_sink sink = {
+    struct tuple_sink sink = {
         .result = (ReturnSetInfo *)fcinfo->resultinfo,
         .row_memory =
             AllocSetContextCreate(CurrentMemoryContext, "lookupd row", ALLOCSET_SMALL_SIZES),

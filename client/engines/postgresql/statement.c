@@ -33,13 +33,13 @@ struct cache_key {
     const text *key;
 };
 
-struct cache_entry {
+struct cached_answer {
     struct cache_key key;
-    struct answer answer;
+    struct sql_answer answer;
 };
 
-/* Lies in its portal's memory. */
-struct hold {
+/* A portal's reference to its statement, allocated in the portal's memory context. */
+struct portal_hold {
     dlist_node node;
     MemoryContextCallback on_drop;
     Portal portal;
@@ -64,7 +64,7 @@ static void forget_latest(void)
 
 static void on_portal_dropped(void *context)
 {
-    struct hold *hold = context;
+    struct portal_hold *hold = context;
     /* Statements sent in one message share a start time, but not a portal. */
     if (hold->outermost && hold->statement == latest)
         forget_latest();
@@ -93,7 +93,7 @@ static struct statement *running_statement(void)
     dlist_iter at;
     dlist_foreach(at, &holds)
     {
-        struct hold *hold = dlist_container(struct hold, node, at.cur);
+        struct portal_hold *hold = dlist_container(struct portal_hold, node, at.cur);
         if (hold->portal == ActivePortal)
             return hold->statement;
     }
@@ -101,11 +101,11 @@ static struct statement *running_statement(void)
     if (!ActivePortal) /* the planner is estimating */
         return statement;
 
-    struct hold *hold = MemoryContextAlloc(ActivePortal->portalContext, sizeof *hold);
-    *hold = (struct hold){.on_drop = {.func = on_portal_dropped, .arg = hold},
-                          .portal = ActivePortal,
-                          .outermost = ActivePortal->name[0] == '\0',
-                          .statement = statement};
+    struct portal_hold *hold = MemoryContextAlloc(ActivePortal->portalContext, sizeof *hold);
+    *hold = (struct portal_hold){.on_drop = {.func = on_portal_dropped, .arg = hold},
+                                 .portal = ActivePortal,
+                                 .outermost = ActivePortal->name[0] == '\0',
+                                 .statement = statement};
     statement->holders++;
     dlist_push_head(&holds, &hold->node);
     MemoryContextRegisterResetCallback(ActivePortal->portalContext, &hold->on_drop);
@@ -162,7 +162,7 @@ static int compare_keys(const void *left, const void *right, Size size)
     return a->table != b->table || !same_text(a->key, b->key);
 }
 
-/* Starts afresh when it has outgrown what a hash join may take. */
+/* Empties the cache once it is larger than a hash join may be. */
 static void prepare_cache(struct statement *statement)
 {
     if (statement->cache &&
@@ -171,7 +171,7 @@ static void prepare_cache(struct statement *statement)
     statement->cache = NULL;
     MemoryContextReset(statement->cache_memory);
     HASHCTL control = {.keysize = sizeof(struct cache_key),
-                       .entrysize = sizeof(struct cache_entry),
+                       .entrysize = sizeof(struct cached_answer),
                        .hash = hash_key,
                        .match = compare_keys,
                        .hcxt = statement->cache_memory};
@@ -179,17 +179,17 @@ static void prepare_cache(struct statement *statement)
                                    HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 }
 
-static void remember(struct statement *statement, struct cache_key key, struct answer answer)
+static void remember(struct statement *statement, struct cache_key key, struct sql_answer answer)
 {
     key.key = copy_text(statement->cache_memory, key.key);
     answer.value = copy_text(statement->cache_memory, answer.value);
-    struct cache_entry *entry = hash_search(statement->cache, &key, HASH_ENTER, NULL);
+    struct cached_answer *entry = hash_search(statement->cache, &key, HASH_ENTER, NULL);
     entry->answer = answer;
 }
 
 /* Asks for the keys at the `count` places in `wanted`. */
 static void ask(struct statement *statement, const struct pinned_table *table, text *const *keys,
-                const int *wanted, int count, struct answer *answers)
+                const int *wanted, int count, struct sql_answer *answers)
 {
     struct lookup_text *asked = palloc(count * sizeof *asked);
     struct lookup_value *values = palloc(count * sizeof *values);
@@ -197,14 +197,15 @@ static void ask(struct statement *statement, const struct pinned_table *table, t
         asked[i] = session_to_utf8(keys[wanted[i]]);
     session_check(lookup_batch(session_client(), &table->query, asked, (size_t)count, values));
     for (int i = 0; i < count; i++) {
-        struct answer *answer = &answers[wanted[i]];
+        struct sql_answer *answer = &answers[wanted[i]];
         answer->found = values[i].found;
         answer->value = values[i].text.data ? session_from_utf8(values[i].text) : NULL;
         remember(statement, (struct cache_key){table, keys[wanted[i]]}, *answer);
     }
 }
 
-void statement_lookup(const text *table_name, text *const *keys, int count, struct answer *answers)
+void statement_lookup(const text *table_name, text *const *keys, int count,
+                      struct sql_answer *answers)
 {
     struct statement *statement = running_statement();
     const struct pinned_table *table = pin_table(statement, table_name);
@@ -212,14 +213,15 @@ void statement_lookup(const text *table_name, text *const *keys, int count, stru
 
     int *wanted = palloc(count * sizeof *wanted), wanted_count = 0;
     for (int i = 0; i < count; i++) {
-        answers[i] = (struct answer){.found = true}; /* a null key gives null, not the default */
+        answers[i] =
+            (struct sql_answer){.found = true}; /* a null key gives null, not the default */
         if (!keys[i])
             continue;
-        struct cache_entry *entry =
+        struct cached_answer *entry =
             hash_search(statement->cache, &(struct cache_key){table, keys[i]}, HASH_FIND, NULL);
         if (entry)
-            answers[i] = (struct answer){entry->answer.found,
-                                         copy_text(CurrentMemoryContext, entry->answer.value)};
+            answers[i] = (struct sql_answer){entry->answer.found,
+                                             copy_text(CurrentMemoryContext, entry->answer.value)};
         else
             wanted[wanted_count++] = i;
     }

@@ -3,7 +3,7 @@
 
 #include "client/engines/postgresql/session.h"
 
-struct answer {
+struct sql_answer {
     bool found;
     text *value; /* NULL for a miss or a null */
 };
@@ -12,4 +12,5 @@ struct answer {
 const struct lookup_query *statement_query(const text *table);
 
 /* Answers keys, asking only for those that are new. The values are the caller's own. */
-void statement_lookup(const text *table_name, text *const *keys, int count, struct answer *answers);
+void statement_lookup(const text *table_name, text *const *keys, int count,
+                      struct sql_answer *answers);
