@@ -7,12 +7,12 @@ struct format {
     const char *name;
     const char *extensions[4]; /* ends in NULL */
 
-    /* The parser of one file; NULL without memory. */
-    void *(*create)(struct input *input);
+    /* For each file the reader allocates a parser of this size, as zeros. */
+    size_t parser_size;
     /* Consumes what it can, and is called again after STEP_ON. The window is empty only at the end
      * of the file. A `last` window must be consumed whole. */
-    enum step (*step)(void *parser, struct window *window, struct error *err);
-    void (*free)(void *parser); /* or NULL */
+    enum step (*step)(void *parser, struct input *input, struct window *window, struct error *err);
+    void (*clear)(void *parser); /* frees what the parser points to; may be NULL */
 };
 
 extern const struct format format_json;
@@ -20,6 +20,7 @@ extern const struct format format_json_pairs;
 extern const struct format format_csv;
 extern const struct format format_tsv;
 extern const struct format format_text;
+extern const struct format format_lines; /* no setting names it; see reader_create_lines */
 
 /* By the settings, else by the file's extension, else NULL. */
 const struct format *format_for_file(const struct read_options *options, const char *name);

@@ -68,18 +68,19 @@ bool input_refuse_width(const struct input *input, uint64_t line, struct error *
                         input->limits->columns);
 }
 
-bool input_skip_bad_row(struct input *input, struct error *err)
+bool read_options_skip_bad_row(const struct read_options *options, uint64_t *bad_rows,
+                               struct error *err)
 {
     if (err->code != ERROR_BAD_ROW)
         return false;
-    if (input->bad_rows++ < input->options->max_bad_rows)
+    if ((*bad_rows)++ < options->max_bad_rows)
         return true;
-    if (input->options->max_bad_rows == 0)
+    if (options->max_bad_rows == 0)
         return error_set(err, ERROR_BAD_ROW, "%s (`max_bad_rows` skips malformed rows)",
                          err->message);
     return error_set(err, ERROR_BAD_ROW,
                      "%s (more rows are malformed than the %" PRIu64 " of `max_bad_rows`)",
-                     err->message, input->options->max_bad_rows);
+                     err->message, options->max_bad_rows);
 }
 
 bool input_scratch(struct input *input, size_t size, struct buffer *out, struct error *err)

@@ -10,7 +10,8 @@ struct input {
     struct row_sink *sink;
 
     char *name;
-    uint64_t line; /* of the first byte not yet consumed */
+    const struct format *format; /* NULL until it is known */
+    uint64_t line;               /* of the first byte not yet consumed */
     uint64_t bad_rows;
 
     const char *delimiter;
@@ -29,9 +30,6 @@ struct window {
 
 /* How a parser's step ended. */
 enum step { STEP_ON, STEP_WAIT, STEP_FAILED };
-
-#define NOT_UTF8_ADVICE                                                                            \
-    "the text is not UTF-8; save the file as UTF-8, or set `encoding`, such as \"windows-1252\""
 
 static inline enum step step_if(bool going)
 {
@@ -89,8 +87,10 @@ enum step input_await_row(const struct input *input, const struct window *window
 
 bool input_refuse_width(const struct input *input, uint64_t line, struct error *err);
 
-/* After a failure: true if it is ERROR_BAD_ROW and `max_bad_rows` lets the row be skipped. */
-bool input_skip_bad_row(struct input *input, struct error *err);
+static inline bool input_skip_bad_row(struct input *input, struct error *err)
+{
+    return read_options_skip_bad_row(input->options, &input->bad_rows, err);
+}
 
 /* Counts a malformed row, or ends the load if there are too many. */
 #define input_bad_row(input, line, err, ...)                                                       \

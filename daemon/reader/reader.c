@@ -20,6 +20,7 @@ enum { LEAST_COPY = 256 };
 struct reader {
     struct input input;
     uint64_t earlier_lines;
+    bool gives_lines;
 
     char start[SIGNATURE_SIZE];
     size_t start_size;
@@ -29,8 +30,7 @@ struct reader {
     size_t held_size;
     size_t retry_size;
 
-    const struct format *format;
-    const struct format *parsing; /* the parser's own format */
+    const struct format *parsing; /* the parser's format; see format_parser */
     void *parser;
     struct record_parser *records;
 };
@@ -49,10 +49,20 @@ struct reader *reader_create(const struct read_options *options, const struct li
     return reader;
 }
 
+struct reader *reader_create_lines(const struct read_options *options, const struct limits *limits,
+                                   struct row_sink *sink, struct error *err)
+{
+    struct reader *reader = reader_create(options, limits, sink, err);
+    if (reader)
+        reader->gives_lines = true;
+    return reader;
+}
+
 static void forget_file(struct reader *reader)
 {
-    if (reader->parser && reader->parsing->free)
-        reader->parsing->free(reader->parser);
+    if (reader->parser && reader->parsing->clear)
+        reader->parsing->clear(reader->parser);
+    free(reader->parser);
     record_parser_free(reader->records);
     transcoder_free(reader->transcoder);
     free(reader->input.name);
@@ -72,7 +82,7 @@ bool reader_open_file(struct reader *reader, const char *name, struct error *err
 {
     struct input *input = &reader->input;
     forget_file(reader);
-    reader->format = format_for_file(input->options, name);
+    input->format = reader->gives_lines ? &format_lines : format_for_file(input->options, name);
     input->name = strdup(name);
     if (!input->name)
         return error_no_memory(err);
@@ -95,7 +105,7 @@ static enum step find_format(struct reader *reader, struct window *window, struc
         window->at = at;
         return input_take_line_break(&reader->input, window) ? STEP_ON : STEP_WAIT;
     }
-    reader->format = format_for_byte(*at);
+    reader->input.format = format_for_byte(*at);
     return STEP_ON;
 }
 
@@ -103,12 +113,12 @@ static enum step start_parser(struct reader *reader, struct window *window, stru
 {
     if (window->end - window->at < BYTE_ORDER_MARK_SIZE && !window->last)
         return STEP_WAIT;
-    if (window_take_byte_order_mark(window))
+    if (!reader->gives_lines && window_take_byte_order_mark(window))
         return STEP_ON;
-    if (!reader->format)
+    if (!reader->input.format)
         return find_format(reader, window, err);
-    reader->parsing = format_parser(reader->format, reader->input.options);
-    reader->parser = reader->parsing->create(&reader->input);
+    reader->parsing = format_parser(reader->input.format, reader->input.options);
+    reader->parser = calloc(1, reader->parsing->parser_size ?: 1);
     return step_if(reader->parser || error_no_memory(err));
 }
 
@@ -120,7 +130,7 @@ static bool parse(struct reader *reader, struct text *bytes, bool last, struct e
     while (step == STEP_ON && !reader->parser)
         step = start_parser(reader, &window, err);
     while (step == STEP_ON && (window.at < window.end || last))
-        step = reader->parsing->step(reader->parser, &window, err);
+        step = reader->parsing->step(reader->parser, &reader->input, &window, err);
     *bytes = text_between(window.at, window.end);
     reader->retry_size = 2 * bytes->size;
     return step != STEP_FAILED;
@@ -174,11 +184,14 @@ static bool feed_text(struct reader *reader, struct text bytes, struct error *er
     return !bytes.size || (parse(reader, &bytes, false, err) && hold(reader, bytes, err));
 }
 
-static bool refuse_encoding(const struct reader *reader, struct error *err)
+/* The held text may contain whole rows. They come first, as they would with other cuts. */
+static bool refuse_encoding(struct reader *reader, struct error *err)
 {
     const struct input *input = &reader->input;
-    return input_refuse(input, input->line + count_line_breaks(held_text(reader)), err,
-                        ERROR_BAD_DATA, "the text is not %s; correct `encoding`",
+    struct text left = held_text(reader);
+    return parse(reader, &left, false, err) &&
+           input_refuse(input, input->line + count_line_breaks(left), err, ERROR_BAD_DATA,
+                        "the text is not %s; correct `encoding`",
                         QUOTED(text_of(input->options->encoding)));
 }
 
@@ -248,7 +261,7 @@ bool reader_message(struct reader *reader, struct text key, const struct text *p
 struct reader_findings reader_findings(const struct reader *reader)
 {
     return (struct reader_findings){
-        .format = reader->parser ? reader->format->name : NULL,
+        .format = reader->parser ? reader->input.format->name : NULL,
         .delimiter = reader->input.delimiter,
         .needs_key = reader->input.needs_key,
         .columns = buffer_text(&reader->input.columns_seen),

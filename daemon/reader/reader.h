@@ -28,11 +28,28 @@ struct read_options {
 /* Refuses an unknown format or encoding, or a delimiter that cannot work: ERROR_BAD_CONFIG. */
 bool read_options_check(const struct read_options *options, struct error *err);
 
+/* After a failure: if it is ERROR_BAD_ROW, counts it, and is true while `max_bad_rows` allows. */
+bool read_options_skip_bad_row(const struct read_options *options, uint64_t *bad_rows,
+                               struct error *err);
+
+#define NOT_UTF8_ADVICE                                                                            \
+    "the text is not UTF-8; save the file as UTF-8, or set `encoding`, such as \"windows-1252\""
+
 struct reader;
 
 /* The arguments outlive the reader. */
 struct reader *reader_create(const struct read_options *options, const struct limits *limits,
                              struct row_sink *sink, struct error *err);
+
+enum { LINE_PADDING = 16 };
+
+/*
+ * A reader for a sink that splits lines itself, whatever the files' format. Each line that is not
+ * empty is a row of one cell, after which LINE_PADDING more bytes may be read. The sink must check
+ * that the text is UTF-8 and skip malformed lines itself: any failure of its ends the load.
+ */
+struct reader *reader_create_lines(const struct read_options *options, const struct limits *limits,
+                                   struct row_sink *sink, struct error *err);
 
 /* Errors name file, line, cause and way out. */
 bool reader_open_file(struct reader *reader, const char *name, struct error *err);

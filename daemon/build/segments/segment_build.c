@@ -17,7 +17,7 @@ struct segment_build {
     struct segment_site site;
     uint64_t stripe_memory;
     struct collector collector;
-    struct parser *parser;
+    struct segment_parser *parser;
     struct cache cache;
     struct recorder recorder;
     struct registry registry;
@@ -62,8 +62,7 @@ static bool prepare(struct segment_build *build, const struct source_plan *plan,
         !collector_init(&build->collector, &site->rules, &site->workspace,
                         memory - build->stripe_memory, err))
         return false;
-    build->parser = site->rules.read->key.count > 0 ? json_parser_create(&build->collector, err)
-                                                    : text_parser_create(&build->collector, err);
+    build->parser = segment_parser_create(&build->collector, err);
     return build->parser != NULL;
 }
 
@@ -87,8 +86,7 @@ void segment_build_free(struct segment_build *build)
 {
     if (!build)
         return;
-    if (build->parser)
-        build->parser->free(build->parser);
+    segment_parser_free(build->parser);
     recorder_free(&build->recorder);
     collector_free(&build->collector);
     cache_close(&build->cache);
@@ -120,7 +118,7 @@ static bool start_parsing(struct segment_build *build, struct error *err)
     if (build->parsing)
         return true;
     build->parsing = true;
-    return build->parser->open_file(build->parser, build->name, err) &&
+    return segment_parser_open_file(build->parser, build->name, err) &&
            (!build->cached ||
             recorder_start(&build->recorder, &build->collector, &build->site.workspace, err));
 }
@@ -135,14 +133,8 @@ static enum source_flow flow_after(const struct segment_build *build, bool ok)
 enum source_flow segment_build_feed(struct segment_build *build, struct text bytes,
                                     struct error *err)
 {
-    struct parser *parser = build->parser;
-    return flow_after(build, bytes.size == 0 ||
-                                 (start_parsing(build, err) && parser->feed(parser, bytes, err)));
-}
-
-static bool check_all(const struct segment_build *build, struct error *err)
-{
-    return !build->parser->check_all || build->parser->check_all(build->parser, err);
+    return flow_after(build, bytes.size == 0 || (start_parsing(build, err) &&
+                                                 segment_parser_feed(build->parser, bytes, err)));
 }
 
 enum source_flow segment_build_close_file(struct segment_build *build, struct digest *digest,
@@ -154,10 +146,10 @@ enum source_flow segment_build_close_file(struct segment_build *build, struct di
     if (build->cached && build->cached->promised && !build->parsing)
         return flow_after(build, parsed_file_replay(path, build->name, &build->collector,
                                                     &build->site.workspace, digest, err));
-    bool ok = start_parsing(build, err) && build->parser->close_file(build->parser, err);
+    bool ok = start_parsing(build, err) && segment_parser_close_file(build->parser, err);
     /* Replayed, a file that the parser has doubts about would raise none. */
     if (ok && build->cached && !collector_is_full(&build->collector) &&
-        check_all(build, &(struct error){0}))
+        segment_parser_check(build->parser, &(struct error){0}))
         ok = recorder_commit(&build->recorder, *digest, path, err);
     recorder_stop(&build->recorder);
     return flow_after(build, ok);
@@ -187,7 +179,8 @@ bool segment_build_finish(struct segment_build *build, struct segment_result *re
                           struct error *err)
 {
     struct region order = {0};
-    if (!check_all(build, err) || !segment_names_sort(&build->collector.names, &order, err))
+    if (!segment_parser_check(build->parser, err) ||
+        !segment_names_sort(&build->collector.names, &order, err))
         return false;
     struct image_plan plan = {.fd = build->site.image_fd,
                               .offset = build->site.image_offset,

@@ -1,6 +1,4 @@
 /* JSON rows: objects one after another, or inside an array, which is never held whole. */
-#include <stdlib.h>
-
 #include "daemon/reader/format.h"
 #include "daemon/reader/json/malformed.h"
 #include "daemon/reader/json/row.h"
@@ -10,14 +8,6 @@ struct json_parser {
     struct json_place place;
     bool begun;
 };
-
-static void *json_create(struct input *input)
-{
-    struct json_parser *parser = calloc(1, sizeof *parser);
-    if (parser)
-        parser->row.input = input;
-    return parser;
-}
 
 static enum step take_object(struct json_parser *parser, struct window *window, struct error *err)
 {
@@ -64,10 +54,11 @@ static enum step take_other(struct json_parser *parser, struct window *window, s
     return json_skip_invalid(input, window, &parser->place, &scanner, err);
 }
 
-static enum step json_step(void *context, struct window *window, struct error *err)
+static enum step json_step(void *context, struct input *input, struct window *window,
+                           struct error *err)
 {
     struct json_parser *parser = context;
-    struct input *input = parser->row.input;
+    parser->row.input = input;
     while (json_skip_gap(input, window, &parser->place) == STEP_ON) {
         enum step step =
             *window->at == '{' ? take_object(parser, window, err) : take_other(parser, window, err);
@@ -86,17 +77,16 @@ static enum step json_step(void *context, struct window *window, struct error *e
     return STEP_WAIT;
 }
 
-static void json_free(void *context)
+static void json_clear(void *context)
 {
     struct json_parser *parser = context;
     json_row_free(&parser->row);
-    free(parser);
 }
 
 const struct format format_json = {
     .name = "json",
     .extensions = {".json", ".jsonl", ".ndjson"},
-    .create = json_create,
+    .parser_size = sizeof(struct json_parser),
     .step = json_step,
-    .free = json_free,
+    .clear = json_clear,
 };

@@ -2,8 +2,6 @@
  * JSON in which each member is a row of key and value, read member by member. As format "json"
  * without `key` the file must be one object; as "json_pairs" it may hold any number.
  */
-#include <stdlib.h>
-
 #include "daemon/reader/format.h"
 #include "daemon/reader/json/cell.h"
 #include "daemon/reader/json/malformed.h"
@@ -19,16 +17,6 @@ struct pairs_parser {
     uint32_t key_column;
     uint32_t value_column;
 };
-
-static void *pairs_create(struct input *input)
-{
-    struct pairs_parser *parser = calloc(1, sizeof *parser);
-    if (parser) {
-        parser->input = input;
-        parser->many_objects = format_for_file(input->options, "") == &format_json_pairs;
-    }
-    return parser;
-}
 
 static bool ask_columns(struct pairs_parser *parser, struct error *err)
 {
@@ -131,23 +119,25 @@ static enum step take_next(struct pairs_parser *parser, struct window *window, s
     return STEP_ON;
 }
 
-static enum step pairs_step(void *context, struct window *window, struct error *err)
+static enum step pairs_step(void *context, struct input *input, struct window *window,
+                            struct error *err)
 {
     struct pairs_parser *parser = context;
-    while (json_skip_gap(parser->input, window, &parser->place) == STEP_ON) {
+    parser->input = input;
+    parser->many_objects = input->format == &format_json_pairs;
+    while (json_skip_gap(input, window, &parser->place) == STEP_ON) {
         enum step step = take_next(parser, window, err);
         if (step != STEP_ON)
             return step;
         parser->place.shares_line = true;
     }
     if (window->last && (parser->place.closer || parser->in_array))
-        return step_if(json_refuse_unclosed(parser->input, parser->place.closer ? '}' : ']', err));
+        return step_if(json_refuse_unclosed(input, parser->place.closer ? '}' : ']', err));
     return STEP_WAIT;
 }
 
 const struct format format_json_pairs = {
     .name = "json_pairs",
-    .create = pairs_create,
+    .parser_size = sizeof(struct pairs_parser),
     .step = pairs_step,
-    .free = free,
 };

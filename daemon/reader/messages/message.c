@@ -39,7 +39,7 @@ struct record_parser *record_parser_create(struct input *input, struct error *er
         return NULL;
     }
     parser->row.input = input;
-    parser->always_text = format_for_file(input->options, "") == &format_text;
+    parser->always_text = input->format == &format_text;
     if (record_key_init(&parser->key, input->options, err) && find_key_columns(parser, err))
         return parser;
     record_parser_free(parser);
@@ -213,17 +213,14 @@ void record_parser_free(struct record_parser *parser)
     free(parser);
 }
 
-static void *text_create(struct input *input)
+static enum step text_step(void *parser, struct input *input, struct window *window,
+                           struct error *err)
 {
-    return input;
-}
-
-static enum step text_step(void *input, struct window *window, struct error *err)
-{
+    (void)parser;
     (void)window;
     return step_if(input_refuse(input, 1, err, ERROR_BAD_DATA,
                                 "format \"text\" is for the records of a stream, which have keys "
                                 "of their own; for a file, set `format` to json, csv or tsv"));
 }
 
-const struct format format_text = {.name = "text", .create = text_create, .step = text_step};
+const struct format format_text = {.name = "text", .step = text_step};

@@ -1,7 +1,8 @@
 #include "daemon/build/segments/parse/line.h"
 
+#include <inttypes.h>
+
 #include "daemon/build/segments/parse/line_hints.h"
-#include "daemon/reader/input.h"
 #include "proto/image/segments/id.h"
 #include "proto/utf8.h"
 #include "proto/vector.h"
@@ -68,15 +69,26 @@ bool line_check_list(struct text list, struct text separator, struct error *err)
     return true;
 }
 
-static bool check_name(const struct line_reader *reader, struct text name, const char *what,
+bool line_list_segment(struct collector *collector, struct text name, struct error *err)
+{
+    uint32_t number;
+    if (name.size == 0)
+        return true;
+    if (!segment_names_intern(&collector->names, name, &number, err))
+        return false;
+    collector_list(collector, number);
+    return true;
+}
+
+static bool check_name(const struct line_parser *parser, struct text name, const char *what,
                        struct error *err)
 {
     if (utf8_valid_prefix(name) < name.size)
         return error_set(err, ERROR_BAD_DATA, NOT_UTF8_ADVICE);
-    return collector_check_name(reader->collector, name, what, err);
+    return collector_check_name(parser->collector, name, what, err);
 }
 
-static bool refuse_separator(const struct line_reader *reader, struct text line, char likely,
+static bool refuse_separator(const struct line_parser *parser, struct text line, char likely,
                              struct error *err)
 {
     if (line.data[0] == '{' || line.data[0] == '[')
@@ -86,33 +98,33 @@ static bool refuse_separator(const struct line_reader *reader, struct text line,
     if (likely)
         return error_set(
             err, ERROR_BAD_ROW, "no %s follows the id in %s; if %s does, set id_separator to that",
-            QUOTED(reader->id_separator), QUOTED(line), QUOTED(((struct text){&likely, 1})));
+            QUOTED(parser->id_separator), QUOTED(line), QUOTED(((struct text){&likely, 1})));
     return error_set(err, ERROR_BAD_ROW, "no %s (id_separator) follows the id in %s",
-                     QUOTED(reader->id_separator), QUOTED(line));
+                     QUOTED(parser->id_separator), QUOTED(line));
 }
 
-static bool check_text_id(const struct line_reader *reader, struct text line, struct text id,
+static bool check_text_id(const struct line_parser *parser, struct text line, struct text id,
                           struct error *err)
 {
     /* Any separator but a tab may have been found among the segments, past the real one. */
     char likely = 0;
-    if (!text_is(reader->id_separator, "\t"))
+    if (!text_is(parser->id_separator, "\t"))
         likely = hint_separator_in_id(id);
     if (likely || text_starts_with(id, "{\""))
-        return refuse_separator(reader, line, likely, err);
-    return check_name(reader, id, "id", err);
+        return refuse_separator(parser, line, likely, err);
+    return check_name(parser, id, "id", err);
 }
 
 /* A line with an id alone is the natural way to write no segments only in these two cases. */
-static bool check_lone_id(const struct line_reader *reader, struct text line, struct error *err)
+static bool check_lone_id(const struct line_parser *parser, struct text line, struct error *err)
 {
     char likely = hint_separator(line);
-    if (!likely && (reader->collector->rules.options->ids_only ||
-                    text_equal(reader->id_separator, reader->segment_separator)))
+    if (!likely && (parser->collector->rules.options->ids_only ||
+                    text_equal(parser->id_separator, parser->segment_separator)))
         return true;
     if (utf8_valid_prefix(line) < line.size)
-        return check_name(reader, line, "line", err);
-    return refuse_separator(reader, line, likely, err);
+        return check_name(parser, line, "line", err);
+    return refuse_separator(parser, line, likely, err);
 }
 
 /* Lists segments for as long as they are short and known, which also means clean. */
@@ -138,82 +150,77 @@ static struct text list_short_segments(struct collector *collector, struct text 
 }
 
 /* Lists the known segments up to the first new one, and returns the rest from there. */
-static struct text list_known_segments(const struct line_reader *reader, struct text rest)
+static struct text list_known_segments(const struct line_parser *parser, struct text rest)
 {
-    if (reader->segment_separator.size == 1)
-        rest = list_short_segments(reader->collector, rest, reader->segment_separator.data[0]);
+    if (parser->segment_separator.size == 1)
+        rest = list_short_segments(parser->collector, rest, parser->segment_separator.data[0]);
     while (rest.data) {
         struct text from = rest;
-        struct text name = bare(line_take_piece(&rest, reader->segment_separator));
+        struct text name = bare(line_take_piece(&rest, parser->segment_separator));
         if (name.size == 0)
             continue;
-        uint32_t number = segment_names_find(&reader->collector->names, name);
+        uint32_t number = segment_names_find(&parser->collector->names, name);
         if (number == NO_SEGMENT)
             return from;
-        collector_list(reader->collector, number);
+        collector_list(parser->collector, number);
     }
     return rest;
 }
 
 /* All are checked before any is added, since a malformed line must leave no name behind. */
-static bool list_new_segments(const struct line_reader *reader, struct text segments,
+static bool list_new_segments(const struct line_parser *parser, struct text segments,
                               struct error *err)
 {
     for (struct text rest = segments; rest.data;)
-        if (!check_name(reader, bare(line_take_piece(&rest, reader->segment_separator)), "segment",
+        if (!check_name(parser, bare(line_take_piece(&rest, parser->segment_separator)), "segment",
                         err))
             return false;
-    if (!line_check_list(segments, reader->segment_separator, err))
+    if (!line_check_list(segments, parser->segment_separator, err))
         return false;
-    for (struct text rest = segments; rest.data;) {
-        struct text name = bare(line_take_piece(&rest, reader->segment_separator));
-        uint32_t number;
-        if (name.size == 0)
-            continue;
-        if (!segment_names_intern(&reader->collector->names, name, &number, err))
+    for (struct text rest = segments; rest.data;)
+        if (!line_list_segment(parser->collector,
+                               bare(line_take_piece(&rest, parser->segment_separator)), err))
             return false;
-        collector_list(reader->collector, number);
-    }
     return true;
 }
 
-static void watch_separator(struct line_reader *reader, struct text segments, uint64_t number)
+static void watch_separator(struct line_parser *parser, struct text segments, uint64_t number)
 {
     struct text rest = segments;
-    line_take_piece(&rest, reader->segment_separator);
-    reader->file.has_segment_separator = rest.data != NULL;
-    if (!reader->file.doubtful_separator) {
-        reader->file.doubtful_separator = hint_separator_in_segment(segments);
-        reader->file.doubtful_line = number;
+    line_take_piece(&rest, parser->segment_separator);
+    parser->file.has_segment_separator = rest.data != NULL;
+    if (!parser->file.doubtful_separator) {
+        parser->file.doubtful_separator = hint_separator_in_segment(segments);
+        parser->file.doubtful_line = number;
     }
 }
 
-static bool read_segments(struct line_reader *reader, struct text segments, uint64_t number,
+static bool read_segments(struct line_parser *parser, struct text segments, uint64_t number,
                           struct error *err)
 {
-    if (!collector_start_line(reader->collector, segments.size / 2 + 1, err))
+    if (!collector_start_line(parser->collector, segments.size / 2 + 1, err))
         return false;
     if (segments.size == 0)
         return true;
-    struct text rest = list_known_segments(reader, segments);
-    if (rest.data && !list_new_segments(reader, rest, err))
+    struct text rest = list_known_segments(parser, segments);
+    if (rest.data && !list_new_segments(parser, rest, err))
         return false;
-    if (!reader->file.has_segment_separator)
-        watch_separator(reader, segments, number);
+    if (!parser->file.has_segment_separator)
+        watch_separator(parser, segments, number);
     return true;
 }
 
 /* The first line may be one, and in files that were joined it comes again. */
-static bool is_header(struct line_reader *reader, struct text id, struct text segments)
+static bool is_header(struct line_parser *parser, struct text id, struct text segments)
 {
-    if (reader->file.has_lines &&
-        !text_equal(id, (struct text){reader->file.header_id, reader->file.header_id_size}))
+    if (parser->file.has_lines &&
+        !text_equal(id, (struct text){parser->file.header_id, parser->file.header_id_size}))
         return false;
-    if (id.size > sizeof reader->file.header_id || !hint_is_header(id, segments))
+    if (id.size > sizeof parser->file.header_id || !hint_is_header(id, segments))
         return false;
-    memcpy(reader->file.header_id, id.data, id.size);
-    reader->file.header_id_size = id.size;
-    reader->file.has_lines = true;
+    memcpy(parser->file.header_id, id.data, id.size);
+    parser->file.header_id_size = id.size;
+    parser->file.has_lines = true;
     return true;
 }
 
@@ -230,26 +237,72 @@ static bool check_stray_header(struct text id, struct text segments, struct erro
                      QUOTED(reversed ? segments : id), QUOTED(reversed ? id : segments));
 }
 
-bool line_read(struct line_reader *reader, struct text line, uint64_t number, struct error *err)
+/* After ERROR_BAD_ROW the collector is unchanged. */
+static bool read_line(struct line_parser *parser, struct text line, uint64_t number,
+                      struct error *err)
 {
-    struct collector *collector = reader->collector;
+    struct collector *collector = parser->collector;
     while (line.size > 0 && line.data[0] == ' ')
         line = (struct text){line.data + 1, line.size - 1};
     struct text rest = line;
-    struct text id = bare(line_take_piece(&rest, reader->id_separator));
+    struct text id = bare(line_take_piece(&rest, parser->id_separator));
     struct text segments = rest.data ? bare(rest) : TEXT("");
     if (id.size == 0) {
         collector->left_out.without_id += segments.size > 0;
         return true;
     }
-    if (is_header(reader, id, segments))
+    if (is_header(parser, id, segments))
         return true;
     if ((number <= LAST_HEADER_LINE && !check_stray_header(id, segments, err)) ||
-        (!rest.data && !check_lone_id(reader, text_trim(line), err)))
+        (!rest.data && !check_lone_id(parser, text_trim(line), err)))
         return false;
-    reader->file.has_lines = true;
+    parser->file.has_lines = true;
     bool is_hex =
         id.size <= collector_longest_name(collector) && id_is_hex(collector_set_id(collector, id));
-    return (is_hex || check_text_id(reader, line, id, err)) &&
-           read_segments(reader, segments, number, err) && collector_end_line(collector, err);
+    return (is_hex || check_text_id(parser, line, id, err)) &&
+           read_segments(parser, segments, number, err) && collector_end_line(collector, err);
+}
+
+static bool sink_open_file(struct row_sink *sink, const char *name, struct error *err)
+{
+    (void)err;
+    CONTAINER_OF(sink, struct line_parser, sink)->file = (struct line_parser_file){.name = name};
+    return true;
+}
+
+static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t count, uint64_t line,
+                     struct error *err)
+{
+    struct line_parser *parser = CONTAINER_OF(sink, struct line_parser, sink);
+    struct collector *collector = parser->collector;
+    (void)count;
+    if (read_line(parser, cells->text, line, err))
+        return line_stop_if_full(collector, err);
+    error_prepend(err, "%s line %" PRIu64, parser->file.name, line);
+    /* The collector's count is used since it includes the malformed lines of cached files. */
+    return read_options_skip_bad_row(collector->rules.read, &collector->left_out.bad, err);
+}
+
+/* With the wrong segment_separator, each list would silently become one segment. */
+static bool sink_close_file(struct row_sink *sink, struct error *err)
+{
+    const struct line_parser *parser = CONTAINER_OF(sink, struct line_parser, sink);
+    if (parser->file.has_segment_separator || !parser->file.doubtful_separator ||
+        !text_is(parser->segment_separator, ","))
+        return true;
+    error_format(err, ERROR_BAD_DATA,
+                 "the segments look separated by %s, and no line has a comma between two; set "
+                 "segment_separator",
+                 QUOTED(((struct text){&parser->file.doubtful_separator, 1})));
+    return error_wrap(err, "%s line %" PRIu64, parser->file.name, parser->file.doubtful_line);
+}
+
+void line_parser_init(struct line_parser *parser, struct collector *collector)
+{
+    *parser = (struct line_parser){
+        .sink = {.open_file = sink_open_file, .row = sink_row, .close_file = sink_close_file},
+        .collector = collector,
+        .id_separator = text_of(collector->rules.options->id_separator),
+        .segment_separator = text_of(collector->rules.options->segment_separator),
+    };
 }

@@ -1,18 +1,17 @@
-/* One line of a file of ids and segments. */
+/* The sink for lines such as "id<tab>12,40", and the steps that it shares with row.c. */
 #pragma once
 
 #include "daemon/build/segments/collector.h"
 
-/* So many bytes after a line's end can be read. */
-enum { LINE_PADDING = 16 };
-
-struct line_reader {
+struct line_parser {
+    struct row_sink sink;
     struct collector *collector;
     struct text id_separator;
     struct text segment_separator;
 
-    /* Of the file; zeros at its start. */
-    struct {
+    /* Of the current file. */
+    struct line_parser_file {
+        const char *name;
         bool has_lines;
         char header_id[64];
         size_t header_id_size;
@@ -23,11 +22,19 @@ struct line_reader {
     } file;
 };
 
-/* Hands the line to the collector. After ERROR_BAD_ROW the collector is unchanged. */
-bool line_read(struct line_reader *reader, struct text line, uint64_t number, struct error *err);
+void line_parser_init(struct line_parser *parser, struct collector *collector);
 
 /* Takes the piece before the next separator off `rest`. After the last, `rest` is all zeros. */
 struct text line_take_piece(struct text *rest, struct text separator);
 
 /* A separator within brackets or quotes is ERROR_BAD_ROW: [12,40] is not "[12" and "40]". */
 bool line_check_list(struct text list, struct text separator, struct error *err);
+
+/* Adds a checked name to the segments of the collector's line, unless it is empty. */
+bool line_list_segment(struct collector *collector, struct text name, struct error *err);
+
+/* ERROR_CANCELLED at `max_lines`: failing is the only way for a sink to stop the reader. */
+static inline bool line_stop_if_full(const struct collector *collector, struct error *err)
+{
+    return !collector_is_full(collector) || error_set(err, ERROR_CANCELLED, "max_lines is reached");
+}

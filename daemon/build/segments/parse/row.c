@@ -1,42 +1,16 @@
-/* Takes rows from the reader that every table uses, so each form of JSON that it knows will do. */
+#include "daemon/build/segments/parse/row.h"
+
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "daemon/build/segments/parse/line.h"
-#include "daemon/build/segments/parse/parser.h"
 #include "proto/json_scan.h"
 #include "proto/number.h"
 
-enum { COLUMN_ID, COLUMN_SEGMENTS, COLUMNS };
 enum { COLUMN_LIST_SIZE = 400 };
-
-struct json_parser {
-    struct parser parser;
-    struct row_sink sink;
-    struct collector *collector;
-    struct reader *reader;
-    const char *wanted[COLUMNS];
-    uint64_t bad_rows_counted;
-    bool met_segments;
-    struct error without_segments; /* what is wrong if no file turns out to have them */
-    struct buffer scratch;
-
-    /* Of the file. */
-    const char *name;
-    bool has_rows;
-    bool met_id;
-    bool met_exactly[COLUMNS];
-    struct buffer column_list; /* for a message */
-};
-
-static struct json_parser *of_sink(struct row_sink *sink)
-{
-    return (struct json_parser *)((char *)sink - offsetof(struct json_parser, sink));
-}
 
 static bool sink_open_file(struct row_sink *sink, const char *name, struct error *err)
 {
-    struct json_parser *self = of_sink(sink);
+    struct row_parser *self = CONTAINER_OF(sink, struct row_parser, sink);
     (void)err;
     self->name = name;
     self->has_rows = false;
@@ -46,15 +20,15 @@ static bool sink_open_file(struct row_sink *sink, const char *name, struct error
     return true;
 }
 
-static uint32_t match_column(struct json_parser *self, struct text name)
+static uint32_t match_column(struct row_parser *self, struct text name)
 {
-    for (uint32_t column = 0; column < COLUMNS; column++) {
+    for (uint32_t column = 0; column < ROW_COLUMNS; column++) {
         if (self->wanted[column] && text_is(name, self->wanted[column])) {
             self->met_exactly[column] = true;
             return column;
         }
     }
-    for (uint32_t column = 0; column < COLUMNS; column++)
+    for (uint32_t column = 0; column < ROW_COLUMNS; column++)
         if (self->wanted[column] && !self->met_exactly[column] &&
             name_matches_loosely(name, text_of(self->wanted[column])))
             return column;
@@ -64,7 +38,7 @@ static uint32_t match_column(struct json_parser *self, struct text name)
 static bool sink_column(struct row_sink *sink, struct text name, uint32_t *column,
                         struct error *err)
 {
-    struct json_parser *self = of_sink(sink);
+    struct row_parser *self = CONTAINER_OF(sink, struct row_parser, sink);
     *column = match_column(self, name);
     if (self->column_list.size < COLUMN_LIST_SIZE)
         buffer_printf(&self->column_list, "%s%s", self->column_list.size ? ", " : "", QUOTED(name));
@@ -73,22 +47,15 @@ static bool sink_column(struct row_sink *sink, struct text name, uint32_t *colum
     return !self->column_list.failed || error_no_memory(err);
 }
 
-/* Checks a segment's name or, with `listing`, lists it. */
+/* A row is walked twice: to check all names, and only then, with `listing`, to add them. */
 static bool take_name(struct collector *collector, struct text name, bool listing,
                       struct error *err)
 {
-    uint32_t number;
-    if (!listing)
-        return collector_check_name(collector, name, "segment", err);
-    if (name.size == 0)
-        return true;
-    if (!segment_names_intern(&collector->names, name, &number, err))
-        return false;
-    collector_list(collector, number);
-    return true;
+    return listing ? line_list_segment(collector, name, err)
+                   : collector_check_name(collector, name, "segment", err);
 }
 
-static bool take_array(struct json_parser *self, struct text array, bool listing, struct error *err)
+static bool take_array(struct row_parser *self, struct text array, bool listing, struct error *err)
 {
     struct scanner scanner = scanner_over(array);
     scan_take(&scanner, '[');
@@ -108,7 +75,7 @@ static bool take_array(struct json_parser *self, struct text array, bool listing
 }
 
 /* In place of an array, text is a list between separators. */
-static bool take_segments(struct json_parser *self, const struct cell *cell, bool listing,
+static bool take_segments(struct row_parser *self, const struct cell *cell, bool listing,
                           struct error *err)
 {
     if (cell->kind == CELL_NULL)
@@ -127,7 +94,7 @@ static bool take_segments(struct json_parser *self, const struct cell *cell, boo
     return true;
 }
 
-static bool take_row(struct json_parser *self, const struct cell *id, const struct cell *segments,
+static bool take_row(struct row_parser *self, const struct cell *id, const struct cell *segments,
                      struct error *err)
 {
     struct collector *collector = self->collector;
@@ -149,7 +116,7 @@ static bool take_row(struct json_parser *self, const struct cell *id, const stru
 }
 
 /* The reader counts the rows that it leaves out, but knows nothing of those in cached files. */
-static bool count_bad_rows(struct json_parser *self, struct error *err)
+static bool count_bad_rows(struct row_parser *self, struct error *err)
 {
     uint64_t more = reader_bad_rows(self->reader) - self->bad_rows_counted;
     self->bad_rows_counted += more;
@@ -159,8 +126,8 @@ static bool count_bad_rows(struct json_parser *self, struct error *err)
 static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t count, uint64_t line,
                      struct error *err)
 {
-    struct json_parser *self = of_sink(sink);
-    struct cell found[COLUMNS] = {{.kind = CELL_NULL}, {.kind = CELL_NULL}};
+    struct row_parser *self = CONTAINER_OF(sink, struct row_parser, sink);
+    struct cell found[ROW_COLUMNS] = {{.kind = CELL_NULL}, {.kind = CELL_NULL}};
     for (size_t i = 0; i < count; i++)
         found[cells[i].column] = cells[i];
     self->has_rows = true;
@@ -168,12 +135,10 @@ static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t cou
         return false;
     if (!take_row(self, &found[COLUMN_ID], &found[COLUMN_SEGMENTS], err))
         return error_wrap(err, "%s line %" PRIu64, self->name, line);
-    /* Failing is the one way to stop the reader at this very row. */
-    return !collector_is_full(self->collector) ||
-           error_set(err, ERROR_CANCELLED, "max_lines is reached");
+    return line_stop_if_full(self->collector, err);
 }
 
-static bool refuse_absent(const struct json_parser *self, size_t column, struct error *err)
+static bool refuse_absent(const struct row_parser *self, size_t column, struct error *err)
 {
     struct text list = buffer_text(&self->column_list);
     return error_set(err, ERROR_BAD_DATA, "%s: no row has %s; set `%s` to one of %.*s", self->name,
@@ -183,7 +148,7 @@ static bool refuse_absent(const struct json_parser *self, size_t column, struct 
 
 static bool sink_close_file(struct row_sink *sink, struct error *err)
 {
-    struct json_parser *self = of_sink(sink);
+    struct row_parser *self = CONTAINER_OF(sink, struct row_parser, sink);
     if (self->has_rows && !self->met_id)
         return refuse_absent(self, COLUMN_ID, err);
     if (self->has_rows && !self->met_segments && self->wanted[COLUMN_SEGMENTS])
@@ -191,33 +156,9 @@ static bool sink_close_file(struct row_sink *sink, struct error *err)
     return count_bad_rows(self, err);
 }
 
-static bool stopped_when_full(struct json_parser *self, struct error *err)
+bool row_parser_check(const struct row_parser *self, struct error *err)
 {
-    return err->code == ERROR_CANCELLED && collector_is_full(self->collector) &&
-           sink_close_file(&self->sink, err);
-}
-
-static bool open_file(struct parser *parser, const char *name, struct error *err)
-{
-    return reader_open_file(((struct json_parser *)parser)->reader, name, err);
-}
-
-static bool feed(struct parser *parser, struct text bytes, struct error *err)
-{
-    struct json_parser *self = (struct json_parser *)parser;
-    return reader_feed(self->reader, bytes, err) || stopped_when_full(self, err);
-}
-
-static bool close_file(struct parser *parser, struct error *err)
-{
-    struct json_parser *self = (struct json_parser *)parser;
-    return reader_close_file(self->reader, err) || stopped_when_full(self, err);
-}
-
-static bool check_all(struct parser *parser, struct error *err)
-{
-    struct json_parser *self = (struct json_parser *)parser;
-    /* Cached files never pass through here, but their segments have their numbers. */
+    /* Cached files never pass through here, but the collector has their segments' names. */
     if (self->without_segments.code == ERROR_NONE || self->met_segments ||
         self->collector->names.count > 0)
         return true;
@@ -225,25 +166,10 @@ static bool check_all(struct parser *parser, struct error *err)
     return false;
 }
 
-static void free_parser(struct parser *parser)
-{
-    struct json_parser *self = (struct json_parser *)parser;
-    reader_free(self->reader);
-    buffer_free(&self->scratch);
-    buffer_free(&self->column_list);
-    free(self);
-}
-
-struct parser *json_parser_create(struct collector *collector, struct error *err)
+void row_parser_init(struct row_parser *self, struct collector *collector)
 {
     const struct read_options *read = collector->rules.read;
-    struct json_parser *self = malloc(sizeof *self);
-    if (!self) {
-        (void)error_no_memory(err);
-        return NULL;
-    }
-    *self = (struct json_parser){
-        .parser = {open_file, feed, close_file, check_all, free_parser},
+    *self = (struct row_parser){
         .sink = {.open_file = sink_open_file,
                  .column = sink_column,
                  .row = sink_row,
@@ -251,9 +177,10 @@ struct parser *json_parser_create(struct collector *collector, struct error *err
         .collector = collector,
         .wanted = {read->key.names[0], read->value},
     };
-    self->reader = reader_create(read, collector->rules.limits, &self->sink, err);
-    if (self->reader)
-        return &self->parser;
-    free(self);
-    return NULL;
+}
+
+void row_parser_free(struct row_parser *self)
+{
+    buffer_free(&self->scratch);
+    buffer_free(&self->column_list);
 }
