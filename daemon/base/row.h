@@ -27,11 +27,11 @@ enum record_effect {
     RECORD_TRUNCATES, /* it ends all earlier rows, which is left to the caller */
 };
 
-/* What became of a stream's record. */
+/* What became of a stream's message. */
 struct message_outcome {
     enum record_effect effect;
     /* As a lookup spells it, or as it came if it cannot be read; NULL in `data` for none. It lasts
-     * until the next record. */
+     * until the next message. */
     struct text key;
 };
 

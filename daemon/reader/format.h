@@ -1,4 +1,4 @@
-/* A file format. A new one is a file that defines this, and a line in the table in format.c. */
+/* The formats. A new one defines a `struct format`, and is listed in the table in format.c. */
 #pragma once
 
 #include "daemon/reader/input.h"
@@ -11,7 +11,8 @@ struct format {
     size_t parser_size;
     /* Consumes what it can, and is called again after STEP_ON. The window is empty only at the end
      * of the file. A `last` window must be consumed whole. */
-    enum step (*step)(void *parser, struct input *input, struct window *window, struct error *err);
+    enum parse_step (*step)(void *parser, struct input *input, struct input_window *window,
+                            struct error *err);
     void (*clear)(void *parser); /* frees what the parser points to; may be NULL */
 };
 

@@ -30,7 +30,7 @@ uint64_t count_line_breaks(struct text text)
     return count;
 }
 
-void input_advance(struct input *input, struct window *window, const char *at)
+void input_advance(struct input *input, struct input_window *window, const char *at)
 {
     input->line += count_line_breaks(text_between(window->at, at));
     window->at = at;
@@ -48,8 +48,8 @@ void input_format_error(const struct input *input, uint64_t line, struct error *
     error_prepend(err, "%s line %" PRIu64, input->name, line);
 }
 
-enum step input_await_row(const struct input *input, const struct window *window,
-                          const struct window *clamped, struct error *err)
+enum parse_step input_await_row(const struct input *input, const struct input_window *window,
+                                const struct input_window *clamped, struct error *err)
 {
     if (clamped->end == window->end)
         return STEP_WAIT;
@@ -106,7 +106,7 @@ bool input_drop_repeats(struct input *input, struct cell *cells, size_t *count, 
         uint32_t column = cells[i].column;
         if (!region_reserve(&input->places, ((size_t)column + 1) * sizeof(uint32_t), err))
             return false;
-        /* A place left from an earlier row fails this test, so none is ever cleared. */
+        /* An index left from an earlier row fails the test below, so `places` is never cleared. */
         uint32_t *place = (uint32_t *)input->places.data + column;
         if (*place >= kept || cells[*place].column != column) {
             *place = (uint32_t)kept;
@@ -119,7 +119,7 @@ bool input_drop_repeats(struct input *input, struct cell *cells, size_t *count, 
     return true;
 }
 
-void input_see_column(struct input *input, struct text name)
+void input_note_column(struct input *input, struct text name)
 {
     if (!name.size || input->columns_seen.size + name.size > MOST_SEEN)
         return;

@@ -1,4 +1,4 @@
-/* What the formats share: the file being read, its refusals, and the way to the sink. */
+/* What all formats' parsers share: the current file, its errors, and the calls to the sink. */
 #pragma once
 
 #include "daemon/base/memory.h"
@@ -22,31 +22,31 @@ struct input {
 };
 
 /* Bytes to parse. A parser moves `at` past whole rows; the rest comes again with more behind it. */
-struct window {
+struct input_window {
     const char *at;
     const char *end;
-    bool last;
+    bool last; /* the file ends at `end` */
 };
 
-/* How a parser's step ended. */
-enum step { STEP_ON, STEP_WAIT, STEP_FAILED };
+/* After its step, a parser can go on, waits for more bytes, or has filled `err`. */
+enum parse_step { STEP_ON, STEP_WAIT, STEP_FAILED };
 
-static inline enum step step_if(bool going)
+static inline enum parse_step step_if(bool ok)
 {
-    return going ? STEP_ON : STEP_FAILED;
+    return ok ? STEP_ON : STEP_FAILED;
 }
 
-/* The first `size` bytes. Parsing a row within them makes the outcome the same for any cuts. */
-static inline struct window window_clamp(const struct window *window, uint64_t size)
+/* The first `size` bytes. Rows are parsed within limits.row, so that cuts change no outcome. */
+static inline struct input_window window_clamp(const struct input_window *window, uint64_t size)
 {
     if ((uint64_t)(window->end - window->at) <= size)
         return *window;
-    return (struct window){window->at, window->at + size, false};
+    return (struct input_window){window->at, window->at + size, false};
 }
 
 enum { BYTE_ORDER_MARK_SIZE = 3 };
 
-static inline bool window_take_byte_order_mark(struct window *window)
+static inline bool window_take_byte_order_mark(struct input_window *window)
 {
     bool marked = window->end - window->at >= BYTE_ORDER_MARK_SIZE &&
                   memcmp(window->at, "\xEF\xBB\xBF", BYTE_ORDER_MARK_SIZE) == 0;
@@ -55,7 +55,7 @@ static inline bool window_take_byte_order_mark(struct window *window)
 }
 
 /* Consumes the line break that the window starts with. False for a CR whose LF may yet come. */
-static inline bool input_take_line_break(struct input *input, struct window *window)
+static inline bool input_take_line_break(struct input *input, struct input_window *window)
 {
     if (*window->at == '\r') {
         if (window->at + 1 == window->end && !window->last)
@@ -74,16 +74,16 @@ uint64_t count_line_breaks(struct text text);
 const char *find_line_break(const char *at, const char *end);
 
 /* Consumes the window up to `at`, which is not within a CRLF. */
-void input_advance(struct input *input, struct window *window, const char *at);
+void input_advance(struct input *input, struct input_window *window, const char *at);
 
-/* Ends the load, naming the file and the line. */
+/* Fills `err`, naming the file and the line. */
 void input_format_error(const struct input *input, uint64_t line, struct error *err,
                         enum error_code code, const char *format, ...) PRINTF_LIKE(5, 6);
 #define input_refuse(...) (input_format_error(__VA_ARGS__), error_failure())
 
 /* For a row that does not end within `clamped`: it waits, unless it is past limits.row. */
-enum step input_await_row(const struct input *input, const struct window *window,
-                          const struct window *clamped, struct error *err);
+enum parse_step input_await_row(const struct input *input, const struct input_window *window,
+                                const struct input_window *clamped, struct error *err);
 
 bool input_refuse_width(const struct input *input, uint64_t line, struct error *err);
 
@@ -112,7 +112,8 @@ bool input_scratch(struct input *input, size_t size, struct buffer *out, struct 
 bool input_drop_repeats(struct input *input, struct cell *cells, size_t *count, uint32_t *conflict,
                         struct error *err);
 
-void input_see_column(struct input *input, struct text name);
+/* Remembers a column's name for the messages below. */
+void input_note_column(struct input *input, struct text name);
 
 enum { NAME_LIST_SIZE = 520 };
 

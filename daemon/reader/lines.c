@@ -16,8 +16,8 @@ static bool emit_line(struct input *input, struct text line, const char *end, st
     return input->sink->row(input->sink, &cell, 1, input->line, err);
 }
 
-static enum step lines_step(void *parser, struct input *input, struct window *window,
-                            struct error *err)
+static enum parse_step lines_step(void *parser, struct input *input, struct input_window *window,
+                                  struct error *err)
 {
     (void)parser;
     while (window->at < window->end) {

@@ -1,9 +1,9 @@
 /*
  * bytes -> signature check -> iconv, if `encoding` is set -> the format's parser -> sink
  *
- * Rows are parsed where the caller's bytes lie. Only a row that a cut runs through is copied, into
- * `held`. It is tried again each time `held` has doubled, so a long row that arrives in small
- * pieces costs linear time, and as soon as it is through, parsing goes back to the caller's bytes.
+ * Rows are parsed in the caller's buffer. Only a row that continues in the next piece is copied,
+ * into `pending`. It is tried again each time `pending` has doubled, so a long row that arrives in
+ * small pieces costs linear time. Once it is parsed, the reader returns to the caller's buffer.
  */
 #include "daemon/reader/reader.h"
 
@@ -14,7 +14,7 @@
 #include "daemon/reader/signature.h"
 #include "daemon/reader/transcode.h"
 
-/* Most rows end within this many bytes of the cut. */
+/* Most rows end within this many bytes of the start of the next piece. */
 enum { LEAST_COPY = 256 };
 
 struct reader {
@@ -26,13 +26,13 @@ struct reader {
     size_t start_size;
     struct transcoder *transcoder;
 
-    struct region held;
-    size_t held_size;
+    struct region pending;
+    size_t pending_size;
     size_t retry_size;
 
     const struct format *parsing; /* the parser's format; see format_parser */
     void *parser;
-    struct record_parser *records;
+    struct message_parser *messages;
 };
 
 struct reader *reader_create(const struct read_options *options, const struct limits *limits,
@@ -58,19 +58,19 @@ struct reader *reader_create_lines(const struct read_options *options, const str
     return reader;
 }
 
-static void forget_file(struct reader *reader)
+static void reset_file(struct reader *reader)
 {
     if (reader->parser && reader->parsing->clear)
         reader->parsing->clear(reader->parser);
     free(reader->parser);
-    record_parser_free(reader->records);
+    message_parser_free(reader->messages);
     transcoder_free(reader->transcoder);
     free(reader->input.name);
     reader->parser = NULL;
-    reader->records = NULL;
+    reader->messages = NULL;
     reader->transcoder = NULL;
     reader->start_size = 0;
-    reader->held_size = 0;
+    reader->pending_size = 0;
     reader->earlier_lines = reader_lines(reader);
     reader->input.line = 1;
     reader->input.delimiter = NULL;
@@ -81,7 +81,7 @@ static void forget_file(struct reader *reader)
 bool reader_open_file(struct reader *reader, const char *name, struct error *err)
 {
     struct input *input = &reader->input;
-    forget_file(reader);
+    reset_file(reader);
     input->format = reader->gives_lines ? &format_lines : format_for_file(input->options, name);
     input->name = strdup(name);
     if (!input->name)
@@ -90,10 +90,11 @@ bool reader_open_file(struct reader *reader, const char *name, struct error *err
            input->sink->open_file(input->sink, input->name, err);
 }
 
-/* Before the first byte of a file whose name does not tell its format. */
-static enum step find_format(struct reader *reader, struct window *window, struct error *err)
+/* For a file whose name does not tell its format: the first byte that is not white space does. */
+static enum parse_step find_format(struct reader *reader, struct input_window *window,
+                                   struct error *err)
 {
-    struct window line = window_clamp(window, reader->input.limits->row);
+    struct input_window line = window_clamp(window, reader->input.limits->row);
     const char *at = line.at;
     while (at < line.end && (*at == ' ' || *at == '\t'))
         at++;
@@ -109,7 +110,8 @@ static enum step find_format(struct reader *reader, struct window *window, struc
     return STEP_ON;
 }
 
-static enum step start_parser(struct reader *reader, struct window *window, struct error *err)
+static enum parse_step start_parser(struct reader *reader, struct input_window *window,
+                                    struct error *err)
 {
     if (window->end - window->at < BYTE_ORDER_MARK_SIZE && !window->last)
         return STEP_WAIT;
@@ -122,11 +124,11 @@ static enum step start_parser(struct reader *reader, struct window *window, stru
     return step_if(reader->parser || error_no_memory(err));
 }
 
-/* Leaves in `bytes` what has to come again. */
+/* Leaves in `bytes` what the parser has not consumed. */
 static bool parse(struct reader *reader, struct text *bytes, bool last, struct error *err)
 {
-    struct window window = {bytes->data, bytes->data + bytes->size, last};
-    enum step step = STEP_ON;
+    struct input_window window = {bytes->data, bytes->data + bytes->size, last};
+    enum parse_step step = STEP_ON;
     while (step == STEP_ON && !reader->parser)
         step = start_parser(reader, &window, err);
     while (step == STEP_ON && (window.at < window.end || last))
@@ -136,40 +138,41 @@ static bool parse(struct reader *reader, struct text *bytes, bool last, struct e
     return step != STEP_FAILED;
 }
 
-static bool hold(struct reader *reader, struct text bytes, struct error *err)
+static bool add_pending(struct reader *reader, struct text bytes, struct error *err)
 {
     if (!bytes.size)
         return true;
-    if (!region_reserve(&reader->held, reader->held_size + bytes.size, err))
+    if (!region_reserve(&reader->pending, reader->pending_size + bytes.size, err))
         return false;
-    memcpy(reader->held.data + reader->held_size, bytes.data, bytes.size);
-    reader->held_size += bytes.size;
+    memcpy(reader->pending.data + reader->pending_size, bytes.data, bytes.size);
+    reader->pending_size += bytes.size;
     return true;
 }
 
-static struct text held_text(const struct reader *reader)
+static struct text pending_text(const struct reader *reader)
 {
-    return reader->held_size ? (struct text){reader->held.data, reader->held_size} : TEXT("");
+    return reader->pending_size ? (struct text){reader->pending.data, reader->pending_size}
+                                : TEXT("");
 }
 
-/* Adds the start of `bytes` to the held row, and parses that if it is time. */
-static bool extend_held(struct reader *reader, struct text *bytes, struct error *err)
+/* Adds the start of `bytes` to the pending row, and parses that once it has doubled. */
+static bool extend_pending(struct reader *reader, struct text *bytes, struct error *err)
 {
-    size_t wanted = reader->retry_size - reader->held_size;
+    size_t wanted = reader->retry_size - reader->pending_size;
     size_t taken = wanted > LEAST_COPY ? wanted : LEAST_COPY;
     taken = taken < bytes->size ? taken : bytes->size;
-    if (!hold(reader, (struct text){bytes->data, taken}, err))
+    if (!add_pending(reader, (struct text){bytes->data, taken}, err))
         return false;
     if (taken >= wanted) {
-        struct text left = held_text(reader);
+        struct text left = pending_text(reader);
         if (!parse(reader, &left, false, err))
             return false;
         if (left.size <= taken) {
             taken -= left.size;
             left.size = 0;
         }
-        memmove(reader->held.data, left.data, left.size);
-        reader->held_size = left.size;
+        memmove(reader->pending.data, left.data, left.size);
+        reader->pending_size = left.size;
     }
     *bytes = (struct text){bytes->data + taken, bytes->size - taken};
     return true;
@@ -177,18 +180,18 @@ static bool extend_held(struct reader *reader, struct text *bytes, struct error 
 
 static bool feed_text(struct reader *reader, struct text bytes, struct error *err)
 {
-    while (reader->held_size && bytes.size) {
-        if (!extend_held(reader, &bytes, err))
+    while (reader->pending_size && bytes.size) {
+        if (!extend_pending(reader, &bytes, err))
             return false;
     }
-    return !bytes.size || (parse(reader, &bytes, false, err) && hold(reader, bytes, err));
+    return !bytes.size || (parse(reader, &bytes, false, err) && add_pending(reader, bytes, err));
 }
 
-/* The held text may contain whole rows. They come first, as they would with other cuts. */
+/* Whole rows that are still pending go first, so the error is the same wherever bytes are cut. */
 static bool refuse_encoding(struct reader *reader, struct error *err)
 {
     const struct input *input = &reader->input;
-    struct text left = held_text(reader);
+    struct text left = pending_text(reader);
     return parse(reader, &left, false, err) &&
            input_refuse(input, input->line + count_line_breaks(left), err, ERROR_BAD_DATA,
                         "the text is not %s; correct `encoding`",
@@ -201,10 +204,10 @@ static bool feed_encoded(struct reader *reader, struct text bytes, struct error 
         return feed_text(reader, bytes, err);
     while (bytes.size) {
         struct text converted;
-        bool sound = transcoder_convert(reader->transcoder, &bytes, &converted);
+        bool valid = transcoder_convert(reader->transcoder, &bytes, &converted);
         if (!feed_text(reader, converted, err))
             return false;
-        if (!sound)
+        if (!valid)
             return refuse_encoding(reader, err);
     }
     return true;
@@ -240,7 +243,7 @@ static bool parse_to_the_end(struct reader *reader, struct error *err)
         return refuse_encoding(reader, err);
     if (!feed_text(reader, rest, err))
         return false;
-    rest = held_text(reader);
+    rest = pending_text(reader);
     return parse(reader, &rest, true, err);
 }
 
@@ -253,9 +256,9 @@ bool reader_close_file(struct reader *reader, struct error *err)
 bool reader_message(struct reader *reader, struct text key, const struct text *payload,
                     struct message_outcome *outcome, struct error *err)
 {
-    if (!reader->records)
-        reader->records = record_parser_create(&reader->input, err);
-    return reader->records && record_parse(reader->records, key, payload, outcome, err);
+    if (!reader->messages)
+        reader->messages = message_parser_create(&reader->input, err);
+    return reader->messages && message_parse(reader->messages, key, payload, outcome, err);
 }
 
 struct reader_findings reader_findings(const struct reader *reader)
@@ -282,10 +285,10 @@ void reader_free(struct reader *reader)
 {
     if (!reader)
         return;
-    forget_file(reader);
+    reset_file(reader);
     buffer_free(&reader->input.columns_seen);
     region_free(&reader->input.scratch);
     region_free(&reader->input.places);
-    region_free(&reader->held);
+    region_free(&reader->pending);
     free(reader);
 }

@@ -1,4 +1,7 @@
-/* Turns the decompressed bytes of a version's files into rows. For one thread at a time. */
+/*
+ * Turns the decompressed bytes of a table's files, or a stream's messages, into rows for a sink. A
+ * reader belongs to one build, is used by one thread at a time, and calls the sink on that thread.
+ */
 #pragma once
 
 #include "daemon/base/row.h"
@@ -7,7 +10,7 @@
 
 struct read_options {
     const char *format;    /* NULL: by extension, else by first byte */
-    const char *delimiter; /* NULL: found */
+    const char *delimiter; /* NULL: detected */
     const char *encoding;  /* NULL: UTF-8 */
     struct name_list header;
     struct name_list key; /* empty: each file is one JSON object of key to value */
@@ -17,12 +20,12 @@ struct read_options {
     uint64_t skip_lines; /* dropped from the start of each CSV or TSV file */
     bool quoting;        /* false: a quote is text wherever it stands */
     bool ragged_rows;    /* missing cells are absent and extra ones ignored */
-    bool merges;         /* a column that a record leaves out keeps its value */
+    bool merges;         /* a column that a message leaves out keeps its value */
     /* From 1, or 0. If either is set, the first row is the header unless `header` is given, and
      * the column at that place goes under the name in `key` or `value`. */
     uint64_t key_position;
     uint64_t value_position;
-    const char *key_separator; /* joins the parts of a record's key */
+    const char *key_separator; /* joins the parts of a message's key */
 };
 
 /* Refuses an unknown format or encoding, or a delimiter that cannot work: ERROR_BAD_CONFIG. */
@@ -46,22 +49,22 @@ enum { LINE_PADDING = 16 };
 /*
  * A reader for a sink that splits lines itself, whatever the files' format. Each line that is not
  * empty is a row of one cell, after which LINE_PADDING more bytes may be read. The sink must check
- * that the text is UTF-8 and skip malformed lines itself: any failure of its ends the load.
+ * that the text is UTF-8 and skip malformed lines itself: any error that it returns ends the load.
  */
 struct reader *reader_create_lines(const struct read_options *options, const struct limits *limits,
                                    struct row_sink *sink, struct error *err);
 
-/* Errors name file, line, cause and way out. */
+/* Errors name file, line, cause and remedy. */
 bool reader_open_file(struct reader *reader, const char *name, struct error *err);
 /* The bytes may be cut anywhere. */
 bool reader_feed(struct reader *reader, struct text bytes, struct error *err);
 bool reader_close_file(struct reader *reader, struct error *err);
 
 /*
- * In place of reader_feed, a keyed record of a stream. The key gives the key columns. A payload
+ * In place of reader_feed, a keyed message of a stream. The key gives the key columns. A payload
  * that is a JSON object gives the other columns, any other is the text of the value column, as
  * every payload is under format "text". NULL removes the key, and so does a malformed payload,
- * whatever `max_bad_rows` says. A record without a key has NULL in `key.data`.
+ * whatever `max_bad_rows` says. A message without a key has NULL in `key.data`.
  */
 bool reader_message(struct reader *reader, struct text key, const struct text *payload,
                     struct message_outcome *outcome, struct error *err);

@@ -9,11 +9,11 @@
         literal, sizeof(literal) - 1                                                               \
     }
 
-static const struct signature {
+static const struct file_signature {
     size_t offset;
     struct text magic;
     const char *what;
-    const char *way_out;
+    const char *remedy;
 } signatures[] = {
     {0, BYTES("PK\3\4"), "a zip archive", UNPACK},
     {0, BYTES("PK\5\6"), "an empty zip archive", UNPACK},
@@ -47,7 +47,7 @@ static bool contains(struct text start, const char *part)
     return memmem(start.data, start.size, part, strlen(part)) != NULL;
 }
 
-/* A header may well begin with ORC or PAR1, but no control character follows it soon. */
+/* A CSV header may begin with ORC or PAR1. Only in the binary formats do control bytes follow. */
 static bool is_only_a_word(struct text start, struct text magic)
 {
     if (magic.size > 4 || strspn(magic.data, "ACOPR1") < magic.size)
@@ -97,10 +97,10 @@ static const char *wide_encoding(struct text start)
     return start.size >= 4 && !at[0] && at[1] && !at[2] && at[3] ? "UTF-16BE" : NULL;
 }
 
-static bool refuse(const char *name, const char *what, const char *way_out, struct error *err)
+static bool refuse(const char *name, const char *what, const char *remedy, struct error *err)
 {
     error_format(err, ERROR_BAD_DATA, "the file is %s, which cannot be read as a table; %s", what,
-                 way_out);
+                 remedy);
     return error_wrap(err, "%s", name);
 }
 
@@ -122,9 +122,9 @@ bool signature_check(const char *name, struct text start, bool transcoded, struc
     if (what)
         return refuse(name, what, "save the sheet as CSV", err);
     for (size_t i = 0; i < COUNT_OF(signatures); i++) {
-        const struct signature *known = &signatures[i];
+        const struct file_signature *known = &signatures[i];
         if (holds_at(start, known->offset, known->magic) && !is_only_a_word(start, known->magic))
-            return refuse(name, known->what, known->way_out, err);
+            return refuse(name, known->what, known->remedy, err);
     }
     what = markup_kind(start);
     if (what)

@@ -1,4 +1,4 @@
-/* Telling a file that cannot be read by its first bytes, so that its refusal can say what it is. */
+/* Recognises unreadable files by their first bytes, so that the error can say what they are. */
 #pragma once
 
 #include "proto/error.h"

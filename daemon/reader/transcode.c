@@ -39,7 +39,7 @@ bool transcoder_create(const char *encoding, struct transcoder **transcoder, str
     return true;
 }
 
-/* 0, or why it stopped early. */
+/* Returns 0, or iconv's errno. */
 static int convert(struct transcoder *transcoder, struct text *bytes, struct text *converted)
 {
     char *in = (char *)bytes->data;
@@ -71,7 +71,7 @@ bool transcoder_convert(struct transcoder *transcoder, struct text *bytes, struc
 
 bool transcoder_finish(struct transcoder *transcoder, struct text *converted)
 {
-    /* Some encodings hold a letter back in case an accent follows. */
+    /* For some encodings iconv keeps the last letter, since a combining accent may follow. */
     struct text none = {NULL, 0};
     return convert(transcoder, &none, converted) == 0 && transcoder->cut_size == 0;
 }

@@ -1,4 +1,4 @@
-/* Text in a named encoding to UTF-8, through iconv. */
+/* Converts text in a named encoding to UTF-8, through iconv. */
 #pragma once
 
 #include "proto/error.h"

@@ -1,4 +1,4 @@
-/* What all formats share: encodings, foreign files, records, memory. */
+/* What all formats share: encodings, foreign files, messages, memory. */
 #include <stdlib.h>
 
 #include "daemon/base/memory.h"
@@ -84,7 +84,7 @@ TEST(options_that_cannot_work_are_refused)
     }
 }
 
-static bool feed_records(struct transcript *transcript, const char *format, struct error *err)
+static bool feed_messages(struct transcript *transcript, const char *format, struct error *err)
 {
     const struct text payloads[] = {
         TEXT("text"),
@@ -110,14 +110,14 @@ static bool feed_records(struct transcript *transcript, const char *format, stru
     return going;
 }
 
-TEST(records_become_rows_and_each_allocation_may_fail)
+TEST(messages_become_rows_and_each_allocation_may_fail)
 {
     for (unsigned n = 1;; n++) {
         struct transcript transcript;
         struct error err;
         transcript_init(&transcript);
         fault_fail_allocation(n);
-        bool done = feed_records(&transcript, NULL, &err);
+        bool done = feed_messages(&transcript, NULL, &err);
         assert_int_equal(done, !fault_stop());
         if (done)
             assert_string_equal(
@@ -137,7 +137,7 @@ TEST(format_text_keeps_every_payload_whole_and_reads_no_file)
     struct transcript transcript;
     struct error err;
     transcript_init(&transcript);
-    assert_true(feed_records(&transcript, "text", &err));
+    assert_true(feed_messages(&transcript, "text", &err));
     assert_non_null(strstr(buffer_string(&transcript.text), "4: id=\"k\" value=\"{}\""));
     transcript_free(&transcript);
 
@@ -213,7 +213,7 @@ int main(void)
         cmocka_unit_test(a_named_encoding_is_converted),
         cmocka_unit_test(format_goes_by_setting_then_extension_then_first_byte),
         cmocka_unit_test(options_that_cannot_work_are_refused),
-        cmocka_unit_test(records_become_rows_and_each_allocation_may_fail),
+        cmocka_unit_test(messages_become_rows_and_each_allocation_may_fail),
         cmocka_unit_test(format_text_keeps_every_payload_whole_and_reads_no_file),
         cmocka_unit_test(each_allocation_of_a_file_may_fail),
         cmocka_unit_test(floods_take_bounded_memory_and_linear_time),

@@ -3,7 +3,8 @@
 
 #include "daemon/reader/csv/split.h"
 
-struct csv_pick {
+/* A field that the sink wants, and the column that it goes to. */
+struct csv_mapping {
     uint32_t field;
     uint32_t column;
     bool is_key;
@@ -15,20 +16,20 @@ struct csv_columns {
     size_t named;
     size_t needed;     /* fields up to the last named one */
     size_t names_size; /* of all names together */
-    struct csv_pick *picks;
-    size_t pick_count;
-    bool repeats; /* two picks have one column */
+    struct csv_mapping *mappings;
+    size_t mapping_count;
+    bool has_duplicates; /* two mappings have the same column */
 };
 
-/* From the header, or with NULL from the `header` setting. */
-bool csv_columns_init(struct csv_columns *columns, const struct csv_record *header,
+/* Takes the names from `header` or, if that is NULL, from the `header` setting. */
+bool csv_columns_init(struct csv_columns *columns, const struct csv_row *header,
                       struct input *input, struct error *err);
 
-enum csv_echo { ECHO_NONE, ECHO_HEADER, ECHO_REORDERED };
+enum csv_repeat { REPEAT_NONE, REPEAT_EXACT, REPEAT_REORDERED };
 
-/* Whether a record is the header again, as in concatenated files. */
-enum csv_echo csv_columns_echo(const struct csv_columns *columns, const struct csv_record *record,
-                               bool loosely);
+/* Whether a row repeats the header, as in concatenated files. */
+enum csv_repeat csv_columns_repeated(const struct csv_columns *columns, const struct csv_row *row,
+                                     bool loosely);
 
 /* The name of a field that goes to this column. */
 struct text csv_columns_name(const struct csv_columns *columns, uint32_t column);

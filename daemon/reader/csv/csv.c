@@ -1,8 +1,12 @@
+/*
+ * The CSV and TSV formats, which differ only in the delimiter that is tried first. After header.c
+ * has found the header, most rows take fast_path.c; this file checks and decodes all the others.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/reader/csv/fast_path.h"
 #include "daemon/reader/csv/header.h"
-#include "daemon/reader/csv/plain.h"
 #include "daemon/reader/format.h"
 #include "proto/utf8.h"
 
@@ -12,8 +16,8 @@ struct csv_parser {
     struct input *input;
     struct csv_header header;
     struct csv_dialect dialect;
-    struct csv_plain plain;
-    struct csv_record record;
+    struct csv_fast_path fast;
+    struct csv_row row;
     struct cell *cells;
 };
 
@@ -21,11 +25,11 @@ static bool start_rows(struct csv_parser *parser, struct input *input, struct er
 {
     parser->input = input;
     parser->dialect = csv_dialect_of(text_of(input->delimiter), input->options->quoting);
-    parser->record.capacity = parser->header.columns.width;
-    parser->record.fields = calloc(parser->header.columns.width + 1, sizeof *parser->record.fields);
-    parser->cells = calloc(parser->header.columns.pick_count + 1, sizeof *parser->cells);
-    return (parser->record.fields && parser->cells &&
-            csv_plain_init(&parser->plain, &parser->header.columns, &parser->dialect)) ||
+    parser->row.capacity = parser->header.columns.width;
+    parser->row.fields = calloc(parser->header.columns.width + 1, sizeof *parser->row.fields);
+    parser->cells = calloc(parser->header.columns.mapping_count + 1, sizeof *parser->cells);
+    return (parser->row.fields && parser->cells &&
+            csv_fast_path_init(&parser->fast, &parser->header.columns, &parser->dialect)) ||
            error_no_memory(err);
 }
 
@@ -48,22 +52,23 @@ static bool count_bad_quote(struct input *input, uint64_t line, struct text cell
                          QUOTED(cell));
 }
 
-/* Only the line of the stray quote is skipped: the lines that it ran over may be good rows. */
-static enum step skip_bad_quote(struct csv_parser *parser, struct window *window,
-                                const struct window *row, enum csv_result result, struct error *err)
+/* Only the line with the stray quote is skipped, since the lines after it may be good rows. */
+static enum parse_step skip_bad_quote(struct csv_parser *parser, struct input_window *window,
+                                      const struct input_window *clamped, enum csv_result result,
+                                      struct error *err)
 {
     struct input *input = parser->input;
-    const char *end = find_line_break(parser->record.quote, row->end);
-    if (end == row->end && !row->last)
-        return input_await_row(input, window, row, err);
-    uint64_t line = input->line + parser->record.line_breaks;
-    struct text cell = text_between(parser->record.quote, end);
-    bool going = count_bad_quote(input, line, cell, result, err);
+    const char *end = find_line_break(parser->row.quote, clamped->end);
+    if (end == clamped->end && !clamped->last)
+        return input_await_row(input, window, clamped, err);
+    uint64_t line = input->line + parser->row.line_breaks;
+    struct text cell = text_between(parser->row.quote, end);
+    bool ok = count_bad_quote(input, line, cell, result, err);
     input_advance(input, window, end);
-    return step_if(going);
+    return step_if(ok);
 }
 
-/* Two stray quotes can enclose good rows in a bad one. Each of them counts against the limit. */
+/* Two stray quotes can turn several good rows into one bad one. Each counts as a bad row. */
 static uint64_t rows_inside(const struct csv_parser *parser, struct text written)
 {
     const char *end = written.data + written.size;
@@ -80,39 +85,39 @@ static uint64_t rows_inside(const struct csv_parser *parser, struct text written
 static bool skip_wrong_width(struct csv_parser *parser, struct text written, struct error *err)
 {
     struct input *input = parser->input;
-    const struct csv_record *record = &parser->record;
+    const struct csv_row *row = &parser->row;
     /* A line of tabs is blank, and DOS ends a file with Ctrl-Z. */
     if (!text_trim(written).size || text_is(written, "\x1A"))
         return true;
     input->bad_rows += rows_inside(parser, written);
-    if (record->text_beyond_capacity)
+    if (row->text_beyond_capacity)
         return input_bad_row(input, input->line, err,
                              "the row has %zu cells, but the header only %zu; put quotes around "
                              "a cell that holds %s",
-                             record->count, parser->header.columns.width,
+                             row->count, parser->header.columns.width,
                              QUOTED(parser->dialect.delimiter));
     return input_bad_row(input, input->line, err,
                          "the row has %zu of the header's %zu cells when split at %s; complete or "
                          "remove it",
-                         record->count, parser->header.columns.needed,
+                         row->count, parser->header.columns.needed,
                          QUOTED(parser->dialect.delimiter));
 }
 
-static inline bool emit_record(struct csv_parser *parser, struct error *err)
+static inline bool emit_row(struct csv_parser *parser, struct error *err)
 {
     const struct csv_columns *columns = &parser->header.columns;
     size_t count = 0;
-    for (size_t i = 0; i < columns->pick_count; i++) {
-        struct csv_pick pick = columns->picks[i];
-        const struct csv_field *field = &parser->record.fields[pick.field];
-        if (pick.field >= parser->record.count)
+    for (size_t i = 0; i < columns->mapping_count; i++) {
+        struct csv_mapping mapping = columns->mappings[i];
+        const struct csv_field *field = &parser->row.fields[mapping.field];
+        if (mapping.field >= parser->row.count)
             continue;
-        /* Some writers quote every cell, so an empty key is none even in quotes. */
-        enum cell_kind kind = !field->text.size && pick.is_key ? CELL_BLANK : field->kind;
-        parser->cells[count++] = (struct cell){field->text, pick.column, kind};
+        /* Some writers quote every cell, so an empty key counts as missing even in quotes. */
+        enum cell_kind kind = !field->text.size && mapping.is_key ? CELL_BLANK : field->kind;
+        parser->cells[count++] = (struct cell){field->text, mapping.column, kind};
     }
     uint32_t conflict = COLUMN_IGNORED;
-    if (columns->repeats &&
+    if (columns->has_duplicates &&
         !input_drop_repeats(parser->input, parser->cells, &count, &conflict, err))
         return false;
     if (conflict == COLUMN_IGNORED)
@@ -123,86 +128,90 @@ static inline bool emit_record(struct csv_parser *parser, struct error *err)
                          QUOTED(csv_columns_name(columns, conflict)));
 }
 
-static enum csv_echo header_echo(const struct csv_parser *parser)
+static enum csv_repeat header_repeat(const struct csv_parser *parser)
 {
-    /* Without a header of its own, the file may start with one in another spelling. */
+    /* A row on line 1 means that `header` is set. The file may still have one, spelled otherwise.
+     */
     bool first = parser->input->line == 1;
-    if (!first && parser->record.text_size != parser->header.columns.names_size)
-        return ECHO_NONE;
-    return csv_columns_echo(&parser->header.columns, &parser->record, first);
+    if (!first && parser->row.text_size != parser->header.columns.names_size)
+        return REPEAT_NONE;
+    return csv_columns_repeated(&parser->header.columns, &parser->row, first);
 }
 
-static inline bool take_record(struct csv_parser *parser, struct text written, struct error *err)
+static inline bool check_and_emit_row(struct csv_parser *parser, struct text written,
+                                      struct error *err)
 {
     struct input *input = parser->input;
-    struct csv_record *record = &parser->record;
-    if (record->text_size == 0)
+    struct csv_row *row = &parser->row;
+    if (row->text_size == 0)
         return true;
-    if (record->maybe_beyond_ascii) {
+    if (row->maybe_non_ascii) {
         size_t valid = utf8_valid_prefix(written);
         if (valid < written.size)
             return input_bad_row(
                 input, input->line + count_line_breaks((struct text){written.data, valid}), err,
                 NOT_UTF8_ADVICE);
     }
-    if ((record->count < parser->header.columns.needed || record->text_beyond_capacity) &&
+    if ((row->count < parser->header.columns.needed || row->text_beyond_capacity) &&
         !input->options->ragged_rows)
         return skip_wrong_width(parser, written, err);
-    if (record->doubled_quotes && !csv_undouble_quotes(record, input, err))
+    if (row->doubled_quotes && !csv_undouble_quotes(row, input, err))
         return false;
 
-    enum csv_echo echo = header_echo(parser);
-    if (echo == ECHO_REORDERED && !input->options->header.count)
+    enum csv_repeat repeat = header_repeat(parser);
+    if (repeat == REPEAT_REORDERED && !input->options->header.count)
         return input_refuse(
             input, input->line, err, ERROR_BAD_DATA,
             "the header comes again with its columns in another order; keep the "
             "parts as separate files in a folder, or set `header` if this is a row");
-    return echo == ECHO_HEADER || emit_record(parser, err);
+    return repeat == REPEAT_EXACT || emit_row(parser, err);
 }
 
-/* Concatenated files bring their byte order marks along, before the header if they have one. */
-static bool starts_another_file(struct csv_parser *parser, struct window *row)
+/* In concatenated files, each part may start with a byte order mark and then its header. */
+static bool starts_another_file(struct csv_parser *parser, struct input_window *clamped)
 {
-    struct window rest = *row;
+    struct input_window rest = *clamped;
     if (!window_take_byte_order_mark(&rest))
         return false;
     return parser->input->options->header.count ||
-           (csv_split(&parser->dialect, &rest, &parser->record) == CSV_RECORD &&
-            header_echo(parser) != ECHO_NONE);
+           (csv_split(&parser->dialect, &rest, &parser->row) == CSV_ROW &&
+            header_repeat(parser) != REPEAT_NONE);
 }
 
-static inline enum step take_row(struct csv_parser *parser, struct window *window,
-                                 struct error *err)
+static inline enum parse_step take_row(struct csv_parser *parser, struct input_window *window,
+                                       struct error *err)
 {
     struct input *input = parser->input;
     /* One byte more, for the line break that shows the row to be whole. */
-    struct window row = window_clamp(window, input->limits->row + (input->limits->row < SIZE_MAX));
-    if (*row.at == '\xEF' && starts_another_file(parser, &row))
-        row.at += BYTE_ORDER_MARK_SIZE;
-    enum csv_result result = csv_split(&parser->dialect, &row, &parser->record);
+    struct input_window clamped =
+        window_clamp(window, input->limits->row + (input->limits->row < SIZE_MAX));
+    if (*clamped.at == '\xEF' && starts_another_file(parser, &clamped))
+        clamped.at += BYTE_ORDER_MARK_SIZE;
+    enum csv_result result = csv_split(&parser->dialect, &clamped, &parser->row);
     if (result == CSV_INCOMPLETE)
-        return input_await_row(input, window, &row, err);
-    if (result != CSV_RECORD)
-        return skip_bad_quote(parser, window, &row, result, err);
-    if (!take_record(parser, text_between(row.at, parser->record.end), err))
+        return input_await_row(input, window, &clamped, err);
+    if (result != CSV_ROW)
+        return skip_bad_quote(parser, window, &clamped, result, err);
+    if (!check_and_emit_row(parser, text_between(clamped.at, parser->row.end), err))
         return STEP_FAILED;
-    input->line += parser->record.line_breaks;
-    window->at = parser->record.end;
+    input->line += parser->row.line_breaks;
+    window->at = parser->row.end;
     return STEP_ON;
 }
 
-static bool at_line_break(const struct window *window)
+static bool at_line_break(const struct input_window *window)
 {
     return *window->at == '\n' || *window->at == '\r';
 }
 
-static enum step take_rows(struct csv_parser *parser, struct window *window, struct error *err)
+static enum parse_step take_rows(struct csv_parser *parser, struct input_window *window,
+                                 struct error *err)
 {
-    enum step step = STEP_ON;
+    enum parse_step step = STEP_ON;
     while (step == STEP_ON && window->at < window->end) {
         if (at_line_break(window))
             step = input_take_line_break(parser->input, window) ? STEP_ON : STEP_WAIT;
-        else if (!csv_plain_take(&parser->plain, parser->input, window, err))
+        else if (!csv_fast_path_take(&parser->fast, parser->input, window, err))
             step = STEP_FAILED;
         else if (window->at < window->end && !at_line_break(window))
             step = take_row(parser, window, err);
@@ -210,22 +219,22 @@ static enum step take_rows(struct csv_parser *parser, struct window *window, str
     return step == STEP_ON ? STEP_WAIT : step;
 }
 
-static enum step csv_step(void *context, struct input *input, struct window *window,
-                          struct error *err)
+static enum parse_step csv_step(void *context, struct input *input, struct input_window *window,
+                                struct error *err)
 {
     struct csv_parser *parser = context;
     if (parser->header.found)
         return take_rows(parser, window, err);
-    enum step step = csv_header_step(&parser->header, input, window, err);
+    enum parse_step step = csv_header_step(&parser->header, input, window, err);
     return parser->header.found ? step_if(start_rows(parser, input, err)) : step;
 }
 
 static void csv_clear(void *context)
 {
     struct csv_parser *parser = context;
-    csv_plain_free(&parser->plain);
+    csv_fast_path_free(&parser->fast);
     csv_columns_free(&parser->header.columns);
-    free(parser->record.fields);
+    free(parser->row.fields);
     free(parser->cells);
 }
 

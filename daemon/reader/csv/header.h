@@ -11,5 +11,5 @@ struct csv_header {
 };
 
 /* A parser's step, for as long as the header is not found. */
-enum step csv_header_step(struct csv_header *header, struct input *input, struct window *window,
-                          struct error *err);
+enum parse_step csv_header_step(struct csv_header *header, struct input *input,
+                                struct input_window *window, struct error *err);

@@ -6,12 +6,12 @@
 
 #include "proto/vector.h"
 
-struct splitter {
+struct csv_splitter {
     const char *end;
     bool last;
     struct text delimiter;
-    unsigned beyond_ascii;
-    struct csv_record *record;
+    unsigned non_ascii;
+    struct csv_row *row;
 };
 
 struct csv_dialect csv_dialect_of(struct text delimiter, bool quoting)
@@ -20,23 +20,23 @@ struct csv_dialect csv_dialect_of(struct text delimiter, bool quoting)
 }
 
 /* The next `wanted` byte, quote, backslash or control character. */
-static inline const char *find_special(struct splitter *splitter, const char *at, char wanted)
+static inline const char *find_special(struct csv_splitter *splitter, const char *at, char wanted)
 {
     for (; splitter->end - at >= VECTOR_SIZE; at += VECTOR_SIZE) {
         byte_vector bytes = vector_load(at);
         unsigned stops = vector_mask((bytes == (signed char)wanted) | (bytes == '"') |
                                      (bytes == '\\') | ((bytes & ~0x1F) == 0));
-        splitter->beyond_ascii |= vector_mask(bytes);
+        splitter->non_ascii |= vector_mask(bytes);
         if (stops)
             return at + __builtin_ctz(stops);
     }
-    splitter->beyond_ascii = 1;
+    splitter->non_ascii = 1;
     while (at < splitter->end && *at != wanted && *at != '"' && *at != '\\' && (*at & ~0x1F))
         at++;
     return at;
 }
 
-static inline bool is_delimiter(const struct splitter *splitter, const char *at)
+static inline bool is_delimiter(const struct csv_splitter *splitter, const char *at)
 {
     struct text delimiter = splitter->delimiter;
     return *at == *delimiter.data &&
@@ -44,19 +44,19 @@ static inline bool is_delimiter(const struct splitter *splitter, const char *at)
                                     memcmp(at, delimiter.data, delimiter.size) == 0));
 }
 
-static inline bool ends_field(const struct splitter *splitter, const char *at)
+static inline bool ends_field(const struct csv_splitter *splitter, const char *at)
 {
     return at == splitter->end || is_delimiter(splitter, at) || *at == '\n' || *at == '\r';
 }
 
-static inline const char *skip_spaces(const struct splitter *splitter, const char *at)
+static inline const char *skip_spaces(const struct csv_splitter *splitter, const char *at)
 {
     while (at < splitter->end && *at == ' ' && !is_delimiter(splitter, at))
         at++;
     return at;
 }
 
-static inline const char *take_unquoted(struct splitter *splitter, const char *start,
+static inline const char *take_unquoted(struct csv_splitter *splitter, const char *start,
                                         struct csv_field *field)
 {
     char delimiter = *splitter->delimiter.data;
@@ -74,7 +74,7 @@ static inline const char *take_unquoted(struct splitter *splitter, const char *s
 }
 
 /* The closing quote, or the end of the window. */
-static inline const char *find_closing_quote(struct splitter *splitter, const char *at,
+static inline const char *find_closing_quote(struct csv_splitter *splitter, const char *at,
                                              struct csv_field *field, uint64_t *line_breaks)
 {
     for (; (at = find_special(splitter, at, '"')) < splitter->end; at++) {
@@ -88,25 +88,25 @@ static inline const char *find_closing_quote(struct splitter *splitter, const ch
     return at;
 }
 
-static inline enum csv_result take_quoted(struct splitter *splitter, const char **at,
+static inline enum csv_result take_quoted(struct csv_splitter *splitter, const char **at,
                                           bool loose_quotes, struct csv_field *field)
 {
-    struct csv_record *record = splitter->record;
+    struct csv_row *row = splitter->row;
     const char *opening = *at;
     uint64_t line_breaks = 0;
     *field = (struct csv_field){.kind = CELL_PLAIN};
     const char *closing = find_closing_quote(splitter, opening + 1, field, &line_breaks);
-    record->quote = opening;
+    row->quote = opening;
     if (closing == splitter->end)
         return splitter->last ? CSV_UNCLOSED_QUOTE : CSV_INCOMPLETE;
 
     field->text = text_between(opening + 1, closing);
     *at = skip_spaces(splitter, closing + 1);
     if (ends_field(splitter, *at)) {
-        record->line_breaks += line_breaks;
-        record->doubled_quotes |= field->doubled_quotes;
-        /* Stray quotes can chain line after line; past the last column that is all it can be. */
-        return line_breaks && record->count >= record->capacity ? CSV_UNCLOSED_QUOTE : CSV_RECORD;
+        row->line_breaks += line_breaks;
+        row->doubled_quotes |= field->doubled_quotes;
+        /* A field that spans lines past the last column can only come from a stray quote. */
+        return line_breaks && row->count >= row->capacity ? CSV_UNCLOSED_QUOTE : CSV_ROW;
     }
     if (!splitter->last && (size_t)(splitter->end - *at) < splitter->delimiter.size)
         return CSV_INCOMPLETE;
@@ -115,56 +115,55 @@ static inline enum csv_result take_quoted(struct splitter *splitter, const char 
     if (!loose_quotes || memchr(field->text.data, '\t', field->text.size))
         return CSV_TEXT_AFTER_QUOTE;
     *at = take_unquoted(splitter, opening, field);
-    return CSV_RECORD;
+    return CSV_ROW;
 }
 
-enum csv_result csv_split(const struct csv_dialect *dialect, const struct window *window,
-                          struct csv_record *record)
+enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_window *window,
+                          struct csv_row *row)
 {
-    struct splitter splitter = {window->end, window->last, dialect->delimiter, 0, record};
-    *record = (struct csv_record){.fields = record->fields, .capacity = record->capacity};
+    struct csv_splitter splitter = {window->end, window->last, dialect->delimiter, 0, row};
+    *row = (struct csv_row){.fields = row->fields, .capacity = row->capacity};
     const char *at = window->at;
     for (;; at += splitter.delimiter.size) {
         struct csv_field spare;
-        struct csv_field *field =
-            record->count < record->capacity ? &record->fields[record->count] : &spare;
+        struct csv_field *field = row->count < row->capacity ? &row->fields[row->count] : &spare;
         at = skip_spaces(&splitter, at);
         if (at < splitter.end && *at == '"' && dialect->quoting) {
             enum csv_result result = take_quoted(&splitter, &at, dialect->loose_quotes, field);
-            if (result != CSV_RECORD)
+            if (result != CSV_ROW)
                 return result;
         } else {
             at = take_unquoted(&splitter, at, field);
         }
-        record->text_beyond_capacity |= field == &spare && field->text.size;
-        record->text_size += field->text.size;
-        record->count++;
+        row->text_beyond_capacity |= field == &spare && field->text.size;
+        row->text_size += field->text.size;
+        row->count++;
         if (at == splitter.end || *at == '\n' || *at == '\r')
             break;
     }
-    record->end = at;
-    record->maybe_beyond_ascii = splitter.beyond_ascii != 0;
-    return at == splitter.end && !splitter.last ? CSV_INCOMPLETE : CSV_RECORD;
+    row->end = at;
+    row->maybe_non_ascii = splitter.non_ascii != 0;
+    return at == splitter.end && !splitter.last ? CSV_INCOMPLETE : CSV_ROW;
 }
 
-bool csv_undouble_quotes(struct csv_record *record, struct input *input, struct error *err)
+bool csv_undouble_quotes(struct csv_row *row, struct input *input, struct error *err)
 {
     struct buffer scratch;
-    if (!record->doubled_quotes)
+    if (!row->doubled_quotes)
         return true;
-    if (!input_scratch(input, record->text_size, &scratch, err))
+    if (!input_scratch(input, row->text_size, &scratch, err))
         return false;
     char *out = scratch.data;
-    for (size_t i = 0; i < csv_stored(record); i++) {
-        struct csv_field *field = &record->fields[i];
+    for (size_t i = 0; i < csv_stored_fields(row); i++) {
+        struct csv_field *field = &row->fields[i];
         if (!field->doubled_quotes)
             continue;
         const char *start = out;
         for (size_t at = 0; at < field->text.size; at += field->text.data[at] == '"' ? 2 : 1)
             *out++ = field->text.data[at];
-        record->text_size -= field->text.size - (size_t)(out - start);
+        row->text_size -= field->text.size - (size_t)(out - start);
         *field = (struct csv_field){text_between(start, out), CELL_TEXT, false};
     }
-    record->doubled_quotes = false;
+    row->doubled_quotes = false;
     return true;
 }

@@ -1,4 +1,4 @@
-/* Splitting one CSV or TSV record into its fields. */
+/* Splits one CSV or TSV row into its fields. */
 #pragma once
 
 #include "daemon/reader/input.h"
@@ -13,10 +13,10 @@ struct csv_dialect {
 struct csv_field {
     struct text text;
     enum cell_kind kind;
-    bool doubled_quotes; /* still in `text` */
+    bool doubled_quotes; /* `text` still has them; see csv_undouble_quotes */
 };
 
-struct csv_record {
+struct csv_row {
     struct csv_field *fields;
     size_t capacity; /* fields beyond it are only counted */
 
@@ -27,21 +27,21 @@ struct csv_record {
     const char *quote;    /* the opening quote of a field that is malformed */
     bool text_beyond_capacity;
     bool doubled_quotes;
-    bool maybe_beyond_ascii;
+    bool maybe_non_ascii;
 };
 
-enum csv_result { CSV_RECORD, CSV_INCOMPLETE, CSV_UNCLOSED_QUOTE, CSV_TEXT_AFTER_QUOTE };
+enum csv_result { CSV_ROW, CSV_INCOMPLETE, CSV_UNCLOSED_QUOTE, CSV_TEXT_AFTER_QUOTE };
 
 struct csv_dialect csv_dialect_of(struct text delimiter, bool quoting);
 
-/* Splits the record that starts the window. */
-enum csv_result csv_split(const struct csv_dialect *dialect, const struct window *window,
-                          struct csv_record *record);
+/* Splits the row that starts the window. */
+enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_window *window,
+                          struct csv_row *row);
 
-static inline size_t csv_stored(const struct csv_record *record)
+static inline size_t csv_stored_fields(const struct csv_row *row)
 {
-    return record->count < record->capacity ? record->count : record->capacity;
+    return row->count < row->capacity ? row->count : row->capacity;
 }
 
 /* Turns each doubled quote into one. The text lasts until the input's scratch is used again. */
-bool csv_undouble_quotes(struct csv_record *record, struct input *input, struct error *err);
+bool csv_undouble_quotes(struct csv_row *row, struct input *input, struct error *err);

@@ -1,6 +1,6 @@
 /*
  * Skipping a malformed row must neither take good rows with it nor make a row of an object nested
- * in it. Its brackets and quotes cannot be trusted, so the layout has a say as well: the row ends
+ * in it. Its brackets and quotes cannot be trusted, so indentation counts as well: the row ends
  * where its brackets balance, or at the first line that is not indented as a part of it.
  */
 #include "daemon/reader/json/malformed.h"
@@ -9,7 +9,7 @@
 
 enum { EXCERPT_SIZE = 24 };
 
-struct walk {
+struct row_end_search {
     const struct json_place *place;
     bool bracketed; /* the row starts with a bracket */
     bool in_string;
@@ -18,102 +18,103 @@ struct walk {
     char previous; /* the last byte that is not white space */
 };
 
-static bool starts_another_row(const struct walk *walk, size_t indent, char first)
+static bool starts_another_row(const struct row_end_search *search, size_t indent, char first)
 {
-    if (walk->depth == 0)
+    if (search->depth == 0)
         return true;
-    if (first == '{' && walk->arrays == 0 && walk->previous != ':')
+    if (first == '{' && search->arrays == 0 && search->previous != ':')
         return true;
-    if (indent > walk->place->indent)
+    if (indent > search->place->indent)
         return false;
     if (first == '"' || first == '}')
-        return walk->place->closer == '}' && (first == '"' || indent < walk->place->indent);
-    return first != ',' && (first != ']' || walk->arrays == 0);
+        return search->place->closer == '}' && (first == '"' || indent < search->place->indent);
+    return first != ',' && (first != ']' || search->arrays == 0);
 }
 
-/* In an array on one line, a quote too few would hide all later rows inside strings. */
-static bool starts_next_element(const struct walk *walk, const char *at)
+/* In an array on one line, one missing quote would hide all later rows inside strings. */
+static bool starts_next_element(const struct row_end_search *search, const char *at)
 {
-    return walk->place->closer == ']' && walk->place->shares_line && walk->arrays == 0 &&
-           walk->previous == ',' && at[0] == '{' && at[1] == '"';
+    return search->place->closer == ']' && search->place->shares_line && search->arrays == 0 &&
+           search->previous == ',' && at[0] == '{' && at[1] == '"';
 }
 
 /* Whether the row ends before this byte, which is outside any string. */
-static bool ends_before(struct walk *walk, char byte)
+static bool ends_before(struct row_end_search *search, char byte)
 {
-    char closer = walk->place->closer;
-    if (walk->depth == 0 && closer && (byte == ',' || byte == closer))
+    char closer = search->place->closer;
+    if (search->depth == 0 && closer && (byte == ',' || byte == closer))
         return true;
-    if (walk->depth == 0 && walk->bracketed && byte == '{' && walk->previous)
+    if (search->depth == 0 && search->bracketed && byte == '{' && search->previous)
         return true;
     if (byte == '{' || byte == '[') {
-        walk->depth++;
-        walk->arrays += byte == '[';
+        search->depth++;
+        search->arrays += byte == '[';
     } else if (byte == '}' || byte == ']') {
-        walk->depth -= walk->depth > 0;
-        walk->arrays -= byte == ']' && walk->arrays > 0;
+        search->depth -= search->depth > 0;
+        search->arrays -= byte == ']' && search->arrays > 0;
     }
     return false;
 }
 
 /* NULL if more bytes are needed to tell. */
-static const char *find_row_end(const struct window *row, const struct json_place *place)
+static const char *find_row_end(const struct input_window *row, const struct json_place *place)
 {
-    struct walk walk = {.place = place, .bracketed = *row->at == '{' || *row->at == '['};
+    struct row_end_search search = {.place = place,
+                                    .bracketed = *row->at == '{' || *row->at == '['};
     const char *line_break = NULL;
     size_t indent = 0;
     bool escaped = false;
     for (const char *at = row->at; at < row->end; at++) {
         if (*at == '\n' || *at == '\r') {
-            if (walk.depth == 0)
+            if (search.depth == 0)
                 return at;
             line_break = line_break ? line_break : at;
             indent = 0;
-            walk.in_string = escaped = false;
+            search.in_string = escaped = false;
             continue;
         }
         if (*at == ' ' || *at == '\t') {
             indent++;
             continue;
         }
-        if (line_break && starts_another_row(&walk, indent, *at))
+        if (line_break && starts_another_row(&search, indent, *at))
             return line_break;
         line_break = NULL;
-        if (at + 1 < row->end && starts_next_element(&walk, at))
+        if (at + 1 < row->end && starts_next_element(&search, at))
             return at;
-        if (!walk.in_string && ends_before(&walk, *at) && at > row->at)
+        if (!search.in_string && ends_before(&search, *at) && at > row->at)
             return at;
-        walk.in_string ^= *at == '"' && !escaped;
-        escaped = walk.in_string && *at == '\\' && !escaped;
-        walk.previous = *at;
+        search.in_string ^= *at == '"' && !escaped;
+        escaped = search.in_string && *at == '\\' && !escaped;
+        search.previous = *at;
     }
     return row->last ? row->end : NULL;
 }
 
-/* What people and their tools commonly put where JSON has no place for it. */
-static const char *way_out(struct text excerpt)
+/* Advice for the common mistakes of people and tools that write JSON. */
+static const char *remedy_for(struct text excerpt)
 {
     static const struct {
         const char *starts[3];
         const char *advice;
-    } habits[] = {
+    } mistakes[] = {
         {{"//", "/*", "#"}, "JSON has no comments, so remove it"},
         {{"```"}, "remove the Markdown fence"},
         {{"NaN", "Infinity"}, "JSON has no such number, so write null or quote it"},
         {{"True", "False", "None"}, "JSON spells these true, false and null"},
         {{"'", "“", "”"}, "use straight double quotes"},
     };
-    for (size_t i = 0; i < COUNT_OF(habits); i++) {
-        for (size_t j = 0; j < COUNT_OF(habits[i].starts) && habits[i].starts[j]; j++) {
-            if (text_starts_with(excerpt, habits[i].starts[j]))
-                return habits[i].advice;
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
+        for (size_t j = 0; j < COUNT_OF(mistakes[i].starts) && mistakes[i].starts[j]; j++) {
+            if (text_starts_with(excerpt, mistakes[i].starts[j]))
+                return mistakes[i].advice;
         }
     }
     return "correct the JSON";
 }
 
-static bool count_invalid(struct input *input, const char *start, const struct scanner *scanner,
-                          struct error *err)
+static bool count_malformed(struct input *input, const char *start, const struct scanner *scanner,
+                            struct error *err)
 {
     uint64_t line = input->line + count_line_breaks(text_between(start, scanner->at));
     if (scanner->problem == scan_too_deep)
@@ -133,21 +134,21 @@ static bool count_invalid(struct input *input, const char *start, const struct s
         error_format(err, ERROR_BAD_ROW, "%s, at %s", err->message, QUOTED(excerpt));
     if (line != input->line)
         error_format(err, ERROR_BAD_ROW, "%s on line %" PRIu64, err->message, line);
-    return input_bad_row(input, input->line, err, "%s; %s", err->message, way_out(excerpt));
+    return input_bad_row(input, input->line, err, "%s; %s", err->message, remedy_for(excerpt));
 }
 
-enum step json_skip_invalid(struct input *input, struct window *window,
-                            const struct json_place *place, const struct scanner *scanner,
-                            struct error *err)
+enum parse_step json_skip_malformed(struct input *input, struct input_window *window,
+                                    const struct json_place *place, const struct scanner *scanner,
+                                    struct error *err)
 {
     const char *end = window->at;
     if (input->bad_rows < input->options->max_bad_rows && scanner->problem != scan_too_deep) {
-        struct window row = window_clamp(window, input->limits->row);
+        struct input_window row = window_clamp(window, input->limits->row);
         end = find_row_end(&row, place);
         if (!end)
             return input_await_row(input, window, &row, err);
     }
-    if (!count_invalid(input, window->at, scanner, err))
+    if (!count_malformed(input, window->at, scanner, err))
         return STEP_FAILED;
     input_advance(input, window, end);
     return STEP_ON;

@@ -1,10 +1,10 @@
-/* Malformed JSON: saying what is wrong, and finding where the next row starts. */
+/* What lies between JSON rows, and the malformed ones: their messages, and where they end. */
 #pragma once
 
 #include "daemon/reader/input.h"
 #include "proto/json_scan.h"
 
-/* Where a row stands. */
+/* A row's surroundings, which help to find its end if it is malformed. */
 struct json_place {
     char closer;      /* the bracket that ends what holds the rows, or NUL at the top */
     size_t indent;    /* of its line */
@@ -12,8 +12,8 @@ struct json_place {
 };
 
 /* Consumes white space, commas and the byte order marks of concatenated files. */
-static inline enum step json_skip_gap(struct input *input, struct window *window,
-                                      struct json_place *place)
+static inline enum parse_step json_skip_gap(struct input *input, struct input_window *window,
+                                            struct json_place *place)
 {
     while (window->at < window->end) {
         char byte = *window->at;
@@ -36,11 +36,10 @@ static inline enum step json_skip_gap(struct input *input, struct window *window
     return STEP_WAIT;
 }
 
-/* Consumes the row that starts the window as a bad row with the scanner's problem, or ends the
- * load. */
-enum step json_skip_invalid(struct input *input, struct window *window,
-                            const struct json_place *place, const struct scanner *scanner,
-                            struct error *err);
+/* Skips the row at the window's start for the scanner's problem, if `max_bad_rows` allows. */
+enum parse_step json_skip_malformed(struct input *input, struct input_window *window,
+                                    const struct json_place *place, const struct scanner *scanner,
+                                    struct error *err);
 
-/* For the end of a file at which `closer` is still due. */
+/* Refuses a file that ends before `closer`. */
 bool json_refuse_unclosed(const struct input *input, char closer, struct error *err);

@@ -3,7 +3,6 @@
  * without `key` the file must be one object; as "json_pairs" it may hold any number.
  */
 #include "daemon/reader/format.h"
-#include "daemon/reader/json/cell.h"
 #include "daemon/reader/json/malformed.h"
 #include "daemon/reader/json/row.h"
 
@@ -39,19 +38,20 @@ static bool emit_pair(struct pairs_parser *parser, const struct scanned *name,
         return false;
     struct cell cells[] = {json_cell(name, parser->key_column, &scratch),
                            json_cell(value, parser->value_column, &scratch)};
-    /* In case the file turns out to hold rows. */
+    /* If the file turns out to hold rows, the error lists these names as its columns. */
     if (parser->pairs <= input->limits->columns)
-        input_see_column(input, cells[0].text);
+        input_note_column(input, cells[0].text);
     if (parser->in_array && !parser->many_objects)
         return true;
     bool has_value = cells[1].column != COLUMN_IGNORED && cells[1].column != cells[0].column;
     return input_emit(input, cells, has_value ? 2 : 1, err);
 }
 
-static enum step take_pair(struct pairs_parser *parser, struct window *window, struct error *err)
+static enum parse_step take_pair(struct pairs_parser *parser, struct input_window *window,
+                                 struct error *err)
 {
     struct input *input = parser->input;
-    struct window row = window_clamp(window, input->limits->row);
+    struct input_window row = window_clamp(window, input->limits->row);
     struct scanner scanner = json_row_scanner(input, &row);
     struct scanned name;
     struct scanned value;
@@ -59,7 +59,7 @@ static enum step take_pair(struct pairs_parser *parser, struct window *window, s
     if (result == SCAN_OK)
         result = scan_value(&scanner, &value);
     if (result == SCAN_OK) {
-        /* Only what follows shows that a value is whole: "say "no"" is not "say ". */
+        /* A comma or brace must follow, or "say "no"" would be read as the value "say ". */
         int next = scan_peek(&scanner);
         scanner.problem = "expected a comma or }";
         if (next < 0 && row.last)
@@ -70,14 +70,14 @@ static enum step take_pair(struct pairs_parser *parser, struct window *window, s
     if (result == SCAN_INCOMPLETE)
         return input_await_row(input, window, &row, err);
     if (result != SCAN_OK)
-        return json_skip_invalid(input, window, &parser->place, &scanner, err);
+        return json_skip_malformed(input, window, &parser->place, &scanner, err);
     if (!emit_pair(parser, &name, &value, err))
         return STEP_FAILED;
     input_advance(input, window, scanner.at);
     return STEP_ON;
 }
 
-/* A brace where a name is due follows an object that a bad row has left open. */
+/* A skipped bad row may have taken a closing brace with it; then `{` starts the next object. */
 static bool opens_object(const struct pairs_parser *parser, char next)
 {
     return next == '{' && (!parser->place.closer || parser->input->bad_rows > 0) &&
@@ -92,7 +92,8 @@ static bool shows_rows(const struct pairs_parser *parser, char next)
     return parser->in_array && next != '{' && next != ']';
 }
 
-static enum step take_next(struct pairs_parser *parser, struct window *window, struct error *err)
+static enum parse_step take_next(struct pairs_parser *parser, struct input_window *window,
+                                 struct error *err)
 {
     struct input *input = parser->input;
     char next = *window->at;
@@ -113,20 +114,20 @@ static enum step take_next(struct pairs_parser *parser, struct window *window, s
     } else {
         struct scanner scanner = json_row_scanner(input, window);
         scanner.problem = "expected an object of key to value";
-        return json_skip_invalid(input, window, &parser->place, &scanner, err);
+        return json_skip_malformed(input, window, &parser->place, &scanner, err);
     }
     window->at++;
     return STEP_ON;
 }
 
-static enum step pairs_step(void *context, struct input *input, struct window *window,
-                            struct error *err)
+static enum parse_step pairs_step(void *context, struct input *input, struct input_window *window,
+                                  struct error *err)
 {
     struct pairs_parser *parser = context;
     parser->input = input;
     parser->many_objects = input->format == &format_json_pairs;
     while (json_skip_gap(input, window, &parser->place) == STEP_ON) {
-        enum step step = take_next(parser, window, err);
+        enum parse_step step = take_next(parser, window, err);
         if (step != STEP_ON)
             return step;
         parser->place.shares_line = true;

@@ -1,44 +1,43 @@
 /*
- * Rows of a file nearly always have the same members in the same order. So the bytes that led up
- * to each value in the last row, such as `, "name": `, are kept with its column, and one vector
- * comparison with them replaces scanning, checking and looking up the name.
+ * Rows of a file nearly always have the same members in the same order. So the prefix of each
+ * value in the last row, such as `, "name": `, is kept with its column, and one vector comparison
+ * with it replaces scanning, checking and looking up the name.
  *
  * A row that matches throughout and needs no decoding is ready when its brace closes. Any other is
- * finished in a second pass, so that the sink never hears of the names in a malformed row.
+ * finished in a second pass, so that the sink never gets the column names of a malformed row.
  */
 #include "daemon/reader/json/row.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/reader/json/cell.h"
 #include "proto/vector.h"
 
-enum { LEAD_SIZE = 3 * VECTOR_SIZE };
+enum { PREFIX_SIZE = 3 * VECTOR_SIZE };
 
-struct member {
-    char lead[LEAD_SIZE];
-    uint32_t lead_size; /* 0 if it is too long to keep */
-    uint32_t lead_breaks;
+struct json_member {
+    char prefix[PREFIX_SIZE];
+    uint32_t prefix_size; /* 0 if it is too long to keep */
+    uint32_t prefix_breaks;
     uint32_t column;
     bool resolved;       /* `column` is known; until then `name` is */
     struct scanned name; /* only within the row that brought it */
 };
 
-/* What the first pass leaves to the second. Until then, a rough cell holds its text as written. */
-struct leftovers {
+/* What is left for the second pass. Until then, an undecoded cell holds its text as written. */
+struct json_second_pass {
     bool new_names;
-    bool rough_cells;
+    bool undecoded_cells;
 };
 
-static inline bool lead_matches(const struct member *member, const char *at, const char *end)
+static inline bool prefix_matches(const struct json_member *member, const char *at, const char *end)
 {
-    size_t size = member->lead_size;
+    size_t size = member->prefix_size;
     if (size - 1 < VECTOR_SIZE && end - at > VECTOR_SIZE) {
-        unsigned different = ~vector_mask(vector_load(at) == vector_load(member->lead));
+        unsigned different = ~vector_mask(vector_load(at) == vector_load(member->prefix));
         return (size_t)__builtin_ctz(different) >= size;
     }
-    return size && (size_t)(end - at) > size && memcmp(at, member->lead, size) == 0;
+    return size && (size_t)(end - at) > size && memcmp(at, member->prefix, size) == 0;
 }
 
 static bool make_room(struct json_row *row, size_t index, struct error *err)
@@ -52,7 +51,7 @@ static bool make_room(struct json_row *row, size_t index, struct error *err)
     if (!cells)
         return error_no_memory(err);
     row->cells = cells;
-    struct member *members = realloc(row->members, capacity * sizeof *members);
+    struct json_member *members = realloc(row->members, capacity * sizeof *members);
     if (!members)
         return error_no_memory(err);
     row->members = members;
@@ -60,17 +59,18 @@ static bool make_room(struct json_row *row, size_t index, struct error *err)
     return true;
 }
 
-static void learn_member(struct member *member, struct text lead, const struct scanned *name)
+static void learn_member(struct json_member *member, struct text prefix, const struct scanned *name)
 {
-    *member = (struct member){.name = *name, .lead_breaks = (uint32_t)count_line_breaks(lead)};
-    if (lead.size <= LEAD_SIZE) {
-        memcpy(member->lead, lead.data, lead.size);
-        member->lead_size = (uint32_t)lead.size;
+    *member =
+        (struct json_member){.name = *name, .prefix_breaks = (uint32_t)count_line_breaks(prefix)};
+    if (prefix.size <= PREFIX_SIZE) {
+        memcpy(member->prefix, prefix.data, prefix.size);
+        member->prefix_size = (uint32_t)prefix.size;
     }
 }
 
 static enum scan_result read_any_value(struct json_row *row, struct scanner *scanner,
-                                       struct cell *cell, struct leftovers *left)
+                                       struct cell *cell, struct json_second_pass *todo)
 {
     const char *start = scanner->at;
     struct scanned value;
@@ -80,7 +80,7 @@ static enum scan_result read_any_value(struct json_row *row, struct scanner *sca
     cell->text = value.text;
     cell->kind = json_cell_kind(&value);
     bool nested = value.kind == SCAN_ARRAY || value.kind == SCAN_OBJECT;
-    left->rough_cells |= nested || value.escaped;
+    todo->undecoded_cells |= nested || value.escaped;
     if (nested || *start <= ' ')
         row->line_breaks += count_line_breaks(text_between(start, scanner->at));
     return SCAN_OK;
@@ -88,7 +88,7 @@ static enum scan_result read_any_value(struct json_row *row, struct scanner *sca
 
 /* At least one byte is left. */
 static inline enum scan_result read_value(struct json_row *row, struct scanner *scanner,
-                                          struct cell *cell, struct leftovers *left)
+                                          struct cell *cell, struct json_second_pass *todo)
 {
     const char *at = scanner->at;
     if (*at == '"') {
@@ -100,7 +100,7 @@ static inline enum scan_result read_value(struct json_row *row, struct scanner *
             return SCAN_OK;
         }
     }
-    return read_any_value(row, scanner, cell, left);
+    return read_any_value(row, scanner, cell, todo);
 }
 
 static enum json_row_result result_of(enum scan_result result)
@@ -111,8 +111,8 @@ static enum json_row_result result_of(enum scan_result result)
 }
 
 /* Scans up to the value of a member that was not predicted, or past the closing brace. */
-static enum json_row_result read_lead(struct json_row *row, struct scanner *scanner, size_t index,
-                                      bool *closed, struct error *err)
+static enum json_row_result read_prefix(struct json_row *row, struct scanner *scanner, size_t index,
+                                        bool *closed, struct error *err)
 {
     const char *start = scanner->at;
     struct scanned name;
@@ -131,19 +131,19 @@ static enum json_row_result read_lead(struct json_row *row, struct scanner *scan
     return JSON_ROW_READ;
 }
 
-/* The members from the first on that are as predicted, kept, and hold plain text or digits. */
+/* The fast path: reads members while they are predicted, wanted, and plain text or digits. */
 static inline size_t read_plain_members(struct json_row *row, struct scanner *scanner)
 {
     const char *at = scanner->at;
     const char *end = scanner->end;
-    const struct member *member = row->members;
+    const struct json_member *member = row->members;
     struct cell *cell = row->cells;
     uint64_t line_breaks = 0;
     size_t count = 0;
     for (size_t predicted = row->predicted; count < predicted; count++, member++, cell++) {
-        if (!lead_matches(member, at, end) || member->column == COLUMN_IGNORED)
+        if (!prefix_matches(member, at, end) || member->column == COLUMN_IGNORED)
             break;
-        const char *start = at + member->lead_size;
+        const char *start = at + member->prefix_size;
         const char *stop = start;
         if (*start == '"') {
             stop = skip_plain_ascii(start + 1, end);
@@ -157,7 +157,7 @@ static inline size_t read_plain_members(struct json_row *row, struct scanner *sc
                 break;
             *cell = (struct cell){text_between(start, stop), member->column, CELL_NUMBER};
         }
-        line_breaks += member->lead_breaks;
+        line_breaks += member->prefix_breaks;
         at = stop;
     }
     scanner->at = at;
@@ -166,18 +166,18 @@ static inline size_t read_plain_members(struct json_row *row, struct scanner *sc
 }
 
 static enum json_row_result read_members(struct json_row *row, struct scanner *scanner,
-                                         struct leftovers *left, struct error *err)
+                                         struct json_second_pass *todo, struct error *err)
 {
     for (size_t i = row->count;; i++) {
         bool closed = scanner->at < scanner->end && *scanner->at == '}';
         if (closed) {
             scanner->at++;
         } else if (i < row->predicted &&
-                   lead_matches(&row->members[i], scanner->at, scanner->end)) {
-            scanner->at += row->members[i].lead_size;
+                   prefix_matches(&row->members[i], scanner->at, scanner->end)) {
+            scanner->at += row->members[i].prefix_size;
         } else {
-            enum json_row_result result = read_lead(row, scanner, i, &closed, err);
-            left->new_names |= !closed;
+            enum json_row_result result = read_prefix(row, scanner, i, &closed, err);
+            todo->new_names |= !closed;
             if (result != JSON_ROW_READ)
                 return result;
         }
@@ -185,10 +185,10 @@ static enum json_row_result read_members(struct json_row *row, struct scanner *s
             row->count = i;
             return JSON_ROW_READ;
         }
-        row->line_breaks += row->members[i].lead_breaks;
+        row->line_breaks += row->members[i].prefix_breaks;
         row->cells[i].column = row->members[i].column;
-        left->rough_cells |= row->members[i].column == COLUMN_IGNORED;
-        enum scan_result result = read_value(row, scanner, &row->cells[i], left);
+        todo->undecoded_cells |= row->members[i].column == COLUMN_IGNORED;
+        enum scan_result result = read_value(row, scanner, &row->cells[i], todo);
         if (result != SCAN_OK)
             return result_of(result);
     }
@@ -197,7 +197,7 @@ static enum json_row_result read_members(struct json_row *row, struct scanner *s
 static bool resolve_names(struct json_row *row, struct buffer scratch, struct error *err)
 {
     for (size_t i = 0; i < row->count; i++) {
-        struct member *member = &row->members[i];
+        struct json_member *member = &row->members[i];
         if (member->resolved)
             continue;
         struct text name = scanned_text(&member->name, &scratch);
@@ -225,7 +225,7 @@ static void decode_cells(struct json_row *row, struct buffer *scratch)
     row->count = kept;
 }
 
-/* The member may be a predicted one, whose name is only in the row's text. */
+/* Scans the row again for the name, since a predicted member does not keep its own. */
 static bool refuse_conflict(struct json_row *row, struct scanner again, uint32_t column,
                             struct error *err)
 {
@@ -258,7 +258,7 @@ static bool finish_row(struct json_row *row, const struct scanner *whole, bool n
     uint32_t conflict;
     if (!input_drop_repeats(row->input, row->cells, &row->count, &conflict, err))
         return false;
-    /* Only members without a repeat predict, so a predicted row needs no such check. */
+    /* A row that repeats a column predicts nothing, so predicted rows need no check for repeats. */
     row->predicted = row->count == with_repeats ? members : 0;
     return conflict == COLUMN_IGNORED || refuse_conflict(row, *whole, conflict, err);
 }
@@ -266,14 +266,14 @@ static bool finish_row(struct json_row *row, const struct scanner *whole, bool n
 static __attribute__((noinline)) enum json_row_result
 read_rest(struct json_row *row, struct scanner *scanner, const char *start, struct error *err)
 {
-    struct leftovers left = {false, false};
-    enum json_row_result result = read_members(row, scanner, &left, err);
-    if (left.new_names)
+    struct json_second_pass todo = {false, false};
+    enum json_row_result result = read_members(row, scanner, &todo, err);
+    if (todo.new_names)
         row->predicted = 0;
-    if (result != JSON_ROW_READ || !(left.new_names || left.rough_cells))
+    if (result != JSON_ROW_READ || !(todo.new_names || todo.undecoded_cells))
         return result;
     struct scanner whole = {.at = start, .end = scanner->at, .max_nesting = scanner->max_nesting};
-    return finish_row(row, &whole, left.new_names, err) ? JSON_ROW_READ : JSON_ROW_FAILED;
+    return finish_row(row, &whole, todo.new_names, err) ? JSON_ROW_READ : JSON_ROW_FAILED;
 }
 
 enum json_row_result json_row_read(struct json_row *row, struct scanner *scanner, struct error *err)

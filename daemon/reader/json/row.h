@@ -1,18 +1,18 @@
-/* One JSON object to the cells of a row. */
+/* Turns one JSON object into the cells of a row. */
 #pragma once
 
 #include "daemon/reader/input.h"
 #include "daemon/reader/json/column_cache.h"
 #include "proto/json_scan.h"
 
-/* Starts as zeros and `input`. */
+/* Starts as zeros, except for `input`. */
 struct json_row {
     struct input *input;
     struct cell *cells; /* with room for one more */
     size_t count;
     uint64_t line_breaks; /* within the object */
 
-    struct member *members; /* of the last object, as a prediction of the next */
+    struct json_member *members; /* of the last object, as a prediction of the next */
     size_t predicted;
     size_t capacity;
     struct column_cache columns;
@@ -26,7 +26,8 @@ enum json_row_result {
 };
 
 /* A scanner for the members of a row that starts the window. */
-static inline struct scanner json_row_scanner(const struct input *input, const struct window *row)
+static inline struct scanner json_row_scanner(const struct input *input,
+                                              const struct input_window *row)
 {
     uint64_t nesting = input->limits->nesting;
     nesting = nesting < SCAN_DEEPEST ? nesting : SCAN_DEEPEST;
@@ -41,3 +42,33 @@ enum json_row_result json_row_read(struct json_row *row, struct scanner *scanner
                                    struct error *err);
 
 void json_row_free(struct json_row *row);
+
+static inline enum cell_kind json_cell_kind(const struct scanned *value)
+{
+    switch (value->kind) {
+    case SCAN_STRING:
+        return value->escaped ? CELL_TEXT : CELL_PLAIN;
+    case SCAN_NUMBER:
+        return CELL_NUMBER;
+    case SCAN_NULL:
+        return CELL_NULL;
+    default:
+        return CELL_JSON;
+    }
+}
+
+/* A scanned value as a cell. `scratch` needs room for twice its text, so as not to move. */
+static inline struct cell json_cell(const struct scanned *value, uint32_t column,
+                                    struct buffer *scratch)
+{
+    struct cell cell = {value->text, column, json_cell_kind(value)};
+    size_t start = scratch->size;
+    if (cell.kind == CELL_TEXT)
+        scanned_append_text(scratch, value);
+    else if (cell.kind == CELL_JSON)
+        scanned_append_json(scratch, value);
+    else
+        return cell;
+    cell.text = (struct text){scratch->data + start, scratch->size - start};
+    return cell;
+}

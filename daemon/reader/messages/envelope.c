@@ -2,12 +2,12 @@
 
 #include "proto/utf8.h"
 
-/* A zero byte, and a schema's id in four bytes. */
+/* Confluent's frame is a zero byte, then a schema's id in four bytes. */
 enum { FRAME_SIZE = 5 };
 
-/* The members that tell an envelope. One that is absent has NULL in `text.data`. */
-struct signs {
-    size_t members;
+/* The members by which envelopes are recognised. An absent one has NULL in `text.data`. */
+struct envelope_members {
+    size_t count;
     struct scanned schema, payload, op, before, after, source, deleted;
 };
 
@@ -29,44 +29,44 @@ static struct scanner deep_scanner(struct text json)
     return scanner;
 }
 
-static struct scanned *sign_named(struct signs *signs, struct text name)
+static struct scanned *member_named(struct envelope_members *members, struct text name)
 {
-    return text_is(name, "schema")      ? &signs->schema
-           : text_is(name, "payload")   ? &signs->payload
-           : text_is(name, "op")        ? &signs->op
-           : text_is(name, "before")    ? &signs->before
-           : text_is(name, "after")     ? &signs->after
-           : text_is(name, "source")    ? &signs->source
-           : text_is(name, "__deleted") ? &signs->deleted
+    return text_is(name, "schema")      ? &members->schema
+           : text_is(name, "payload")   ? &members->payload
+           : text_is(name, "op")        ? &members->op
+           : text_is(name, "before")    ? &members->before
+           : text_is(name, "after")     ? &members->after
+           : text_is(name, "source")    ? &members->source
+           : text_is(name, "__deleted") ? &members->deleted
                                         : NULL;
 }
 
 /* The scanner is past an opening brace. False if no whole object follows. */
-static bool scan_signs(struct scanner *scanner, struct signs *signs)
+static bool scan_members(struct scanner *scanner, struct envelope_members *members)
 {
     struct scanned name;
     struct scanned value;
     enum scan_result result;
-    while ((result = scan_member(scanner, !signs->members, &name)) == SCAN_OK &&
+    while ((result = scan_member(scanner, !members->count, &name)) == SCAN_OK &&
            scan_value(scanner, &value) == SCAN_OK) {
-        struct scanned *sign = sign_named(signs, name.text);
-        if (sign)
-            *sign = value;
-        signs->members++;
+        struct scanned *member = member_named(members, name.text);
+        if (member)
+            *member = value;
+        members->count++;
     }
     return result == SCAN_END;
 }
 
-static struct signs signs_of(struct scanned value)
+static struct envelope_members members_of(struct scanned value)
 {
-    struct signs signs = {0};
+    struct envelope_members members = {0};
     struct scanner scanner = deep_scanner(value.text);
     if (value.kind == SCAN_OBJECT && scan_take(&scanner, '{'))
-        scan_signs(&scanner, &signs);
-    return signs;
+        scan_members(&scanner, &members);
+    return members;
 }
 
-/* No schema has the id 0, but a small integer in binary starts with five zeros. */
+/* Five zeros are no frame: no schema has the id 0, but a small binary integer starts that way. */
 static bool is_framed(struct text bytes)
 {
     return bytes.size >= FRAME_SIZE && !bytes.data[0] &&
@@ -78,7 +78,7 @@ static bool is_control(char byte)
     return (unsigned char)byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r';
 }
 
-/* Small binary records are often valid UTF-8. Protobuf's commonest first byte is a line feed. */
+/* Small binary messages are often valid UTF-8. Protobuf's commonest first byte is a line feed. */
 static bool looks_binary(struct text bytes)
 {
     return (bytes.size > 0 && is_control(bytes.data[0])) ||
@@ -101,16 +101,16 @@ static bool open_frame(struct text bytes, const char *part, bool as_text, struct
     return true;
 }
 
-/* `*broken` says why text that starts like a JSON object is none, or is NULL. */
+/* `*broken` says why text that starts like a JSON object is not one, or is NULL. */
 static bool open_bytes(struct text bytes, const char *part, bool as_text, struct scanned *content,
-                       struct signs *signs, const char **broken, struct error *err)
+                       struct envelope_members *members, const char **broken, struct error *err)
 {
-    *signs = (struct signs){0};
+    *members = (struct envelope_members){0};
     *broken = NULL;
     if (is_framed(bytes)) {
         if (!open_frame(bytes, part, as_text, content, err))
             return false;
-        *signs = signs_of(*content);
+        *members = members_of(*content);
         return true;
     }
     if (!as_text && looks_binary(bytes))
@@ -130,60 +130,61 @@ static bool open_bytes(struct text bytes, const char *part, bool as_text, struct
         return true;
     const char *start = scanner.at - 1;
     bool has_name = scan_peek(&scanner) == '"';
-    struct signs found = {0};
-    if (!scan_signs(&scanner, &found)) {
+    struct envelope_members found = {0};
+    if (!scan_members(&scanner, &found)) {
         *broken = has_name ? scanner.problem : NULL;
     } else if (scan_peek(&scanner) < 0) {
         *content = (struct scanned){SCAN_OBJECT, false, text_between(start, scanner.end)};
-        *signs = found;
+        *members = found;
     }
     return true;
 }
 
-static bool has_schema_and_payload(const struct signs *signs)
+static bool has_schema_and_payload(const struct envelope_members *members)
 {
-    return signs->members == 2 && is_object_or_null(signs->schema) && is_present(signs->payload);
+    return members->count == 2 && is_object_or_null(members->schema) &&
+           is_present(members->payload);
 }
 
-static bool has_only_payload(const struct signs *signs)
+static bool has_only_payload(const struct envelope_members *members)
 {
-    return signs->members == 1 && signs->payload.kind == SCAN_OBJECT;
+    return members->count == 1 && members->payload.kind == SCAN_OBJECT;
 }
 
 bool envelope_open_key(struct text key, bool as_text, struct scanned *content, struct error *err)
 {
-    struct signs signs;
+    struct envelope_members members;
     const char *broken;
-    if (!open_bytes(key, "key", as_text, content, &signs, &broken, err))
+    if (!open_bytes(key, "key", as_text, content, &members, &broken, err))
         return false;
-    if (has_schema_and_payload(&signs) || has_only_payload(&signs))
-        *content = signs.payload;
+    if (has_schema_and_payload(&members) || has_only_payload(&members))
+        *content = members.payload;
     return true;
 }
 
 /* A row of the user's own may well have a column that is called `op`, `source` or `after`. */
-static bool is_change_event(const struct signs *signs)
+static bool is_change_event(const struct envelope_members *members)
 {
-    struct text op = signs->op.text;
-    if (signs->op.kind != SCAN_STRING || op.size != 1)
+    struct text op = members->op.text;
+    if (members->op.kind != SCAN_STRING || op.size != 1)
         return false;
-    if (is_present(signs->before) || is_present(signs->after))
-        return signs->source.kind == SCAN_OBJECT ||
+    if (is_present(members->before) || is_present(members->after))
+        return members->source.kind == SCAN_OBJECT ||
                (strchr("crudt", *op.data) &&
-                (is_object_or_null(signs->before) || is_object_or_null(signs->after)));
-    return strchr("dtm", *op.data) && signs->source.kind == SCAN_OBJECT;
+                (is_object_or_null(members->before) || is_object_or_null(members->after)));
+    return strchr("dtm", *op.data) && members->source.kind == SCAN_OBJECT;
 }
 
-static bool open_change_event(const struct signs *signs, struct envelope *envelope,
+static bool open_change_event(const struct envelope_members *members, struct envelope *envelope,
                               struct error *err)
 {
-    struct text op = signs->op.text;
-    envelope->content = signs->after;
+    struct text op = members->op.text;
+    envelope->content = members->after;
     envelope->action = text_is(op, "d")   ? ENVELOPE_DELETE
                        : text_is(op, "t") ? ENVELOPE_TRUNCATE
                        : text_is(op, "m") ? ENVELOPE_IGNORE
                                           : ENVELOPE_WRITE;
-    return envelope->action != ENVELOPE_WRITE || signs->after.kind == SCAN_OBJECT ||
+    return envelope->action != ENVELOPE_WRITE || members->after.kind == SCAN_OBJECT ||
            error_set(err, ERROR_BAD_ROW,
                      "the Debezium event has no object in `after`; have the connector send whole "
                      "rows, for MongoDB through ExtractNewDocumentState");
@@ -192,26 +193,26 @@ static bool open_change_event(const struct signs *signs, struct envelope *envelo
 bool envelope_open_payload(struct text payload, bool as_text, struct envelope *envelope,
                            struct error *err)
 {
-    struct signs signs;
+    struct envelope_members members;
     const char *broken;
-    if (!open_bytes(payload, "payload", as_text, &envelope->content, &signs, &broken, err))
+    if (!open_bytes(payload, "payload", as_text, &envelope->content, &members, &broken, err))
         return false;
     if (broken)
         return error_set(err, ERROR_BAD_ROW,
                          "the payload is broken JSON (%s); if it is meant as text, set `format` "
                          "to \"text\"",
                          broken);
-    if (has_schema_and_payload(&signs) || has_only_payload(&signs)) {
-        struct signs inner = signs_of(signs.payload);
-        if (has_schema_and_payload(&signs) || is_change_event(&inner)) {
-            envelope->content = signs.payload;
-            signs = inner;
+    if (has_schema_and_payload(&members) || has_only_payload(&members)) {
+        struct envelope_members inner = members_of(members.payload);
+        if (has_schema_and_payload(&members) || is_change_event(&inner)) {
+            envelope->content = members.payload;
+            members = inner;
         }
     }
-    if (is_change_event(&signs))
-        return open_change_event(&signs, envelope, err);
+    if (is_change_event(&members))
+        return open_change_event(&members, envelope, err);
     /* Debezium's transformation that flattens events can mark a deletion with `__deleted`. */
-    bool deletes = envelope->content.kind == SCAN_NULL || text_is(signs.deleted.text, "true");
+    bool deletes = envelope->content.kind == SCAN_NULL || text_is(members.deleted.text, "true");
     envelope->action = deletes ? ENVELOPE_DELETE : ENVELOPE_WRITE;
     return true;
 }

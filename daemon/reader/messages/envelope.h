@@ -1,4 +1,4 @@
-/* Takes off what producers wrap around a record's key and payload: Confluent's frame, Kafka
+/* Takes off what producers wrap around a message's key and payload: Confluent's frame, Kafka
  * Connect's `schema` and `payload`, and Debezium's change event. */
 #pragma once
 

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-bool record_key_init(struct record_key *key, const struct read_options *options, struct error *err)
+bool message_key_init(struct message_key *key, const struct read_options *options,
+                      struct error *err)
 {
     key->count = options->key.count ?: 1;
     key->cells = calloc(key->count, sizeof *key->cells);
@@ -35,7 +36,7 @@ static bool next_member(struct scanner *scanner, size_t index, struct scanned *n
 }
 
 /* The key column of that name, or the number of key columns. */
-static size_t place_of(const struct record_key *key, struct name_list columns, struct text name)
+static size_t place_of(const struct message_key *key, struct name_list columns, struct text name)
 {
     for (size_t place = 0; place < columns.count; place++)
         if (text_is(name, columns.names[place]))
@@ -51,8 +52,8 @@ static const char *separator_of(const struct read_options *options)
     return options->key_separator ?: "";
 }
 
-/* Makes the cells of `parts`. A part that is null leaves the record without a key. */
-static bool take_parts(struct record_key *key, const struct read_options *options,
+/* Makes the cells of `parts`. A part that is null leaves the message without a key. */
+static bool take_parts(struct message_key *key, const struct read_options *options,
                        struct error *err)
 {
     bool is_whole = true;
@@ -80,8 +81,8 @@ static bool take_parts(struct record_key *key, const struct read_options *option
     return true;
 }
 
-/* For one key column that is named after no member: it holds them all, in the key's order. */
-static bool join_members(struct record_key *key, const struct read_options *options,
+/* A single key column that is named after no member gets all members' values, joined in order. */
+static bool join_members(struct message_key *key, const struct read_options *options,
                          struct scanned object, struct error *err)
 {
     struct scanner scanner = members_of(object);
@@ -101,7 +102,7 @@ static bool join_members(struct record_key *key, const struct read_options *opti
     return !key->joined.failed || error_no_memory(err);
 }
 
-/* With only some of the members, two records' keys would be one, and delete each other's row. */
+/* If members were ignored, messages with different keys would replace each other's rows. */
 static bool refuse_members(struct error *err)
 {
     return error_set(err, ERROR_BAD_ROW,
@@ -109,7 +110,7 @@ static bool refuse_members(struct error *err)
                      "of the key's members there, or leave `key` out");
 }
 
-static bool read_object(struct record_key *key, const struct read_options *options,
+static bool read_object(struct message_key *key, const struct read_options *options,
                         struct scanned object, struct error *err)
 {
     struct scanner scanner = members_of(object);
@@ -136,8 +137,8 @@ static bool read_object(struct record_key *key, const struct read_options *optio
     return take_parts(key, options, err);
 }
 
-bool record_key_read(struct record_key *key, const struct read_options *options,
-                     struct scanned content, struct error *err)
+bool message_key_read(struct message_key *key, const struct read_options *options,
+                      struct scanned content, struct error *err)
 {
     buffer_clear(&key->joined);
     if (content.kind == SCAN_OBJECT)
@@ -149,7 +150,7 @@ bool record_key_read(struct record_key *key, const struct read_options *options,
     return take_parts(key, options, err);
 }
 
-void record_key_free(struct record_key *key)
+void message_key_free(struct message_key *key)
 {
     free(key->cells);
     free(key->parts);

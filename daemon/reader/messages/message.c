@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "daemon/reader/format.h"
-#include "daemon/reader/json/cell.h"
 #include "daemon/reader/json/row.h"
 #include "daemon/reader/messages/envelope.h"
 #include "daemon/reader/messages/key.h"
@@ -12,14 +11,14 @@
 /* What Debezium sends for a large PostgreSQL value that an update has left as it was. */
 #define UNSENT_VALUE "__debezium_unavailable_value"
 
-struct record_parser {
+struct message_parser {
     struct json_row row;
-    struct record_key key;
+    struct message_key key;
     struct region cells;
     bool always_text;
 };
 
-static bool find_key_columns(struct record_parser *parser, struct error *err)
+static bool find_key_columns(struct message_parser *parser, struct error *err)
 {
     struct input *input = parser->row.input;
     struct name_list names = input->options->key;
@@ -31,22 +30,22 @@ static bool find_key_columns(struct record_parser *parser, struct error *err)
     return true;
 }
 
-struct record_parser *record_parser_create(struct input *input, struct error *err)
+struct message_parser *message_parser_create(struct input *input, struct error *err)
 {
-    struct record_parser *parser = calloc(1, sizeof *parser);
+    struct message_parser *parser = calloc(1, sizeof *parser);
     if (!parser) {
         (void)error_no_memory(err);
         return NULL;
     }
     parser->row.input = input;
     parser->always_text = input->format == &format_text;
-    if (record_key_init(&parser->key, input->options, err) && find_key_columns(parser, err))
+    if (message_key_init(&parser->key, input->options, err) && find_key_columns(parser, err))
         return parser;
-    record_parser_free(parser);
+    message_parser_free(parser);
     return NULL;
 }
 
-static bool is_key_column(const struct record_key *key, uint32_t column)
+static bool is_key_column(const struct message_key *key, uint32_t column)
 {
     for (size_t i = 0; i < key->count; i++)
         if (key->cells[i].column == column)
@@ -54,8 +53,8 @@ static bool is_key_column(const struct record_key *key, uint32_t column)
     return false;
 }
 
-/* The record's key wins over the payload's, since a later removal goes by it. */
-static bool emit(struct record_parser *parser, const struct cell *values, size_t value_count,
+/* The message's key wins over key columns in the payload, since a tombstone has only the key. */
+static bool emit(struct message_parser *parser, const struct cell *values, size_t value_count,
                  struct error *err)
 {
     struct input *input = parser->row.input;
@@ -83,10 +82,10 @@ static bool refuse_depth(const struct input *input, struct error *err)
                      input->limits->nesting);
 }
 
-static bool emit_value(struct record_parser *parser, struct scanned value, struct error *err)
+static bool emit_value(struct message_parser *parser, struct scanned value, struct error *err)
 {
     struct input *input = parser->row.input;
-    struct window window = {value.text.data, value.text.data + value.text.size, true};
+    struct input_window window = {value.text.data, value.text.data + value.text.size, true};
     struct scanner scanner = json_row_scanner(input, &window);
     if (value.kind == SCAN_ARRAY && scan_value(&scanner, &value) != SCAN_OK)
         return refuse_depth(input, err);
@@ -102,29 +101,29 @@ static bool emit_value(struct record_parser *parser, struct scanned value, struc
     return emit(parser, &cell, 1, err);
 }
 
-static bool emit_object(struct record_parser *parser, struct text object, struct error *err)
+static bool emit_object(struct message_parser *parser, struct text object, struct error *err)
 {
     struct json_row *row = &parser->row;
-    struct window window = {object.data, object.data + object.size, true};
+    struct input_window window = {object.data, object.data + object.size, true};
     struct scanner scanner = json_row_scanner(row->input, &window);
     enum json_row_result result = json_row_read(row, &scanner, err);
     if (result == JSON_ROW_READ)
         return emit(parser, row->cells, row->count, err);
-    /* Opening the envelope has checked the syntax. */
+    /* Opening the envelope has checked the syntax, so only the depth can be wrong. */
     if (result != JSON_ROW_FAILED)
         return refuse_depth(row->input, err);
     err->code = err->code == ERROR_TOO_LARGE ? ERROR_BAD_ROW : err->code;
     return false;
 }
 
-static bool read_key(struct record_parser *parser, struct text key, struct error *err)
+static bool read_key(struct message_parser *parser, struct text key, struct error *err)
 {
     struct scanned content = {SCAN_NULL, false, TEXT("null")};
     return (!key.data || envelope_open_key(key, parser->always_text, &content, err)) &&
-           record_key_read(&parser->key, parser->row.input->options, content, err);
+           message_key_read(&parser->key, parser->row.input->options, content, err);
 }
 
-static bool open_payload(struct record_parser *parser, const struct text *payload,
+static bool open_payload(struct message_parser *parser, const struct text *payload,
                          struct envelope *envelope, struct error *err)
 {
     uint64_t limit = parser->row.input->limits->row;
@@ -135,13 +134,13 @@ static bool open_payload(struct record_parser *parser, const struct text *payloa
     return !payload || envelope_open_payload(*payload, parser->always_text, envelope, err);
 }
 
-static bool remove_key(struct record_parser *parser, struct error *err)
+static bool remove_key(struct message_parser *parser, struct error *err)
 {
     struct row_sink *sink = parser->row.input->sink;
     return !parser->key.whole.data || sink->remove(sink, parser->key.whole, err);
 }
 
-static bool apply_payload(struct record_parser *parser, const struct text *payload,
+static bool apply_payload(struct message_parser *parser, const struct text *payload,
                           struct message_outcome *outcome, struct error *err)
 {
     struct envelope envelope;
@@ -164,7 +163,7 @@ static bool apply_payload(struct record_parser *parser, const struct text *paylo
     }
 }
 
-/* Errors about rows start with a file and a line, which mean nothing for a record. */
+/* Errors about rows start with a file and a line, which mean nothing for a message. */
 static void drop_line(const struct input *input, struct error *err)
 {
     struct text message = text_of(err->message);
@@ -174,8 +173,8 @@ static void drop_line(const struct input *input, struct error *err)
         error_format(err, err->code, "%s", cause + 2);
 }
 
-static bool take_record(struct record_parser *parser, struct text key, const struct text *payload,
-                        struct message_outcome *outcome, struct error *err)
+static bool take_message(struct message_parser *parser, struct text key, const struct text *payload,
+                         struct message_outcome *outcome, struct error *err)
 {
     *outcome = (struct message_outcome){RECORD_DELETED, key};
     bool has_read_key = read_key(parser, key, err);
@@ -195,26 +194,27 @@ static bool take_record(struct record_parser *parser, struct text key, const str
     return !has_read_key || remove_key(parser, err);
 }
 
-bool record_parse(struct record_parser *parser, struct text key, const struct text *payload,
-                  struct message_outcome *outcome, struct error *err)
+bool message_parse(struct message_parser *parser, struct text key, const struct text *payload,
+                   struct message_outcome *outcome, struct error *err)
 {
-    bool going = take_record(parser, key, payload, outcome, err);
+    bool ok = take_message(parser, key, payload, outcome, err);
     parser->row.input->line++;
-    return going;
+    return ok;
 }
 
-void record_parser_free(struct record_parser *parser)
+void message_parser_free(struct message_parser *parser)
 {
     if (!parser)
         return;
     json_row_free(&parser->row);
-    record_key_free(&parser->key);
+    message_key_free(&parser->key);
     region_free(&parser->cells);
     free(parser);
 }
 
-static enum step text_step(void *parser, struct input *input, struct window *window,
-                           struct error *err)
+/* Format "text" is a setting for messages only, so it refuses every file. */
+static enum parse_step text_step(void *parser, struct input *input, struct input_window *window,
+                                 struct error *err)
 {
     (void)parser;
     (void)window;

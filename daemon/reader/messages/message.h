@@ -1,14 +1,14 @@
-/* The keyed records of a stream as rows; see reader_record. */
+/* Turns the keyed messages of a stream into rows; see reader_message. */
 #pragma once
 
 #include "daemon/reader/input.h"
 
-struct record_parser;
+struct message_parser;
 
-struct record_parser *record_parser_create(struct input *input, struct error *err);
+struct message_parser *message_parser_create(struct input *input, struct error *err);
 
-/* A record's number stands for its line. */
-bool record_parse(struct record_parser *parser, struct text key, const struct text *payload,
-                  struct message_outcome *outcome, struct error *err);
+/* The sink gets the message's number in place of a line number. */
+bool message_parse(struct message_parser *parser, struct text key, const struct text *payload,
+                   struct message_outcome *outcome, struct error *err);
 
-void record_parser_free(struct record_parser *parser);
+void message_parser_free(struct message_parser *parser);

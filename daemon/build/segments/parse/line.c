@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/build/segments/parse/line_hints.h"
+#include "daemon/build/segments/parse/hints.h"
 #include "proto/image/segments/id.h"
 #include "proto/utf8.h"
 #include "proto/vector.h"
@@ -24,7 +24,7 @@ struct text line_take_piece(struct text *rest, struct text separator)
 }
 
 /* Without the spaces and the quotes that a spreadsheet or a CSV writer puts around it. */
-static struct text bare(struct text field)
+static struct text unquote(struct text field)
 {
     if (field.size == 0 || (field.data[0] > '"' && field.data[field.size - 1] > '"'))
         return field;
@@ -106,7 +106,7 @@ static bool refuse_separator(const struct line_parser *parser, struct text line,
 static bool check_text_id(const struct line_parser *parser, struct text line, struct text id,
                           struct error *err)
 {
-    /* Any separator but a tab may have been found among the segments, past the real one. */
+    /* If id_separator is wrong and occurs among the segments, the real one is inside the id. */
     char likely = 0;
     if (!text_is(parser->id_separator, "\t"))
         likely = hint_separator_in_id(id);
@@ -115,7 +115,7 @@ static bool check_text_id(const struct line_parser *parser, struct text line, st
     return check_name(parser, id, "id", err);
 }
 
-/* A line with an id alone is the natural way to write no segments only in these two cases. */
+/* An id without id_separator is valid only under `ids_only`, or if both separators are equal. */
 static bool check_lone_id(const struct line_parser *parser, struct text line, struct error *err)
 {
     char likely = hint_separator(line);
@@ -127,7 +127,7 @@ static bool check_lone_id(const struct line_parser *parser, struct text line, st
     return refuse_separator(parser, line, likely, err);
 }
 
-/* Lists segments for as long as they are short and known, which also means clean. */
+/* The fast path, for short names that are known and so were checked. It reads the LINE_PADDING. */
 static struct text list_short_segments(struct collector *collector, struct text rest,
                                        char separator)
 {
@@ -156,7 +156,7 @@ static struct text list_known_segments(const struct line_parser *parser, struct 
         rest = list_short_segments(parser->collector, rest, parser->segment_separator.data[0]);
     while (rest.data) {
         struct text from = rest;
-        struct text name = bare(line_take_piece(&rest, parser->segment_separator));
+        struct text name = unquote(line_take_piece(&rest, parser->segment_separator));
         if (name.size == 0)
             continue;
         uint32_t number = segment_names_find(&parser->collector->names, name);
@@ -172,14 +172,14 @@ static bool list_new_segments(const struct line_parser *parser, struct text segm
                               struct error *err)
 {
     for (struct text rest = segments; rest.data;)
-        if (!check_name(parser, bare(line_take_piece(&rest, parser->segment_separator)), "segment",
-                        err))
+        if (!check_name(parser, unquote(line_take_piece(&rest, parser->segment_separator)),
+                        "segment", err))
             return false;
     if (!line_check_list(segments, parser->segment_separator, err))
         return false;
     for (struct text rest = segments; rest.data;)
         if (!line_list_segment(parser->collector,
-                               bare(line_take_piece(&rest, parser->segment_separator)), err))
+                               unquote(line_take_piece(&rest, parser->segment_separator)), err))
             return false;
     return true;
 }
@@ -189,9 +189,9 @@ static void watch_separator(struct line_parser *parser, struct text segments, ui
     struct text rest = segments;
     line_take_piece(&rest, parser->segment_separator);
     parser->file.has_segment_separator = rest.data != NULL;
-    if (!parser->file.doubtful_separator) {
-        parser->file.doubtful_separator = hint_separator_in_segment(segments);
-        parser->file.doubtful_line = number;
+    if (!parser->file.suspect_separator) {
+        parser->file.suspect_separator = hint_separator_in_segment(segments);
+        parser->file.suspect_line = number;
     }
 }
 
@@ -210,7 +210,7 @@ static bool read_segments(struct line_parser *parser, struct text segments, uint
     return true;
 }
 
-/* The first line may be one, and in files that were joined it comes again. */
+/* The first line may be a header, and concatenated files repeat it. */
 static bool is_header(struct line_parser *parser, struct text id, struct text segments)
 {
     if (parser->file.has_lines &&
@@ -224,7 +224,7 @@ static bool is_header(struct line_parser *parser, struct text id, struct text se
     return true;
 }
 
-/* Else segments would be served as ids, or a title as one. */
+/* Refuses a reversed header or one below a title: segments or the title would be served as ids. */
 static bool check_stray_header(struct text id, struct text segments, struct error *err)
 {
     bool reversed = hint_names_both_columns(segments, id);
@@ -245,8 +245,8 @@ static bool read_line(struct line_parser *parser, struct text line, uint64_t num
     while (line.size > 0 && line.data[0] == ' ')
         line = (struct text){line.data + 1, line.size - 1};
     struct text rest = line;
-    struct text id = bare(line_take_piece(&rest, parser->id_separator));
-    struct text segments = rest.data ? bare(rest) : TEXT("");
+    struct text id = unquote(line_take_piece(&rest, parser->id_separator));
+    struct text segments = rest.data ? unquote(rest) : TEXT("");
     if (id.size == 0) {
         collector->left_out.without_id += segments.size > 0;
         return true;
@@ -287,14 +287,14 @@ static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t cou
 static bool sink_close_file(struct row_sink *sink, struct error *err)
 {
     const struct line_parser *parser = CONTAINER_OF(sink, struct line_parser, sink);
-    if (parser->file.has_segment_separator || !parser->file.doubtful_separator ||
+    if (parser->file.has_segment_separator || !parser->file.suspect_separator ||
         !text_is(parser->segment_separator, ","))
         return true;
     error_format(err, ERROR_BAD_DATA,
                  "the segments look separated by %s, and no line has a comma between two; set "
                  "segment_separator",
-                 QUOTED(((struct text){&parser->file.doubtful_separator, 1})));
-    return error_wrap(err, "%s line %" PRIu64, parser->file.name, parser->file.doubtful_line);
+                 QUOTED(((struct text){&parser->file.suspect_separator, 1})));
+    return error_wrap(err, "%s line %" PRIu64, parser->file.name, parser->file.suspect_line);
 }
 
 void line_parser_init(struct line_parser *parser, struct collector *collector)

@@ -16,9 +16,9 @@ struct line_parser {
         char header_id[64];
         size_t header_id_size;
         bool has_segment_separator;
-        /* The first line with segments that look split at something else, and at what. */
-        uint64_t doubtful_line;
-        char doubtful_separator;
+        /* The first line whose segments seem to have another separator, and that separator. */
+        uint64_t suspect_line;
+        char suspect_separator;
     } file;
 };
 

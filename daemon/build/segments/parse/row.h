@@ -23,8 +23,8 @@ struct row_parser {
     struct buffer column_list; /* for a message */
 };
 
-void row_parser_init(struct row_parser *self, struct collector *collector);
+void row_parser_init(struct row_parser *parser, struct collector *collector);
 
 /* These two also take a parser of all zeros. The check fails if no file had the `value` column. */
-bool row_parser_check(const struct row_parser *self, struct error *err);
-void row_parser_free(struct row_parser *self);
+bool row_parser_check(const struct row_parser *parser, struct error *err);
+void row_parser_free(struct row_parser *parser);

@@ -5,9 +5,9 @@
  *     bytes   7,"a, b"\n8,c\n
  *     stops    ^^ ^  ^^  ^ ^
  *
- * Any surprise leaves the row untouched, for csv_rows.c to read it in full.
+ * A row with anything else in it is not consumed, and csv.c reads it the general way.
  */
-#include "daemon/reader/csv/plain.h"
+#include "daemon/reader/csv/fast_path.h"
 
 #include <stdlib.h>
 
@@ -16,12 +16,12 @@
 
 enum { BLOCK_SIZE = 4 * VECTOR_SIZE };
 
-struct plain_field {
+struct csv_fast_field {
     struct cell *cell; /* a spare one if the field goes to no column */
     enum cell_kind quoted_empty;
 };
 
-struct stops {
+struct csv_stops {
     const char *block;
     const char *end;
     uint64_t bits;
@@ -29,29 +29,29 @@ struct stops {
     char delimiter;
 };
 
-bool csv_plain_init(struct csv_plain *plain, const struct csv_columns *columns,
-                    const struct csv_dialect *dialect)
+bool csv_fast_path_init(struct csv_fast_path *fast, const struct csv_columns *columns,
+                        const struct csv_dialect *dialect)
 {
-    *plain = (struct csv_plain){
+    *fast = (struct csv_fast_path){
         .columns = columns, .delimiter = *dialect->delimiter.data, .quoting = dialect->quoting};
-    if (dialect->delimiter.size != 1 || columns->repeats)
+    if (dialect->delimiter.size != 1 || columns->has_duplicates)
         return true;
-    plain->fields = calloc(columns->width, sizeof *plain->fields);
-    plain->cells = calloc(columns->pick_count + 1, sizeof *plain->cells);
-    if (!plain->fields || !plain->cells)
+    fast->fields = calloc(columns->width, sizeof *fast->fields);
+    fast->cells = calloc(columns->mapping_count + 1, sizeof *fast->cells);
+    if (!fast->fields || !fast->cells)
         return false;
-    struct cell *spare = &plain->cells[columns->pick_count];
+    struct cell *spare = &fast->cells[columns->mapping_count];
     for (size_t i = 0; i < columns->width; i++)
-        plain->fields[i].cell = spare;
-    for (size_t i = 0; i < columns->pick_count; i++) {
-        struct csv_pick pick = columns->picks[i];
-        if (plain->fields[pick.field].cell != spare) {
-            csv_plain_free(plain);
+        fast->fields[i].cell = spare;
+    for (size_t i = 0; i < columns->mapping_count; i++) {
+        struct csv_mapping mapping = columns->mappings[i];
+        if (fast->fields[mapping.field].cell != spare) {
+            csv_fast_path_free(fast);
             return true;
         }
-        plain->cells[i].column = pick.column;
-        plain->fields[pick.field] =
-            (struct plain_field){&plain->cells[i], pick.is_key ? CELL_BLANK : CELL_PLAIN};
+        fast->cells[i].column = mapping.column;
+        fast->fields[mapping.field] =
+            (struct csv_fast_field){&fast->cells[i], mapping.is_key ? CELL_BLANK : CELL_PLAIN};
     }
     return true;
 }
@@ -62,7 +62,7 @@ static inline uint64_t stops_in(byte_vector bytes, char delimiter)
                        ((bytes & ~0x1F) == 0));
 }
 
-static inline bool load_block(struct stops *stops, const char *block)
+static inline bool load_block(struct csv_stops *stops, const char *block)
 {
     if (stops->end - block < BLOCK_SIZE)
         return false;
@@ -80,7 +80,7 @@ static inline bool load_block(struct stops *stops, const char *block)
 }
 
 /* NULL once less than a block is left. */
-static inline __attribute__((always_inline)) const char *next_stop(struct stops *stops)
+static inline __attribute__((always_inline)) const char *next_stop(struct csv_stops *stops)
 {
     while (!stops->bits) {
         if (!load_block(stops, stops->block + BLOCK_SIZE))
@@ -92,8 +92,9 @@ static inline __attribute__((always_inline)) const char *next_stop(struct stops 
 }
 
 /* Fills the field's cell, and gives the stop that should end it; or NULL. */
-static inline const char *take_field(const struct csv_plain *plain, const struct plain_field *field,
-                                     struct stops *stops, const char *start)
+static inline const char *take_field(const struct csv_fast_path *fast,
+                                     const struct csv_fast_field *field, struct csv_stops *stops,
+                                     const char *start)
 {
     const char *stop = next_stop(stops);
     if (!stop)
@@ -106,14 +107,14 @@ static inline const char *take_field(const struct csv_plain *plain, const struct
         field->cell->kind = text.size ? CELL_PLAIN : CELL_BLANK;
         return stop;
     }
-    if (*start != '"' || !plain->quoting) {
+    if (*start != '"' || !fast->quoting) {
         field->cell->text = text_between(start, stop);
         field->cell->kind = CELL_BLANK;
         return stop;
     }
     do {
         stop = next_stop(stops);
-    } while (stop && *stop == plain->delimiter && *stop >= ' ' && *stop != '\\');
+    } while (stop && *stop == fast->delimiter && *stop >= ' ' && *stop != '\\');
     if (!stop || *stop != '"' || next_stop(stops) != stop + 1)
         return NULL;
     field->cell->text = text_between(start + 1, stop);
@@ -122,14 +123,14 @@ static inline const char *take_field(const struct csv_plain *plain, const struct
 }
 
 /* The start of the next row, or NULL if this one is not plain. */
-static inline const char *split_row(const struct csv_plain *plain, struct stops *stops,
+static inline const char *split_row(const struct csv_fast_path *fast, struct csv_stops *stops,
                                     const char *start, uint64_t longest)
 {
-    const struct plain_field *last = plain->fields + plain->columns->width - 1;
+    const struct csv_fast_field *last = fast->fields + fast->columns->width - 1;
     size_t text_size = 0;
     const char *at = start;
-    for (const struct plain_field *field = plain->fields;; field++, at++) {
-        at = take_field(plain, field, stops, at);
+    for (const struct csv_fast_field *field = fast->fields;; field++, at++) {
+        at = take_field(fast, field, stops, at);
         if (!at)
             return NULL;
         text_size += field->cell->text.size;
@@ -141,7 +142,7 @@ static inline const char *split_row(const struct csv_plain *plain, struct stops 
     struct text row = text_between(start, at);
     if (*at != '\n' && (*at++ != '\r' || next_stop(stops) != at || *at != '\n'))
         return NULL;
-    bool blank_or_header = text_size == 0 || text_size == plain->columns->names_size;
+    bool blank_or_header = text_size == 0 || text_size == fast->columns->names_size;
     if (blank_or_header || row.size > longest)
         return NULL;
     if (start < stops->ascii_from && (*start == '\xEF' || utf8_valid_prefix(row) < row.size))
@@ -149,15 +150,15 @@ static inline const char *split_row(const struct csv_plain *plain, struct stops 
     return at + 1;
 }
 
-bool csv_plain_take(const struct csv_plain *plain, struct input *input, struct window *window,
-                    struct error *err)
+bool csv_fast_path_take(const struct csv_fast_path *fast, struct input *input,
+                        struct input_window *window, struct error *err)
 {
-    struct stops stops = {
-        .end = window->end, .ascii_from = window->at, .delimiter = plain->delimiter};
-    if (!plain->fields || input->line == 1 || !load_block(&stops, window->at))
+    struct csv_stops stops = {
+        .end = window->end, .ascii_from = window->at, .delimiter = fast->delimiter};
+    if (!fast->fields || input->line == 1 || !load_block(&stops, window->at))
         return true;
-    for (const char *next; (next = split_row(plain, &stops, window->at, input->limits->row));) {
-        if (!input_emit(input, plain->cells, plain->columns->pick_count, err))
+    for (const char *next; (next = split_row(fast, &stops, window->at, input->limits->row));) {
+        if (!input_emit(input, fast->cells, fast->columns->mapping_count, err))
             return false;
         input->line++;
         window->at = next;
@@ -165,9 +166,9 @@ bool csv_plain_take(const struct csv_plain *plain, struct input *input, struct w
     return true;
 }
 
-void csv_plain_free(struct csv_plain *plain)
+void csv_fast_path_free(struct csv_fast_path *fast)
 {
-    free(plain->fields);
-    free(plain->cells);
-    *plain = (struct csv_plain){0};
+    free(fast->fields);
+    free(fast->cells);
+    *fast = (struct csv_fast_path){0};
 }

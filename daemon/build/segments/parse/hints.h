@@ -1,4 +1,4 @@
-/* Telling headers and wrong separators from data. */
+/* Heuristics that tell a header from data, and guess the separator that a line really has. */
 #pragma once
 
 #include "proto/text.h"
@@ -6,7 +6,7 @@
 /* Whether the two parts of a file's first line are column names. */
 bool hint_is_header(struct text id, struct text segments);
 
-/* Surer than that, so it holds on any line. */
+/* Whether both parts are usual column names, which is evidence enough on any line. */
 bool hint_names_both_columns(struct text id, struct text segments);
 
 /* The separator that the line seems to be written with, or 0. */

@@ -1,7 +1,7 @@
 /*
- * A byte chooses the settings, and the rest is records that each end in `|`, with `=` after the
- * key. No record may end the load as a bad row, every row is JSON, and the last record's key has a
- * row exactly if that record wrote one.
+ * A byte chooses the settings, and the rest is messages that each end in `|`, with `=` after the
+ * key. No message may end the load as a bad row, every row is JSON, and the last message's key has
+ * a row exactly if that message wrote one.
  */
 #include <stdlib.h>
 
@@ -39,20 +39,20 @@ static struct text copy_of(struct text text)
     return (struct text){copy ? memcpy(copy, text.data, text.size) : NULL, text.size};
 }
 
-struct last_record {
+struct last_message {
     struct buffer key;
     bool has_key;
     bool has_row;
 };
 
-static bool feed(struct reader *reader, struct text input, struct last_record *last,
+static bool feed(struct reader *reader, struct text input, struct last_message *last,
                  struct error *err)
 {
     bool going = true;
-    for (struct text record, key; going && text_split(&input, '|', &record);) {
-        text_split(&record, '=', &key);
+    for (struct text message, key; going && text_split(&input, '|', &message);) {
+        text_split(&message, '=', &key);
         key = copy_of(key);
-        struct text payload = copy_of(record);
+        struct text payload = copy_of(message);
         struct message_outcome outcome;
         going = reader_message(reader, key, payload.data ? &payload : NULL, &outcome, err);
         REQUIRE(going || err->code != ERROR_BAD_ROW);
@@ -69,7 +69,7 @@ static bool feed(struct reader *reader, struct text input, struct last_record *l
     return going;
 }
 
-static void check_table(const struct image *table, const struct last_record *last)
+static void check_table(const struct image *table, const struct last_message *last)
 {
     struct buffer out = {0};
     struct row_cursor cursor = {0};
@@ -97,7 +97,7 @@ void fuzz(struct text input)
     struct reader *reader =
         reader_create(&loaded.options, &loaded.limits, builder_sink(builder), err);
     REQUIRE(reader);
-    struct last_record last = {0};
+    struct last_message last = {0};
     struct builder_counts counts;
     size_t size;
     if (reader_open_file(reader, "topic", err) && feed(reader, input, &last, err) &&

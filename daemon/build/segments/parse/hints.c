@@ -1,4 +1,4 @@
-#include "daemon/build/segments/parse/line_hints.h"
+#include "daemon/build/segments/parse/hints.h"
 
 #include <ctype.h>
 

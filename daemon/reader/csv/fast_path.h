@@ -1,0 +1,22 @@
+/* Reads the plain CSV rows: those that are well formed and need no decoding, as nearly all are. */
+#pragma once
+
+#include "daemon/reader/csv/columns.h"
+
+struct csv_fast_path {
+    struct csv_fast_field *fields; /* NULL if this file's rows never qualify */
+    struct cell *cells;
+    const struct csv_columns *columns;
+    char delimiter;
+    bool quoting;
+};
+
+/* False without memory. */
+bool csv_fast_path_init(struct csv_fast_path *fast, const struct csv_columns *columns,
+                        const struct csv_dialect *dialect);
+
+/* Consumes rows up to the first that is not plain, or that is close to the window's end. */
+bool csv_fast_path_take(const struct csv_fast_path *fast, struct input *input,
+                        struct input_window *window, struct error *err);
+
+void csv_fast_path_free(struct csv_fast_path *fast);
