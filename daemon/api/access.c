@@ -23,7 +23,8 @@ static struct text without_port(struct text host)
     return size && host.data[size - 1] == ':' ? (struct text){host.data, size - 1} : host;
 }
 
-/* A web page can point a name of its own at loopback, but its requests then carry that name. */
+/* Guards against DNS rebinding: a web page can point a name of its own at loopback, but its
+ * requests then carry that name as their Host. */
 static bool host_is_safe(struct text host)
 {
     host = without_port(host);
@@ -46,7 +47,7 @@ static struct text bearer_token(struct text authorization)
         text_between(authorization.data + scheme.size, authorization.data + authorization.size));
 }
 
-/* Takes the same time whatever is offered, of whatever length. */
+/* Runs in constant time, so that timing reveals neither the bytes nor the length of the token. */
 static bool token_matches(const char *token, struct text offered)
 {
     if (!token)

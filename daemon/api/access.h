@@ -1,4 +1,4 @@
-/* Who may use a route. */
+/* Who may use a route: checks of the Host header and the bearer token. Called on event loops. */
 #pragma once
 
 #include "daemon/http/exchange.h"

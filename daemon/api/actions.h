@@ -1,41 +1,31 @@
-/* What the routes do, by the file that does it. */
+/* The actions that the table of routes in api.c names, and what they share, by defining file. */
 #pragma once
 
 #include "daemon/api/call.h"
 
-extern const struct action lookup_action;  /* lookup.c */
-extern const struct action batch_action;   /* batch.c */
-extern const struct action reverse_action; /* reverse.c */
-extern const struct action diff_action;    /* diff.c */
-extern const struct action metrics_action; /* metrics.c */
-
-/* export.c, fetch.c */
-extern const struct action export_action;
-extern const struct action fetch_action;
+/* queries.c */
+extern const struct action lookup_action, batch_action, reverse_action, export_action, fetch_action,
+    diff_action, segments_action, audience_action, report_action;
 
 /* tables.c */
-extern const struct action tables_action;
-extern const struct action status_action;
-extern const struct action versions_action;
+extern const struct action tables_action, status_action, versions_action;
+
+/* Reading a status may block, so these are for workers. The second lends `respond` every table's.
+ */
+typedef enum call_step statuses_responder(struct call *call, const struct table_status *statuses,
+                                          size_t count);
+enum call_step tables_respond_status(struct call *call, struct table *table, int http_status);
+enum call_step tables_respond_from_all(struct call *call, statuses_responder *respond);
 
 /* admin.c */
-extern const struct action define_action;
-extern const struct action drop_action;
-extern const struct action reload_action;
-extern const struct action pin_action;
-extern const struct action unpin_action;
-extern const struct action erase_action;
+extern const struct action define_action, drop_action, reload_action, pin_action, unpin_action,
+    erase_action;
 
-/* health.c */
-extern const struct action alive_action;
-extern const struct action ready_action;
-extern const struct action health_action;
+/* health.c, metrics.c */
+extern const struct action alive_action, ready_action, health_action, metrics_action;
+
+/* Whether /v1/health lists a problem for the table. */
+bool health_is_degraded(const struct table_status *status, int64_t now);
 
 /* assets.c */
-extern const struct action console_action;
-extern const struct action openapi_action;
-
-/* segments.c */
-extern const struct action segments_action;
-extern const struct action audience_action;
-extern const struct action report_action;
+extern const struct action console_action, openapi_action;

@@ -9,7 +9,7 @@
 struct route {
     enum http_verb verb; /* GET serves HEAD too */
     enum access access;
-    const char *pattern; /* {table} is one segment; any other {name} is all that is left */
+    const char *pattern; /* {table} is one path segment; any other {name} is the rest */
     const struct action *action;
 };
 
@@ -50,14 +50,15 @@ static const char *const verb_names[] = {
     [VERB_DELETE] = "DELETE",
 };
 
-struct loop {
+/* Aligned so that no two event loops write to one cache line. */
+struct api_loop {
     alignas(64) struct call *spare;
 };
 
 struct api {
     struct catalog *catalog;
     unsigned loop_count;
-    struct loop loops[];
+    struct api_loop loops[];
 };
 
 static bool path_matches(const char *pattern, struct text path, struct path_parts *parts)
@@ -116,57 +117,44 @@ static void explain_no_route(struct http_exchange *exchange, struct error *err)
     buffer_free(&verbs);
 }
 
-/* So that no browser takes users' text in an answer for a page or a script. */
-static void forbid_sniffing(struct http_exchange *exchange)
+/* Refuses the request if it has no route or no access. Else starts its call, if `whole`. */
+static bool dispatch(struct api *api, struct http_exchange *exchange, bool whole)
 {
-    http_add_header(exchange, "X-Content-Type-Options", TEXT("nosniff"));
-}
-
-/* The route, or NULL when the request has been refused. */
-static const struct route *route_or_refuse(const struct api *api, struct http_exchange *exchange,
-                                           struct path_parts *parts)
-{
-    const struct route *route = find_route(http_request(exchange), parts);
-    struct error err;
-    if (access_check(catalog_settings(api->catalog), exchange, route ? route->access : ACCESS_READ,
-                     &err)) {
-        if (route)
-            return route;
-        explain_no_route(exchange, &err);
-    }
-    forbid_sniffing(exchange);
-    http_respond_error(exchange, &err);
-    return NULL;
-}
-
-static bool admit(void *context, struct http_exchange *exchange)
-{
-    struct api *api = context;
-    unsigned loop = http_request(exchange)->loop;
+    const struct http_request *request = http_request(exchange);
+    unsigned loop = request->loop;
     struct path_parts parts;
+    struct error err;
+    const struct route *route = find_route(request, &parts);
     catalog_enter(api->catalog, loop);
-    bool admitted = route_or_refuse(api, exchange, &parts) != NULL;
+    bool allowed = access_check(catalog_settings(api->catalog), exchange,
+                                route ? route->access : ACCESS_READ, &err);
+    if (allowed && !route)
+        explain_no_route(exchange, &err);
+    bool admitted = allowed && route;
+    /* So that no browser takes users' text in an answer for a page or a script. */
+    if (whole || !admitted)
+        http_add_header(exchange, "X-Content-Type-Options", TEXT("nosniff"));
+    if (!admitted)
+        http_respond_error(exchange, &err);
+    else if (whole)
+        call_start(&api->loops[loop].spare, api->catalog, exchange, route->action, parts);
     catalog_leave(api->catalog, loop);
     return admitted;
 }
 
+static bool admit(void *context, struct http_exchange *exchange)
+{
+    return dispatch(context, exchange, false);
+}
+
 static void handle(void *context, struct http_exchange *exchange)
 {
-    struct api *api = context;
-    unsigned loop = http_request(exchange)->loop;
-    struct path_parts parts;
-    catalog_enter(api->catalog, loop);
-    const struct route *route = route_or_refuse(api, exchange, &parts);
-    if (route) {
-        forbid_sniffing(exchange);
-        call_start(&api->loops[loop].spare, api->catalog, exchange, route->action, parts);
-    }
-    catalog_leave(api->catalog, loop);
+    dispatch(context, exchange, true);
 }
 
 struct api *api_create(struct catalog *catalog, unsigned loops, struct error *err)
 {
-    size_t size = sizeof(struct api) + loops * sizeof(struct loop);
+    size_t size = sizeof(struct api) + loops * sizeof(struct api_loop);
     struct api *api = aligned_alloc(alignof(struct api), size);
     if (!api) {
         (void)error_no_memory(err);

@@ -1,4 +1,5 @@
-/* The routes: what ties the HTTP server to the catalog. */
+/* The HTTP API: a handler for the server's event loops that routes requests to the catalog and to
+ * queries. The main thread creates and frees it; the catalog must outlive it. */
 #pragma once
 
 #include "daemon/catalog/catalog.h"

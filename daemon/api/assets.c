@@ -1,6 +1,5 @@
 /* The files that are embedded in the program: the console and the API's description. */
 #include "daemon/api/actions.h"
-#include "daemon/api/etag.h"
 
 #define HTML "text/html; charset=utf-8"
 #define CSS "text/css; charset=utf-8"
@@ -59,7 +58,8 @@ static const struct asset console_files[] = {
 #undef X
 };
 
-/* Nothing inline, nothing from elsewhere, no frame around it, and no text turned into markup. */
+/* The console shows users' data, so the browser is told to refuse inline code, other origins,
+ * framing, and any assignment of text to an HTML sink. */
 #define CONTENT_POLICY                                                                             \
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
@@ -70,7 +70,7 @@ static enum call_step respond_asset(struct call *call, const struct asset *asset
     struct text contents = {asset->start, (uintptr_t)asset->end - (uintptr_t)asset->start};
     http_add_header(call->exchange, "Content-Security-Policy", TEXT(CONTENT_POLICY));
     http_add_header(call->exchange, "Cache-Control", TEXT("no-cache"));
-    if (etag_add(call, text_of(asset->name), contents))
+    if (call_add_etag(call, text_of(asset->name), contents))
         return call_respond(call, 304, asset->content_type);
     buffer_append_text(call->out, contents);
     return call_respond(call, 200, asset->content_type);

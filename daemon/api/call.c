@@ -1,70 +1,71 @@
 #include "daemon/api/call.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/api/columns.h"
-#include "daemon/api/traffic.h"
+#include "proto/digest.h"
 #include "proto/percent.h"
-
-/* An idle call keeps no buffer larger than this. */
-enum { KEPT_CAPACITY = 256 << 10 };
 
 void call_free(struct call *call)
 {
     if (!call)
         return;
-    buffer_free(&call->scratch);
-    buffer_free(&call->text);
+    query_free(&call->query);
     buffer_free(&call->decoded);
-    buffer_free(&call->columns);
-    buffer_free(&call->state_store);
     free(call);
 }
 
-static void finish(struct call *call)
+static void finish(struct http_task *task)
 {
-    if (call->state && call->action->release)
-        call->action->release(call);
-    if (call->keys)
-        traffic_count(table_traffic(call->table, call->loop), call->keys, call->misses,
-                      (uint64_t)monotonic_ns() - call->began);
-    if (call->holding && call->version)
-        version_release(call->version);
-    if (call->holding && call->table)
-        table_release(call->table);
-
-    if (*call->spare || call->scratch.capacity > KEPT_CAPACITY ||
-        call->text.capacity > KEPT_CAPACITY)
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    query_close(&call->query, call->loop);
+    if (*call->spare)
         call_free(call);
     else
         *call->spare = call;
 }
 
-static bool buffers_failed(const struct call *call)
-{
-    return call->scratch.failed || call->text.failed || call->out->failed;
-}
-
 enum call_step call_respond(struct call *call, int status, const char *content_type)
 {
-    if (buffers_failed(call))
+    if (query_lacks_memory(&call->query))
         return call_no_memory(call);
     http_respond(call->exchange, status, content_type);
     return CALL_DONE;
 }
 
-enum call_step call_stream(struct call *call, const char *content_type, bool last)
+/*
+ * A batch of ordinary size ends in its first step. A larger one goes on in steps of a few tens of
+ * microseconds, between which the loop serves other connections. A stream's step ends even if it
+ * has written nothing, as in a diff without changes, so that a client that has gone is noticed.
+ */
+static struct step_budget next_budget(const struct call *call)
 {
-    if (buffers_failed(call))
-        return call_no_memory(call);
-    if (!call->streaming) {
-        if (last)
-            return call_respond(call, 200, content_type);
-        http_start_stream(call->exchange, content_type);
+    enum { ORDINARY_BODY = 64 << 10, STREAM_ROWS = 1 << 16, STREAM_SIZE = 128 << 10 };
+    enum { LONG_KEYS = 4096, LONG_SIZE = 256 << 10 };
+    enum { SHORT_KEYS = 2 * IMAGE_WINDOW, SHORT_SIZE = 32 << 10 };
+    if (call->query.streams)
+        return (struct step_budget){STREAM_ROWS, STREAM_SIZE};
+    bool first_of_ordinary = !call->query.held && call->request->body.size <= ORDINARY_BODY;
+    if (first_of_ordinary || call->task.place != PLACE_LOOP)
+        return (struct step_budget){LONG_KEYS, call->out->size + LONG_SIZE};
+    return (struct step_budget){SHORT_KEYS, call->out->size + SHORT_SIZE};
+}
+
+enum call_step call_step_query(struct call *call)
+{
+    struct query *query = &call->query;
+    enum query_step step = query_step(query, next_budget(call));
+    if (step == QUERY_FAILED)
+        return CALL_FAILED;
+    /* An answer that ends in its first step is sent with a length, even if it could stream. */
+    if (step == QUERY_DONE)
+        return call->streaming ? CALL_DONE : call_respond(call, 200, query->media_type);
+    if (query->streams && !call->streaming) {
+        http_start_stream(call->exchange, query->media_type);
         call->streaming = true;
         call->task.place = PLACE_BACKGROUND;
     }
-    return last ? CALL_DONE : CALL_AGAIN;
+    return CALL_AGAIN;
 }
 
 void call_add_version_header(struct call *call, const struct version *version)
@@ -72,48 +73,27 @@ void call_add_version_header(struct call *call, const struct version *version)
     http_add_header(call->exchange, "Lookup-Version", text_of(version->id));
 }
 
-bool call_refuse_not_ready(struct call *call)
+static bool etag_is_listed(struct text list, struct text etag)
 {
-    return error_set(&call->err, ERROR_TABLE_NOT_READY,
-                     "table %s has nothing to serve yet; its status says why",
-                     QUOTED(call->path.table));
+    for (struct text tag; text_split(&list, ',', &tag);) {
+        tag = text_trim(tag);
+        /* A proxy that compresses the answer makes its tag weak. */
+        if (text_starts_with(tag, "W/"))
+            tag = (struct text){tag.data + 2, tag.size - 2};
+        if (text_equal(tag, etag) || text_is(tag, "*"))
+            return true;
+    }
+    return false;
 }
 
-static bool use_version(struct call *call, struct version *version)
+bool call_add_etag(struct call *call, struct text first, struct text second)
 {
-    call->version = version;
-    call->image = version->image;
-    call_add_version_header(call, version);
-    return columns_project(call->image, &call->options, &call->columns, &call->projection,
-                           &call->err);
-}
-
-/* Worker. */
-static bool use_asked_version(struct call *call)
-{
-    const struct options *options = &call->options;
-    struct version *version =
-        option_given(options, OPTION_AS_OF)
-            ? table_version_at(call->table, options->as_of, &call->err)
-            : table_version_by_id(call->table, options->values[OPTION_VERSION], &call->err);
-    return version && use_version(call, version);
-}
-
-/* Any version but the serving one is left for a worker to open. */
-static bool choose_version(struct call *call)
-{
-    const struct options *options = &call->options;
-    struct version *serving = table_serving(call->table);
-    bool another = option_given(options, OPTION_AS_OF) ||
-                   (option_given(options, OPTION_VERSION) &&
-                    !(serving && text_is(options->values[OPTION_VERSION], serving->id)));
-    if (!another && !serving)
-        return call_refuse_not_ready(call);
-    if (another || (serving->image->may_block && call->task.place == PLACE_LOOP))
-        call->task.place = PLACE_WORKER;
-    if (!another && option_given(options, OPTION_VERSION))
-        version_note_asked(serving);
-    return another || use_version(call, serving);
+    char hex[DIGEST_HEX_SIZE];
+    char etag[DIGEST_HEX_SIZE + 2];
+    digest_hex(hex, digest_chain(digest_of(first), digest_of(second)));
+    (void)snprintf(etag, sizeof(etag), "\"%s\"", hex);
+    http_add_header(call->exchange, "ETag", text_of(etag));
+    return etag_is_listed(call->request->if_none_match, text_of(etag));
 }
 
 static bool decode_part(struct call *call, struct text *part)
@@ -130,28 +110,27 @@ static bool decode_part(struct call *call, struct text *part)
 
 static bool prepare(struct call *call)
 {
-    const struct action *action = call->action;
+    static const enum http_place places[] = {
+        [COST_BRIEF] = PLACE_LOOP,
+        [COST_MAY_BLOCK] = PLACE_WORKER,
+        [COST_HEAVY] = PLACE_BACKGROUND,
+    };
+    const struct query_operation *operation = call->action->operation;
     const struct http_request *request = call->request;
+    struct query *query = &call->query;
+    unsigned allowed = call->action->options | (operation ? operation->options : 0);
+    buffer_clear(&call->decoded);
     if (!buffer_reserve(&call->decoded, request->path.size + request->query.size + 1))
         return error_no_memory(&call->err);
-    if (action->state_size) {
-        call->state = buffer_reserve(&call->state_store, action->state_size);
-        if (!call->state)
-            return error_no_memory(&call->err);
-        memset(call->state, 0, action->state_size);
-    }
     if (!decode_part(call, &call->path.table) || !decode_part(call, &call->path.rest) ||
-        !options_parse(&call->options, request->query, action->options, &call->decoded, &call->err))
+        !options_parse(&query->options, request->query, allowed, &call->decoded, &call->err))
         return false;
-    if (action->needs == NEEDS_NOTHING)
-        return true;
-
-    call->table = catalog_find(call->catalog, call->path.table);
-    if (!call->table)
-        return error_set(&call->err, ERROR_TABLE_NOT_FOUND,
-                         "there is no table %s; GET /v1/tables lists them",
-                         QUOTED(call->path.table));
-    return action->needs == NEEDS_ENTRY || choose_version(call);
+    if (!operation)
+        return !call->action->needs_table || query_open(query, call->catalog, call->path.table);
+    if (!query_open(query, call->catalog, call->path.table) || !query_plan(query, operation))
+        return false;
+    call->task.place = places[query->cost];
+    return true;
 }
 
 static enum http_step conclude(struct call *call, enum call_step step)
@@ -168,77 +147,50 @@ static enum http_step conclude(struct call *call, enum call_step step)
 
 static enum http_step run_step(struct http_task *task, struct http_exchange *exchange)
 {
-    struct call *call = (struct call *)task;
+    struct call *call = CONTAINER_OF(task, struct call, task);
+    struct query *query = &call->query;
     call->exchange = exchange;
     call->request = http_request(exchange);
-    call->out = http_body(exchange);
-    if (call->action->needs == NEEDS_VERSION && !call->version && !use_asked_version(call))
-        return conclude(call, CALL_FAILED);
-    enum call_step step = call->action->step(call);
-    if (step == CALL_AGAIN && buffers_failed(call))
-        step = call_no_memory(call);
-    return conclude(call, step);
-}
-
-static void release_task(struct http_task *task)
-{
-    finish((struct call *)task);
-}
-
-static struct call *take_call(struct call **spare)
-{
-    struct call *call = *spare ? *spare : calloc(1, sizeof(*call));
-    if (!call)
-        return NULL;
-    *spare = NULL;
-    call->spare = spare;
-    call->state = NULL;
-    call->table = NULL;
-    call->version = NULL;
-    call->image = NULL;
-    call->keys = call->misses = 0;
-    call->holding = call->streaming = false;
-    buffer_clear(&call->scratch);
-    buffer_clear(&call->text);
-    buffer_clear(&call->decoded);
-    buffer_clear(&call->state_store);
-    return call;
-}
-
-static void continue_as_task(struct call *call)
-{
-    call->holding = true;
-    if (call->table)
-        table_hold(call->table);
-    if (call->version)
-        version_hold(call->version);
-    http_continue(call->exchange, &call->task);
+    call->out = query->out = http_body(exchange);
+    if (!query->begun) {
+        query->input = call->request->body;
+        bool ready = !call->action->operation || query_begin(query);
+        if (query->version)
+            call_add_version_header(call, query->version);
+        if (!ready)
+            return conclude(call, CALL_FAILED);
+    }
+    return conclude(call, call->action->step(call));
 }
 
 void call_start(struct call **spare, struct catalog *catalog, struct http_exchange *exchange,
                 const struct action *action, struct path_parts path)
 {
-    struct call *call = take_call(spare);
+    struct call *call = *spare ? *spare : calloc(1, sizeof(*call));
     if (!call) {
         static const struct error no_memory = {ERROR_OVERLOADED, "out of memory"};
         http_respond_error(exchange, &no_memory);
         return;
     }
-    call->task = (struct http_task){run_step, release_task, action->place};
+    *spare = NULL;
+    call->spare = spare;
+    call->task = (struct http_task){run_step, finish, action->place};
     call->action = action;
     call->catalog = catalog;
     call->exchange = exchange;
     call->request = http_request(exchange);
-    call->limits = catalog_settings(catalog)->limits;
     call->path = path;
     call->loop = call->request->loop;
-    call->began = (uint64_t)monotonic_ns();
+    call->streaming = false;
+    call->query.err = &call->err;
 
     enum http_step step = prepare(call) ? STEP_AGAIN : conclude(call, CALL_FAILED);
     if (step == STEP_AGAIN && call->task.place == PLACE_LOOP)
         step = run_step(&call->task, exchange);
-    if (step == STEP_AGAIN)
-        continue_as_task(call);
-    else
-        finish(call);
+    if (step == STEP_AGAIN) {
+        query_hold(&call->query);
+        http_continue(exchange, &call->task);
+    } else {
+        finish(&call->task);
+    }
 }

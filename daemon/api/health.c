@@ -1,16 +1,13 @@
-/* The probes. The two that need no token name no table. */
-#include "daemon/api/health.h"
-
+/* The probes /healthz, /readyz and /v1/health. The first two need no token, so name no table. */
 #include <stdio.h>
 
 #include "daemon/api/actions.h"
 #include "daemon/api/json.h"
-#include "daemon/api/tables.h"
 #include "proto/timestamp.h"
 
 enum { LONGEST_WAIT_MS = 60 * 60 * 1000 };
 
-/* Where a source has no modified time, its data is as old as its last change was seen. */
+/* If a source reports no modified time, its data dates from when the change was loaded. */
 static int64_t data_moment(const struct table_status *status)
 {
     return status->source_modified_at ? status->source_modified_at : status->loaded_at;
@@ -22,21 +19,17 @@ static bool is_too_old(const struct table_status *status, int64_t now)
     return status->serving && max_age && now - data_moment(status) > max_age;
 }
 
-static bool has_waited_long(const struct table_status *status, int64_t now)
+static bool has_lasted_long(int64_t since, int64_t now)
 {
-    return status->waiting_since && now - status->waiting_since >= LONGEST_WAIT_MS;
+    return since && now - since >= LONGEST_WAIT_MS;
 }
 
-/* A poll that never ends reports no error, and would freeze its table unseen. */
-static bool has_polled_long(const struct table_status *status, int64_t now)
-{
-    return status->polling_since && now - status->polling_since >= LONGEST_WAIT_MS;
-}
-
+/* A poll that never ends reports no error, and would otherwise freeze its table unnoticed. */
 bool health_is_degraded(const struct table_status *status, int64_t now)
 {
     return status->error.code != ERROR_NONE || is_too_old(status, now) ||
-           has_waited_long(status, now) || has_polled_long(status, now);
+           has_lasted_long(status->waiting_since, now) ||
+           has_lasted_long(status->polling_since, now);
 }
 
 static json_t *with_problem(json_t *problems, const struct table_status *status, const char *code,
@@ -59,12 +52,12 @@ static json_t *with_problems_of(json_t *problems, const struct table_status *sta
                        timestamp_format(moment, data_moment(status)));
         problems = with_problem(problems, status, "too_old", message);
     }
-    if (has_waited_long(status, now)) {
+    if (has_lasted_long(status->waiting_since, now)) {
         (void)snprintf(message, sizeof(message), "newer data has been waiting since %s: %s",
                        timestamp_format(moment, status->waiting_since), status->waiting);
         problems = with_problem(problems, status, "waiting", message);
     }
-    if (has_polled_long(status, now)) {
+    if (has_lasted_long(status->polling_since, now)) {
         (void)snprintf(message, sizeof(message), "a poll has been running since %s",
                        timestamp_format(moment, status->polling_since));
         problems = with_problem(problems, status, "slow_poll", message);

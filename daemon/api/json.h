@@ -1,11 +1,11 @@
-/* Answers that jansson writes. */
+/* Helpers for answers that are built with jansson, which is every JSON answer but table data. */
 #pragma once
 
 #include <jansson.h>
 
 #include "daemon/api/call.h"
 
-/* Takes `answer`, which is NULL if memory ran out. */
+/* Takes ownership of `answer`, which is NULL if memory ran out. */
 enum call_step call_respond_json(struct call *call, int status, json_t *answer);
 
 /* A string in which bytes that are not UTF-8 are replaced, so that only memory can fail it. */
@@ -17,5 +17,5 @@ json_t *json_of_optional(const char *string);
 /* RFC 3339, or null for 0. */
 json_t *json_of_moment(int64_t moment);
 
-/* Takes both. NULL if either is, or if memory runs out. */
+/* Takes ownership of both and returns the array. NULL if either is NULL, or if memory runs out. */
 json_t *json_appended(json_t *array, json_t *element);

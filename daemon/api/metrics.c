@@ -2,9 +2,6 @@
 #include <inttypes.h>
 
 #include "daemon/api/actions.h"
-#include "daemon/api/health.h"
-#include "daemon/api/tables.h"
-#include "daemon/api/traffic.h"
 #include "daemon/base/memory.h"
 #include "proto/release.h"
 #include "proto/timestamp.h"
@@ -82,8 +79,8 @@ static void write_histogram(struct buffer *out, const struct table_status *statu
     for (size_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++) {
         requests += status->traffic.requests[bucket];
         begin_sample(out, "request_duration_seconds_bucket", status);
-        if (bucket < COUNT_OF(latency_bounds))
-            buffer_printf(out, ",le=\"%g\"", (double)latency_bounds[bucket] / 1e9);
+        if (bucket < COUNT_OF(query_latency_bounds))
+            buffer_printf(out, ",le=\"%g\"", (double)query_latency_bounds[bucket] / 1e9);
         else
             buffer_append_string(out, ",le=\"+Inf\"");
         buffer_printf(out, "} %" PRIu64 "\n", requests);

@@ -1,21 +1,15 @@
 /* The routes that describe tables: statuses and versions. */
-#include "daemon/api/tables.h"
-
 #include <stdlib.h>
 
 #include "daemon/api/actions.h"
 #include "daemon/api/json.h"
 
-const char *tables_state_name(enum table_state state)
-{
-    static const char *const names[] = {
-        [STATE_LOADING] = "loading",
-        [STATE_READY] = "ready",
-        [STATE_STALE] = "stale",
-        [STATE_FAILED] = "failed",
-    };
-    return names[state];
-}
+static const char *const state_names[] = {
+    [STATE_LOADING] = "loading",
+    [STATE_READY] = "ready",
+    [STATE_STALE] = "stale",
+    [STATE_FAILED] = "failed",
+};
 
 static json_t *column_names(const struct image *image, uint32_t first, uint32_t end)
 {
@@ -88,7 +82,7 @@ static json_t *status_json(const struct table_status *status)
     } fields[] = {
         {"name", json_of_optional(settings->name)},
         {"kind", json_string(settings->kind == KIND_SEGMENTS ? "segments" : "rows")},
-        {"state", json_string(tables_state_name(status->state))},
+        {"state", json_string(state_names[status->state])},
         {"version", json_of_optional(serving ? serving->id : NULL)},
         {"rows", json_of_count(serving ? serving->image->rows : 0)},
         {"bytes", json_of_count(status->bytes)},
@@ -165,13 +159,13 @@ static enum call_step list_tables(struct call *call)
 
 static enum call_step show_status(struct call *call)
 {
-    return tables_respond_status(call, call->table, 200);
+    return tables_respond_status(call, call->query.table, 200);
 }
 
 static enum call_step list_versions(struct call *call)
 {
     struct table_status status;
-    if (!table_status(call->table, &status, &call->err))
+    if (!table_status(call->query.table, &status, &call->err))
         return CALL_FAILED;
     if (status.serving)
         call_add_version_header(call, status.serving);
@@ -179,12 +173,10 @@ static enum call_step list_versions(struct call *call)
 
     struct served_period *timeline;
     size_t count;
-    if (!table_timeline(call->table, &timeline, &count, &call->err))
+    if (!table_timeline(call->query.table, &timeline, &count, &call->err))
         return CALL_FAILED;
-    if (option_given(&call->options, OPTION_LIMIT) && call->options.limit < count)
-        count = (size_t)call->options.limit;
     json_t *list = json_array();
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && i < option_limit(&call->query.options); i++) {
         list = json_appended(list, json_pack("{ss so so}", "version", timeline[i].version,
                                              "served_from", json_of_moment(timeline[i].served_from),
                                              "rows", json_of_count(timeline[i].rows)));
@@ -195,9 +187,9 @@ static enum call_step list_versions(struct call *call)
 
 const struct action tables_action = {.place = PLACE_WORKER, .step = list_tables};
 const struct action status_action = {
-    .needs = NEEDS_ENTRY, .place = PLACE_WORKER, .step = show_status};
+    .needs_table = true, .place = PLACE_WORKER, .step = show_status};
 const struct action versions_action = {
-    .needs = NEEDS_ENTRY,
+    .needs_table = true,
     .options = TAKES(OPTION_LIMIT),
     .place = PLACE_WORKER,
     .step = list_versions,

@@ -1,15 +1,20 @@
-/* A byte chooses the route and the table; then come a query string, a line break and the body. */
-#include <stdlib.h>
-
-#include "daemon/api/actions.h"
-#include "daemon/api/columns.h"
+/* A byte chooses the operation and the table; then come options, a line break and the input. */
+#include "daemon/query/query.h"
 #include "tests/fuzz/fuzz.h"
 
-REPLACEMENT(enum call_step, call_respond, (struct call * call, int status, const char *type))
+/* There is no catalog here, so format=tsv is given a table without a `columns` setting. */
+REPLACEMENT(bool, table_status,
+            (struct table * table, struct table_status *status, struct error *err))
 {
-    REQUIRE(status == 200);
-    REQUIRE(strcmp(type, JSON_TYPE) != 0 || fuzz_is_json(buffer_text(call->out)));
-    return CALL_DONE;
+    static struct table_settings settings;
+    (void)table, (void)err;
+    status->settings = &settings;
+    return true;
+}
+
+REPLACEMENT(void, table_status_release, (struct table_status * status))
+{
+    (void)status;
 }
 
 static const struct image *table_with_key_columns(size_t count)
@@ -32,42 +37,44 @@ static const struct image *table_with_key_columns(size_t count)
     return loaded->table;
 }
 
-static void run(struct call *call, struct text query)
+/* The steps are tiny, so that every operation has to resume at every point. */
+static bool run(struct query *query)
 {
-    const struct action *action = call->action;
-    buffer_reserve(&call->decoded, query.size + 1);
-    call->state =
-        memset(buffer_reserve(&call->state_store, action->state_size), 0, action->state_size);
-    if (options_parse(&call->options, query, action->options, &call->decoded, &call->err) &&
-        columns_project(call->image, &call->options, &call->columns, &call->projection,
-                        &call->err)) {
-        enum call_step step = CALL_AGAIN;
-        while (step == CALL_AGAIN)
-            step = action->step(call);
-        REQUIRE(step == CALL_DONE || error_http_status(call->err.code) / 100 == 4);
-    }
-    if (action->release)
-        action->release(call);
+    enum query_step step = query_begin(query) ? QUERY_AGAIN : QUERY_FAILED;
+    while (step == QUERY_AGAIN)
+        step = query_step(query, (struct step_budget){1, query->out->size + 8});
+    return step == QUERY_DONE;
 }
 
 void fuzz(struct text input)
 {
-    static const struct action *const actions[] = {&batch_action, &reverse_action, &fetch_action};
+    static const struct query_operation *const operations[] = {&batch_operation, &reverse_operation,
+                                                               &fetch_operation};
     unsigned choice = fuzz_take_byte(&input);
-    const char *end = input.data + input.size;
-    const char *line_break = memchr(input.data, '\n', input.size);
-    if (!line_break)
+    struct text options;
+    if (!text_split(&input, '\n', &options))
         return;
-    struct http_request request = {.verb = VERB_POST, .body = text_between(line_break + 1, end)};
     struct buffer out = {0};
-    struct call *call = calloc(1, sizeof *call);
-    REQUIRE(call);
-    call->action = actions[choice % COUNT_OF(actions)];
-    call->image = table_with_key_columns(1 + choice / COUNT_OF(actions) % 2);
-    call->request = &request;
-    call->out = &out;
-    call->limits = DEFAULT_LIMITS;
-    run(call, text_between(input.data, line_break));
-    call_free(call);
+    struct buffer values = {0};
+    struct error err;
+    struct query query = {
+        .input = input,
+        .out = &out,
+        .err = &err,
+        .name = TEXT("t"),
+        .limits = DEFAULT_LIMITS,
+        .operation = operations[choice % COUNT_OF(operations)],
+        .image = table_with_key_columns(1 + choice / COUNT_OF(operations) % 2),
+    };
+    REQUIRE(buffer_reserve(&values, options.size + 1));
+    if (options_parse(&query.options, options, query.operation->options, &values, &err) &&
+        run(&query))
+        REQUIRE(strcmp(query.media_type, JSON_TYPE) != 0 || fuzz_is_json(buffer_text(&out)));
+    else
+        REQUIRE(error_http_status(err.code) / 100 == 4);
+    query.keys = 0; /* There is no table to count them for. */
+    query_close(&query, 0);
+    query_free(&query);
+    buffer_free(&values);
     buffer_free(&out);
 }

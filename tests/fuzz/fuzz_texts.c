@@ -1,7 +1,7 @@
 /* The small parsers, each given the whole input. Where there is a way back, it must lead back. */
 #include <stdlib.h>
 
-#include "daemon/api/options.h"
+#include "daemon/query/options.h"
 #include "daemon/settings/units.h"
 #include "daemon/source/url.h"
 #include "proto/json_write.h"
@@ -49,7 +49,7 @@ static void quoting(struct text input, struct buffer *there, struct buffer *back
 
 static void query_strings(struct text input, struct buffer *there, struct buffer *back)
 {
-    struct options options;
+    struct query_options options;
     struct error err;
     (void)back;
     const char *store = buffer_reserve(there, input.size + 1);

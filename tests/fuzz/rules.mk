@@ -11,7 +11,7 @@ $(FUZZ_SUPPORT): $(call objects_of,$(filter-out tests/fuzz/fuzz_%,$(wildcard tes
 	tests/unit/support/segment_rig.c $(addprefix client/ctl/,access_log.c event.c output.c url_host.c))
 
 # The functions that a target stands in for, so that it needs no socket.
-REPLACED_bodies := call_respond
+REPLACED_bodies := table_status table_status_release
 REPLACED_aws := download_run
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(FUZZ_SUPPORT) $(DAEMON_ARCHIVE) \

@@ -2,14 +2,13 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "daemon/api/actions.h"
 #include "daemon/api/api.h"
-#include "daemon/api/health.h"
-#include "daemon/base/files.h"
 #include "daemon/http/dialogue.h"
 #include "tests/unit/support/fault.h"
+#include "tests/unit/support/sample_catalog.h"
 #include "tests/unit/support/unit.h"
 
-static char folder[] = "/tmp/lookupd-api-XXXXXX";
 static struct catalog *catalog;
 static struct api *api;
 static struct http_exchange exchange;
@@ -21,36 +20,12 @@ struct asking {
     const char *body;
 };
 
-static void define(const char *name, const char *definition)
-{
-    struct error err;
-    bool created;
-    struct table *table = catalog_define(catalog, name, text_of(definition), &created, &err);
-    assert_non_null(table);
-    /* By the end of a second poll the snapshot is written, and the catalog's threads are idle. */
-    for (int poll = 0; poll < 2; poll++)
-        assert_true(table_reload(table, &(struct reload_request){0}, &err));
-    table_release(table);
-}
-
 static int open_catalog(void **state)
 {
     (void)state;
     struct error err;
-    assert_non_null(mkdtemp(folder));
-    char *config = path_join(folder, "config.json");
-    assert_true(file_replace(config, TEXT("{\"state_dir\": \"state\", \"tables\": {}}"), &err));
-    struct settings *settings = settings_load(&(struct invocation){.config_path = config}, &err);
-    free(config);
-    assert_non_null(settings);
-    catalog = catalog_open(settings, &err);
-    settings_release(settings);
-    assert_non_null(catalog);
+    catalog = sample_catalog_open();
     api = api_create(catalog, 1, &err);
-
-    define("t", "{\"poll\": \"never\", \"map\": {\"a\": \"old\", \"gone\": 1}}");
-    define("t", "{\"map\": {\"a\": \"x\\ty\", \"\\u00e9\": [1], \"7\": \"=1\"}, "
-                "\"poll\": \"never\", \"reverse\": true, \"ignore_case\": true}");
     json_set_alloc_funcs(malloc, free);
     return 0;
 }
@@ -64,15 +39,14 @@ static void free_answer(void)
 static int close_catalog(void **state)
 {
     (void)state;
-    struct error err;
-    catalog_stop(catalog);
     api_free(api);
-    catalog_close(catalog);
+    sample_catalog_close(catalog);
     free_answer();
-    return directory_remove(folder, &err) ? 0 : -1;
+    return 0;
 }
 
 static unsigned steps_taken;
+static enum http_place first_place;
 
 /* Gives the status. The body stays in `exchange`. */
 static int ask(const struct asking *asking)
@@ -90,6 +64,7 @@ static int ask(const struct asking *asking)
     struct http_handler handler = api_handler(api);
     handler.handle(handler.context, &exchange);
     steps_taken = 0;
+    first_place = exchange.task ? exchange.task->place : PLACE_LOOP;
     if (exchange.task) {
         do
             steps_taken++;
@@ -97,15 +72,6 @@ static int ask(const struct asking *asking)
         exchange.task->release(exchange.task);
     }
     return writer->body.failed || writer->headers.failed ? 503 : writer->reply.status;
-}
-
-static char *batch_of(size_t baskets)
-{
-    struct buffer body = {0};
-    for (size_t i = 0; i < baskets; i++)
-        buffer_printf(&body, "%c[\"a\",\"\\u00e9\",7,\"missing\"]", i ? ',' : '[');
-    buffer_append_byte(&body, ']');
-    return buffer_detach(&body);
 }
 
 /* The catalog's own threads may allocate meanwhile, so one clean try out of many is the proof. */
@@ -123,7 +89,7 @@ static bool allocates(const struct asking *asking)
 
 TEST(ordinary_lookups_allocate_nothing_and_need_no_task)
 {
-    char *batch = batch_of(250);
+    char *batch = sample_batch(250);
     const struct asking lookups[] = {
         {VERB_GET, "/v1/lookup/t/a", "", ""},
         {VERB_GET, "/v1/lookup/t/missing", "", ""},
@@ -140,10 +106,27 @@ TEST(ordinary_lookups_allocate_nothing_and_need_no_task)
 
 TEST(a_long_batch_gives_way_often)
 {
-    char *batch = batch_of(25000);
+    char *batch = sample_batch(25000);
     assert_int_equal(ask(&(struct asking){VERB_POST, "/v1/lookup/t", "", batch}), 200);
     assert_in_range(steps_taken, 100000 / 256, 100000 / 64);
     free(batch);
+}
+
+static enum http_place place_of(enum http_verb verb, const char *path, const char *query)
+{
+    ask(&(struct asking){verb, path, query, ""});
+    return first_place;
+}
+
+TEST(an_old_version_takes_work_off_the_loop_but_not_out_of_the_background)
+{
+    static const char *const older[] = {"as_of=2020-01-01T00:00:00Z", "version=0123456789abcdef"};
+    assert_int_equal(place_of(VERB_GET, "/v1/lookup/t/a", ""), PLACE_LOOP);
+    assert_int_equal(place_of(VERB_POST, "/v1/tables/t/audience", ""), PLACE_BACKGROUND);
+    for (size_t i = 0; i < COUNT_OF(older); i++) {
+        assert_int_equal(place_of(VERB_GET, "/v1/lookup/t/a", older[i]), PLACE_WORKER);
+        assert_int_equal(place_of(VERB_POST, "/v1/tables/t/audience", older[i]), PLACE_BACKGROUND);
+    }
 }
 
 /* With buffers that are all still to be allocated. */
@@ -213,6 +196,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_lookups_allocate_nothing_and_need_no_task),
         cmocka_unit_test(a_long_batch_gives_way_often),
+        cmocka_unit_test(an_old_version_takes_work_off_the_loop_but_not_out_of_the_background),
         cmocka_unit_test(without_memory_an_answer_is_right_or_503),
         cmocka_unit_test(waiting_degrades_health_after_an_hour),
     };

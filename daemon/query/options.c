@@ -1,4 +1,4 @@
-#include "daemon/api/options.h"
+#include "daemon/query/options.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -38,7 +38,8 @@ static bool refuse_unknown(struct text name, unsigned allowed, struct error *err
 
 static bool parse_moment(char *value, size_t size, int64_t *moment, struct error *err)
 {
-    /* The plus of an offset that was typed into a URL as it stands has become a space. */
+    /* The plus of a time zone offset is often left unescaped in a URL, and then decodes as a space.
+     */
     const size_t offset_size = strlen("+02:00");
     if (size > offset_size && value[size - offset_size] == ' ')
         value[size - offset_size] = '+';
@@ -58,15 +59,15 @@ static bool parse_limit(struct text value, uint64_t *limit, struct error *err)
     return true;
 }
 
-static bool take_value(struct options *options, enum option option, struct text encoded,
-                       struct buffer *store, struct error *err)
+static bool take_value(struct query_options *options, enum option option, struct text encoded,
+                       struct buffer *storage, struct error *err)
 {
-    size_t start = store->size;
-    if (!percent_append_decoded(store, encoded, true))
+    size_t start = storage->size;
+    if (!percent_append_decoded(storage, encoded, true))
         return error_set(err, ERROR_BAD_REQUEST, "%s holds a stray %%; write it as %%25",
                          known[option].name);
-    struct text value = {store->data + start, store->size - start};
-    buffer_append_byte(store, '\0');
+    struct text value = {storage->data + start, storage->size - start};
+    buffer_append_byte(storage, '\0');
 
     if (known[option].is_flag) {
         if (strcasecmp(value.data, "false") == 0)
@@ -78,7 +79,7 @@ static bool take_value(struct options *options, enum option option, struct text 
     options->given |= TAKES(option);
     options->values[option] = value;
     if (option == OPTION_AS_OF)
-        return parse_moment(store->data + start, value.size, &options->as_of, err);
+        return parse_moment(storage->data + start, value.size, &options->as_of, err);
     return option != OPTION_LIMIT || parse_limit(value, &options->limit, err);
 }
 
@@ -90,7 +91,7 @@ static enum option find_option(struct text name)
     return option;
 }
 
-static bool check_exclusive(const struct options *options, struct error *err)
+static bool check_exclusive(const struct query_options *options, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(exclusive); i++) {
         if (option_given(options, exclusive[i][0]) && option_given(options, exclusive[i][1]))
@@ -100,15 +101,15 @@ static bool check_exclusive(const struct options *options, struct error *err)
     return true;
 }
 
-bool options_parse(struct options *options, struct text query, unsigned allowed,
-                   struct buffer *store, struct error *err)
+bool options_parse(struct query_options *options, struct text encoded, unsigned allowed,
+                   struct buffer *storage, struct error *err)
 {
     options->given = 0;
-    if (!query.size)
+    if (!encoded.size)
         return true;
 
     unsigned seen = 0;
-    for (struct text pair; text_split(&query, '&', &pair);) {
+    for (struct text pair; text_split(&encoded, '&', &pair);) {
         if (!pair.size)
             continue;
         const char *end = pair.data + pair.size;
@@ -120,7 +121,8 @@ bool options_parse(struct options *options, struct text query, unsigned allowed,
         if (seen & TAKES(option))
             return error_set(err, ERROR_BAD_REQUEST, "%s is given twice", known[option].name);
         seen |= TAKES(option);
-        if (!take_value(options, option, text_between(equals ? equals + 1 : end, end), store, err))
+        if (!take_value(options, option, text_between(equals ? equals + 1 : end, end), storage,
+                        err))
             return false;
     }
     return check_exclusive(options, err);

@@ -1,9 +1,9 @@
-/* A request's query string. */
+/* The options of a request, and their parser for the form name=value&name=value. */
 #pragma once
 
 #include "proto/buffer.h"
 
-/* constant, name, whether it is true or false */
+/* constant, name, whether it is a flag (true or false) */
 #define OPTION_LIST(X)                                                                             \
     X(OPTION_KEY, "key", false)                                                                    \
     X(OPTION_COLUMN, "column", false)                                                              \
@@ -27,25 +27,31 @@ enum option {
         OPTION_COUNT
 };
 
-/* Sets of options. */
+/* A set of options has a bit for each. */
 #define TAKES(option) (1U << (option))
 #define TAKES_VERSION (TAKES(OPTION_VERSION) | TAKES(OPTION_AS_OF))
 #define TAKES_COLUMNS (TAKES(OPTION_COLUMN) | TAKES(OPTION_COLUMNS))
 #define TAKES_LOOKUP                                                                               \
     (TAKES_VERSION | TAKES_COLUMNS | TAKES(OPTION_DEFAULT) | TAKES(OPTION_KEEP_MISSING))
 
-struct options {
+struct query_options {
     unsigned given;                   /* a flag that is false counts as not given */
     struct text values[OPTION_COUNT]; /* of those given: decoded, and followed by NUL */
     int64_t as_of;
     uint64_t limit;
 };
 
-static inline bool option_given(const struct options *options, enum option option)
+static inline bool option_given(const struct query_options *options, enum option option)
 {
     return options->given & TAKES(option);
 }
 
-/* `store` keeps the values. It must have room for one byte more than `query`, so none moves. */
-bool options_parse(struct options *options, struct text query, unsigned allowed,
-                   struct buffer *store, struct error *err);
+static inline uint64_t option_limit(const struct query_options *options)
+{
+    return option_given(options, OPTION_LIMIT) ? options->limit : UINT64_MAX;
+}
+
+/* Refuses options outside the set `allowed`. The values are appended to `storage`, which must have
+ * room for one byte more than `encoded`, so that it does not move under them. */
+bool options_parse(struct query_options *options, struct text encoded, unsigned allowed,
+                   struct buffer *storage, struct error *err);

@@ -1,6 +1,6 @@
-#include "daemon/api/columns.h"
+#include "daemon/query/projection.h"
 
-bool columns_next_name(const struct image *image, struct text *list, struct text *name)
+bool projection_next_name(const struct image *image, struct text *list, struct text *name)
 {
     struct text whole = *list;
     if (!text_split(list, ',', name))
@@ -20,18 +20,18 @@ bool columns_next_name(const struct image *image, struct text *list, struct text
     return true;
 }
 
-void columns_add(struct buffer *store, uint32_t column)
+void projection_add(struct buffer *storage, uint32_t column)
 {
-    const uint32_t *columns = (const uint32_t *)store->data;
-    for (size_t i = 0; i < store->size / sizeof(column); i++) {
+    const uint32_t *columns = (const uint32_t *)storage->data;
+    for (size_t i = 0; i < storage->size / sizeof(column); i++) {
         if (columns[i] == column)
             return;
     }
-    buffer_append(store, &column, sizeof(column));
+    buffer_append(storage, &column, sizeof(column));
 }
 
-const char *columns_listing(const struct image *image, uint32_t first, uint32_t end,
-                            struct buffer *list)
+const char *projection_list_columns(const struct image *image, uint32_t first, uint32_t end,
+                                    struct buffer *list)
 {
     list->size = 0;
     for (uint32_t column = first; column < end && list->size < ERROR_MESSAGE_SIZE; column++)
@@ -40,30 +40,30 @@ const char *columns_listing(const struct image *image, uint32_t first, uint32_t 
     return names ? names : "others";
 }
 
-bool columns_refuse(const struct image *image, struct text name, uint32_t count, const char *what,
-                    struct error *err)
+bool projection_refuse(const struct image *image, struct text name, uint32_t count,
+                       const char *what, struct error *err)
 {
     struct buffer list = {0};
     error_format(err, ERROR_BAD_REQUEST, "the table has no %s %s; it has %s", what, QUOTED(name),
-                 columns_listing(image, 0, count, &list));
+                 projection_list_columns(image, 0, count, &list));
     buffer_free(&list);
     return false;
 }
 
-static bool add_named(const struct image *image, struct text name, struct buffer *store,
+static bool add_named(const struct image *image, struct text name, struct buffer *storage,
                       struct error *err)
 {
     uint32_t column = image_column(image, name);
     if (column == NO_COLUMN && text_is(name, "value"))
         column = image->value_column;
     if (column == NO_COLUMN)
-        return columns_refuse(image, name, image->column_count, "column", err);
-    columns_add(store, column);
-    return !store->failed || error_no_memory(err);
+        return projection_refuse(image, name, image->column_count, "column", err);
+    projection_add(storage, column);
+    return !storage->failed || error_no_memory(err);
 }
 
-bool columns_project(const struct image *image, const struct options *options, struct buffer *store,
-                     struct projection *projection, struct error *err)
+bool projection_choose(const struct image *image, const struct query_options *options,
+                       struct buffer *storage, struct projection *projection, struct error *err)
 {
     if (!(options->given & TAKES_COLUMNS)) {
         *projection = image->value_column == NO_COLUMN
@@ -72,20 +72,20 @@ bool columns_project(const struct image *image, const struct options *options, s
         return true;
     }
 
-    buffer_clear(store);
+    buffer_clear(storage);
     bool one = option_given(options, OPTION_COLUMN);
     if (one) {
-        if (!add_named(image, options->values[OPTION_COLUMN], store, err))
+        if (!add_named(image, options->values[OPTION_COLUMN], storage, err))
             return false;
     } else {
         struct text list = options->values[OPTION_COLUMNS];
-        for (struct text name; columns_next_name(image, &list, &name);) {
-            if (!add_named(image, name, store, err))
+        for (struct text name; projection_next_name(image, &list, &name);) {
+            if (!add_named(image, name, storage, err))
                 return false;
         }
     }
     *projection =
-        (struct projection){one ? PROJECT_COLUMN : PROJECT_COLUMNS, (const uint32_t *)store->data,
-                            store->size / sizeof(uint32_t)};
+        (struct projection){one ? PROJECT_COLUMN : PROJECT_COLUMNS, (const uint32_t *)storage->data,
+                            storage->size / sizeof(uint32_t)};
     return true;
 }

@@ -1,39 +1,40 @@
 /* Rows as separated text: TSV for ClickHouse, CSV for spreadsheets and for programs. */
-#include "daemon/api/row_format.h"
+#include "daemon/query/row_format.h"
 #include "proto/formula.h"
 #include "proto/tsv.h"
 
-struct field {
+struct text_cell {
     enum { FIELD_NULL, FIELD_TEXT, FIELD_JSON } kind;
     struct text text;
 };
 
-/* It lasts until the next. The buffers keep any failure, for the call to find. */
-static struct field field_of(struct row_writer *writer, struct written_row row, size_t index)
+/* The text lasts until the next call. A failed allocation stays marked in its buffer, where
+ * query_step finds it. */
+static struct text_cell field_of(struct row_writer *writer, size_t index)
 {
-    struct call *call = writer->call;
-    call->text.size = 0;
-    if (!row_writer_cell(writer, row, row_writer_column(writer, index), &call->text) ||
-        call->text.failed)
-        return (struct field){.kind = FIELD_NULL};
-    struct text json = buffer_text(&call->text);
+    struct query *query = writer->query;
+    query->text.size = 0;
+    if (!row_writer_cell(writer, row_writer_column(writer, index), &query->text) ||
+        query->text.failed)
+        return (struct text_cell){.kind = FIELD_NULL};
+    struct text json = buffer_text(&query->text);
     if (json.data[0] != '"')
-        return (struct field){json.data[0] == 'n' ? FIELD_NULL : FIELD_JSON, json};
+        return (struct text_cell){json.data[0] == 'n' ? FIELD_NULL : FIELD_JSON, json};
 
     struct scanned string = {SCAN_STRING, false, {json.data + 1, json.size - 2}};
     string.escaped = memchr(json.data, '\\', json.size) != NULL;
     if (!string.escaped)
-        return (struct field){FIELD_TEXT, string.text};
-    call->scratch.size = 0;
-    scanned_append_text(&call->scratch, &string);
-    return (struct field){FIELD_TEXT, buffer_text(&call->scratch)};
+        return (struct text_cell){FIELD_TEXT, string.text};
+    query->scratch.size = 0;
+    scanned_append_text(&query->scratch, &string);
+    return (struct text_cell){FIELD_TEXT, buffer_text(&query->scratch)};
 }
 
-static void write_tsv_row(struct row_writer *writer, struct written_row row)
+static void write_tsv_row(struct row_writer *writer)
 {
-    struct buffer *out = writer->call->out;
+    struct buffer *out = writer->query->out;
     for (size_t i = 0, width = row_writer_width(writer); i < width; i++) {
-        struct field field = field_of(writer, row, i);
+        struct text_cell field = field_of(writer, i);
         if (field.kind == FIELD_NULL)
             buffer_append_text(out, TEXT("\\N"));
         else
@@ -42,7 +43,8 @@ static void write_tsv_row(struct row_writer *writer, struct written_row row)
     }
 }
 
-/* Also for the separators of other locales, so that no part of a cell can start one of its own. */
+/* Spreadsheets in some locales split at semicolons or tabs. Quoting those too keeps the rest of a
+ * cell from becoming a cell of its own, which could be a formula. */
 static bool needs_quotes(struct text text)
 {
     if (!text.size || text.data[0] == ' ' || text.data[text.size - 1] == ' ')
@@ -57,7 +59,7 @@ static bool needs_quotes(struct text text)
 
 static void write_csv_cell(const struct row_writer *writer, struct text text)
 {
-    struct buffer *out = writer->call->out;
+    struct buffer *out = writer->query->out;
     bool quoted = needs_quotes(text);
     if (quoted)
         buffer_append_byte(out, '"');
@@ -74,23 +76,23 @@ static void write_csv_cell(const struct row_writer *writer, struct text text)
 
 static void end_csv_cell(const struct row_writer *writer, size_t index)
 {
-    buffer_append_text(writer->call->out,
+    buffer_append_text(writer->query->out,
                        index + 1 < row_writer_width(writer) ? TEXT(",") : TEXT("\r\n"));
 }
 
 static void write_csv_header(struct row_writer *writer)
 {
-    const struct call *call = writer->call;
+    const struct query *query = writer->query;
     for (size_t i = 0; i < row_writer_width(writer); i++) {
-        write_csv_cell(writer, call->image->column_names[row_writer_column(writer, i)]);
+        write_csv_cell(writer, query->image->column_names[row_writer_column(writer, i)]);
         end_csv_cell(writer, i);
     }
 }
 
-static void write_csv_row(struct row_writer *writer, struct written_row row)
+static void write_csv_row(struct row_writer *writer)
 {
     for (size_t i = 0; i < row_writer_width(writer); i++) {
-        struct field field = field_of(writer, row, i);
+        struct text_cell field = field_of(writer, i);
         if (field.kind != FIELD_NULL)
             write_csv_cell(writer, field.text);
         end_csv_cell(writer, i);
@@ -121,16 +123,16 @@ static struct text take_unquoted(struct text *rest, char separator)
     return field;
 }
 
-static bool read_tsv_field(struct call *call, struct text *rest, struct asked_key *key)
+static bool read_tsv_field(struct query *query, struct text *rest, struct asked_key *key)
 {
-    (void)call;
+    (void)query;
     struct text field = take_unquoted(rest, '\t');
     key->null |= text_is(field, "\\N");
     tsv_append_unescaped(&key->joined, field);
     return true;
 }
 
-static bool read_csv_field(struct call *call, struct text *rest, struct asked_key *key)
+static bool read_csv_field(struct query *query, struct text *rest, struct asked_key *key)
 {
     while (take_byte(rest, ' '))
         continue;
@@ -142,52 +144,52 @@ static bool read_csv_field(struct call *call, struct text *rest, struct asked_ke
         buffer_append_text(&key->joined, piece);
         if (!take_byte(rest, '"'))
             return !text_trim(take_unquoted(rest, ',')).size ||
-                   error_set(&call->err, ERROR_BAD_REQUEST, "text follows a closing quote");
+                   error_set(query->err, ERROR_BAD_REQUEST, "text follows a closing quote");
         buffer_append_byte(&key->joined, '"');
     }
-    return error_set(&call->err, ERROR_BAD_REQUEST, "a quote is never closed");
+    return error_set(query->err, ERROR_BAD_REQUEST, "a quote is never closed");
 }
 
-typedef bool field_reader(struct call *call, struct text *rest, struct asked_key *key);
+typedef bool field_reader(struct query *query, struct text *rest, struct asked_key *key);
 
-static bool read_fields(struct call *call, struct text *rest, struct asked_key *key, char separator,
-                        field_reader *read_field)
+static bool read_fields(struct query *query, struct text *rest, struct asked_key *key,
+                        char separator, field_reader *read_field)
 {
-    uint32_t wanted = call->image->key_count;
+    uint32_t wanted = query->image->key_count;
     uint32_t count = 0;
     asked_key_clear(key);
     do {
-        size_t offset = asked_key_begin_part(key, call->image);
-        if (!read_field(call, rest, key))
+        size_t offset = asked_key_begin_part(key, query->image);
+        if (!read_field(query, rest, key))
             return false;
         asked_key_end_part(key, offset, false);
     } while (++count <= wanted && take_byte(rest, separator));
     return count == 1 || count == wanted ||
-           error_set(&call->err, ERROR_BAD_REQUEST,
+           error_set(query->err, ERROR_BAD_REQUEST,
                      "a line must hold one field for each key column, and the table has %u",
                      wanted);
 }
 
-static bool read_tsv_key(struct call *call, struct text *rest, struct asked_key *key)
+static bool read_tsv_key(struct query *query, struct text *rest, struct asked_key *key)
 {
-    return read_fields(call, rest, key, '\t', read_tsv_field);
+    return read_fields(query, rest, key, '\t', read_tsv_field);
 }
 
-static bool read_csv_key(struct call *call, struct text *rest, struct asked_key *key)
+static bool read_csv_key(struct query *query, struct text *rest, struct asked_key *key)
 {
-    return read_fields(call, rest, key, ',', read_csv_field);
+    return read_fields(query, rest, key, ',', read_csv_field);
 }
 
 const struct row_format rows_as_tsv = {
     .name = "tsv",
-    .content_type = "text/tab-separated-values; charset=utf-8",
+    .media_type = "text/tab-separated-values; charset=utf-8",
     .row = write_tsv_row,
     .read_key = read_tsv_key,
 };
 
 const struct row_format rows_as_csv = {
     .name = "csv",
-    .content_type = "text/csv; charset=utf-8",
+    .media_type = "text/csv; charset=utf-8",
     .has_header = true,
     .begin = write_csv_header,
     .row = write_csv_row,
@@ -196,7 +198,7 @@ const struct row_format rows_as_csv = {
 
 const struct row_format rows_as_exact_csv = {
     .name = "csv_exact",
-    .content_type = "text/csv; charset=utf-8",
+    .media_type = "text/csv; charset=utf-8",
     .has_header = true,
     .begin = write_csv_header,
     .row = write_csv_row,

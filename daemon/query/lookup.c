@@ -1,0 +1,171 @@
+/*
+ * Lookups. The input of a single lookup is the key itself. That of a batch is a JSON array of keys,
+ * which may nest (a basket is an inner array); the answer has the same shape.
+ */
+#include "daemon/query/window.h"
+
+struct batch_state {
+    struct key_window window;
+    row_id rows[IMAGE_WINDOW];
+    size_t runs_written;
+    size_t keys_written;
+    struct buffer values; /* the normal spellings of the numbers that the window missed */
+    struct asked_key by_column;
+};
+
+/* Tries 5 where the unquoted number 5.0 has missed, for all such keys of the window together. */
+static __attribute__((noinline)) void find_by_values(struct query *query, struct batch_state *batch)
+{
+    const struct key_window *window = &batch->window;
+    struct text values[IMAGE_WINDOW];
+    for (size_t key = 0; key < window->key_count; key++) {
+        bool missed_number = batch->rows[key] == NO_ROW && window_key_is_bare(window, key);
+        values[key] = missed_number ? window->keys[key] : TEXT("");
+    }
+    size_t count = keys_normalize_numbers(values, window->key_count, &batch->values);
+    query->scratch.failed |= batch->values.failed;
+    if (!count || query->scratch.failed)
+        return;
+    row_id rows[IMAGE_WINDOW];
+    query->image->ops->find(query->image, values, window->key_count, rows, &query->scratch);
+    for (size_t key = 0; key < window->key_count && !query->scratch.failed; key++) {
+        if (values[key].size)
+            batch->rows[key] = rows[key];
+    }
+}
+
+static bool find_next_window(struct query *query, struct batch_state *batch)
+{
+    const struct image *image = query->image;
+    struct key_window *window = &batch->window;
+    if (!window_fill(window, query))
+        return false;
+    if (window->key_count)
+        image->ops->find(image, window->keys, window->key_count, batch->rows, &query->scratch);
+    if (window->may_normalize && !query->scratch.failed)
+        find_by_values(query, batch);
+    query->keys += window->key_count;
+    batch->runs_written = batch->keys_written = 0;
+    return !query->scratch.failed || error_no_memory(query->err);
+}
+
+static inline void write_answer(struct query *query, row_id row, const struct text *key)
+{
+    if (row != NO_ROW) {
+        query->image->ops->write_answer(query->image, row, &query->projection, query->out);
+        return;
+    }
+    query->misses++;
+    if (keys_have_default(query))
+        keys_write_default(query, *key, query->out);
+    else
+        buffer_append_text(query->out, TEXT("null"));
+}
+
+/* Rows may be large, so this stops once the answer has `size` bytes. It then returns false and
+ * leaves the rest in `run`. */
+static bool write_run(struct query *query, struct batch_state *batch, struct key_run *run,
+                      size_t size)
+{
+    struct buffer *out = query->out;
+    char *room = buffer_reserve(out, PREFIX_SIZE);
+    if (!room)
+        return false;
+    memcpy(room, run->prefix, PREFIX_SIZE);
+    out->size += run->prefix_size;
+
+    size_t key = batch->keys_written;
+    size_t end = key + run->key_count;
+    while (key < end) {
+        write_answer(query, batch->rows[key], &batch->window.keys[key]);
+        if (++key == end)
+            break;
+        buffer_append_byte(out, ',');
+        if (out->size >= size) {
+            *run = (struct key_run){.key_count = (uint32_t)(end - key)};
+            break;
+        }
+    }
+    batch->keys_written = key;
+    return key == end;
+}
+
+static bool answer_by_column(struct query *query, struct batch_state *batch)
+{
+    struct asked_key *key = &batch->by_column;
+    row_id row;
+    if (!asked_key_from_json(key, query, &batch->window.key_by_column) ||
+        !asked_key_find(key, query, &row))
+        return false;
+    struct text joined = buffer_text(&key->joined);
+    query->keys += !key->null;
+    if (key->null)
+        buffer_append_text(query->out, TEXT("null"));
+    else
+        write_answer(query, row, &joined);
+    return true;
+}
+
+/* True once all of the window's runs are written. */
+static bool write_runs(struct query *query, struct batch_state *batch, size_t size)
+{
+    struct key_window *window = &batch->window;
+    while (batch->runs_written < window->run_count && query->out->size < size &&
+           write_run(query, batch, &window->runs[batch->runs_written], size))
+        batch->runs_written++;
+    return batch->runs_written == window->run_count;
+}
+
+static enum query_step step_batch(struct query *query, struct step_budget budget)
+{
+    struct batch_state *batch = query->state;
+    struct key_window *window = &batch->window;
+    for (size_t work = 0; budget_allows(budget, work, query->out);) {
+        if (batch->runs_written == window->run_count && !find_next_window(query, batch))
+            return QUERY_FAILED;
+        bool written = write_runs(query, batch, budget.size);
+        if ((written && window->has_key_by_column && !answer_by_column(query, batch)) ||
+            !keys_check_answer(query))
+            return QUERY_FAILED;
+        if (written && !window->depth)
+            return QUERY_DONE;
+        work += window->key_count > window->run_count ? window->key_count : window->run_count;
+    }
+    return QUERY_AGAIN;
+}
+
+static void release_batch(struct query *query)
+{
+    struct batch_state *batch = query->state;
+    buffer_free(&batch->values);
+    asked_key_free(&batch->by_column);
+}
+
+const struct query_operation batch_operation = {
+    .options = TAKES_LOOKUP,
+    .state_size = sizeof(struct batch_state),
+    .step = step_batch,
+    .release = release_batch,
+};
+
+static enum query_step look_up(struct query *query, struct step_budget budget)
+{
+    (void)budget;
+    const struct text *key = &query->input;
+    if (key->size > query->limits.key) {
+        keys_refuse_size(query);
+        return QUERY_FAILED;
+    }
+    row_id row;
+    query->image->ops->find(query->image, key, 1, &row, &query->scratch);
+    if (query->scratch.failed)
+        return query_no_memory(query);
+    query->keys = 1;
+    write_answer(query, row, key);
+    if (row == NO_ROW && !keys_have_default(query))
+        return query_fail(query, ERROR_KEY_NOT_FOUND, "table %s has no key %s", QUOTED(query->name),
+                          QUOTED(*key));
+    return QUERY_DONE;
+}
+
+const struct query_operation lookup_operation = {.options = TAKES_LOOKUP, .step = look_up};

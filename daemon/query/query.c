@@ -1,0 +1,162 @@
+#include "daemon/query/query.h"
+
+#include "daemon/query/projection.h"
+#include "daemon/runtime/lock.h"
+#include "proto/timestamp.h"
+
+/* A closed query keeps no buffer larger than this. */
+enum { KEPT_CAPACITY = 256 << 10 };
+
+const uint64_t query_latency_bounds[LATENCY_BUCKETS - 1] = {
+    5000,     25000,     100000,    250000,     1000000,    5000000,
+    25000000, 100000000, 250000000, 1000000000, 5000000000,
+};
+
+bool query_open(struct query *query, const struct catalog *catalog, struct text name)
+{
+    INVARIANT(!query->table);
+    query->name = name;
+    query->limits = catalog_settings(catalog)->limits;
+    query->opened_ns = monotonic_ns();
+    query->table = catalog_find(catalog, name);
+    return query->table ||
+           error_set(query->err, ERROR_TABLE_NOT_FOUND,
+                     "there is no table %s; GET /v1/tables lists them", QUOTED(name));
+}
+
+/* NULL unless a version is asked for by its id. A diff answers from the version that `to` names. */
+static const struct text *asked_id(const struct query_options *options)
+{
+    enum option option = option_given(options, OPTION_TO) ? OPTION_TO : OPTION_VERSION;
+    return option_given(options, option) ? &options->values[option] : NULL;
+}
+
+bool query_plan(struct query *query, const struct query_operation *operation)
+{
+    struct version *serving = table_serving(query->table);
+    const struct text *id = asked_id(&query->options);
+    bool older = option_given(&query->options, OPTION_AS_OF) ||
+                 (id && !(serving && text_is(*id, serving->id)));
+    if (!older) {
+        if (!serving)
+            return error_set(query->err, ERROR_TABLE_NOT_READY,
+                             "table %s has nothing to serve yet; its status says why",
+                             QUOTED(query->name));
+        if (id)
+            version_note_asked(serving);
+        query->version = serving;
+        query->image = serving->image;
+    }
+    /* An older version may have to be read from disk. The cost is only ever raised. */
+    query->operation = operation;
+    query->cost = operation->cost;
+    if (query->cost == COST_BRIEF && (older || serving->image->may_block ||
+                                      (operation->may_block && operation->may_block(query))))
+        query->cost = COST_MAY_BLOCK;
+    return true;
+}
+
+void query_hold(struct query *query)
+{
+    INVARIANT(!query->held);
+    query->held = true;
+    if (query->table)
+        table_hold(query->table);
+    if (query->version)
+        version_hold(query->version);
+}
+
+static bool open_older_version(struct query *query)
+{
+    const struct text *id = asked_id(&query->options);
+    query->version = id ? table_version_by_id(query->table, *id, query->err)
+                        : table_version_at(query->table, query->options.as_of, query->err);
+    if (query->version)
+        query->image = query->version->image;
+    return query->version != NULL;
+}
+
+bool query_begin(struct query *query)
+{
+    const struct query_operation *operation = query->operation;
+    INVARIANT(!query->begun && (query->held || query->cost == COST_BRIEF));
+    query->begun = true;
+    query->media_type = JSON_TYPE;
+    query->streams = false;
+    if (!query->image && !open_older_version(query))
+        return false;
+    if (!operation->own_projection &&
+        !projection_choose(query->image, &query->options, &query->projection_storage,
+                           &query->projection, query->err))
+        return false;
+    if (operation->state_size) {
+        query->state = buffer_reserve(&query->state_storage, operation->state_size);
+        if (!query->state)
+            return error_no_memory(query->err);
+        memset(query->state, 0, operation->state_size);
+    }
+    return !operation->begin || operation->begin(query);
+}
+
+enum query_step query_step(struct query *query, struct step_budget budget)
+{
+    INVARIANT(query->begun);
+    enum query_step step = query->operation->step(query, budget);
+    return step != QUERY_FAILED && query_lacks_memory(query) ? query_no_memory(query) : step;
+}
+
+/* Only its own event loop writes to a counter, so a load and a store do without a bus lock. */
+static void counter_add(atomic_uint_fast64_t *counter, uint64_t amount)
+{
+    uint64_t before = atomic_load_explicit(counter, memory_order_relaxed);
+    atomic_store_explicit(counter, before + amount, memory_order_relaxed);
+}
+
+static void count_traffic(const struct query *query, struct traffic *traffic)
+{
+    uint64_t nanoseconds = (uint64_t)(monotonic_ns() - query->opened_ns);
+    size_t bucket = 0;
+    while (bucket < COUNT_OF(query_latency_bounds) && nanoseconds > query_latency_bounds[bucket])
+        bucket++;
+    counter_add(&traffic->keys, query->keys);
+    counter_add(&traffic->misses, query->misses);
+    counter_add(&traffic->nanoseconds, nanoseconds);
+    counter_add(&traffic->requests[bucket], 1);
+}
+
+static void recycle(struct buffer *buffer)
+{
+    if (buffer->capacity > KEPT_CAPACITY)
+        buffer_free(buffer);
+    buffer_clear(buffer);
+}
+
+void query_close(struct query *query, unsigned loop)
+{
+    if (query->state && query->operation->release)
+        query->operation->release(query);
+    if (query->keys)
+        count_traffic(query, table_traffic(query->table, loop));
+    if (query->held && query->version)
+        version_release(query->version);
+    if (query->held && query->table)
+        table_release(query->table);
+
+    query->table = NULL;
+    query->version = NULL;
+    query->image = NULL;
+    query->state = NULL;
+    query->keys = query->misses = 0;
+    query->held = query->begun = false;
+    recycle(&query->scratch);
+    recycle(&query->text);
+    buffer_clear(&query->state_storage);
+}
+
+void query_free(struct query *query)
+{
+    buffer_free(&query->scratch);
+    buffer_free(&query->text);
+    buffer_free(&query->state_storage);
+    buffer_free(&query->projection_storage);
+}

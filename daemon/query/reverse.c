@@ -1,0 +1,101 @@
+/* Reverse lookups. The input is a JSON array of values; each is answered by an array of keys. */
+#include "daemon/query/keys.h"
+#include "proto/json_write.h"
+
+struct reverse_state {
+    struct scanner scanner;
+    /* The part of the reverse index that is still to be written for the current value. */
+    uint64_t position;
+    uint64_t end;
+};
+
+static bool begin(struct query *query)
+{
+    struct reverse_state *reverse = query->state;
+    if (!query->image->reversible)
+        return error_set(query->err, ERROR_BAD_REQUEST,
+                         "table %s has no reverse index; give it a value column and "
+                         "\"reverse\": true",
+                         QUOTED(query->name));
+    buffer_append_byte(query->out, '[');
+    return keys_open_array(query, &reverse->scanner, "values");
+}
+
+static struct text indexed_text(const struct scanned *value, struct buffer *scratch)
+{
+    if (value->kind != SCAN_ARRAY && value->kind != SCAN_OBJECT)
+        return scanned_text(value, scratch);
+    buffer_clear(scratch);
+    scanned_append_json(scratch, value);
+    return buffer_text(scratch);
+}
+
+static bool open_value(struct query *query, struct reverse_state *reverse)
+{
+    const struct image *image = query->image;
+    struct scanned value;
+    if (scan_value(&reverse->scanner, &value) != SCAN_OK)
+        return keys_refuse_json(query, &reverse->scanner);
+    if (value.text.size > query->limits.row)
+        return error_set(query->err, ERROR_TOO_LARGE, "a value is longer than limits.row");
+
+    uint64_t count = 0;
+    if (value.kind != SCAN_NULL) {
+        struct text text = indexed_text(&value, &query->text);
+        count = image->ops->reverse_find(image, text, &reverse->position, &query->scratch);
+    }
+    if (!count && keys_normalize_number(query, &value))
+        count = image->ops->reverse_find(image, buffer_text(&query->text), &reverse->position,
+                                         &query->scratch);
+    if (query->text.failed || query->scratch.failed)
+        return error_no_memory(query->err);
+    reverse->end = reverse->position + count;
+    buffer_append_string(query->out, query->keys ? ",[" : "[");
+    if (!count)
+        buffer_append_byte(query->out, ']');
+    query->misses += !count;
+    return keys_check_count(query, ++query->keys);
+}
+
+static bool write_next_key(struct query *query, struct reverse_state *reverse)
+{
+    const struct image *image = query->image;
+    buffer_clear(&query->text);
+    image->ops->write_key(image, image->ops->reverse_row(image, reverse->position++), &query->text);
+    json_write_string(query->out, buffer_text(&query->text));
+    buffer_append_byte(query->out, reverse->position < reverse->end ? ',' : ']');
+    return !query->text.failed || error_no_memory(query->err);
+}
+
+static enum query_step finish(struct query *query, struct reverse_state *reverse)
+{
+    buffer_append_byte(query->out, ']');
+    return keys_check_end(query, &reverse->scanner) && keys_check_answer(query) ? QUERY_DONE
+                                                                                : QUERY_FAILED;
+}
+
+static enum query_step step(struct query *query, struct step_budget budget)
+{
+    struct reverse_state *reverse = query->state;
+    for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
+        if (reverse->position < reverse->end) {
+            if (!write_next_key(query, reverse))
+                return QUERY_FAILED;
+            continue;
+        }
+        enum scan_result result = scan_element(&reverse->scanner, !query->keys);
+        if (result == SCAN_END)
+            return finish(query, reverse);
+        if (!(result == SCAN_OK ? open_value(query, reverse)
+                                : keys_refuse_json(query, &reverse->scanner)))
+            return QUERY_FAILED;
+    }
+    return keys_check_answer(query) ? QUERY_AGAIN : QUERY_FAILED;
+}
+
+const struct query_operation reverse_operation = {
+    .options = TAKES_VERSION,
+    .state_size = sizeof(struct reverse_state),
+    .begin = begin,
+    .step = step,
+};

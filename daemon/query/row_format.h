@@ -1,0 +1,44 @@
+/* The formats of an export or a fetch: how each writes a row and reads a key. */
+#pragma once
+
+#include "daemon/query/keys.h"
+
+/* Writes the rows of one query. */
+struct row_writer {
+    const struct row_format *format;
+    struct query *query;
+    struct buffer columns; /* of uint32_t: the key columns, then the others; NO_COLUMN is null */
+    uint64_t written;
+
+    /* The row that is being written. */
+    row_id row;                    /* NO_ROW: a miss, which has the default in every column */
+    const struct asked_key *asked; /* NULL: it is written under its own key */
+    struct cell_cursor cursor;
+};
+
+struct row_format {
+    const char *name;
+    const char *media_type;
+    bool has_header;                          /* so the keys of a fetch may have one too */
+    void (*begin)(struct row_writer *writer); /* optional */
+    void (*row)(struct row_writer *writer);
+    void (*end)(struct row_writer *writer); /* optional */
+    /* Takes one line off `rest`, which is not empty and does not start with a line end. */
+    bool (*read_key)(struct query *query, struct text *rest, struct asked_key *key);
+};
+
+extern const struct row_format rows_as_jsonl, rows_as_map, rows_as_tsv, rows_as_csv,
+    rows_as_exact_csv;
+
+static inline size_t row_writer_width(const struct row_writer *writer)
+{
+    return writer->columns.size / sizeof(uint32_t);
+}
+
+static inline uint32_t row_writer_column(const struct row_writer *writer, size_t index)
+{
+    return ((const uint32_t *)writer->columns.data)[index];
+}
+
+/* Appends a cell's JSON. False, with nothing written, if the row lacks it. */
+bool row_writer_cell(struct row_writer *writer, uint32_t column, struct buffer *out);

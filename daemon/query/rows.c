@@ -1,0 +1,249 @@
+/*
+ * Rows in one of the formats of row_format.h. An export streams all of them. A fetch takes keys,
+ * one a line; its answer is not streamed, so that a bad line anywhere gets an error rather than a
+ * short answer.
+ */
+#include "daemon/query/projection.h"
+#include "daemon/query/row_format.h"
+
+struct rows_state {
+    struct row_writer writer;
+    struct row_cursor cursor; /* of an export; the rest is for a fetch */
+    struct asked_key key;
+    struct text rest; /* the input that is still unread */
+    uint64_t lines;   /* read so far, not counting empty ones */
+};
+
+static const struct row_format *const formats[] = {&rows_as_jsonl, &rows_as_map, &rows_as_tsv,
+                                                   &rows_as_csv, &rows_as_exact_csv};
+
+static bool choose_format(struct row_writer *writer, struct query *query)
+{
+    struct text name = option_given(&query->options, OPTION_FORMAT)
+                           ? query->options.values[OPTION_FORMAT]
+                           : text_of(rows_as_jsonl.name);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (text_is(name, formats[i]->name)) {
+            writer->format = formats[i];
+            return true;
+        }
+    }
+    return error_set(query->err, ERROR_BAD_REQUEST,
+                     "format is %s, not jsonl, map, tsv, csv or csv_exact", QUOTED(name));
+}
+
+/* Reading the table's settings takes a lock, which an event loop must not do. */
+static bool needs_settings(const struct query *query)
+{
+    const struct query_options *options = &query->options;
+    return !(options->given & TAKES_COLUMNS) && option_given(options, OPTION_FORMAT) &&
+           text_is(options->values[OPTION_FORMAT], rows_as_tsv.name);
+}
+
+static void add_other_column(struct row_writer *writer, uint32_t column)
+{
+    if (column >= writer->query->image->key_count)
+        buffer_append(&writer->columns, &column, sizeof(column));
+}
+
+static void add_all_other_columns(struct row_writer *writer)
+{
+    for (uint32_t column = 0; column < writer->query->image->column_count; column++)
+        add_other_column(writer, column);
+}
+
+/* Adds the columns of the table's `columns` setting in its order, after the value column if that
+ * is not listed. A column that this version lacks keeps its place, as NO_COLUMN. */
+static void add_listed_columns(struct row_writer *writer, const struct name_list *listed)
+{
+    const struct image *image = writer->query->image;
+    bool lacks_value = image->value_column != NO_COLUMN;
+    for (size_t i = 0; i < listed->count; i++)
+        lacks_value &= image_column(image, text_of(listed->names[i])) != image->value_column;
+    if (lacks_value)
+        add_other_column(writer, image->value_column);
+    for (size_t i = 0; i < listed->count; i++)
+        add_other_column(writer, image_column(image, text_of(listed->names[i])));
+}
+
+static bool refuse_unnamed_columns(struct query *query)
+{
+    const struct image *image = query->image;
+    return error_set(
+        query->err, ERROR_BAD_REQUEST,
+        "format tsv has no header, and a source may reorder its columns; name those "
+        "you want, in order, with `column` or `columns`. The table has %s",
+        projection_list_columns(image, image->key_count, image->column_count, &query->text));
+}
+
+/* Without a header the client tells columns by position, so their order must come from the table's
+ * settings and not from the source, which may change it. */
+static bool add_columns_without_header(struct row_writer *writer, struct query *query)
+{
+    struct table_status status;
+    if (!table_status(query->table, &status, query->err))
+        return false;
+    const struct name_list *listed = &status.settings->rules.columns;
+    bool ordered = listed->count > 0 || query->image->column_count <= query->image->key_count + 1;
+    if (listed->count > 0)
+        add_listed_columns(writer, listed);
+    else
+        add_all_other_columns(writer);
+    table_status_release(&status);
+    return ordered || refuse_unnamed_columns(query);
+}
+
+static bool choose_columns(struct row_writer *writer, struct query *query)
+{
+    for (uint32_t column = 0; column < query->image->key_count; column++)
+        buffer_append(&writer->columns, &column, sizeof(column));
+    if (query->options.given & TAKES_COLUMNS) {
+        for (size_t i = 0; i < query->projection.count; i++)
+            add_other_column(writer, query->projection.columns[i]);
+    } else if (!needs_settings(query)) {
+        add_all_other_columns(writer);
+    } else if (!add_columns_without_header(writer, query)) {
+        return false;
+    }
+    return !writer->columns.failed || error_no_memory(query->err);
+}
+
+static bool begin(struct query *query)
+{
+    struct rows_state *rows = query->state;
+    struct row_writer *writer = &rows->writer;
+    rows->rest = query_input(query);
+    writer->query = query;
+    if (!choose_format(writer, query) || !choose_columns(writer, query))
+        return false;
+    query->media_type = writer->format->media_type;
+    query->streams = query->operation == &export_operation;
+    if (writer->format->begin)
+        writer->format->begin(writer);
+    return true;
+}
+
+static void write_row(struct row_writer *writer, row_id id, const struct asked_key *asked)
+{
+    writer->row = id;
+    writer->asked = asked;
+    writer->cursor = (struct cell_cursor){0};
+    writer->format->row(writer);
+    writer->written++;
+}
+
+static enum query_step finish(struct row_writer *writer)
+{
+    if (writer->format->end)
+        writer->format->end(writer);
+    return QUERY_DONE;
+}
+
+static void release(struct query *query)
+{
+    struct rows_state *rows = query->state;
+    buffer_free(&rows->writer.columns);
+    asked_key_free(&rows->key);
+}
+
+struct text export_layout(const struct query *query)
+{
+    const struct rows_state *rows = query->state;
+    return buffer_text(&rows->writer.columns);
+}
+
+static enum query_step step_export(struct query *query, struct step_budget budget)
+{
+    struct rows_state *rows = query->state;
+    const struct image *image = query->image;
+    uint64_t limit = option_limit(&query->options);
+    for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
+        row_id row = rows->writer.written < limit ? image->ops->next(image, &rows->cursor) : NO_ROW;
+        if (row == NO_ROW)
+            return finish(&rows->writer);
+        write_row(&rows->writer, row, NULL);
+    }
+    return QUERY_AGAIN;
+}
+
+const struct query_operation export_operation = {
+    .options = TAKES_LOOKUP | TAKES(OPTION_FORMAT) | TAKES(OPTION_LIMIT),
+    .cost = COST_MAY_BLOCK,
+    .state_size = sizeof(struct rows_state),
+    .begin = begin,
+    .step = step_export,
+    .release = release,
+};
+
+/* Skips line ends. False at the end of the input. */
+static bool at_line(struct text *rest)
+{
+    while (rest->size && (rest->data[0] == '\n' || rest->data[0] == '\r'))
+        *rest = (struct text){rest->data + 1, rest->size - 1};
+    return rest->size > 0;
+}
+
+/* The first line is a header if it holds nothing but names of key columns. */
+static bool is_header(const struct rows_state *fetch, const struct image *image)
+{
+    if (fetch->lines > 1 || !fetch->writer.format->has_header)
+        return false;
+    for (size_t i = 0; i < asked_key_count(&fetch->key); i++)
+        if (image_column(image, asked_key_text(&fetch->key, i)) >= image->key_count)
+            return false;
+    return true;
+}
+
+static bool check_header_order(struct query *query, const struct asked_key *header)
+{
+    const struct image *image = query->image;
+    for (size_t i = 0; i < asked_key_count(header); i++)
+        if (image_column(image, asked_key_text(header, i)) != i)
+            return error_set(query->err, ERROR_BAD_REQUEST,
+                             "the header and the keys must have the key columns in this order: %s",
+                             projection_list_columns(image, 0, image->key_count, &query->text));
+    return true;
+}
+
+static bool answer_line(struct query *query, struct rows_state *fetch)
+{
+    row_id row;
+    if (!keys_check_count(query, ++fetch->lines))
+        return false;
+    if (!fetch->writer.format->read_key(query, &fetch->rest, &fetch->key) ||
+        !asked_key_find(&fetch->key, query, &row))
+        return error_wrap(query->err, "key %llu", (unsigned long long)fetch->lines);
+    if (fetch->key.null)
+        return true;
+    if (row == NO_ROW && is_header(fetch, query->image))
+        return check_header_order(query, &fetch->key);
+
+    query->keys++;
+    query->misses += row == NO_ROW;
+    if (row != NO_ROW || keys_have_default(query))
+        write_row(&fetch->writer, row, &fetch->key);
+    if (query->text.failed || query->scratch.failed)
+        return error_no_memory(query->err);
+    return keys_check_answer(query);
+}
+
+static enum query_step step_fetch(struct query *query, struct step_budget budget)
+{
+    struct rows_state *fetch = query->state;
+    for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
+        if (!at_line(&fetch->rest))
+            return finish(&fetch->writer);
+        if (!answer_line(query, fetch))
+            return QUERY_FAILED;
+    }
+    return QUERY_AGAIN;
+}
+
+const struct query_operation fetch_operation = {
+    .options = TAKES_LOOKUP | TAKES(OPTION_FORMAT),
+    .state_size = sizeof(struct rows_state),
+    .may_block = needs_settings,
+    .begin = begin,
+    .step = step_fetch,
+    .release = release,
+};
