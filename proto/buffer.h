@@ -68,7 +68,7 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 /* Drops the first `size` bytes. */
 void buffer_consume(struct buffer *buffer, size_t size);
 
-/* The contents ending in NUL, still the buffer's own; NULL if it has failed. */
+/* The contents ending in NUL, still owned by the buffer; NULL if it has failed. */
 const char *buffer_string(struct buffer *buffer);
 
 /* The same, handed to the caller to free; the buffer is left empty. */

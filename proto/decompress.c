@@ -25,7 +25,7 @@ enum decompress_stage {
     IN_PADDING
 };
 
-/* ISA-L, because with zlib, inflating a file takes twice as long as all the rest of its load. */
+/* ISA-L and not zlib, with which inflating a file takes twice as long as the rest of its load. */
 struct gzip {
     struct inflate_state state;
     struct isal_gzip_header header;

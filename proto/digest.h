@@ -28,6 +28,6 @@ const char *digest_hex(char out[DIGEST_HEX_SIZE], struct digest digest);
 struct digester;
 struct digester *digester_create(void);
 void digester_add(struct digester *digester, struct text bytes);
-/* Also starts afresh. */
+/* Also resets the digester for the next bytes. */
 struct digest digester_finish(struct digester *digester);
 void digester_free(struct digester *digester);

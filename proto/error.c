@@ -24,7 +24,7 @@ int error_http_status(enum error_code code)
     return errors[code].http_status;
 }
 
-/* File names are any bytes, and a long message is cut anywhere. */
+/* Replaces what is not UTF-8: a file name can hold any byte, and a cut can split a character. */
 static void store_message(struct error *err, const char *message)
 {
     size_t size = strlen(message);
@@ -38,7 +38,7 @@ static void store_message(struct error *err, const char *message)
 
 void error_format(struct error *err, enum error_code code, const char *format, ...)
 {
-    /* Formatted aside, so that the old message may be an argument. */
+    /* Formatted into a copy, because the old message may be one of the arguments. */
     char message[ERROR_MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);

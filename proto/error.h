@@ -65,7 +65,7 @@ static inline bool error_failure(void)
     return false;
 }
 
-/* These three are false, for `return error_set(...)`. Macros, so that analysers see it too. */
+/* These three evaluate to false, for `return error_set(...)`. As macros, analysers see that. */
 #define error_set(err, code, ...) (error_format(err, code, __VA_ARGS__), error_failure())
 /* Turns "cause" into "context: cause". */
 #define error_wrap(err, ...) (error_prepend(err, __VA_ARGS__), error_failure())

@@ -2,11 +2,6 @@
 
 #include "proto/json_scan.h"
 
-static bool is_one_of(char byte, const char *bytes)
-{
-    return byte && strchr(bytes, byte);
-}
-
 static bool is_negative_number(struct text text)
 {
     struct scanner scanner = scanner_over(text);
@@ -15,13 +10,13 @@ static bool is_negative_number(struct text text)
            number.text.size == text.size;
 }
 
-/* Some spreadsheets drop leading white space before they look. */
+/* Some spreadsheets skip leading white space before they look for a formula. */
 bool would_run_as_formula(struct text text)
 {
-    if (text.size && is_one_of(text.data[0], "\t\r"))
+    struct text rest = text;
+    if (text_take_any(&rest, "\t\r"))
         return true;
-    size_t first = 0;
-    while (first < text.size && is_one_of(text.data[first], " \t\r\n"))
-        first++;
-    return first < text.size && is_one_of(text.data[first], "=+-@") && !is_negative_number(text);
+    while (text_take_any(&rest, " \t\r\n"))
+        continue;
+    return text_take_any(&rest, "=+-@") && !is_negative_number(text);
 }

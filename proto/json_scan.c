@@ -1,12 +1,76 @@
 #include "proto/json_scan.h"
 
-#include "proto/json_escape.h"
+#include "proto/json_write.h"
 #include "proto/limits.h"
+#include "proto/percent.h"
 #include "proto/utf8.h"
 #include "proto/vector.h"
 
 const char scan_too_deep[] = "arrays and objects are nested too deeply";
 const char scan_not_utf8[] = "a string holds bytes that are not UTF-8";
+
+/* One backslash escape in a string. */
+struct json_escape {
+    uint32_t size; /* 0 if it is malformed or cut short */
+    uint32_t code_point;
+    const char *problem; /* NULL unless it is wrong */
+};
+
+enum { HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, SURROGATE_BITS = 0xFC00, UNIT_SIZE = 6 };
+
+static const struct json_escape cut_short = {0};
+/* Half a surrogate pair has a problem, but also a size, and stands for U+FFFD. */
+static const struct json_escape json_half_pair = {
+    .size = UNIT_SIZE, .code_point = 0xFFFD, .problem = "a \\u escape is half a surrogate pair"};
+
+static struct json_escape read_unit(struct text text)
+{
+    uint32_t unit = 0;
+    for (size_t i = 2; i < UNIT_SIZE; i++) {
+        if (i >= text.size)
+            return cut_short;
+        int digit = hex_digit_value(text.data[i]);
+        if (digit < 0)
+            return (struct json_escape){.problem = "a \\u escape lacks its four hex digits"};
+        unit = unit << 4 | (uint32_t)digit;
+    }
+    return (struct json_escape){.size = UNIT_SIZE, .code_point = unit};
+}
+
+static struct json_escape read_unicode(struct text text)
+{
+    struct json_escape high = read_unit(text);
+    if ((high.code_point & SURROGATE_BITS) == LOW_SURROGATE)
+        return json_half_pair;
+    if ((high.code_point & SURROGATE_BITS) != HIGH_SURROGATE)
+        return high;
+
+    struct text rest = {text.data + UNIT_SIZE, text.size - UNIT_SIZE};
+    if ((rest.size > 0 && rest.data[0] != '\\') || (rest.size > 1 && rest.data[1] != 'u'))
+        return json_half_pair;
+    struct json_escape low = read_unit(rest);
+    if (!low.size)
+        return low;
+    if ((low.code_point & SURROGATE_BITS) != LOW_SURROGATE)
+        return json_half_pair;
+    uint32_t offset = (high.code_point - HIGH_SURROGATE) << 10 | (low.code_point - LOW_SURROGATE);
+    return (struct json_escape){.size = 2 * UNIT_SIZE, .code_point = 0x10000 + offset};
+}
+
+/* `text` starts at the backslash. A surrogate pair is one escape. */
+static struct json_escape json_escape_read(struct text text)
+{
+    static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    if (text.size < 2)
+        return cut_short;
+    if (text.data[1] == 'u')
+        return read_unicode(text);
+    char meaning = meanings[(unsigned char)text.data[1]];
+    if (!meaning)
+        return (struct json_escape){.problem = "a backslash starts no escape; write it twice"};
+    return (struct json_escape){.size = 2, .code_point = (uint32_t)meaning};
+}
 
 static enum scan_result invalid(struct scanner *scanner, const char *at, const char *problem)
 {
@@ -276,4 +340,90 @@ enum scan_result scan_value(struct scanner *scanner, struct scanned *value)
     if (next == '[' || next == '{')
         return scan_container(scanner, value);
     return scan_scalar(scanner, next, value);
+}
+
+static void append_code_point(struct buffer *out, uint32_t code_point)
+{
+    static const uint8_t leads[] = {0x00, 0xC0, 0xE0, 0xF0};
+    uint8_t bytes[4];
+    size_t last = (size_t)(code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    for (size_t i = last; i > 0; i--, code_point >>= 6)
+        bytes[i] = 0x80 | (code_point & 0x3F);
+    bytes[0] = (uint8_t)(leads[last] | code_point);
+    buffer_append(out, bytes, last + 1);
+}
+
+/* `as_json` leaves only the escapes that JSON demands, so that equal strings are equal bytes. */
+static void append_decoded(struct buffer *out, const struct scanned *value, bool as_json)
+{
+    const char *at = value->text.data;
+    const char *end = at + value->text.size;
+    while (value->escaped) {
+        const char *backslash = memchr(at, '\\', (size_t)(end - at));
+        if (!backslash)
+            break;
+        struct json_escape escape = json_escape_read(text_between(backslash, end));
+        if (!escape.size) /* the string ends where the other half would be */
+            escape = json_half_pair;
+        buffer_append_text(out, text_between(at, backslash));
+        uint32_t code_point = escape.code_point;
+        if (as_json && (code_point < ' ' || code_point == '"' || code_point == '\\'))
+            json_write_escape(out, (unsigned char)code_point);
+        else
+            append_code_point(out, code_point);
+        at = backslash + escape.size;
+    }
+    buffer_append_text(out, text_between(at, end));
+}
+
+void scanned_append_text(struct buffer *out, const struct scanned *value)
+{
+    append_decoded(out, value, false);
+}
+
+struct text scanned_text(const struct scanned *value, struct buffer *scratch)
+{
+    if (!value->escaped)
+        return value->text;
+    buffer_clear(scratch);
+    scanned_append_text(scratch, value);
+    return buffer_text(scratch);
+}
+
+static void append_scalar(struct buffer *out, const struct scanned *value)
+{
+    if (value->kind == SCAN_NUMBER) {
+        json_write_number(out, value->text);
+    } else if (value->kind == SCAN_STRING) {
+        buffer_append_byte(out, '"');
+        append_decoded(out, value, true);
+        buffer_append_byte(out, '"');
+    } else {
+        buffer_append_text(out, value->text);
+    }
+}
+
+void scanned_append_json(struct buffer *out, const struct scanned *value)
+{
+    if (value->kind != SCAN_ARRAY && value->kind != SCAN_OBJECT) {
+        append_scalar(out, value);
+        return;
+    }
+    struct scanner scanner = scanner_over(value->text);
+    scanner.takes_half_pairs = true; /* the first scan has already applied the caller's choice */
+    for (int next = scan_peek(&scanner); next >= 0; next = scan_peek(&scanner)) {
+        struct scanned scalar;
+        if (next == ',') {
+            scanner.at++;
+            next = scan_peek(&scanner);
+            if (next != ']' && next != '}')
+                buffer_append_byte(out, ',');
+        } else if (next == ':' || next == '[' || next == ']' || next == '{' || next == '}') {
+            buffer_append_byte(out, *scanner.at++);
+        } else if (scan_value(&scanner, &scalar) == SCAN_OK) {
+            append_scalar(out, &scalar);
+        } else {
+            return;
+        }
+    }
 }

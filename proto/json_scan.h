@@ -16,7 +16,7 @@ enum scan_result {
 
 enum scan_kind { SCAN_NULL, SCAN_BOOLEAN, SCAN_NUMBER, SCAN_STRING, SCAN_ARRAY, SCAN_OBJECT };
 
-/* `max_nesting` counts for no more than this. */
+/* A greater `max_nesting` is treated as this. */
 enum { SCAN_DEEPEST = 1 << 16 };
 
 /* The problems that a setting solves. Compare `problem` with them by address. */

@@ -1,5 +1,6 @@
 #include "proto/json_write.h"
 
+#include "proto/number.h"
 #include "proto/utf8.h"
 
 void json_write_escape(struct buffer *out, unsigned char byte)
@@ -38,10 +39,7 @@ void json_write_string(struct buffer *out, struct text text)
 
 void json_write_number(struct buffer *out, struct text spelling)
 {
-    size_t first = spelling.size && spelling.data[0] == '-';
-    bool leading_zero = spelling.size > first + 1 && spelling.data[first] == '0' &&
-                        spelling.data[first + 1] >= '0' && spelling.data[first + 1] <= '9';
-    if (leading_zero)
+    if (number_has_leading_zero(spelling))
         json_write_string(out, spelling);
     else
         buffer_append_text(out, spelling);

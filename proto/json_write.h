@@ -5,7 +5,7 @@
 
 /* Appends `text` in quotes. Bytes that are not UTF-8 become U+FFFD. */
 void json_write_string(struct buffer *out, struct text text);
-/* For a quote, a backslash or a control character. */
+/* Appends the escape for a quote, a backslash or a control character. */
 void json_write_escape(struct buffer *out, unsigned char byte);
 
 /* Appends a scanned number's spelling, in quotes if leading zeros make it no JSON number. */

@@ -1,4 +1,4 @@
-/* Comparing the names that people type. */
+/* Comparing names of columns and files: without regard to case, and in natural order. */
 #pragma once
 
 #include "proto/buffer.h"

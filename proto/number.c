@@ -13,17 +13,9 @@ struct decimal {
     bool has_exponent;
 };
 
-static bool take_any(struct text *rest, const char *bytes)
-{
-    if (!rest->size || !rest->data[0] || !strchr(bytes, rest->data[0]))
-        return false;
-    *rest = (struct text){rest->data + 1, rest->size - 1};
-    return true;
-}
-
 static bool take_sign(struct text *rest)
 {
-    return !take_any(rest, "+") && take_any(rest, "-");
+    return !text_take_any(rest, "+") && text_take_any(rest, "-");
 }
 
 static struct text take_digits(struct text *rest)
@@ -61,10 +53,10 @@ static bool decimal_parse(struct text rest, struct decimal *number)
 {
     *number = (struct decimal){.negative = take_sign(&rest)};
     number->whole = take_digits(&rest);
-    if (take_any(&rest, "."))
+    if (text_take_any(&rest, "."))
         number->fraction = take_digits(&rest);
     long exponent = 0;
-    number->has_exponent = take_any(&rest, "eE");
+    number->has_exponent = text_take_any(&rest, "eE");
     if (number->has_exponent && !take_exponent(&rest, &exponent))
         return false;
     if (!number->whole.size || rest.size)

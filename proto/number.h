@@ -1,4 +1,4 @@
-/* Numbers as text of any length: one spelling for each value, without ever converting. */
+/* Gives a number of any length its one canonical spelling, as text, so no digit is ever lost. */
 #pragma once
 
 #include "proto/buffer.h"
@@ -10,6 +10,14 @@ static inline bool number_is_plain(struct text text)
         if (text.data[i] < '0' || text.data[i] > '9')
             return false;
     return text.size == 1 || (text.size > 1 && text.data[0] != '0');
+}
+
+/* Such as 007 or -01, which the scanner accepts but JSON does not. */
+static inline bool number_has_leading_zero(struct text text)
+{
+    size_t first = text.size && text.data[0] == '-';
+    return text.size > first + 1 && text.data[first] == '0' && text.data[first + 1] >= '0' &&
+           text.data[first + 1] <= '9';
 }
 
 /*

@@ -34,6 +34,15 @@ static inline bool text_is(struct text text, const char *string)
     return text_equal(text, text_of(string));
 }
 
+/* Takes the first byte off `rest` if it is one of `choices`. */
+static inline bool text_take_any(struct text *rest, const char *choices)
+{
+    if (!rest->size || !rest->data[0] || !strchr(choices, rest->data[0]))
+        return false;
+    *rest = (struct text){rest->data + 1, rest->size - 1};
+    return true;
+}
+
 /* Byte order, like memcmp. */
 int text_compare(struct text a, struct text b);
 bool text_starts_with(struct text text, const char *prefix);

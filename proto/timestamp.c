@@ -25,20 +25,11 @@ int64_t monotonic_ms(void)
     return monotonic_ns() / 1000000;
 }
 
-static bool take_any(struct text *rest, const char *choices)
-{
-    if (!rest->size || !rest->data[0] || !strchr(choices, rest->data[0]))
-        return false;
-    rest->data++;
-    rest->size--;
-    return true;
-}
-
 static bool take_number(struct text *rest, int digits, int greatest, int *number)
 {
     *number = 0;
     for (int i = 0; i < digits; i++) {
-        if (!take_any(rest, "0123456789"))
+        if (!text_take_any(rest, "0123456789"))
             return false;
         *number = *number * 10 + rest->data[-1] - '0';
     }
@@ -49,7 +40,7 @@ static bool take_number(struct text *rest, int digits, int greatest, int *number
 static bool take_fraction(struct text *rest, int *milliseconds)
 {
     *milliseconds = 0;
-    if (!take_any(rest, "."))
+    if (!text_take_any(rest, "."))
         return true;
     size_t before = rest->size;
     for (int scale = 100, digit; take_number(rest, 1, 9, &digit); scale /= 10)
@@ -63,12 +54,12 @@ static bool take_offset(struct text *rest, int *seconds)
     int hours;
     int minutes = 0;
     *seconds = 0;
-    if (!rest->size || take_any(rest, "Zz"))
+    if (!rest->size || text_take_any(rest, "Zz"))
         return true;
     int sign = rest->data[0] == '-' ? -1 : 1;
-    if (!take_any(rest, "+-") || !take_number(rest, 2, 23, &hours))
+    if (!text_take_any(rest, "+-") || !take_number(rest, 2, 23, &hours))
         return false;
-    if ((take_any(rest, ":") || rest->size) && !take_number(rest, 2, 59, &minutes))
+    if ((text_take_any(rest, ":") || rest->size) && !take_number(rest, 2, 59, &minutes))
         return false;
     *seconds = sign * (hours * 3600 + minutes * 60);
     return true;
@@ -79,8 +70,8 @@ static bool take_date(struct text *rest, time_t *midnight)
     int year;
     int month;
     int day;
-    if (!take_number(rest, 4, 9999, &year) || !take_any(rest, "-") ||
-        !take_number(rest, 2, 12, &month) || !take_any(rest, "-") ||
+    if (!take_number(rest, 4, 9999, &year) || !text_take_any(rest, "-") ||
+        !take_number(rest, 2, 12, &month) || !text_take_any(rest, "-") ||
         !take_number(rest, 2, 31, &day))
         return false;
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
@@ -97,9 +88,9 @@ bool timestamp_parse(struct text text, int64_t *moment)
     int second;
     int milliseconds;
     int offset;
-    if (!take_date(&text, &midnight) || !take_any(&text, "Tt ") ||
-        !take_number(&text, 2, 23, &hour) || !take_any(&text, ":") ||
-        !take_number(&text, 2, 59, &minute) || !take_any(&text, ":") ||
+    if (!take_date(&text, &midnight) || !text_take_any(&text, "Tt ") ||
+        !take_number(&text, 2, 23, &hour) || !text_take_any(&text, ":") ||
+        !take_number(&text, 2, 59, &minute) || !text_take_any(&text, ":") ||
         !take_number(&text, 2, 60, &second) || !take_fraction(&text, &milliseconds) ||
         !take_offset(&text, &offset) || text.size)
         return false;

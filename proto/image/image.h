@@ -1,6 +1,7 @@
 /*
- * A table as the routes see it, of whatever kind: a view of one immutable, position-independent
- * image. Any number of threads read it at once. It never owns the image.
+ * The read side of an image: one immutable, position-independent block of bytes that answers
+ * lookups. `struct image` is an opened view of it, with the same operations for rows (rows/) and
+ * segments (segments/). Any number of threads may use a view at once. It does not own the bytes.
  */
 #pragma once
 
@@ -9,12 +10,12 @@
 #include "proto/buffer.h"
 #include "proto/digest.h"
 
-/* A row of one table. */
+/* Identifies a row within one image. */
 typedef uint64_t row_id;
 #define NO_ROW ((row_id)0)
 #define NO_COLUMN UINT32_MAX
 
-/* `find` is at its fastest with this many keys a call, and takes no more. */
+/* The most keys that one call of `find` takes. It is fastest with exactly this many. */
 enum { IMAGE_WINDOW = 64 };
 
 /* What a lookup answers with. */
@@ -38,38 +39,36 @@ struct cell_cursor {
 
 struct image;
 
-/*
- * Keys come as asked; the table applies key_type, ignore_case and the spellings of bare numbers.
- * `scratch` is the caller's working space, and is overwritten, so the keys must lie elsewhere. If
- * it has failed afterwards, the result is void.
- */
+/* Keys are passed as the client sent them; the image applies key_type and ignore_case, and matches
+ * numbers by value. `scratch` is the caller's working space and is overwritten, so the keys must
+ * lie elsewhere. If `scratch->failed` is set afterwards, the result must not be used. */
 struct image_ops {
-    void (*find)(const struct image *table, const struct text *keys, size_t count, row_id *rows,
+    void (*find)(const struct image *image, const struct text *keys, size_t count, row_id *rows,
                  struct buffer *scratch);
-    /* By one part for each key column: other parts that join to the same text do not match. */
-    row_id (*find_parts)(const struct image *table, const struct text *parts,
+    /* Takes one part for each key column. Other parts that join to the same text do not match. */
+    row_id (*find_parts)(const struct image *image, const struct text *parts,
                          struct buffer *scratch);
     /* NO_ROW after the last. */
-    row_id (*next)(const struct image *table, struct row_cursor *cursor);
+    row_id (*next)(const struct image *image, struct row_cursor *cursor);
 
     /* Appends the key as the file spells it, parts joined, not escaped. */
-    void (*write_key)(const struct image *table, row_id row, struct buffer *out);
+    void (*write_key)(const struct image *image, row_id row, struct buffer *out);
     /* Appends a column's JSON, a key column's too. False, with nothing written, if the row lacks
      * it. Under `collect`, any but a key column is an array with an element for each file row.
      * Through `cursor`, columns that are asked for in order take one pass over the row. */
-    bool (*write_cell)(const struct image *table, row_id row, uint32_t column,
+    bool (*write_cell)(const struct image *image, row_id row, uint32_t column,
                        struct cell_cursor *cursor, struct buffer *out);
     /* Appends a lookup's JSON. Under `collect`, an array with an answer for each file row. */
-    void (*write_answer)(const struct image *table, row_id row, const struct projection *projection,
+    void (*write_answer)(const struct image *image, row_id row, const struct projection *projection,
                          struct buffer *out);
 
     /* Only if `reversible`. How many rows have this value (a string's text, anything else's JSON,
      * or an element of an array), and where they start in the reverse index, sorted by key. */
-    uint64_t (*reverse_find)(const struct image *table, struct text value, uint64_t *first,
+    uint64_t (*reverse_find)(const struct image *image, struct text value, uint64_t *first,
                              struct buffer *scratch);
-    row_id (*reverse_row)(const struct image *table, uint64_t position);
+    row_id (*reverse_row)(const struct image *image, uint64_t position);
 
-    void (*close)(struct image *table);
+    void (*close)(struct image *image);
 };
 
 struct image {
@@ -85,10 +84,10 @@ struct image {
 };
 
 /* The column with exactly this name, else the only one that matches loosely, else NO_COLUMN. */
-uint32_t image_column(const struct image *table, struct text name);
+uint32_t image_column(const struct image *image, struct text name);
 
-/* Opens an image made by the builder. It must be page-aligned and outlive the table. */
+/* Opens a rows image. `bytes` must be page-aligned and outlive the view; `close` frees the view. */
 struct image *row_image_open(struct text bytes, struct error *err);
 
-/* For a table from table_open: a digest of its columns, its rows in any order and its key rules. */
-struct digest row_image_digest(const struct image *table);
+/* A digest of a rows image's columns, its key rules and its rows in any order. */
+struct digest row_image_digest(const struct image *image);

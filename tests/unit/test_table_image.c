@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/build/rows/encode.h"
 #include "daemon/build/rows/pairs.h"
-#include "proto/image/rows/layout.h"
 #include "tests/unit/support/fault.h"
 #include "tests/unit/support/table_asserts.h"
 
@@ -13,10 +13,18 @@ static uint64_t mixed(uint64_t number)
     return (number ^ number >> 29) * 0xbf58476d1ce4e5b9;
 }
 
+static uint32_t bucket_match_scalar(const struct index_bucket *bucket, uint8_t tag)
+{
+    uint32_t matches = 0;
+    for (unsigned slot = 0; slot < NARROW_SLOTS; slot++)
+        matches |= (uint32_t)(bucket->tags[slot] == tag) << slot;
+    return matches;
+}
+
 static void vector_and_scalar_matches_agree(void **state)
 {
     (void)state;
-    _Alignas(CACHE_LINE) struct bucket bucket;
+    _Alignas(CACHE_LINE) struct index_bucket bucket;
     for (uint64_t round = 0; round < 2000; round++) {
         for (size_t i = 0; i < sizeof bucket; i++)
             ((uint8_t *)&bucket)[i] = (uint8_t)(mixed(round * 64 + i) >> 62) * 85;
@@ -30,13 +38,13 @@ static void a_wide_index_holds_offsets_past_4_gib(void **state)
     (void)state;
     enum { NAMES = 5000 };
     assert_true(index_is_wide(UINT64_C(1) << 32));
-    struct index index = {.count = index_bucket_count(NAMES, true), .wide = true};
-    index.buckets = aligned_alloc(CACHE_LINE, index.count * sizeof(struct bucket));
-    memset(index.buckets, 0, index.count * sizeof(struct bucket));
+    struct hash_index index = {.count = index_bucket_count(NAMES, true), .wide = true};
+    index.buckets = aligned_alloc(CACHE_LINE, index.count * sizeof(struct index_bucket));
+    memset(index.buckets, 0, index.count * sizeof(struct index_bucket));
     for (uint64_t i = 0; i < NAMES; i++)
         index_insert(&index, mixed(i), mixed(~i - 1) >> (64 - OFFSET_BITS));
     for (uint64_t i = 0; i < NAMES; i++) {
-        struct probe probe = probe_start(&index, mixed(i));
+        struct index_probe probe = probe_start(&index, mixed(i));
         uint64_t offset;
         do
             assert_int_not_equal(offset = probe_next(&index, &probe), 0);
@@ -48,11 +56,11 @@ static void a_wide_index_holds_offsets_past_4_gib(void **state)
 static void pairs_come_out_sorted(void **state)
 {
     (void)state;
-    static struct pair pairs[20000];
+    static struct sort_pair pairs[20000];
     for (unsigned shift = 0; shift < 64; shift += 9) {
         uint64_t sum = 0;
         for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-            pairs[i] = (struct pair){mixed(i) >> shift, mixed(i / 2) >> (63 - shift)};
+            pairs[i] = (struct sort_pair){mixed(i) >> shift, mixed(i / 2) >> (63 - shift)};
             sum += pairs[i].major ^ pairs[i].minor;
         }
         pairs_sort(pairs, COUNT_OF(pairs));

@@ -1,30 +1,30 @@
-/* Takes rows from a reader and appends them to a draft; draft.h tells the rest of the story. */
+/* Takes rows from a reader and appends them to a draft. draft.h gives an overview of a build. */
 #include "daemon/build/rows/builder.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
-#include "daemon/build/rows/intake.h"
+#include "daemon/build/rows/converter.h"
 
 #define LEAST_GROWTH ((size_t)256 << 10)
 
 struct builder {
     struct row_sink sink;
     struct draft draft;
-    struct columns columns;
-    struct intake intake;
+    struct column_map columns;
+    struct row_converter converter;
 
     struct buffer file_name;
-    uint64_t before_file; /* the place before this file's first line */
-    uint64_t place;
+    uint64_t before_file; /* the input line before this file's first */
+    uint64_t input_line;
     bool file_has_rows;
     bool had_rows;
     uint64_t without_key;
 
-    size_t next_review;  /* when the store has grown to here, its waste is estimated */
-    size_t settled_size; /* the store's size after it was last folded */
-    double record_size;  /* the least that its records have averaged since */
+    size_t next_check;   /* the records' size at which their waste is next estimated */
+    size_t deduped_size; /* their size after the last deduplication */
+    double record_size;  /* their lowest average size since then */
 };
 
 static struct builder *builder_of(struct row_sink *sink)
@@ -32,22 +32,23 @@ static struct builder *builder_of(struct row_sink *sink)
     return (struct builder *)sink;
 }
 
-static bool review_waste(struct builder *builder, struct error *err)
+static bool dedup_if_wasteful(struct builder *builder, struct error *err)
 {
-    struct store *store = &builder->draft.store;
-    double size = (double)store->end;
-    builder->record_size = fmin(builder->record_size, size / (double)store->records);
+    struct record_list *records = &builder->draft.records;
+    double size = (double)records->end;
+    builder->record_size = fmin(builder->record_size, size / (double)records->count);
     double needed =
-        fmax(sketch_estimate(&store->keys) * builder->record_size, (double)builder->settled_size);
-    /* Collecting keeps every row, so folding saves only the repeated keys. */
-    if (size > needed * (store->collected ? 2 : 1.25)) {
-        if (!draft_settle(&builder->draft, &(struct index){0}, err))
+        fmax(sketch_estimate(&records->keys) * builder->record_size, (double)builder->deduped_size);
+    /* Collecting keeps every row, so deduplication saves only the repeated keys. */
+    if (size > needed * (records->collected ? 2 : 1.25)) {
+        if (!draft_dedup(&builder->draft, &(struct hash_index){0}, err))
             return false;
-        region_trim(&store->memory, store->end);
-        builder->settled_size = store->end;
-        builder->record_size = store->records ? (double)store->end / (double)store->records : size;
+        region_trim(&records->memory, records->end);
+        builder->deduped_size = records->end;
+        builder->record_size =
+            records->count ? (double)records->end / (double)records->count : size;
     }
-    builder->next_review = store->end + store->end / 16 + LEAST_GROWTH;
+    builder->next_check = records->end + records->end / 16 + LEAST_GROWTH;
     return true;
 }
 
@@ -55,13 +56,13 @@ ALWAYS_INLINE bool append(struct builder *builder, const struct row_key *key, si
                           struct error *err)
 {
     struct draft *draft = &builder->draft;
-    return store_append(&draft->store, key, draft->values, count, builder->place, err) &&
-           (LIKELY(draft->store.end < builder->next_review) || review_waste(builder, err));
+    return records_append(&draft->records, key, draft->values, count, builder->input_line, err) &&
+           (LIKELY(draft->records.end < builder->next_check) || dedup_if_wasteful(builder, err));
 }
 
 static bool at_this_row(const struct builder *builder, struct error *err)
 {
-    return error_wrap(err, "%s", PLACE_TEXT(&builder->draft.files, builder->place));
+    return error_wrap(err, "%s", LINE_TEXT(&builder->draft.files, builder->input_line));
 }
 
 static bool make_room_for_columns(struct builder *builder, struct error *err)
@@ -70,7 +71,7 @@ static bool make_room_for_columns(struct builder *builder, struct error *err)
     uint32_t slots = builder->columns.count - draft->style.parts;
     if (draft->values && slots == draft->slots)
         return true;
-    struct value *values = realloc(draft->values, ((size_t)slots + 1) * sizeof *values);
+    struct cell_value *values = realloc(draft->values, ((size_t)slots + 1) * sizeof *values);
     if (!values)
         return error_no_memory(err);
     draft->values = values;
@@ -82,21 +83,21 @@ static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t cou
                      struct error *err)
 {
     struct builder *builder = builder_of(sink);
-    builder->place = builder->before_file + line;
+    builder->input_line = builder->before_file + line;
     builder->file_has_rows = true;
-    if (UNLIKELY(!columns_are_settled(&builder->columns)) &&
-        !(columns_meet_row(&builder->columns, cells, count, err) &&
+    if (UNLIKELY(!columns_are_mapped(&builder->columns)) &&
+        !(columns_map_row(&builder->columns, cells, count, err) &&
           make_room_for_columns(builder, err)))
         return at_this_row(builder, err);
 
-    struct intake *intake = &builder->intake;
-    if (UNLIKELY(!intake_row(intake, cells, count, err)))
+    struct row_converter *converter = &builder->converter;
+    if (UNLIKELY(!converter_row(converter, cells, count, err)))
         return at_this_row(builder, err);
-    if (UNLIKELY(intake->skipped)) {
+    if (UNLIKELY(converter->skipped)) {
         builder->without_key++;
         return true;
     }
-    return append(builder, &intake->key, intake->value_count, err);
+    return append(builder, &converter->key, converter->value_count, err);
 }
 
 static bool sink_remove(struct row_sink *sink, struct text asked, struct error *err)
@@ -115,7 +116,7 @@ static bool sink_remove(struct row_sink *sink, struct text asked, struct error *
 static bool sink_open_file(struct row_sink *sink, const char *name, struct error *err)
 {
     struct builder *builder = builder_of(sink);
-    builder->before_file = builder->place;
+    builder->before_file = builder->input_line;
     builder->file_has_rows = false;
     builder->file_name.size = 0;
     buffer_append(&builder->file_name, name, strlen(name) + 1);
@@ -147,7 +148,7 @@ static bool start(struct builder *builder, const struct row_rules *rules,
 {
     builder->sink =
         (struct row_sink){sink_open_file, sink_column, sink_row, sink_remove, sink_close_file};
-    builder->next_review = LEAST_GROWTH;
+    builder->next_check = LEAST_GROWTH;
     builder->record_size = INFINITY;
 
     struct draft *draft = &builder->draft;
@@ -155,15 +156,15 @@ static bool start(struct builder *builder, const struct row_rules *rules,
     draft->limits = limits;
     draft->style = (struct key_style){text_of(rules->key_separator), (uint32_t)rules->key.count,
                                       rules->key_type == KEY_INTEGER, rules->ignore_case};
-    /* Unknown outside the process, so that no file or request can be made to collide. */
+    /* A random seed, so that nobody can craft a file or a request whose keys collide. */
     if (getrandom(&draft->seed, sizeof draft->seed, 0) != sizeof draft->seed)
         return error_set(err, ERROR_INTERNAL, "the system gives no random numbers");
-    store_init(&draft->store, rules->on_duplicate == DUPLICATE_COLLECT, draft->seed);
+    records_init(&draft->records, rules->on_duplicate == DUPLICATE_COLLECT, draft->seed);
 
     if (!columns_init(&builder->columns, rules, limits, err))
         return false;
     builder->columns.field_names.seed = draft->seed;
-    return intake_init(&builder->intake, draft, &builder->columns, err) &&
+    return converter_init(&builder->converter, draft, &builder->columns, err) &&
            make_room_for_columns(builder, err);
 }
 
@@ -182,18 +183,19 @@ void builder_use_cores(struct builder *builder, unsigned cores)
     builder->draft.cores = cores;
 }
 
-bool builder_seed(struct builder *builder, const struct image *table, struct error *err)
+bool builder_seed(struct builder *builder, const struct image *image, struct error *err)
 {
-    if (!columns_seed(&builder->columns, table, err) || !make_room_for_columns(builder, err))
+    if (!columns_seed(&builder->columns, image, err) || !make_room_for_columns(builder, err))
         return false;
-    const struct row_layout *layout = row_layout_of(table);
+    const struct row_layout *layout = row_layout_of(image);
     struct draft *draft = &builder->draft;
     struct row_cursor cursor = {0};
-    for (row_id row; (row = table->ops->next(table, &cursor));) {
+    for (row_id row; (row = image->ops->next(image, &cursor));) {
         struct record record = record_at(layout->base + row);
-        if (!store_open_record(&draft->store, &record.key, err) ||
-            !store_copy_rows(&draft->store, record.entry, &layout->lexicon, draft->values, err) ||
-            !store_close_record(&draft->store, &record.key, 0, err))
+        if (!records_open(&draft->records, &record.key, err) ||
+            !records_copy_rows(&draft->records, record.payload, &layout->dictionary, draft->values,
+                               err) ||
+            !records_close(&draft->records, &record.key, 0, err))
             return false;
     }
     return true;
@@ -204,10 +206,10 @@ struct row_sink *builder_sink(struct builder *builder)
     return &builder->sink;
 }
 
-bool builder_finish(struct builder *builder, struct region *layout, size_t *size,
+bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
                     struct builder_counts *counts, struct error *err)
 {
-    struct columns *columns = &builder->columns;
+    struct column_map *columns = &builder->columns;
     struct draft *draft = &builder->draft;
     if (!columns_finish(columns, builder->had_rows, err))
         return error_wrap(err, "%s", builder->file_name.data ? builder->file_name.data : "rules");
@@ -217,12 +219,12 @@ bool builder_finish(struct builder *builder, struct region *layout, size_t *size
     if (!names)
         return error_no_memory(err);
     columns_names(columns, names);
-    bool sealed = draft_seal(draft, names, columns->value, size, err);
+    bool finished = draft_finish(draft, names, columns->value, size, err);
     free(names);
-    if (!sealed)
+    if (!finished)
         return false;
-    *layout = draft->store.memory;
-    draft->store.memory = (struct region){0};
+    *bytes = draft->records.memory;
+    draft->records.memory = (struct region){0};
     *counts = (struct builder_counts){builder->without_key, draft->duplicates};
     return true;
 }
@@ -232,13 +234,13 @@ void builder_free(struct builder *builder)
     if (!builder)
         return;
     struct draft *draft = &builder->draft;
-    store_free(&draft->store);
-    region_free(&draft->files.entries);
+    records_free(&draft->records);
+    region_free(&draft->files.names);
     free(draft->values);
     key_maker_free(&draft->key_maker);
     buffer_free(&draft->scratch);
     columns_free(&builder->columns);
-    intake_free(&builder->intake);
+    converter_free(&builder->converter);
     buffer_free(&builder->file_name);
     free(builder);
 }

@@ -1,4 +1,7 @@
-/* Turns rows into an image, checking every rule on the way. For one thread at a time. */
+/*
+ * Builds a rows image from a reader's rows, checking every rule on the way. The caller owns the
+ * builder, and uses it from one thread at a time.
+ */
 #pragma once
 
 #include "daemon/base/memory.h"
@@ -21,12 +24,13 @@ struct builder *builder_create(const struct row_rules *rules, const struct limit
 /* Lets it index a large table on several threads. */
 void builder_use_cores(struct builder *builder, unsigned cores);
 
-/* Before any other row: starts from the rows of a table that was built under the same rules. */
-bool builder_seed(struct builder *builder, const struct image *table, struct error *err);
+/* Before any other row: copies in the rows of an image that was built under the same rules. */
+bool builder_seed(struct builder *builder, const struct image *image, struct error *err);
 
 struct row_sink *builder_sink(struct builder *builder);
 
-/* Hands over the image, `*size` bytes at the start of `image`. A table may have no rows. */
+/* Hands over the image: the first `*size` bytes of `bytes`, which the caller frees. It may have no
+ * rows. */
 bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
                     struct builder_counts *counts, struct error *err);
 

@@ -6,86 +6,87 @@ enum {
     /* Beyond these a dictionary falls out of the cache, and lookups would pay for it. */
     MOST_CODES = 1 << 17,
     LONGEST_VALUE = 4096,
-    MISSES_BEFORE_REST = 1024,
-    REST = 32 * MISSES_BEFORE_REST,
-    CODES_AFTER_REST = 8,
+    MISSES_BEFORE_SKIP = 1024,
+    SKIP_COUNT = 32 * MISSES_BEFORE_SKIP,
+    CODES_AFTER_SKIP = 8,
 };
 
-static uint32_t scope_of(const struct value *value)
+static uint32_t scope_of(const struct cell_value *value)
 {
     return value->slot << 1 | value->string;
 }
 
-static struct value value_of(const struct interned *entry)
+static struct cell_value value_of(const struct interned *interned)
 {
-    return (struct value){{entry->text, entry->size}, entry->scope >> 1, entry->scope & 1};
+    return (struct cell_value){
+        {interned->text, interned->size}, interned->scope >> 1, interned->scope & 1};
 }
 
-static bool can_afford_a_code(const struct dictionary *dictionary,
-                              const struct column_habits *habits)
+static bool can_afford_a_code(const struct dictionary_builder *dictionary,
+                              const struct column_stats *stats)
 {
-    return habits->codes < FREE_CODES + habits->earned / CODE_COST && habits->codes < MOST_CODES &&
+    return stats->codes < FREE_CODES + stats->saved / CODE_COST && stats->codes < MOST_CODES &&
            dictionary->values.size < INTERNER_CAPACITY;
 }
 
-bool dictionary_consult(struct dictionary *dictionary, const struct value *value, uint32_t *code,
-                        struct error *err)
+bool dictionary_lookup(struct dictionary_builder *dictionary, const struct cell_value *value,
+                       uint32_t *code, struct error *err)
 {
     if (UNLIKELY(value->slot >= dictionary->slots)) {
         size_t slots = (size_t)value->slot + 1;
-        if (!region_reserve(&dictionary->habits, slots * sizeof(struct column_habits), err))
+        if (!region_reserve(&dictionary->stats, slots * sizeof(struct column_stats), err))
             return false;
         dictionary->slots = (uint32_t)slots;
     }
     if (value->text.size > LONGEST_VALUE)
         return true;
 
-    struct column_habits *habits = (struct column_habits *)dictionary->habits.data + value->slot;
+    struct column_stats *stats = (struct column_stats *)dictionary->stats.data + value->slot;
     const struct interned *known = interner_find(&dictionary->values, scope_of(value), value->text);
     if (known) {
-        habits->earned += value->text.size;
-        habits->misses = 0;
+        stats->saved += value->text.size;
+        stats->misses = 0;
         *code = known->number;
-    } else if (can_afford_a_code(dictionary, habits)) {
-        *code = habits->codes++;
+    } else if (can_afford_a_code(dictionary, stats)) {
+        *code = stats->codes++;
         return interner_add(&dictionary->values, scope_of(value), value->text, *code, err);
-    } else if (++habits->misses == MISSES_BEFORE_REST) {
-        habits->misses = 0;
-        habits->resting = REST;
-        habits->earned += CODES_AFTER_REST * CODE_COST;
+    } else if (++stats->misses == MISSES_BEFORE_SKIP) {
+        stats->misses = 0;
+        stats->to_skip = SKIP_COUNT;
+        stats->saved += CODES_AFTER_SKIP * CODE_COST;
     }
     return true;
 }
 
-bool dictionary_write(const struct dictionary *dictionary, uint32_t slots, struct region *region,
-                      size_t *end, struct error *err)
+bool dictionary_write(const struct dictionary_builder *dictionary, uint32_t slots,
+                      struct region *region, size_t *end, struct error *err)
 {
     const struct interner *values = &dictionary->values;
-    /* An interned value's head is larger than its offset and its cell's head together. */
+    /* `values->size` is enough: an interned text's header is larger than an offset and a cell's. */
     if (!region_reserve(region, *end + (slots + 1) * sizeof(uint32_t) + values->size, err))
         return false;
 
-    const struct column_habits *habits = (const struct column_habits *)dictionary->habits.data;
+    const struct column_stats *stats = (const struct column_stats *)dictionary->stats.data;
     uint32_t *firsts = (uint32_t *)(region->data + *end);
     firsts[0] = 0;
     for (uint32_t slot = 0; slot < slots; slot++)
-        firsts[slot + 1] = firsts[slot] + (slot < dictionary->slots ? habits[slot].codes : 0);
+        firsts[slot + 1] = firsts[slot] + (slot < dictionary->slots ? stats[slot].codes : 0);
 
     uint32_t *offsets = firsts + slots + 1;
     char *start = (char *)(offsets + values->count);
     char *at = start;
-    for (const struct interned *entry = NULL; (entry = interner_next(values, entry));) {
-        struct value value = value_of(entry);
-        offsets[firsts[value.slot] + entry->number] = (uint32_t)(at - start);
+    for (const struct interned *interned = NULL; (interned = interner_next(values, interned));) {
+        struct cell_value value = value_of(interned);
+        offsets[firsts[value.slot] + interned->number] = (uint32_t)(at - start);
         at = cell_put_text(at, &value);
     }
     *end = (size_t)(at - region->data);
     return true;
 }
 
-void dictionary_free(struct dictionary *dictionary)
+void dictionary_free(struct dictionary_builder *dictionary)
 {
     interner_free(&dictionary->values);
-    region_free(&dictionary->habits);
+    region_free(&dictionary->stats);
     dictionary->slots = 0;
 }

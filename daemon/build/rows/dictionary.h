@@ -1,54 +1,57 @@
 /*
- * Keeps a column's repeated values once. It decides as the rows come, so a build never holds the
- * table in a larger form: a new value costs credit, and each repeat earns the bytes that it saves.
- * A column of few values soon has them all; one of unique values runs out of credit, and then is
- * only sampled now and then, in case it changes its ways.
+ * Builds the dictionary, which stores a column's repeated values once. It decides as the rows come,
+ * so a build never holds the table in a larger form. A column gets a fixed number of codes, and
+ * more in proportion to the bytes that its repeats have saved. So a column of few values soon has a
+ * code for each, while one of unique values runs out. That one is then looked up only for a sample
+ * of its rows, which is enough to notice if later rows do repeat.
  */
 #pragma once
 
+#include "daemon/build/rows/encode.h"
 #include "daemon/build/rows/interner.h"
-#include "proto/image/rows/cell.h"
 
 #define NO_CODE UINT32_MAX
 
-struct column_habits {
-    uint64_t earned;
+struct column_stats {
+    uint64_t saved; /* bytes, by repeats */
     uint32_t codes;
-    uint32_t misses; /* in a row */
-    uint32_t resting;
+    uint32_t misses; /* consecutive values that had no code and got none */
+    uint32_t to_skip;
 };
 
 /* Starts as zeros, but for the interner's seed. */
-struct dictionary {
+struct dictionary_builder {
     struct interner values;
-    struct region habits;
+    struct region stats;
     uint32_t slots;
 };
 
-bool dictionary_consult(struct dictionary *dictionary, const struct value *value, uint32_t *code,
-                        struct error *err);
+/* The out-of-line part of dictionary_code. */
+bool dictionary_lookup(struct dictionary_builder *dictionary, const struct cell_value *value,
+                       uint32_t *code, struct error *err);
 
-/* Whether the column is resting, so that its next value goes in its row without a look. */
-ALWAYS_INLINE bool dictionary_passes(struct dictionary *dictionary, uint32_t slot)
+/* Whether the column is between samples, so that its next value is stored without a lookup. */
+ALWAYS_INLINE bool dictionary_skips(struct dictionary_builder *dictionary, uint32_t slot)
 {
-    struct column_habits *habits = (struct column_habits *)dictionary->habits.data;
-    if (slot >= dictionary->slots || !habits[slot].resting)
+    struct column_stats *stats = (struct column_stats *)dictionary->stats.data;
+    if (slot >= dictionary->slots || !stats[slot].to_skip)
         return false;
-    habits[slot].resting--;
+    stats[slot].to_skip--;
     return true;
 }
 
 /* The value's code, or NO_CODE if it is to be stored in its row. */
-ALWAYS_INLINE bool dictionary_code(struct dictionary *dictionary, const struct value *value,
-                                   uint32_t *code, struct error *err)
+ALWAYS_INLINE bool dictionary_code(struct dictionary_builder *dictionary,
+                                   const struct cell_value *value, uint32_t *code,
+                                   struct error *err)
 {
     *code = NO_CODE;
-    return dictionary_passes(dictionary, value->slot) ||
-           dictionary_consult(dictionary, value, code, err);
+    return dictionary_skips(dictionary, value->slot) ||
+           dictionary_lookup(dictionary, value, code, err);
 }
 
 /* Writes the dictionary section (cell.h) of a table with `slots` at `*end`, and moves that on. */
-bool dictionary_write(const struct dictionary *dictionary, uint32_t slots, struct region *region,
-                      size_t *end, struct error *err);
+bool dictionary_write(const struct dictionary_builder *dictionary, uint32_t slots,
+                      struct region *region, size_t *end, struct error *err);
 
-void dictionary_free(struct dictionary *dictionary);
+void dictionary_free(struct dictionary_builder *dictionary);

@@ -2,24 +2,24 @@
 #include "daemon/build/rows/draft.h"
 #include "proto/image/rows/hash.h"
 
-/* How many records lie between asking for a bucket and filling it. */
+/* How many records lie between prefetching a bucket and filling it. */
 enum { LOOK_AHEAD = 32 };
 
 struct indexer {
     struct draft *draft;
     const char *base;
-    struct index index;
+    struct hash_index index;
     struct repeats *repeats;
 };
 
 /* The slot of an earlier record with the same key. */
-struct earlier {
+struct earlier_record {
     uint64_t offset;
-    struct bucket *bucket;
+    struct index_bucket *bucket;
     unsigned slot;
 };
 
-enum kinship { UNRELATED, SAME_KEY, JOINED_ALIKE };
+enum key_match { UNRELATED, SAME_KEY, SAME_WHEN_JOINED };
 
 static bool all_parts_agree(struct draft *draft, const struct row_key *a, const struct row_key *b,
                             bool any_by_value)
@@ -36,7 +36,7 @@ static bool all_parts_agree(struct draft *draft, const struct row_key *a, const 
     return true;
 }
 
-static enum kinship kinship_by_name(struct draft *draft, const struct row_key *a,
+static enum key_match match_by_name(struct draft *draft, const struct row_key *a,
                                     const struct row_key *b, struct text name)
 {
     const struct key_style *style = &draft->style;
@@ -45,42 +45,42 @@ static enum kinship kinship_by_name(struct draft *draft, const struct row_key *a
         return UNRELATED;
     if (style->parts == 1 || key_is_removal(a) || key_is_removal(b))
         return SAME_KEY;
-    /* A name that a record took over in a fold may spell its numbers differently. */
+    /* A name that a record gained from a duplicate may spell its numbers differently. */
     bool taken_over = shared & ROLE_EXACT && !text_equal(a->text, b->text);
     if (all_parts_agree(draft, a, b, taken_over))
         return SAME_KEY;
-    return shared & ROLE_EXACT ? JOINED_ALIKE : UNRELATED;
+    return shared & ROLE_EXACT ? SAME_WHEN_JOINED : UNRELATED;
 }
 
-static bool refuse_joined_alike(const struct draft *draft, uint64_t first, uint64_t second,
-                                struct error *err)
+static bool refuse_same_when_joined(const struct draft *draft, uint64_t first, uint64_t second,
+                                    struct error *err)
 {
-    const struct store *store = &draft->store;
-    struct record record = record_at(store->memory.data + second);
+    const struct record_list *records = &draft->records;
+    struct record record = record_at(records->memory.data + second);
     return error_set(err, ERROR_DUPLICATE_KEY,
                      "%s: its key and the different one at %s both join to %s; set `key_separator` "
                      "to something that the key columns do not hold",
-                     PLACE_TEXT(&draft->files, store_place_of(store, second)),
-                     PLACE_TEXT(&draft->files, store_place_of(store, first)),
+                     LINE_TEXT(&draft->files, records_input_line(records, second)),
+                     LINE_TEXT(&draft->files, records_input_line(records, first)),
                      QUOTED(key_spelling(&record.key)));
 }
 
-/* A bare 1 is one key with both "1" and 001. It joins the later of them, which keeps the file's
- * order; the next round of folding then brings the two together. */
+/* A bare 1 is the same key as both "1" and 001. It is grouped with the later of them, which keeps
+ * the file's order; the next round of deduplication then brings the two together. */
 static bool search_name(struct indexer *indexer, uint64_t offset, const struct row_key *key,
-                        struct text name, struct earlier *earlier, struct error *err)
+                        struct text name, struct earlier_record *earlier, struct error *err)
 {
-    const struct index *index = &indexer->index;
-    struct probe probe = probe_start(index, hash_text(name, index->seed));
+    const struct hash_index *index = &indexer->index;
+    struct index_probe probe = probe_start(index, hash_text(name, index->seed));
     for (uint64_t candidate; (candidate = probe_next(index, &probe));) {
         struct record other = record_at(indexer->base + candidate);
-        enum kinship kinship = kinship_by_name(indexer->draft, &other.key, key, name);
+        enum key_match match = match_by_name(indexer->draft, &other.key, key, name);
         if (indexer->draft->scratch.failed)
             return error_no_memory(err);
-        if (kinship == JOINED_ALIKE)
-            return refuse_joined_alike(indexer->draft, candidate, offset, err);
-        if (kinship == SAME_KEY && candidate > earlier->offset)
-            *earlier = (struct earlier){candidate, probe.bucket, probe.slot};
+        if (match == SAME_WHEN_JOINED)
+            return refuse_same_when_joined(indexer->draft, candidate, offset, err);
+        if (match == SAME_KEY && candidate > earlier->offset)
+            *earlier = (struct earlier_record){candidate, probe.bucket, probe.slot};
     }
     return true;
 }
@@ -89,17 +89,17 @@ static bool note_repeat(struct indexer *indexer, uint64_t first, uint64_t later,
                         struct error *err)
 {
     struct repeats *repeats = indexer->repeats;
-    if (!region_reserve(&repeats->pairs, (repeats->count + 1) * sizeof(struct pair), err) ||
-        !region_reserve(&repeats->later, indexer->draft->store.records / 8 + 1, err))
+    if (!region_reserve(&repeats->pairs, (repeats->count + 1) * sizeof(struct sort_pair), err) ||
+        !region_reserve(&repeats->later, indexer->draft->records.count / 8 + 1, err))
         return false;
-    ((struct pair *)repeats->pairs.data)[repeats->count++] = (struct pair){first, later};
+    ((struct sort_pair *)repeats->pairs.data)[repeats->count++] = (struct sort_pair){first, later};
     ((uint8_t *)repeats->later.data)[ordinal / 8] |= 1U << ordinal % 8;
     return true;
 }
 
 static bool next_other_name(const struct row_key *key, struct text *notes, struct text *name)
 {
-    for (struct note note; note_next(notes, &note);) {
+    for (struct key_note note; note_next(notes, &note);) {
         *name = note.text;
         if (note_is_name(&note) && !text_equal(note.text, key->text))
             return true;
@@ -107,12 +107,12 @@ static bool next_other_name(const struct row_key *key, struct text *notes, struc
     return false;
 }
 
-static __attribute__((noinline)) bool add_with_care(struct indexer *indexer, uint64_t offset,
-                                                    uint64_t ordinal, struct error *err)
+static __attribute__((noinline)) bool add_checking_repeats(struct indexer *indexer, uint64_t offset,
+                                                           uint64_t ordinal, struct error *err)
 {
-    const struct index *index = &indexer->index;
+    const struct hash_index *index = &indexer->index;
     struct row_key key = record_at(indexer->base + offset).key;
-    struct earlier earlier = {0};
+    struct earlier_record earlier = {0};
     struct text notes = key.notes;
     struct text name = key.text;
     do {
@@ -128,7 +128,7 @@ static __attribute__((noinline)) bool add_with_care(struct indexer *indexer, uin
         while (next_other_name(&key, &notes, &name));
         return true;
     }
-    /* A removal ends a key's story, and a row after it starts a new one in a new place. */
+    /* A row that follows its key's removal is not a repeat: it adds the key anew. */
     struct row_key earlier_key = record_at(indexer->base + earlier.offset).key;
     bool was_removed = key_is_removal(&earlier_key);
     if (was_removed || key_is_removal(&key))
@@ -136,7 +136,7 @@ static __attribute__((noinline)) bool add_with_care(struct indexer *indexer, uin
     return was_removed || note_repeat(indexer, earlier.offset, offset, ordinal, err);
 }
 
-struct pending {
+struct pending_record {
     uint64_t offset;
     uint64_t hash;
     bool has_notes;
@@ -144,49 +144,50 @@ struct pending {
 
 static bool add_records(struct indexer *indexer, struct error *err)
 {
-    const struct index index = indexer->index;
+    const struct hash_index index = indexer->index;
     const char *base = indexer->base;
-    const uint64_t count = indexer->draft->store.records;
+    const uint64_t count = indexer->draft->records.count;
     const char *ahead = base + FIRST_RECORD;
-    struct pending ring[LOOK_AHEAD];
+    struct pending_record ring[LOOK_AHEAD];
     for (uint64_t step = 0; step < count + LOOK_AHEAD; step++) {
-        struct pending *pending = &ring[step % LOOK_AHEAD];
+        struct pending_record *pending = &ring[step % LOOK_AHEAD];
         if (step >= LOOK_AHEAD) {
-            struct probe probe = probe_start(&index, pending->hash);
+            struct index_probe probe = probe_start(&index, pending->hash);
             if (LIKELY(!pending->has_notes && !probe_next(&index, &probe)))
                 index_insert(&index, pending->hash, pending->offset);
-            else if (!add_with_care(indexer, pending->offset, step - LOOK_AHEAD, err))
+            else if (!add_checking_repeats(indexer, pending->offset, step - LOOK_AHEAD, err))
                 return false;
         }
         if (step < count) {
             struct record record = record_at(ahead);
             uint64_t hash = hash_text(record.key.text, index.seed);
             __builtin_prefetch(index_home(&index, hash), 1);
-            *pending = (struct pending){(uint64_t)(ahead - base), hash, record.key.notes.size > 0};
+            *pending =
+                (struct pending_record){(uint64_t)(ahead - base), hash, record.key.notes.size > 0};
             ahead = record.end;
         }
     }
     return true;
 }
 
-bool draft_index(struct draft *draft, struct index *index, struct repeats *repeats,
+bool draft_index(struct draft *draft, struct hash_index *index, struct repeats *repeats,
                  struct error *err)
 {
-    struct store *store = &draft->store;
-    if (store->end >> OFFSET_BITS)
+    struct record_list *records = &draft->records;
+    if (records->end >> OFFSET_BITS)
         return error_set(err, ERROR_BAD_DATA,
                          "the rows take more than 1 TiB; keep fewer `columns`");
-    bool wide = index_is_wide(store->end);
-    uint64_t count = index_bucket_count(store->records + store->other_names, wide);
-    size_t start = align_up(store->end, CACHE_LINE);
-    size_t end = start + count * sizeof(struct bucket);
-    if (!region_reserve(&store->memory, end, err))
+    bool wide = index_is_wide(records->end);
+    uint64_t count = index_bucket_count(records->count + records->other_names, wide);
+    size_t start = align_up(records->end, CACHE_LINE);
+    size_t end = start + count * sizeof(struct index_bucket);
+    if (!region_reserve(&records->memory, end, err))
         return false;
-    memset(store->memory.data + store->end, 0, start - store->end);
-    *index =
-        (struct index){(struct bucket *)(store->memory.data + start), count, draft->seed, wide};
+    memset(records->memory.data + records->end, 0, start - records->end);
+    *index = (struct hash_index){(struct index_bucket *)(records->memory.data + start), count,
+                                 draft->seed, wide};
     if (draft_index_in_parallel(draft, index))
         return true;
     memset(index->buckets, 0, end - start);
-    return add_records(&(struct indexer){draft, store->memory.data, *index, repeats}, err);
+    return add_records(&(struct indexer){draft, records->memory.data, *index, repeats}, err);
 }

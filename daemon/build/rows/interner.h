@@ -3,7 +3,7 @@
 
 #include "daemon/base/memory.h"
 
-/* It holds no more than this many bytes of text; its user sees to that. */
+/* The caller must stop adding once `size` passes this, since offsets have 32 bits. */
 #define INTERNER_CAPACITY ((size_t)1 << 30)
 
 struct interned {
@@ -14,7 +14,7 @@ struct interned {
 };
 
 struct interner {
-    struct region entries;
+    struct region texts;
     size_t size;
     struct region slots;
     uint32_t mask;
@@ -22,7 +22,7 @@ struct interner {
     uint64_t seed;
 };
 
-/* Or NULL. It lasts until the next addition. */
+/* NULL if the text is absent. The result is valid until the next addition. */
 const struct interned *interner_find(const struct interner *interner, uint32_t scope,
                                      struct text text);
 
@@ -30,8 +30,9 @@ const struct interned *interner_find(const struct interner *interner, uint32_t s
 bool interner_add(struct interner *interner, uint32_t scope, struct text text, uint32_t number,
                   struct error *err);
 
-/* In the order of addition, starting from NULL and ending in it. */
-const struct interned *interner_next(const struct interner *interner, const struct interned *entry);
+/* Iterates in the order of addition. Pass NULL for the first; NULL follows the last. */
+const struct interned *interner_next(const struct interner *interner,
+                                     const struct interned *interned);
 
 /* Leaves it empty, with its seed. */
 void interner_free(struct interner *interner);

@@ -1,7 +1,7 @@
 /* Makes a record's key, with its notes, from the key cells of a row. */
 #pragma once
 
-#include "proto/image/rows/key.h"
+#include "daemon/build/rows/encode.h"
 
 /* Starts as zeros. A key that it made lasts until it makes the next. */
 struct key_maker {
@@ -16,10 +16,8 @@ struct key_maker {
 bool key_make(struct key_maker *maker, const struct key_style *style, const struct key_part *parts,
               struct row_key *key, struct error *err);
 
-/*
- * For rows that are folded into one: starts from the key whose spelling stays, then lets it answer
- * to all that another did. `key` is void once `maker->notes` has failed.
- */
+/* For duplicates that become one record: start from the key whose spelling is kept, then add the
+ * names of each other key to its notes. `key` is invalid once `maker->notes` has failed. */
 void key_merge_start(struct key_maker *maker, struct row_key *key);
 void key_merge(struct key_maker *maker, const struct key_style *style, struct row_key *key,
                const struct row_key *other);

@@ -1,19 +1,19 @@
-/* A radix sort from the highest byte. qsort would take as much memory again, outside the budget. */
+/* A radix sort from the highest byte. qsort would allocate a copy, outside the memory budget. */
 #include "daemon/build/rows/pairs.h"
 
 enum { DIGITS = 256, FEW = 48 };
 
 typedef unsigned __int128 wide_number;
 
-static wide_number number_of(struct pair pair)
+static wide_number number_of(struct sort_pair pair)
 {
     return (wide_number)pair.major << 64 | pair.minor;
 }
 
-static void sort_few(struct pair *pairs, size_t count)
+static void sort_few(struct sort_pair *pairs, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
-        struct pair moving = pairs[i];
+        struct sort_pair moving = pairs[i];
         size_t at = i;
         for (; at > 0 && number_of(pairs[at - 1]) > number_of(moving); at--)
             pairs[at] = pairs[at - 1];
@@ -21,7 +21,7 @@ static void sort_few(struct pair *pairs, size_t count)
     }
 }
 
-static wide_number differing_bits(const struct pair *pairs, size_t count)
+static wide_number differing_bits(const struct sort_pair *pairs, size_t count)
 {
     wide_number bits = 0;
     for (size_t i = 1; i < count; i++)
@@ -29,13 +29,13 @@ static wide_number differing_bits(const struct pair *pairs, size_t count)
     return bits;
 }
 
-static uint8_t digit_of(struct pair pair, unsigned shift)
+static uint8_t digit_of(struct sort_pair pair, unsigned shift)
 {
     return (uint8_t)(number_of(pair) >> shift);
 }
 
 /* Gathers the pairs by one digit, and says where each digit's pairs end. */
-static void distribute(struct pair *pairs, size_t count, unsigned shift, size_t ends[DIGITS])
+static void distribute(struct sort_pair *pairs, size_t count, unsigned shift, size_t ends[DIGITS])
 {
     size_t next[DIGITS];
     for (size_t i = 0; i < count; i++)
@@ -47,7 +47,7 @@ static void distribute(struct pair *pairs, size_t count, unsigned shift, size_t 
     }
     for (size_t digit = 0; digit < DIGITS; digit++) {
         while (next[digit] < ends[digit]) {
-            struct pair moving = pairs[next[digit]];
+            struct sort_pair moving = pairs[next[digit]];
             size_t home = next[digit_of(moving, shift)]++;
             if (digit_of(moving, shift) != digit) {
                 pairs[next[digit]] = pairs[home];
@@ -57,7 +57,7 @@ static void distribute(struct pair *pairs, size_t count, unsigned shift, size_t 
     }
 }
 
-void pairs_sort(struct pair *pairs, size_t count)
+void pairs_sort(struct sort_pair *pairs, size_t count)
 {
     if (count <= FEW) {
         sort_few(pairs, count);

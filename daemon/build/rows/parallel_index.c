@@ -13,73 +13,74 @@
 #include "proto/image/rows/hash.h"
 
 enum {
-    MOST_SHARES = 4,
+    MOST_PARTITIONS = 4,
     FEWEST_RECORDS = 1 << 16,
     ROUND = 32,
     READ_AHEAD = 2048,
     MOST_LEFT_OVER = 256
 };
 
-struct hashed {
+struct hashed_record {
     uint64_t offset;
     uint64_t hash;
 };
 
-struct share {
-    const struct store *store;
-    struct index index;
-    struct bucket *first;
-    struct bucket *end;
+struct partition {
+    const struct record_list *records;
+    struct hash_index index;
+    struct index_bucket *first;
+    struct index_bucket *end;
     atomic_bool *given_up;
-    struct hashed left_over[MOST_LEFT_OVER];
+    struct hashed_record left_over[MOST_LEFT_OVER];
     size_t left_over_count;
     pthread_t thread;
     bool has_thread;
 };
 
-ALWAYS_INLINE bool is_repeat(const struct share *share, struct hashed key)
+ALWAYS_INLINE bool is_repeat(const struct partition *part, struct hashed_record key)
 {
-    const char *base = share->store->memory.data;
-    struct probe probe = probe_start(&share->index, key.hash);
-    for (uint64_t other; (other = probe_next(&share->index, &probe));)
+    const char *base = part->records->memory.data;
+    struct index_probe probe = probe_start(&part->index, key.hash);
+    for (uint64_t other; (other = probe_next(&part->index, &probe));)
         if (bytes_equal(record_key(base + other), record_key(base + key.offset)))
             return true;
     return false;
 }
 
-ALWAYS_INLINE bool fits_in_range(const struct share *share, uint64_t hash)
+ALWAYS_INLINE bool fits_in_range(const struct partition *part, uint64_t hash)
 {
-    struct bucket *bucket = index_home(&share->index, hash);
-    while (bucket < share->end && !bucket_vacancies(&share->index, bucket))
+    struct index_bucket *bucket = index_home(&part->index, hash);
+    while (bucket < part->end && !bucket_vacancies(&part->index, bucket))
         bucket++;
-    return bucket < share->end;
+    return bucket < part->end;
 }
 
-ALWAYS_INLINE bool insert(struct share *share, struct hashed key)
+ALWAYS_INLINE bool insert(struct partition *part, struct hashed_record key)
 {
-    if (UNLIKELY(is_repeat(share, key)))
+    if (UNLIKELY(is_repeat(part, key)))
         return false;
-    if (LIKELY(fits_in_range(share, key.hash)))
-        index_insert(&share->index, key.hash, key.offset);
-    else if (share->left_over_count < MOST_LEFT_OVER)
-        share->left_over[share->left_over_count++] = key;
+    if (LIKELY(fits_in_range(part, key.hash)))
+        index_insert(&part->index, key.hash, key.offset);
+    else if (part->left_over_count < MOST_LEFT_OVER)
+        part->left_over[part->left_over_count++] = key;
     else
         return false;
     return true;
 }
 
-/* Whose a record is cannot be predicted, so no branch here depends on it. */
-ALWAYS_INLINE size_t gather(const struct share *share, uint64_t *offset, struct hashed *keys)
+/* A record's partition is random, so a branch on it would be mispredicted: there is none here. */
+ALWAYS_INLINE size_t gather(const struct partition *part, uint64_t *offset,
+                            struct hashed_record *keys)
 {
-    const char *base = share->store->memory.data;
+    const char *base = part->records->memory.data;
     size_t count = 0;
-    while (count < ROUND && *offset < share->store->end) {
+    while (count < ROUND && *offset < part->records->end) {
         struct record record = record_at(base + *offset);
-        uint64_t hash = hash_text(record.key.text, share->index.seed);
-        struct bucket *home = index_home(&share->index, hash);
-        keys[count] = (struct hashed){*offset, hash};
-        bool own = (size_t)(home - share->first) < (size_t)(share->end - share->first);
-        __builtin_prefetch(share->first + own * (home - share->first), 1);
+        uint64_t hash = hash_text(record.key.text, part->index.seed);
+        struct index_bucket *home = index_home(&part->index, hash);
+        keys[count] = (struct hashed_record){*offset, hash};
+        bool own = (size_t)(home - part->first) < (size_t)(part->end - part->first);
+        __builtin_prefetch(part->first + own * (home - part->first), 1);
         __builtin_prefetch(record.end + READ_AHEAD);
         count += own;
         *offset = (uint64_t)(record.end - base);
@@ -87,72 +88,73 @@ ALWAYS_INLINE size_t gather(const struct share *share, uint64_t *offset, struct 
     return count;
 }
 
-/* A few keys need more than their home bucket. Asked for together, those waits overlap too. */
-ALWAYS_INLINE void look_further(const struct share *share, const struct hashed *keys, size_t count)
+/* Prefetches the next bucket or a candidate record for the few keys that will need one. */
+ALWAYS_INLINE void prefetch_further(const struct partition *part, const struct hashed_record *keys,
+                                    size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct probe probe = probe_start(&share->index, keys[i].hash);
-        __builtin_prefetch(probe.bucket + !bucket_vacancies(&share->index, probe.bucket), 1);
+        struct index_probe probe = probe_start(&part->index, keys[i].hash);
+        __builtin_prefetch(probe.bucket + !bucket_vacancies(&part->index, probe.bucket), 1);
         if (UNLIKELY(probe.matches))
-            __builtin_prefetch(share->store->memory.data + probe_take(&share->index, &probe));
+            __builtin_prefetch(part->records->memory.data + probe_take(&part->index, &probe));
     }
 }
 
-static void index_share(void *argument)
+static void index_partition(void *argument)
 {
-    struct share *share = argument;
-    memset(share->first, 0, (size_t)(share->end - share->first) * sizeof(struct bucket));
-    struct hashed rounds[2][ROUND];
+    struct partition *part = argument;
+    memset(part->first, 0, (size_t)(part->end - part->first) * sizeof(struct index_bucket));
+    struct hashed_record rounds[2][ROUND];
     uint64_t offset = FIRST_RECORD;
-    size_t count = gather(share, &offset, rounds[0]);
-    for (unsigned now = 0; count && !*share->given_up; now ^= 1) {
-        look_further(share, rounds[now], count);
-        size_t coming = gather(share, &offset, rounds[now ^ 1]);
+    size_t count = gather(part, &offset, rounds[0]);
+    for (unsigned now = 0; count && !*part->given_up; now ^= 1) {
+        prefetch_further(part, rounds[now], count);
+        size_t coming = gather(part, &offset, rounds[now ^ 1]);
         for (size_t i = 0; i < count; i++)
-            if (UNLIKELY(!insert(share, rounds[now][i])))
-                *share->given_up = true;
+            if (UNLIKELY(!insert(part, rounds[now][i])))
+                *part->given_up = true;
         count = coming;
     }
 }
 
-static bool insert_left_over(const struct share *share)
+static bool insert_left_over(const struct partition *part)
 {
-    for (const struct hashed *key = share->left_over;
-         key < share->left_over + share->left_over_count; key++) {
-        if (is_repeat(share, *key))
+    for (const struct hashed_record *key = part->left_over;
+         key < part->left_over + part->left_over_count; key++) {
+        if (is_repeat(part, *key))
             return false;
-        index_insert(&share->index, key->hash, key->offset);
+        index_insert(&part->index, key->hash, key->offset);
     }
     return true;
 }
 
-bool draft_index_in_parallel(const struct draft *draft, const struct index *index)
+bool draft_index_in_parallel(const struct draft *draft, const struct hash_index *index)
 {
-    const struct store *store = &draft->store;
-    size_t count = draft->cores < MOST_SHARES ? draft->cores : MOST_SHARES;
-    if (count < 2 || store->records < FEWEST_RECORDS || store->other_names || store->removals)
+    const struct record_list *records = &draft->records;
+    size_t count = draft->cores < MOST_PARTITIONS ? draft->cores : MOST_PARTITIONS;
+    if (count < 2 || records->count < FEWEST_RECORDS || records->other_names || records->removals)
         return false;
 
     atomic_bool given_up = false;
-    struct share shares[MOST_SHARES];
+    struct partition parts[MOST_PARTITIONS];
     for (size_t i = 0; i < count; i++) {
-        struct share *share = &shares[i];
-        *share = (struct share){.store = store,
-                                .index = *index,
-                                .first = index->buckets + index->count * i / count,
-                                .end = index->buckets + index->count * (i + 1) / count,
-                                .given_up = &given_up};
-        share->has_thread = i > 0 && thread_start(&share->thread, "index", THREAD_BACKGROUND,
-                                                  index_share, share, &(struct error){0});
+        struct partition *part = &parts[i];
+        *part = (struct partition){.records = records,
+                                   .index = *index,
+                                   .first = index->buckets + index->count * i / count,
+                                   .end = index->buckets + index->count * (i + 1) / count,
+                                   .given_up = &given_up};
+        part->has_thread = i > 0 && thread_start(&part->thread, "index", THREAD_BACKGROUND,
+                                                 index_partition, part, &(struct error){0});
     }
     for (size_t i = 0; i < count; i++) {
-        if (shares[i].has_thread)
-            pthread_join(shares[i].thread, NULL);
+        if (parts[i].has_thread)
+            pthread_join(parts[i].thread, NULL);
         else
-            index_share(&shares[i]);
+            index_partition(&parts[i]);
     }
     bool done = !given_up;
     for (size_t i = 0; done && i < count; i++)
-        done = insert_left_over(&shares[i]);
+        done = insert_left_over(&parts[i]);
     return done;
 }

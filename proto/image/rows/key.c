@@ -11,10 +11,10 @@ static void append_text(struct buffer *out, const struct key_style *style, struc
         buffer_append_text(out, text);
 }
 
-bool key_append_part(struct buffer *out, const struct key_style *style, uint32_t place,
+bool key_append_part(struct buffer *out, const struct key_style *style, uint32_t position,
                      struct key_part part)
 {
-    if (place > 0)
+    if (position > 0)
         append_text(out, style, style->separator);
     if (style->integer)
         return number_append_integer(out, part.text, part.bare);
@@ -42,10 +42,10 @@ bool key_append_asked(struct buffer *out, const struct key_style *style, struct 
         append_text(out, style, asked);
         return true;
     }
-    for (uint32_t place = 0; place < style->parts; place++) {
+    for (uint32_t position = 0; position < style->parts; position++) {
         /* From the second byte, since the first may be a minus sign. */
-        struct text part = place + 1 < style->parts ? take_until(&asked, separator, 1) : asked;
-        if (!key_append_part(out, style, place, (struct key_part){part, false}))
+        struct text part = position + 1 < style->parts ? take_until(&asked, separator, 1) : asked;
+        if (!key_append_part(out, style, position, (struct key_part){part, false}))
             return false;
     }
     return true;
@@ -73,10 +73,10 @@ struct key_part key_parts_take(struct key_parts *parts)
 }
 
 struct key_part key_part_at(const struct key_style *style, const struct row_key *key,
-                            uint32_t place)
+                            uint32_t position)
 {
     struct key_parts parts = key_parts_of(style, key);
-    while (place--)
+    while (position--)
         key_parts_take(&parts);
     return key_parts_take(&parts);
 }
@@ -113,7 +113,7 @@ unsigned key_roles(const struct key_style *style, const struct row_key *key, str
     if (bytes_equal(key->text, name))
         roles = ROLE_EXACT | (key->bare || style->parts > 1 ? ROLE_VALUE : 0);
     struct text notes = key->notes;
-    for (struct note note; note_next(&notes, &note);)
+    for (struct key_note note; note_next(&notes, &note);)
         if (note_is_name(&note) && text_equal(note.text, name))
             roles |= note.kind == NOTE_NAME ? ROLE_EXACT : ROLE_VALUE;
     return roles;

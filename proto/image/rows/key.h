@@ -1,4 +1,7 @@
-/* What makes two keys one: letter case, integers, the parts of a composite key, bare numbers. */
+/*
+ * Decides when two keys are the same key, given letter case, integers, the parts of a composite
+ * key, and bare numbers (those written without quotes in JSON, which also match by value).
+ */
 #pragma once
 
 #include "proto/image/rows/record.h"
@@ -15,9 +18,9 @@ struct key_part {
     bool bare;
 };
 
-/* Appends part number `place` as it is looked up, after a separator unless it is the first. False
- * if it has to be an integer and is not. */
-bool key_append_part(struct buffer *out, const struct key_style *style, uint32_t place,
+/* Appends the part at `position` in the form that is looked up, after a separator unless it is the
+ * first. False if it has to be an integer and is not. */
+bool key_append_part(struct buffer *out, const struct key_style *style, uint32_t position,
                      struct key_part part);
 
 /* The same for a whole key as a request has it, its parts joined. */
@@ -43,13 +46,13 @@ struct key_parts {
 struct key_parts key_parts_of(const struct key_style *style, const struct row_key *key);
 struct key_part key_parts_take(struct key_parts *parts);
 struct key_part key_part_at(const struct key_style *style, const struct row_key *key,
-                            uint32_t place);
+                            uint32_t position);
 
-/* Whether two parts are one as they are looked up, or else, if `by_value`, as numbers. */
+/* Whether two parts are equal in the form that is looked up or, if `by_value`, as numbers. */
 bool key_parts_agree(const struct key_style *style, struct key_part a, struct key_part b,
                      bool by_value, struct buffer *scratch);
 
-/* How a key answers to a name. Two records that answer to one in the same way are duplicates. */
+/* How a key matches a name. Two records that match one name in the same role are duplicates. */
 enum key_role {
     ROLE_EXACT = 1 << 0,
     ROLE_VALUE = 1 << 1, /* it is the value of a bare number; for a composite key, it may be */

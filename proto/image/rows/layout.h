@@ -1,8 +1,8 @@
 /*
- * A table's image, which is the same in memory and on disk:
+ * A rows image, which is the same in memory and on disk:
  *
  *     header | records | buckets | dictionary | names | reverse index
- *              record.h  index.h   cell.h               reverse.c
+ *              record.h  index.h   cell.h               reverse.h
  *
  * The records lie in file order and come first, so the builder appends them where they will stay.
  * Everything is addressed by its offset in the image, and a row's id is its record's offset.
@@ -26,7 +26,7 @@ enum image_flag {
     IMAGE_OTHER_NAMES = 1 << 4, /* some record is found under more than its key */
 };
 
-struct section {
+struct row_section {
     uint64_t offset;
     uint64_t size;
 };
@@ -41,11 +41,11 @@ struct row_header {
     uint32_t key_count;
     uint32_t value_column;
     uint32_t reserved;
-    struct section records;
-    struct section buckets;
-    struct section dictionary;
-    struct section names; /* the key separator, then each column's name: uint32_t size, bytes */
-    struct section reverse;
+    struct row_section records;
+    struct row_section buckets;
+    struct row_section dictionary;
+    struct row_section names; /* the key separator, then each column's name: uint32_t size, bytes */
+    struct row_section reverse;
 };
 
 _Static_assert(sizeof(struct row_header) == 128, "the header is two cache lines, unpadded");
@@ -54,36 +54,36 @@ _Static_assert(sizeof(struct row_header) == 128, "the header is two cache lines,
 struct row_layout {
     const char *base;
     const struct row_header *header;
-    struct index index;
-    struct lexicon lexicon;
+    struct hash_index index;
+    struct dictionary dictionary;
     struct key_style style;
 };
 
-/* Trusts the header. */
+/* Checks nothing: the header must be the builder's own, or have passed row_image_open. */
 struct row_layout row_layout_at(const char *base);
 
-/* What table_open makes. */
+/* What row_image_open returns a pointer into. */
 struct row_image {
-    struct image table;
+    struct image view;
     struct row_layout layout;
     uint32_t row_reach; /* how far from its start a record of average size ends */
     struct text names[];
 };
 
-static inline const struct row_layout *row_layout_of(const struct image *table)
+static inline const struct row_layout *row_layout_of(const struct image *image)
 {
-    return &((const struct row_image *)table)->layout;
+    return &((const struct row_image *)image)->layout;
 }
 
-/* The operations of `struct table_ops`. */
-void rows_find(const struct image *table, const struct text *keys, size_t count, row_id *rows,
+/* The operations of `struct image_ops`. */
+void rows_find(const struct image *image, const struct text *keys, size_t count, row_id *rows,
                struct buffer *scratch);
-row_id rows_find_parts(const struct image *table, const struct text *parts, struct buffer *scratch);
-void rows_write_key(const struct image *table, row_id row, struct buffer *out);
-bool rows_write_cell(const struct image *table, row_id row, uint32_t column,
+row_id rows_find_parts(const struct image *image, const struct text *parts, struct buffer *scratch);
+void rows_write_key(const struct image *image, row_id row, struct buffer *out);
+bool rows_write_cell(const struct image *image, row_id row, uint32_t column,
                      struct cell_cursor *cursor, struct buffer *out);
-void rows_write_answer(const struct image *table, row_id row, const struct projection *projection,
+void rows_write_answer(const struct image *image, row_id row, const struct projection *projection,
                        struct buffer *out);
-uint64_t rows_reverse_find(const struct image *table, struct text value, uint64_t *first,
+uint64_t rows_reverse_find(const struct image *image, struct text value, uint64_t *first,
                            struct buffer *scratch);
-row_id rows_reverse_row(const struct image *table, uint64_t position);
+row_id rows_reverse_row(const struct image *image, uint64_t position);

@@ -2,16 +2,17 @@
  * A record holds one key and its row side by side, so that a lookup reads one place:
  *
  *     varint  key size << 2 | bare << 1 | has notes
- *     bytes   the key as it is looked up: folded under ignore_case, plain digits under integer
- *     entry   varint size << 1 | lone string, then that many bytes
+ *     bytes   the key as it is looked up: case-folded under ignore_case, plain digits if an integer
+ *     payload varint size << 1 | lone string, then that many bytes
  *     notes   only if it has any: varint size, then each as varint size << 3 | kind, and bytes
  *
- * An entry's bytes are cells (cell.h) or, for a lone string, just the text of the first column
+ * A payload's bytes are cells (cell.h) or, for a lone string, just the text of the first column
  * after the key. So a key and one value cost two bytes more than their text. Under `collect`, the
- * entry's bytes are more entries, one for each file row.
+ * payload's bytes are more payloads, one for each file row.
  *
  * `bare` says that every part of the key was written without quotes in JSON. Notes hold whatever
- * else is unusual about a key.
+ * else is unusual about a key. A record's names are the texts under which the index finds it: its
+ * key, and each NOTE_NAME and NOTE_ALIAS.
  */
 #pragma once
 
@@ -20,17 +21,17 @@
 enum note_kind {
     NOTE_SPELLING, /* the file's spelling, where it is not the key */
     NOTE_PARTS,    /* varint size << 1 | bare for each part, where splitting would not give them */
-    NOTE_NAME,     /* the key of a row that was folded into this one */
+    NOTE_NAME,     /* the key of a duplicate that was merged into this one */
     NOTE_ALIAS,    /* the key with bare numbers by value: 1 for 001 */
     NOTE_REMOVED,  /* during a build only: this record deletes its key */
 };
 
-struct note {
+struct key_note {
     enum note_kind kind;
     struct text text;
 };
 
-struct entry {
+struct payload {
     struct text bytes;
     bool lone_string;
 };
@@ -43,23 +44,23 @@ struct row_key {
 
 struct record {
     struct row_key key;
-    struct entry entry;
+    struct payload payload;
     const char *end;
 };
 
-ALWAYS_INLINE struct entry entry_take(const char **at)
+ALWAYS_INLINE struct payload payload_take(const char **at)
 {
     uint64_t head = varint_take(at);
-    return (struct entry){bytes_take(at, head >> 1), head & 1};
+    return (struct payload){bytes_take(at, head >> 1), head & 1};
 }
 
-/* Takes the next file row off a collected entry. */
-static inline bool entry_next(struct entry *collected, struct entry *entry)
+/* Takes the next file row off a collected payload. */
+static inline bool payload_next(struct payload *collected, struct payload *payload)
 {
     if (!collected->bytes.size)
         return false;
     const char *at = collected->bytes.data;
-    *entry = entry_take(&at);
+    *payload = payload_take(&at);
     collected->bytes = text_between(at, collected->bytes.data + collected->bytes.size);
     return true;
 }
@@ -70,11 +71,11 @@ ALWAYS_INLINE struct text record_key(const char *at)
     return (struct text){at, head >> 2};
 }
 
-ALWAYS_INLINE struct entry record_entry(const char *at)
+ALWAYS_INLINE struct payload record_payload(const char *at)
 {
     struct text key = record_key(at);
     at = key.data + key.size;
-    return entry_take(&at);
+    return payload_take(&at);
 }
 
 ALWAYS_INLINE struct record record_at(const char *at)
@@ -83,20 +84,20 @@ ALWAYS_INLINE struct record record_at(const char *at)
     uint64_t head = varint_take(&at);
     record.key.text = bytes_take(&at, head >> 2);
     record.key.bare = head & 2;
-    record.entry = entry_take(&at);
+    record.payload = payload_take(&at);
     size_t notes_size = UNLIKELY(head & 1) ? varint_take(&at) : 0;
     record.key.notes = bytes_take(&at, notes_size);
     record.end = at;
     return record;
 }
 
-static inline bool note_next(struct text *notes, struct note *note)
+static inline bool note_next(struct text *notes, struct key_note *note)
 {
     if (!notes->size)
         return false;
     const char *at = notes->data;
     uint64_t head = varint_take(&at);
-    *note = (struct note){(enum note_kind)(head & 7), bytes_take(&at, head >> 3)};
+    *note = (struct key_note){(enum note_kind)(head & 7), bytes_take(&at, head >> 3)};
     *notes = text_between(at, notes->data + notes->size);
     return true;
 }
@@ -104,7 +105,7 @@ static inline bool note_next(struct text *notes, struct note *note)
 /* Leaves `text` alone if there is no such note. */
 static inline bool note_find(struct text notes, enum note_kind kind, struct text *text)
 {
-    for (struct note note; note_next(&notes, &note);) {
+    for (struct key_note note; note_next(&notes, &note);) {
         if (note.kind == kind) {
             *text = note.text;
             return true;
@@ -113,19 +114,8 @@ static inline bool note_find(struct text notes, enum note_kind kind, struct text
     return false;
 }
 
-static inline void note_append(struct buffer *notes, enum note_kind kind, struct text text)
-{
-    varint_append(notes, text.size << 3 | kind);
-    buffer_append_text(notes, text);
-}
-
 /* Whether the index finds the record under this note's text. */
-static inline bool note_is_name(const struct note *note)
+static inline bool note_is_name(const struct key_note *note)
 {
     return note->kind == NOTE_NAME || note->kind == NOTE_ALIAS;
-}
-
-static inline bool key_is_removal(const struct row_key *key)
-{
-    return note_find(key->notes, NOTE_REMOVED, &(struct text){0});
 }

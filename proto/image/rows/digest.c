@@ -1,7 +1,8 @@
 /*
- * The digest of what a table answers, which is its version id. Each row is hashed by itself and the
- * hashes are added up, so the order of the rows, the dictionary and the index play no part. Daemons
- * of different releases must agree on it, so the spelling here never changes.
+ * The digest of what an image answers, from which its version id is made. Each row is hashed by
+ * itself and the hashes are added up, so the order of the rows, the dictionary and the index play
+ * no part. Daemons of different releases must agree on it, so what is hashed here must never
+ * change.
  */
 #include <endian.h>
 
@@ -18,10 +19,10 @@ ALWAYS_INLINE uint64_t extend(uint64_t hash, uint64_t tag, struct text text)
 }
 
 ALWAYS_INLINE uint64_t extend_by_cells(uint64_t hash, const struct row_layout *layout,
-                                       struct entry entry)
+                                       struct payload payload)
 {
-    struct cells cells = cells_of(entry);
-    for (struct value value; cells_next(&cells, &layout->lexicon, &value);)
+    struct cell_reader cells = cells_of(payload);
+    for (struct cell_value value; cells_next(&cells, &layout->dictionary, &value);)
         hash = extend(hash, TAG_CELL + 2 * (uint64_t)value.slot + value.string, value.text);
     return hash;
 }
@@ -32,12 +33,12 @@ ALWAYS_INLINE uint64_t hash_record(const struct row_layout *layout, struct recor
     uint64_t hash = extend(0, record.key.bare ? TAG_BARE_KEY : TAG_KEY, record.key.text);
     /* The notes lie in the order in which the key's duplicates came, which changes no answer. */
     uint64_t notes = 0;
-    for (struct note note; UNLIKELY(note_next(&record.key.notes, &note));)
+    for (struct key_note note; UNLIKELY(note_next(&record.key.notes, &note));)
         notes += extend(hash, TAG_NOTE + note.kind, note.text);
     hash += notes;
     if (!collected)
-        return extend_by_cells(hash, layout, record.entry);
-    for (struct entry row; entry_next(&record.entry, &row);)
+        return extend_by_cells(hash, layout, record.payload);
+    for (struct payload row; payload_next(&record.payload, &row);)
         hash = extend_by_cells(extend(hash, TAG_FILE_ROW, TEXT("")), layout, row);
     return hash;
 }
@@ -56,17 +57,17 @@ static uint64_t sum_rows(const struct row_layout *layout)
     return sum;
 }
 
-struct digest row_image_digest(const struct image *table)
+struct digest row_image_digest(const struct image *image)
 {
-    const struct row_layout *layout = row_layout_of(table);
+    const struct row_layout *layout = row_layout_of(image);
     uint32_t rules = layout->header->flags &
                      (IMAGE_INTEGER_KEYS | IMAGE_IGNORE_CASE | IMAGE_COLLECTED | IMAGE_REVERSIBLE);
-    uint64_t facts[] = {htole64(sum_rows(layout)), htole64(table->rows), htole64(rules),
-                        htole64(table->key_count), htole64(table->value_column)};
+    uint64_t facts[] = {htole64(sum_rows(layout)), htole64(image->rows), htole64(rules),
+                        htole64(image->key_count), htole64(image->value_column)};
     struct digest digest = digest_of((struct text){(const char *)facts, sizeof facts});
-    if (table->key_count > 1)
-        digest = digest_chain(digest, digest_of(table->key_separator));
-    for (uint32_t column = 0; column < table->column_count; column++)
-        digest = digest_chain(digest, digest_of(table->column_names[column]));
+    if (image->key_count > 1)
+        digest = digest_chain(digest, digest_of(image->key_separator));
+    for (uint32_t column = 0; column < image->column_count; column++)
+        digest = digest_chain(digest, digest_of(image->column_names[column]));
     return digest;
 }

@@ -1,4 +1,4 @@
-/* Completes an image around a draft's records. */
+/* Writes the header and the sections that follow a draft's records, which completes the image. */
 #include "daemon/build/rows/draft.h"
 
 static uint32_t flags_of(const struct draft *draft)
@@ -6,9 +6,9 @@ static uint32_t flags_of(const struct draft *draft)
     const struct row_rules *rules = draft->rules;
     return (draft->style.integer ? IMAGE_INTEGER_KEYS : 0) |
            (draft->style.ignore_case ? IMAGE_IGNORE_CASE : 0) |
-           (draft->store.collected ? IMAGE_COLLECTED : 0) |
+           (draft->records.collected ? IMAGE_COLLECTED : 0) |
            (rules->reverse || rules->unique_values ? IMAGE_REVERSIBLE : 0) |
-           (draft->store.other_names ? IMAGE_OTHER_NAMES : 0);
+           (draft->records.other_names ? IMAGE_OTHER_NAMES : 0);
 }
 
 static bool write_name(struct region *image, size_t *end, struct text name, struct error *err)
@@ -33,39 +33,39 @@ static bool pad(struct region *image, size_t *end, size_t unit, struct error *er
 }
 
 /* The section from `*start` to `end`; the next one starts there. */
-static struct section close_section(size_t *start, size_t end)
+static struct row_section close_section(size_t *start, size_t end)
 {
-    struct section section = {*start, end - *start};
+    struct row_section section = {*start, end - *start};
     *start = end;
     return section;
 }
 
-bool draft_seal(struct draft *draft, const struct text *column_names, uint32_t value_column,
-                size_t *size, struct error *err)
+bool draft_finish(struct draft *draft, const struct text *column_names, uint32_t value_column,
+                  size_t *size, struct error *err)
 {
-    struct index index;
-    if (!draft_settle(draft, &index, err))
+    struct hash_index index;
+    if (!draft_dedup(draft, &index, err))
         return false;
-    struct store *store = &draft->store;
-    struct region *image = &store->memory;
+    struct record_list *records = &draft->records;
+    struct region *image = &records->memory;
     struct row_header header = {
         .magic = ROW_IMAGE_MAGIC,
         .format = ROW_IMAGE_FORMAT,
         .flags = flags_of(draft),
         .seed = draft->seed,
-        .rows = store->records,
+        .rows = records->count,
         .column_count = draft->style.parts + draft->slots,
         .key_count = draft->style.parts,
         .value_column = value_column,
-        .records = {FIRST_RECORD, store->end - FIRST_RECORD},
+        .records = {FIRST_RECORD, records->end - FIRST_RECORD},
     };
     size_t start = (size_t)((char *)index.buckets - image->data);
-    size_t end = start + index.count * sizeof(struct bucket);
+    size_t end = start + index.count * sizeof(struct index_bucket);
     header.buckets = close_section(&start, end);
 
-    if (!dictionary_write(&store->dictionary, draft->slots, image, &end, err))
+    if (!dictionary_write(&records->dictionary, draft->slots, image, &end, err))
         return false;
-    dictionary_free(&store->dictionary);
+    dictionary_free(&records->dictionary);
     header.dictionary = close_section(&start, end);
 
     if (!write_name(image, &end, draft->style.separator, err))
@@ -75,7 +75,7 @@ bool draft_seal(struct draft *draft, const struct text *column_names, uint32_t v
             return false;
     header.names = close_section(&start, end);
 
-    if (!pad(image, &end, sizeof(struct pair), err))
+    if (!pad(image, &end, sizeof(struct sort_pair), err))
         return false;
     header.reverse.offset = end;
     memcpy(image->data, &header, sizeof header);

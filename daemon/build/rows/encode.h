@@ -1,0 +1,84 @@
+/* Writes the cells, notes and index slots whose formats proto/image/rows/ describes and reads. */
+#pragma once
+
+#include "proto/image/rows/layout.h"
+
+/* The most that a cell and the gap before it take beyond their text. */
+enum { CELL_OVERHEAD = 2 * (1 + VARINT_MAX) };
+
+/* These return the end of what they wrote. */
+ALWAYS_INLINE char *cell_put_text(char *at, const struct cell_value *value)
+{
+    size_t size = value->text.size;
+    if (size < (value->string ? 256 - LEAD_STRING : LEAD_STRING - LEAD_JSON)) {
+        *at++ = (char)((value->string ? LEAD_STRING : LEAD_JSON) + size);
+    } else {
+        *at++ = (char)(value->string ? LEAD_LONG_STRING : LEAD_LONG_JSON);
+        at = varint_put(at, size);
+    }
+    return bytes_put(at, value->text);
+}
+
+ALWAYS_INLINE char *cell_put_code(char *at, uint32_t code)
+{
+    if (code >= FIRST_LONG_CODE) {
+        *at++ = (char)LEAD_LONG_CODE;
+        return varint_put(at, code - FIRST_LONG_CODE);
+    }
+    if (code >= LEAD_PAIR_CODE) {
+        code -= LEAD_PAIR_CODE;
+        *at++ = (char)(LEAD_PAIR_CODE + code / 256);
+    }
+    *at++ = (char)code;
+    return at;
+}
+
+ALWAYS_INLINE char *cell_put_gap(char *at, uint32_t slots)
+{
+    *at++ = (char)LEAD_GAP;
+    return varint_put(at, slots);
+}
+
+static inline void note_append(struct buffer *notes, enum note_kind kind, struct text text)
+{
+    varint_append(notes, text.size << 3 | kind);
+    buffer_append_text(notes, text);
+}
+
+static inline bool key_is_removal(const struct row_key *key)
+{
+    return note_find(key->notes, NOTE_REMOVED, &(struct text){0});
+}
+
+static inline uint64_t index_bucket_count(uint64_t names, bool wide)
+{
+    return names * 5 / (4 * (wide ? WIDE_SLOTS : NARROW_SLOTS)) + 1;
+}
+
+ALWAYS_INLINE void index_set_offset(const struct hash_index *index, struct index_bucket *bucket,
+                                    unsigned slot, uint64_t offset)
+{
+    bucket->offsets[slot] = (uint32_t)offset;
+    if (UNLIKELY(index->wide))
+        bucket->wide.high[slot] = (uint8_t)(offset >> 32);
+}
+
+/* A bit for each free slot. */
+ALWAYS_INLINE uint32_t bucket_vacancies(const struct hash_index *index,
+                                        const struct index_bucket *bucket)
+{
+    return bucket_match(bucket, 0) & ((1U << (index->wide ? WIDE_SLOTS : NARROW_SLOTS)) - 1);
+}
+
+ALWAYS_INLINE void index_insert(const struct hash_index *index, uint64_t hash, uint64_t offset)
+{
+    struct index_bucket *bucket = index_home(index, hash);
+    uint32_t vacant;
+    while (UNLIKELY(!(vacant = bucket_vacancies(index, bucket)))) {
+        bucket->overflow |= hash_overflow_bit(hash);
+        bucket = index_after(index, bucket);
+    }
+    unsigned slot = (unsigned)__builtin_ctz(vacant);
+    bucket->tags[slot] = hash_tag(hash);
+    index_set_offset(index, bucket, slot, offset);
+}

@@ -1,0 +1,193 @@
+#include "daemon/build/rows/records.h"
+
+#include <stdlib.h>
+
+#include "proto/image/rows/hash.h"
+
+static int compare_slots(const void *a, const void *b)
+{
+    return (int)((const struct cell_value *)a)->slot - (int)((const struct cell_value *)b)->slot;
+}
+
+void values_sort(struct cell_value *values, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (values[i].slot < values[i - 1].slot) {
+            qsort(values, count, sizeof *values, compare_slots);
+            return;
+        }
+    }
+}
+
+void records_init(struct record_list *records, bool collected, uint64_t seed)
+{
+    *records = (struct record_list){
+        .end = FIRST_RECORD, .collected = collected, .dictionary.values.seed = seed};
+}
+
+/* Room for `size` more bytes and the few varints that go with them, or NULL. */
+ALWAYS_INLINE char *reserve(struct record_list *records, size_t size, struct error *err)
+{
+    size_t needed = records->end + size + 3 * VARINT_MAX;
+    if (UNLIKELY(needed > records->memory.capacity) &&
+        !region_reserve(&records->memory, needed, err))
+        return NULL;
+    return records->memory.data + records->end;
+}
+
+ALWAYS_INLINE bool wrote_until(struct record_list *records, const char *end)
+{
+    records->end = (size_t)(end - records->memory.data);
+    return true;
+}
+
+/* A payload's size is known only at its end. One byte was left for it; a longer size moves it. */
+ALWAYS_INLINE char *close_payload(char *start, char *end)
+{
+    size_t size = (size_t)(end - start) - 1;
+    if (LIKELY(size << 1 < 0x80)) {
+        *start = (char)(size << 1);
+        return end;
+    }
+    char head[VARINT_MAX];
+    size_t head_size = (size_t)(varint_put(head, size << 1) - head);
+    memmove(start + head_size, start + 1, size);
+    memcpy(start, head, head_size);
+    return start + head_size + size;
+}
+
+ALWAYS_INLINE char *put_key(struct record_list *records, char *at, const struct row_key key)
+{
+    /* The seed is fixed, so that the moments of deduplication depend on the data alone. */
+    sketch_add(&records->keys, hash_text(key.text, 0));
+    at = varint_put(at, key.text.size << 2 | (size_t)key.bare << 1 | (key.notes.size > 0));
+    return bytes_put(at, key.text);
+}
+
+ALWAYS_INLINE char *put_lone_string(char *at, struct text string)
+{
+    return bytes_put(varint_put(at, string.size << 1 | 1), string);
+}
+
+ALWAYS_INLINE bool is_lone_string(const struct cell_value *values, size_t count)
+{
+    return count == 1 && values->slot == 0 && values->string;
+}
+
+bool records_open(struct record_list *records, const struct row_key *key, struct error *err)
+{
+    char *at = reserve(records, key->text.size, err);
+    if (!at)
+        return false;
+    at = put_key(records, at, *key);
+    records->open_payload = (size_t)(at - records->memory.data);
+    return wrote_until(records, at + records->collected);
+}
+
+bool records_add_row(struct record_list *records, const struct cell_value *values, size_t count,
+                     struct error *err)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < count; i++)
+        most += values[i].text.size + CELL_OVERHEAD;
+    char *start = reserve(records, most, err);
+    if (!start)
+        return false;
+
+    char *at = start + 1;
+    uint32_t next_slot = 0;
+    for (const struct cell_value *value = values; value < values + count; value++) {
+        uint32_t code;
+        if (!dictionary_code(&records->dictionary, value, &code, err))
+            return false;
+        if (code == NO_CODE && is_lone_string(values, count))
+            return wrote_until(records, put_lone_string(start, value->text));
+        if (value->slot != next_slot)
+            at = cell_put_gap(at, value->slot - next_slot);
+        next_slot = value->slot + 1;
+        at = code == NO_CODE ? cell_put_text(at, value) : cell_put_code(at, code);
+    }
+    return wrote_until(records, close_payload(start, at));
+}
+
+static bool add_tail(struct record_list *records, struct text notes, struct error *err)
+{
+    char *at = reserve(records, notes.size, err);
+    if (!at)
+        return false;
+    if (records->collected)
+        at = close_payload(records->memory.data + records->open_payload, at);
+    if (notes.size)
+        at = bytes_put(varint_put(at, notes.size), notes);
+    for (struct key_note note; note_next(&notes, &note);) {
+        records->other_names += note_is_name(&note);
+        records->removals += note.kind == NOTE_REMOVED;
+    }
+    return wrote_until(records, at);
+}
+
+bool records_close(struct record_list *records, const struct row_key *key, uint64_t input_line,
+                   struct error *err)
+{
+    if (UNLIKELY(key->notes.size || records->collected) && !add_tail(records, key->notes, err))
+        return false;
+    records->count++;
+    return line_map_add(&records->lines, input_line, err);
+}
+
+bool records_append(struct record_list *records, const struct row_key *key,
+                    const struct cell_value *values, size_t count, uint64_t input_line,
+                    struct error *err)
+{
+    /* A fast path for the commonest large table: a key and one string that has no code. */
+    if (!is_lone_string(values, count) || key->notes.size || records->collected ||
+        !dictionary_skips(&records->dictionary, 0))
+        return records_open(records, key, err) && records_add_row(records, values, count, err) &&
+               records_close(records, key, input_line, err);
+    struct text string = values->text;
+    char *at = reserve(records, key->text.size + string.size, err);
+    if (!at)
+        return false;
+    records->count++;
+    wrote_until(records, put_lone_string(put_key(records, at, *key), string));
+    return line_map_add(&records->lines, input_line, err);
+}
+
+static bool copy_row(struct record_list *records, struct payload payload,
+                     const struct dictionary *dictionary, struct cell_value *values,
+                     struct error *err)
+{
+    struct cell_reader cells = cells_of(payload);
+    size_t count = 0;
+    while (cells_next(&cells, dictionary, &values[count]))
+        count++;
+    return records_add_row(records, values, count, err);
+}
+
+bool records_copy_rows(struct record_list *records, struct payload payload,
+                       const struct dictionary *dictionary, struct cell_value *values,
+                       struct error *err)
+{
+    if (!records->collected)
+        return copy_row(records, payload, dictionary, values, err);
+    for (struct payload row; payload_next(&payload, &row);)
+        if (!copy_row(records, row, dictionary, values, err))
+            return false;
+    return true;
+}
+
+uint64_t records_input_line(const struct record_list *records, uint64_t offset)
+{
+    struct line_map_walk walk = {.lines = &records->lines};
+    const char *base = records->memory.data;
+    for (const char *at = base + FIRST_RECORD; at < base + offset; at = record_at(at).end)
+        line_map_next(&walk);
+    return line_map_next(&walk);
+}
+
+void records_free(struct record_list *records)
+{
+    region_free(&records->memory);
+    dictionary_free(&records->dictionary);
+    region_free(&records->lines.runs);
+}

@@ -1,0 +1,48 @@
+/* The records of a build, appended at the place that they will have in the image. */
+#pragma once
+
+#include "daemon/build/rows/dictionary.h"
+#include "daemon/build/rows/line_map.h"
+#include "daemon/build/rows/sketch.h"
+
+#define FIRST_RECORD sizeof(struct row_header)
+
+struct record_list {
+    struct region memory;
+    size_t end;
+    uint64_t count;
+    uint64_t other_names;
+    uint64_t removals;
+    bool collected;
+    struct dictionary_builder dictionary;
+    struct line_map lines;
+    struct sketch keys;
+    size_t open_payload; /* where the payload of the record being written starts */
+};
+
+/* Puts values in the order of their slots, which they mostly have. */
+void values_sort(struct cell_value *values, size_t count);
+
+void records_init(struct record_list *records, bool collected, uint64_t seed);
+
+/* Appends a whole record. The values are in the order of their slots. */
+bool records_append(struct record_list *records, const struct row_key *key,
+                    const struct cell_value *values, size_t count, uint64_t input_line,
+                    struct error *err);
+
+/* The same in steps. Only a collected record has more than one row. */
+bool records_open(struct record_list *records, const struct row_key *key, struct error *err);
+bool records_add_row(struct record_list *records, const struct cell_value *values, size_t count,
+                     struct error *err);
+bool records_close(struct record_list *records, const struct row_key *key, uint64_t input_line,
+                   struct error *err);
+
+/* records_add_row for each row of a payload from elsewhere. `values` has room for a row. */
+bool records_copy_rows(struct record_list *records, struct payload payload,
+                       const struct dictionary *dictionary, struct cell_value *values,
+                       struct error *err);
+
+/* The input line of the record at this offset. It takes linear time, so it is only for messages. */
+uint64_t records_input_line(const struct record_list *records, uint64_t offset);
+
+void records_free(struct record_list *records);
