@@ -6,12 +6,24 @@
 
 #include "daemon/base/files.h"
 
-enum { DIGEST_SIZE = 16, GREATEST_FILE = 1 << 30 };
+enum { DIGEST_SIZE = 16, MAX_FILE_SIZE = 1 << 30 };
+
+static size_t format_size(const struct file_type *type)
+{
+    return type->short_format ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
+struct text checksummed_head(char room[CHECKSUMMED_HEAD_SIZE], const struct file_type *type)
+{
+    uint64_t format = htole64(type->format);
+    memcpy(mempcpy(room, type->magic, sizeof type->magic), &format, sizeof format);
+    return (struct text){room, sizeof type->magic + format_size(type)};
+}
 
 void checksummed_begin(struct buffer *out, const struct file_type *type)
 {
-    buffer_append(out, type->magic, sizeof type->magic);
-    pack_number(out, type->format);
+    char room[CHECKSUMMED_HEAD_SIZE];
+    buffer_append_text(out, checksummed_head(room, type));
 }
 
 void pack_number(struct buffer *out, uint64_t number)
@@ -56,12 +68,17 @@ static struct text take_bytes(struct unpacker *fields, uint64_t size)
     return taken;
 }
 
-uint64_t unpack_number(struct unpacker *fields)
+static uint64_t take_number(struct unpacker *fields, size_t size)
 {
     uint64_t stored = 0;
-    struct text bytes = take_bytes(fields, sizeof stored);
+    struct text bytes = take_bytes(fields, size);
     memcpy(&stored, bytes.data, bytes.size);
     return le64toh(stored);
+}
+
+uint64_t unpack_number(struct unpacker *fields)
+{
+    return take_number(fields, sizeof(uint64_t));
 }
 
 struct text unpack_text(struct unpacker *fields)
@@ -89,32 +106,47 @@ enum stored stored_by_errno(const char *path, struct error *err)
     return cause == ENOENT || cause == ENOTDIR ? STORED_ABSENT : STORED_UNREADABLE;
 }
 
+enum stored checksummed_judge(struct unpacker *fields, bool digest_matches,
+                              const struct file_type *type, const char *path, struct error *err)
+{
+    struct text magic = take_bytes(fields, sizeof type->magic);
+    fields->format = take_number(fields, format_size(type));
+    /* The digest comes before the format, so that a flipped bit cannot pass for a newer one. */
+    if (!text_equal(magic, (struct text){type->magic, sizeof type->magic})) {
+        error_format(err, ERROR_DISK, "%s is damaged: it starts with the wrong bytes", path);
+    } else if (!digest_matches) {
+        error_format(err, ERROR_DISK, "%s is damaged: its checksum is wrong", path);
+    } else if (fields->format < type->oldest_format) {
+        error_format(err, ERROR_DISK, "%s has a format that this release does not read", path);
+    } else if (fields->format > type->format) {
+        error_format(err, ERROR_DISK,
+                     "%s is in format %" PRIu64 ", from a newer lookupd, and is left as it is; run "
+                     "that release, or give this one another state_dir",
+                     path, fields->format);
+        return STORED_NEWER;
+    } else {
+        return STORED_WHOLE;
+    }
+    return STORED_DAMAGED;
+}
+
 enum stored checksummed_open(struct text bytes, const struct file_type *type, const char *path,
                              struct unpacker *fields, struct error *err)
 {
-    if (bytes.size < CHECKSUMMED_SIZE || memcmp(bytes.data, type->magic, sizeof type->magic) != 0)
+    if (bytes.size < sizeof type->magic + format_size(type) + DIGEST_SIZE)
         return stored_damaged(path, err);
-    struct text covered = {bytes.data, bytes.size - DIGEST_SIZE};
-    struct unpacker ending = {.rest = {covered.data + covered.size, DIGEST_SIZE}};
-    if (!digest_equal(unpack_digest(&ending), digest_of(covered)))
-        return stored_damaged(path, err);
-
-    *fields = (struct unpacker){.rest = covered};
-    take_bytes(fields, sizeof type->magic);
-    fields->format = unpack_number(fields);
-    if (fields->format <= type->format)
-        return STORED_WHOLE;
-    error_format(err, ERROR_DISK,
-                 "%s is in format %" PRIu64 ", from a newer lookupd, and is left as it is; run "
-                 "that release, or give this one another state_dir",
-                 path, fields->format);
-    return STORED_NEWER;
+    *fields = (struct unpacker){.rest = {bytes.data, bytes.size - DIGEST_SIZE}};
+    struct unpacker ending = {.rest = {bytes.data + fields->rest.size, DIGEST_SIZE}};
+    bool matches = digest_equal(unpack_digest(&ending), digest_of(fields->rest));
+    enum stored stored = checksummed_judge(fields, matches, type, path, err);
+    /* A fault in the frame is reported in the same words as one in the fields. */
+    return stored == STORED_DAMAGED ? stored_damaged(path, err) : stored;
 }
 
 enum stored checksummed_read(const char *path, const struct file_type *type, struct buffer *bytes,
                              struct unpacker *fields, struct error *err)
 {
-    if (!file_read(path, GREATEST_FILE, bytes, err))
+    if (!file_read(path, MAX_FILE_SIZE, bytes, err))
         return stored_by_errno(path, err);
     return checksummed_open(buffer_text(bytes), type, path, fields, err);
 }

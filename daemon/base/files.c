@@ -11,8 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 4096, GREATEST_SECRET = 1 << 16, OPEN_FOLDERS = 8 };
+enum { READ_SIZE = 4096, MAX_SECRET_SIZE = 1 << 16, OPEN_FOLDERS = 8 };
 
+/* This and close_after keep errno, by which callers tell an absent file from other failures. */
 static bool fail(struct error *err, const char *action, const char *path)
 {
     int cause = errno;
@@ -59,7 +60,7 @@ char *file_read_secret(const char *path, struct error *err)
 {
     struct buffer contents = {0};
     char *secret = NULL;
-    if (file_read(path, GREATEST_SECRET, &contents, err)) {
+    if (file_read(path, MAX_SECRET_SIZE, &contents, err)) {
         const char *start = text_without_bom(buffer_text(&contents)).data;
         const char *end = contents.data + contents.size;
         while (start < end && isspace((unsigned char)*start))

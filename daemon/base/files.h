@@ -6,7 +6,8 @@
 /* Appends the whole file, if it has at most `max_size` bytes. A failure leaves errno set. */
 bool file_read(const char *path, size_t max_size, struct buffer *out, struct error *err);
 
-/* A token or password without the white space around it, to be freed. An empty file fails. */
+/* Reads a token or password, without the white space around it. The caller frees it. An empty
+ * file is an error. */
 char *file_read_secret(const char *path, struct error *err);
 
 /* Writes all of `bytes` at `offset`. */

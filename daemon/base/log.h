@@ -1,4 +1,4 @@
-/* One line an event on standard error, from any thread. Line breaks in a message are escaped. */
+/* The log: one line on standard error for each event, with line breaks escaped. For any thread. */
 #pragma once
 
 #include "proto/error.h"

@@ -9,7 +9,7 @@
 #include "daemon/base/files.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
-enum { GREATEST_FILE = 1 << 16 };
+enum { MAX_FILE_SIZE = 1 << 16 };
 
 /* The `index`th number in a control file; 0 for none, "max" or -1. */
 static uint64_t read_number(const char *group, const char *name, int index)
@@ -18,7 +18,7 @@ static uint64_t read_number(const char *group, const char *name, int index)
     struct error ignored;
     long long number = 0;
     char *path = path_join(group, name);
-    if (path && file_read(path, GREATEST_FILE, &contents, &ignored) && buffer_string(&contents)) {
+    if (path && file_read(path, MAX_FILE_SIZE, &contents, &ignored) && buffer_string(&contents)) {
         char *at = contents.data;
         for (int i = 0; i <= index; i++)
             number = strtoll(at, &at, 10);
@@ -40,7 +40,7 @@ static uint64_t cores_of(const char *group, bool unified)
     return period ? (quota + period - 1) / period : 0;
 }
 
-static bool lists(struct text controllers, const char *wanted)
+static bool has_controller(struct text controllers, const char *wanted)
 {
     struct text controller;
     while (text_split(&controllers, ',', &controller))
@@ -49,10 +49,11 @@ static bool lists(struct text controllers, const char *wanted)
     return false;
 }
 
-/* Lines read "ID:CONTROLLERS:PATH"; v2's has no controllers. In a container the path may be the
- * host's while the mount starts at the container's own group, which the walk upwards also finds. */
-static uint64_t tightest(const char *root, const char *membership, const char *controller,
-                         uint64_t (*limit_of)(const char *group, bool unified))
+/* A line of `membership` reads "ID:CONTROLLERS:PATH", with no controllers under v2. In a container
+ * PATH may be the host's, while the mount starts at the container's own group. Trying each
+ * ancestor of PATH, up to the mount itself, covers that case too. */
+static uint64_t tightest_limit(const char *root, const char *membership, const char *controller,
+                               uint64_t (*limit_of)(const char *group, bool unified))
 {
     uint64_t least = 0;
     struct text lines = text_of(membership);
@@ -63,7 +64,7 @@ static uint64_t tightest(const char *root, const char *membership, const char *c
         if (!text_split(&path, ':', &id) || !text_split(&path, ':', &controllers) || !path.data)
             continue;
         bool unified = controllers.size == 0;
-        if (!unified && !lists(controllers, controller))
+        if (!unified && !has_controller(controllers, controller))
             continue;
         for (const char *end = path.data + path.size; end;
              end = memrchr(path.data, '/', (size_t)(end - path.data))) {
@@ -80,12 +81,12 @@ static uint64_t tightest(const char *root, const char *membership, const char *c
 
 uint64_t cgroup_memory_limit(const char *root, const char *membership)
 {
-    return tightest(root, membership, "memory", memory_of);
+    return tightest_limit(root, membership, "memory", memory_of);
 }
 
 uint64_t cgroup_core_limit(const char *root, const char *membership)
 {
-    return tightest(root, membership, "cpu", cores_of);
+    return tightest_limit(root, membership, "cpu", cores_of);
 }
 
 static uint64_t own_limit(uint64_t (*limit_in)(const char *root, const char *membership))
@@ -93,7 +94,7 @@ static uint64_t own_limit(uint64_t (*limit_in)(const char *root, const char *mem
     struct buffer membership = {0};
     struct error ignored;
     uint64_t limit = 0;
-    if (file_read("/proc/self/cgroup", GREATEST_FILE, &membership, &ignored) &&
+    if (file_read("/proc/self/cgroup", MAX_FILE_SIZE, &membership, &ignored) &&
         buffer_string(&membership))
         limit = limit_in(CGROUP_ROOT, membership.data);
     buffer_free(&membership);

@@ -1,4 +1,4 @@
-/* What this process may use of the machine, under cgroup v1 or v2. */
+/* How many cores and how much memory this process may use, under cgroup v1 or v2. */
 #pragma once
 
 #include <stdint.h>
@@ -6,7 +6,7 @@
 /* The cores it may run on, or its CPU quota rounded up if that is less. */
 unsigned machine_usable_cores(void);
 
-/* 75% of the cgroup's limit, else half of RAM. */
+/* The default memory budget: 75% of the cgroup's limit or, without one, half of RAM. */
 uint64_t machine_memory_allowance(void);
 
 /* The tightest limits on the cgroups in `membership` (the format of /proc/self/cgroup) and their

@@ -8,9 +8,10 @@
 #define HUGE_PAGE (2 * MIB)
 /* Below this, a half-used huge page would be a large share of the region. */
 #define HUGE_PAGES_FROM (8 * MIB)
-#define GREATEST_STEP (64 * MIB)
+#define MAX_GROWTH (64 * MIB)
+/* A sixteenth of the budget, up to MAX_RESERVE, is kept for requests. */
 #define RESERVE_SHARE 16
-#define GREATEST_RESERVE (64 * MIB)
+#define MAX_RESERVE (64 * MIB)
 
 static _Atomic uint64_t limit = UINT64_MAX;
 static _Atomic uint64_t used;
@@ -44,8 +45,8 @@ bool memory_charge(uint64_t bytes, struct error *err)
 {
     uint64_t whole = limit;
     uint64_t reserve = whole / RESERVE_SHARE;
-    if (reserve > GREATEST_RESERVE)
-        reserve = GREATEST_RESERVE;
+    if (reserve > MAX_RESERVE)
+        reserve = MAX_RESERVE;
     return charge_within(whole - reserve, bytes) ||
            error_set(err, ERROR_OUT_OF_MEMORY,
                      "out of memory: %.1f MiB more would pass limits.memory (%.1f MiB, of which "
@@ -74,11 +75,12 @@ static size_t whole_pages(size_t size)
     return align_up(size, (size_t)sysconf(_SC_PAGESIZE));
 }
 
-/* Growing moves page tables, not bytes, so small steps are cheap and keep the charge honest. */
+/* mremap moves page tables and no bytes, so growing in small steps is cheap, and the budget is
+ * charged little more than is used. */
 static size_t next_capacity(size_t capacity, size_t size)
 {
     size_t step = capacity < MIB ? capacity : capacity / 8;
-    size_t stepped = capacity + (step < GREATEST_STEP ? step : GREATEST_STEP);
+    size_t stepped = capacity + (step < MAX_GROWTH ? step : MAX_GROWTH);
     if (size < stepped)
         size = stepped;
     /* The kernel aligns a mapping for huge pages only if its size is a multiple of them. */

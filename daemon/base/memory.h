@@ -13,7 +13,8 @@ uint64_t memory_used(void);
 /* Fails with ERROR_OUT_OF_MEMORY, naming limits.memory, if the budget has no such room. */
 bool memory_charge(uint64_t bytes, struct error *err);
 
-/* May use the budget's last part, so that no build crowds out the lookups. ERROR_OVERLOADED. */
+/* For a request, which may also use the reserve that memory_charge leaves, so that builds cannot
+ * crowd out lookups. Fails with ERROR_OVERLOADED. */
 bool memory_charge_request(uint64_t bytes, struct error *err);
 
 void memory_refund(uint64_t bytes);

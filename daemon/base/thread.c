@@ -6,10 +6,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Not the lowest: under a full load of lookups a table must still reload in good time. */
+/* Not the lowest priority, because a table must still reload in good time under heavy load. */
 enum { BACKGROUND_NICENESS = 10, STACK_SIZE = 1 << 20 };
 
-struct launch {
+struct thread_launch {
     const char *name;
     enum thread_priority priority;
     void (*run)(void *);
@@ -18,11 +18,11 @@ struct launch {
 
 static void *launch_thread(void *argument)
 {
-    struct launch launch = *(struct launch *)argument;
+    struct thread_launch launch = *(struct thread_launch *)argument;
     free(argument);
     pthread_setname_np(pthread_self(), launch.name);
     if (launch.priority == THREAD_BACKGROUND) {
-        /* A batch thread that wakes never takes the core from a running loop. */
+        /* Under SCHED_BATCH a thread that wakes does not preempt a running event loop. */
         pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
         setpriority(PRIO_PROCESS, (id_t)gettid(), BACKGROUND_NICENESS);
     }
@@ -33,10 +33,10 @@ static void *launch_thread(void *argument)
 bool thread_start(pthread_t *thread, const char *name, enum thread_priority priority,
                   void (*run)(void *), void *argument, struct error *err)
 {
-    struct launch *launch = malloc(sizeof *launch);
+    struct thread_launch *launch = malloc(sizeof *launch);
     if (!launch)
         return error_no_memory(err);
-    *launch = (struct launch){name, priority, run, argument};
+    *launch = (struct thread_launch){name, priority, run, argument};
 
     sigset_t signals;
     sigfillset(&signals);

@@ -1,4 +1,4 @@
-/* Threads beside the event loops. */
+/* Starts named threads, at normal or at background priority. */
 #pragma once
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Segment tables as the catalog builds them; the work is in daemon/segments/. */
 #include <stdlib.h>
 
-#include "daemon/build/segments/cache.h"
+#include "daemon/build/segments/parsed_cache.h"
 #include "daemon/build/segments/segment_build.h"
 #include "daemon/catalog/build.h"
 #include "proto/image/segments/segment_image.h"
@@ -92,5 +92,5 @@ const struct build_kind segments_kind = {
     .finish = finish,
     .free = free_build,
     .open = segment_image_open,
-    .erase_caches = cache_erase,
+    .erase_caches = parsed_cache_erase,
 };

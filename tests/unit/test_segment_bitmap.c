@@ -2,7 +2,7 @@
 #include <roaring/roaring.h>
 #include <stdlib.h>
 
-#include "proto/image/segments/bitmap.h"
+#include "daemon/build/segments/write/bitmap_writer.h"
 #include "tests/unit/support/unit.h"
 
 /* How likely a row is to be in, in 65536ths, after one that is out and after one that is in. */

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/base/files.h"
-#include "daemon/build/segments/registry.h"
+#include "daemon/build/segments/key_registry.h"
 #include "proto/image/segments/audience.h"
 #include "proto/image/segments/id.h"
 #include "tests/unit/support/fault.h"
@@ -188,11 +188,11 @@ static void ids_past_the_limit_are_refused(void **state)
 {
     struct rig *rig = *state;
     struct workspace workspace = {rig->directory, &rig->cancelled};
-    struct registry registry = {0};
-    assert_true(registry_open(&registry, &workspace, REGISTRY_AFRESH, &rig->err));
+    struct key_registry registry = {0};
+    assert_true(key_registry_open(&registry, &workspace, REGISTRY_AFRESH, &rig->err));
     registry.key_count = MAX_IDS - 1;
-    assert_true(registry_commit(&registry, &rig->err));
-    registry_close(&registry);
+    assert_true(key_registry_commit(&registry, &rig->err));
+    key_registry_close(&registry);
 
     assert_false(rig_build_text(rig, TEXT("a\t1\nb\t1\n")));
     assert_non_null(strstr(rig->err.message, "more than 1099511627776 different ids"));
@@ -223,6 +223,30 @@ static void any_damage_to_the_registry_is_refused(void **state)
     close(fd);
     free(path);
     buffer_free(&keys);
+}
+
+static void a_newer_registry_is_never_replaced(void **state)
+{
+    struct rig *rig = *state;
+    struct buffer newer = {0};
+    char *path = path_join(rig->directory, "keys");
+    checksummed_begin(&newer,
+                      &(struct file_type){.magic = "LKPDKEYS", .format = 2, .short_format = true});
+    pack_text(&newer, TEXT("what a later release keeps here"));
+    assert_true(checksummed_end(&newer, &rig->err));
+    assert_true(file_replace(path, buffer_text(&newer), &rig->err));
+    for (int clean = 0; clean < 2; clean++) {
+        struct buffer found = {0};
+        rig->clean = clean;
+        assert_false(rig_build_text(rig, TEXT("a\t1\n")));
+        assert_non_null(strstr(rig->err.message, "in format 2, from a newer lookupd"));
+        assert_null(strstr(rig->err.message, "clean=true"));
+        assert_true(file_read(path, 1000, &found, &rig->err));
+        assert_true(text_equal(buffer_text(&found), buffer_text(&newer)));
+        buffer_free(&found);
+    }
+    free(path);
+    buffer_free(&newer);
 }
 
 static void a_cancelled_build_stops(void **state)
@@ -316,6 +340,7 @@ int main(void)
         RIG_TEST(ids_of_one_hash_stay_apart),
         RIG_TEST(ids_past_the_limit_are_refused),
         RIG_TEST(any_damage_to_the_registry_is_refused),
+        RIG_TEST(a_newer_registry_is_never_replaced),
         RIG_TEST(a_cancelled_build_stops),
         RIG_TEST(each_allocation_of_a_text_build_can_fail),
         RIG_TEST(each_allocation_of_a_json_build_can_fail),

@@ -59,7 +59,7 @@ struct text collector_set_id(struct collector *collector, struct text id)
 bool collector_add_item(struct collector *collector, const struct sort_item *item,
                         struct error *err)
 {
-    collector->lines += item_starts_line(item);
+    collector->lines += item_has_flag(item, LINE_STARTS);
     return sorter_add(collector->sorter, item, err) &&
            (!collector->tap || collector->tap(collector->tap_context, item, err));
 }

@@ -1,4 +1,8 @@
-/* Where parsed lines go, whatever they were parsed from: into the sorter, and into the counts. */
+/*
+ * The collector takes parsed lines, whatever their format: it numbers their segments, counts them
+ * and adds them to the sorter as items. For each line a parser calls collector_set_id,
+ * collector_start_line, collector_list for each segment, and collector_end_line.
+ */
 #pragma once
 
 #include "daemon/build/segments/segment_names.h"
@@ -6,13 +10,14 @@
 #include "daemon/reader/reader.h"
 #include "daemon/settings/segment_options.h"
 
-/* All of it outlives the build. */
+/* The table's settings, which outlive the build. */
 struct segment_rules {
     const struct segment_options *options;
     const struct read_options *read;
     const struct limits *limits;
 };
 
+/* Counts of the lines that were skipped. */
 struct left_out {
     uint64_t without_id;
     uint64_t bad;
@@ -25,16 +30,16 @@ struct collector {
     uint64_t lines; /* that gave an id */
     struct left_out left_out;
 
-    item_visitor *tap; /* also sees each record; may be NULL */
+    item_visitor *tap; /* also sees each item; may be NULL */
     void *tap_context;
 
-    struct region item;   /* room for any record */
-    struct region listed; /* uint32_t: the segments of the line in hand */
+    struct region item;   /* room for any item */
+    struct region listed; /* uint32_t: the segments of the current line */
     size_t listed_count;
-    bool bare_id; /* LINE_BARE_ID, for the line in hand */
+    bool bare_id; /* LINE_BARE_ID, for the current line */
 };
 
-/* On all zeros. It is to be freed in any case. */
+/* `collector` starts as all zeros, and is to be freed in any case. */
 bool collector_init(struct collector *collector, const struct segment_rules *rules,
                     const struct workspace *workspace, uint64_t memory, struct error *err);
 void collector_free(struct collector *collector);
@@ -56,15 +61,16 @@ bool collector_check_name(const struct collector *collector, struct text name, c
 
 size_t collector_longest_name(const struct collector *collector);
 
-/* The stored form of an id that is not too long. It is the id of the line in hand. */
+/* Sets the current line's id, which must not be too long, and returns its stored form. */
 struct text collector_set_id(struct collector *collector, struct text id);
 
 bool collector_end_line(struct collector *collector, struct error *err);
 
-/* In place of all the above, for a record that was made earlier. */
+/* Adds a line's item that is already made, such as one from the cache. */
 bool collector_add_item(struct collector *collector, const struct sort_item *item,
                         struct error *err);
 
+/* Whether max_lines is reached. */
 static inline bool collector_is_full(const struct collector *collector)
 {
     return collector->rules.options->max_lines &&

@@ -1,10 +1,10 @@
 /*
- * What the sorter, its spill files, the key registry and the parsed-file cache all hold:
+ * An item is what the sorter, its spill files, the key registry and the parsed files all hold:
  *
  *     | hash 4 | id size 2 | payload size 2 | stored id | payload |
  *
- * Records are in order by hash, then id. The hash spreads them evenly whatever the ids look like,
- * and the id settles ties, so ids made to collide cost a logarithm and no more.
+ * Items are sorted by hash, then id. The hash spreads them evenly whatever the ids look like, and
+ * the id settles ties, so even ids that were made to collide are sorted in O(n log n).
  */
 #pragma once
 
@@ -23,10 +23,10 @@ enum { MAX_ITEM_SIZE = sizeof(struct sort_item) + UINT16_MAX + UINT16_MAX };
 
 /*
  * A line's payload is a byte of flags, then three bytes for each segment's number. A long line
- * takes several records.
+ * takes several items.
  */
 enum line_flag {
-    LINE_STARTS = 1 << 0,  /* this is the line's first record */
+    LINE_STARTS = 1 << 0,  /* this is the line's first item */
     LINE_BARE_ID = 1 << 1, /* the file has the id as a bare JSON number such as 001 or 1.0 */
 };
 enum { SEGMENT_NUMBER_SIZE = 3, SEGMENTS_PER_ITEM = 1024 };
@@ -43,11 +43,6 @@ static inline struct text item_id(const struct sort_item *item)
     return (struct text){item->bytes, item->id_size};
 }
 
-static inline struct text item_payload(const struct sort_item *item)
-{
-    return (struct text){item->bytes + item->id_size, item->payload_size};
-}
-
 static inline bool item_same_id(const struct sort_item *a, const struct sort_item *b)
 {
     return a->hash == b->hash && text_equal(item_id(a), item_id(b));
@@ -60,14 +55,9 @@ static inline int item_compare(const struct sort_item *a, const struct sort_item
     return text_compare(item_id(a), item_id(b));
 }
 
-static inline bool item_starts_line(const struct sort_item *line)
+static inline bool item_has_flag(const struct sort_item *line, enum line_flag flag)
 {
-    return line->bytes[line->id_size] & LINE_STARTS;
-}
-
-static inline bool item_has_bare_id(const struct sort_item *line)
-{
-    return line->bytes[line->id_size] & LINE_BARE_ID;
+    return line->bytes[line->id_size] & flag;
 }
 
 static inline size_t item_segment_count(const struct sort_item *line)

@@ -5,12 +5,12 @@
 #include "proto/json_write.h"
 #include "proto/timestamp.h"
 
-struct report report_start(void)
+struct build_report report_start(void)
 {
-    return (struct report){.started_at = timestamp_now(), .started_ms = monotonic_ms()};
+    return (struct build_report){.started_at = timestamp_now(), .started_ms = monotonic_ms()};
 }
 
-void report_file(struct report *report, const char *name, uint64_t lines)
+void report_file(struct build_report *report, const char *name, uint64_t lines)
 {
     const char *slash = strchr(name, '/');
     struct text folder = slash ? text_between(name, slash) : TEXT(".");
@@ -26,7 +26,7 @@ void report_file(struct report *report, const char *name, uint64_t lines)
     buffer_append_text(&report->folder, folder);
 }
 
-bool report_write(const struct report *report, uint64_t lines, uint64_t unique_ids,
+bool report_write(const struct build_report *report, uint64_t lines, uint64_t unique_ids,
                   uint64_t max_lines, struct buffer *out, struct error *err)
 {
     buffer_printf(out,
@@ -55,7 +55,7 @@ bool report_write(const struct report *report, uint64_t lines, uint64_t unique_i
            error_no_memory(err);
 }
 
-void report_free(struct report *report)
+void report_free(struct build_report *report)
 {
     buffer_free(&report->folder);
     buffer_free(&report->folder_lines);

@@ -2,9 +2,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/build/segments/cache.h"
 #include "daemon/build/segments/parse/parser.h"
-#include "daemon/build/segments/parsed_file.h"
+#include "daemon/build/segments/parsed_cache.h"
 #include "daemon/build/segments/report.h"
 #include "daemon/build/segments/write/rollup.h"
 
@@ -18,18 +17,17 @@ struct segment_build {
     uint64_t stripe_memory;
     struct collector collector;
     struct segment_parser *parser;
-    struct cache cache;
-    struct recorder recorder;
-    struct registry registry;
-    struct report report;
+    struct parsed_cache cache;
+    struct key_registry registry;
+    struct build_report report;
 
-    /* Of the file. */
+    /* Of the current file. */
     char *name;
-    struct cache_entry *cached; /* NULL if it is not to be cached */
+    struct parsed_file *cached; /* NULL if it is not to be cached */
     bool parsing;
 };
 
-/* It leaves half of the free budget to everything else: spilling is better than failing. */
+/* A build takes at most half of the free budget: spilling is better than failing other work. */
 static uint64_t usable_memory(const struct segment_options *options)
 {
     uint64_t limit = memory_limit();
@@ -44,9 +42,10 @@ static bool prepare_cache(struct segment_build *build, const struct source_plan 
 {
     const struct segment_site *site = &build->site;
     bool wanted = site->rules.options->cache_parsed;
-    if ((site->clean || !wanted) && !cache_erase(site->workspace.directory, err))
+    if ((site->clean || !wanted) && !parsed_cache_erase(site->workspace.directory, err))
         return false;
-    return !wanted || cache_open(&build->cache, &site->workspace, site->shape, plan, err);
+    return !wanted || parsed_cache_open(&build->cache, &site->workspace, &build->collector,
+                                        site->shape, plan, err);
 }
 
 static bool prepare(struct segment_build *build, const struct source_plan *plan, struct error *err)
@@ -56,8 +55,8 @@ static bool prepare(struct segment_build *build, const struct source_plan *plan,
     build->stripe_memory = memory / STRIPE_SHARE;
     enum registry_start start = site->has_versions ? REGISTRY_EXPECTED : REGISTRY_IF_ANY;
     /* The registry comes first: if it is damaged, nothing is downloaded in vain. */
-    if (!registry_open(&build->registry, &site->workspace, site->clean ? REGISTRY_AFRESH : start,
-                       err) ||
+    if (!key_registry_open(&build->registry, &site->workspace,
+                           site->clean ? REGISTRY_AFRESH : start, err) ||
         !prepare_cache(build, plan, err) ||
         !collector_init(&build->collector, &site->rules, &site->workspace,
                         memory - build->stripe_memory, err))
@@ -87,10 +86,9 @@ void segment_build_free(struct segment_build *build)
     if (!build)
         return;
     segment_parser_free(build->parser);
-    recorder_free(&build->recorder);
+    parsed_cache_close(&build->cache);
     collector_free(&build->collector);
-    cache_close(&build->cache);
-    registry_close(&build->registry);
+    key_registry_close(&build->registry);
     report_free(&build->report);
     free(build->name);
     free(build);
@@ -98,8 +96,8 @@ void segment_build_free(struct segment_build *build)
 
 bool segment_build_has_file(struct segment_build *build, const struct source_file *file)
 {
-    struct cache_entry *entry = cache_find(&build->cache, file);
-    return entry && cache_promise(&build->cache, entry);
+    struct parsed_file *cached = parsed_cache_find(&build->cache, file);
+    return cached && parsed_cache_verify(&build->cache, cached);
 }
 
 bool segment_build_open_file(struct segment_build *build, const struct source_file *file,
@@ -107,7 +105,7 @@ bool segment_build_open_file(struct segment_build *build, const struct source_fi
 {
     free(build->name);
     build->name = strdup(file->name);
-    build->cached = cache_find(&build->cache, file);
+    build->cached = parsed_cache_find(&build->cache, file);
     build->parsing = false;
     report_file(&build->report, file->name, build->collector.lines);
     return build->name || error_no_memory(err);
@@ -119,8 +117,7 @@ static bool start_parsing(struct segment_build *build, struct error *err)
         return true;
     build->parsing = true;
     return segment_parser_open_file(build->parser, build->name, err) &&
-           (!build->cached ||
-            recorder_start(&build->recorder, &build->collector, &build->site.workspace, err));
+           (!build->cached || parsed_cache_start(&build->cache, err));
 }
 
 static enum source_flow flow_after(const struct segment_build *build, bool ok)
@@ -140,18 +137,15 @@ enum source_flow segment_build_feed(struct segment_build *build, struct text byt
 enum source_flow segment_build_close_file(struct segment_build *build, struct digest *digest,
                                           struct error *err)
 {
-    char path[PATH_MAX];
-    if (build->cached)
-        cache_path(path, &build->cache, build->cached);
-    if (build->cached && build->cached->promised && !build->parsing)
-        return flow_after(build, parsed_file_replay(path, build->name, &build->collector,
-                                                    &build->site.workspace, digest, err));
+    if (build->cached && build->cached->verified && !build->parsing)
+        return flow_after(
+            build, parsed_cache_replay(&build->cache, build->cached, build->name, digest, err));
     bool ok = start_parsing(build, err) && segment_parser_close_file(build->parser, err);
-    /* Replayed, a file that the parser has doubts about would raise none. */
+    /* A replay skips the parser's final check, so a file is only cached if that would pass now. */
     if (ok && build->cached && !collector_is_full(&build->collector) &&
         segment_parser_check(build->parser, &(struct error){0}))
-        ok = recorder_commit(&build->recorder, *digest, path, err);
-    recorder_stop(&build->recorder);
+        ok = parsed_cache_commit(&build->cache, build->cached, *digest, err);
+    parsed_cache_stop(&build->cache);
     return flow_after(build, ok);
 }
 
@@ -160,38 +154,29 @@ uint64_t segment_build_lines(const struct segment_build *build)
     return build->collector.lines;
 }
 
-static bool write_image(struct segment_build *build, struct image_writer *writer,
-                        struct segment_result *result, struct error *err)
-{
-    struct buffer report = {0};
-    bool ok = rollup(build->collector.sorter, &build->registry, writer, err) &&
-              image_writer_end_rows(writer, &result->contents, err) &&
-              report_write(&build->report, build->collector.lines, writer->header.rows,
-                           build->site.rules.options->max_lines, &report, err) &&
-              image_writer_finish(writer, buffer_text(&report), err);
-    buffer_free(&report);
-    result->image_size = writer->header.size;
-    result->left_out = build->collector.left_out;
-    return ok;
-}
-
 bool segment_build_finish(struct segment_build *build, struct segment_result *result,
                           struct error *err)
 {
-    struct region order = {0};
     if (!segment_parser_check(build->parser, err) ||
-        !segment_names_sort(&build->collector.names, &order, err))
+        !segment_names_sort(&build->collector.names, err))
         return false;
     struct image_plan plan = {.fd = build->site.image_fd,
                               .offset = build->site.image_offset,
                               .memory = build->stripe_memory,
                               .workspace = &build->site.workspace,
                               .ids_only = build->site.rules.options->ids_only,
-                              .names = &build->collector.names,
-                              .order = (const uint32_t *)order.data};
+                              .names = &build->collector.names};
     struct image_writer writer = {0};
-    bool ok = image_writer_open(&writer, &plan, err) && write_image(build, &writer, result, err);
+    struct buffer report = {0};
+    bool ok = image_writer_open(&writer, &plan, err) &&
+              rollup(build->collector.sorter, &build->registry, &writer, err) &&
+              image_writer_end_rows(&writer, &result->contents, err) &&
+              report_write(&build->report, build->collector.lines, writer.header.rows,
+                           build->site.rules.options->max_lines, &report, err) &&
+              image_writer_finish(&writer, buffer_text(&report), err);
+    result->image_size = writer.header.size;
+    result->left_out = build->collector.left_out;
+    buffer_free(&report);
     image_writer_close(&writer);
-    region_free(&order);
-    return ok && registry_commit(&build->registry, err);
+    return ok && key_registry_commit(&build->registry, err);
 }

@@ -3,7 +3,7 @@
  *
  *     file --> parser --> collector --> sorter --> rollup --> image writer
  *                             |                      |
- *                           cache               key registry
+ *                        parsed cache           key registry
  *
  * Its calls come from one thread at a time, except for segment_build_has_file.
  */
@@ -16,10 +16,10 @@
 struct segment_site {
     struct segment_rules rules;
     struct digest shape;        /* stands for the settings that parsing obeys */
-    struct workspace workspace; /* lasts from build to build */
+    struct workspace workspace; /* its folder lasts from build to build */
     int image_fd;
     uint64_t image_offset; /* page-aligned */
-    bool has_versions;     /* so there must be keys */
+    bool has_versions;     /* then a missing key registry is an error */
     bool clean;            /* forget the keys and the cache */
 };
 
@@ -40,7 +40,7 @@ bool segment_build_has_file(struct segment_build *build, const struct source_fil
 
 bool segment_build_open_file(struct segment_build *build, const struct source_file *file,
                              struct error *err);
-/* Decompressed. After FLOW_ENOUGH, from this or the next, only `finish` follows. */
+/* Takes decompressed bytes. After FLOW_ENOUGH, from this or the next, only `finish` follows. */
 enum source_flow segment_build_feed(struct segment_build *build, struct text bytes,
                                     struct error *err);
 /* `digest` is that of the file's bytes; for a cached file, this sets it. */

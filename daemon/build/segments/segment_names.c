@@ -12,23 +12,13 @@ enum {
 
 #define LONG_NAME ((uint64_t)1 << 63)
 
-static struct segment_name_slot *slots_of(const struct segment_names *names)
-{
-    return (struct segment_name_slot *)names->slots.data;
-}
-
-static bool allocate_slots(struct region *slots, unsigned bits, struct error *err)
-{
-    return region_reserve(slots, sizeof(struct segment_name_slot) << bits, err);
-}
-
 bool segment_names_init(struct segment_names *names, struct error *err)
 {
     if (getrandom(&names->seed, sizeof names->seed, 0) < 0)
         return error_set(err, ERROR_INTERNAL, "cannot get random bytes: %m");
     names->seed |= 1;
     names->bits = FIRST_BITS;
-    return allocate_slots(&names->slots, FIRST_BITS, err);
+    return region_reserve(&names->slots, sizeof(struct segment_name_slot) << FIRST_BITS, err);
 }
 
 void segment_names_free(struct segment_names *names)
@@ -36,6 +26,7 @@ void segment_names_free(struct segment_names *names)
     region_free(&names->slots);
     region_free(&names->bytes);
     region_free(&names->ends);
+    region_free(&names->order);
 }
 
 static uint64_t start_of(const struct segment_names *names, uint32_t number)
@@ -64,7 +55,7 @@ static struct segment_name_slot *probe(const struct segment_names *names, struct
 {
     size_t mask = ((size_t)1 << names->bits) - 1;
     for (size_t at = segment_names_home(names, fingerprint);; at = (at + 1) & mask) {
-        struct segment_name_slot *slot = &slots_of(names)[at];
+        struct segment_name_slot *slot = (struct segment_name_slot *)names->slots.data + at;
         if (!slot->fingerprint)
             return slot;
         if (slot->fingerprint == fingerprint &&
@@ -80,25 +71,26 @@ uint32_t segment_names_find(const struct segment_names *names, struct text name)
     return slot->fingerprint ? slot->number : NO_SEGMENT;
 }
 
-static void place(const struct segment_names *names, uint32_t number)
+static void insert(const struct segment_names *names, uint32_t number)
 {
     struct text name = segment_names_get(names, number);
     uint64_t fingerprint = fingerprint_of(names, name);
     *probe(names, name, fingerprint) = (struct segment_name_slot){fingerprint, number};
 }
 
-/* The names that came first tend to be the common ones, and get the first choice of slots. */
+/* Doubles the table when it is due. Names go back in by number: the early ones tend to be the
+ * common ones, and so get their home slots. */
 static bool make_room(struct segment_names *names, struct error *err)
 {
     size_t capacity = (size_t)1 << names->bits;
     if (names->count < capacity / (names->bits < SPARSE_BITS ? 8 : 2))
         return true;
-    if (!allocate_slots(&names->slots, names->bits + 1, err))
+    if (!region_reserve(&names->slots, 2 * capacity * sizeof(struct segment_name_slot), err))
         return false;
     memset(names->slots.data, 0, capacity * sizeof(struct segment_name_slot));
     names->bits++;
     for (uint32_t number = 0; number < names->count; number++)
-        place(names, number);
+        insert(names, number);
     return true;
 }
 
@@ -120,7 +112,7 @@ bool segment_names_intern(struct segment_names *names, struct text name, uint32_
     *number = names->count++;
     memcpy(names->bytes.data + start, name.data, name.size);
     ((uint64_t *)names->ends.data)[*number] = start + name.size;
-    place(names, *number);
+    insert(names, *number);
     return true;
 }
 
@@ -130,12 +122,12 @@ static int compare_names(const void *a, const void *b, void *names)
                         segment_names_get(names, *(const uint32_t *)b));
 }
 
-bool segment_names_sort(struct segment_names *names, struct region *order, struct error *err)
+bool segment_names_sort(struct segment_names *names, struct error *err)
 {
     region_free(&names->slots);
-    if (!region_reserve(order, (names->count + 1) * sizeof(uint32_t), err))
+    if (!region_reserve(&names->order, (names->count + 1) * sizeof(uint32_t), err))
         return false;
-    uint32_t *numbers = (uint32_t *)order->data;
+    uint32_t *numbers = (uint32_t *)names->order.data;
     for (uint32_t i = 0; i < names->count; i++)
         numbers[i] = i;
     qsort_r(numbers, names->count, sizeof *numbers, compare_names, names);

@@ -1,4 +1,7 @@
-/* Numbers the segments' names in the order in which a build meets them. It stays in memory. */
+/*
+ * A hash table that numbers the segments in the order in which a build meets their names. Items
+ * hold these numbers; the image holds ranks, which are only known after the last line.
+ */
 #pragma once
 
 #include "daemon/base/memory.h"
@@ -22,11 +25,12 @@ struct segment_names {
     unsigned bits; /* of the number of slots */
     uint64_t seed; /* odd and random, so that no file can make names collide */
     struct region bytes;
-    struct region ends; /* uint64_t: where each name ends in `names` */
+    struct region ends;  /* uint64_t: where each name ends in `bytes` */
+    struct region order; /* uint32_t: the number that has each rank; filled by the sort */
     uint32_t count;
 };
 
-/* On all zeros. It is to be freed in any case. */
+/* `names` starts as all zeros, and is to be freed in any case. */
 bool segment_names_init(struct segment_names *names, struct error *err);
 void segment_names_free(struct segment_names *names);
 
@@ -39,8 +43,8 @@ bool segment_names_intern(struct segment_names *names, struct text name, uint32_
 
 struct text segment_names_get(const struct segment_names *names, uint32_t number);
 
-/* Fills `order` with the numbers, in the byte order of their names. Nothing is found after it. */
-bool segment_names_sort(struct segment_names *names, struct region *order, struct error *err);
+/* Ranks the names in byte order. It frees the slots, so nothing can be found or added after it. */
+bool segment_names_sort(struct segment_names *names, struct error *err);
 
 static inline size_t segment_names_home(const struct segment_names *names, uint64_t fingerprint)
 {
@@ -48,7 +52,7 @@ static inline size_t segment_names_home(const struct segment_names *names, uint6
     return (mixed ^ mixed >> 32) * names->seed >> (64 - names->bits);
 }
 
-/* lexicon_find for a name of 1 to SHORT_NAME_SIZE bytes, where eight bytes can be read. */
+/* segment_names_find for a name of 1 to SHORT_NAME_SIZE bytes, where eight bytes can be read. */
 static inline uint32_t segment_names_find_short(const struct segment_names *names, struct text name)
 {
     uint64_t word;

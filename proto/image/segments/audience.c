@@ -10,24 +10,24 @@ enum {
 };
 
 struct audience {
-    const struct segment_image *table;
-    struct buffer rules[AUDIENCE_RULES]; /* uint32_t: places in the segment list */
+    const struct segment_image *image;
+    struct buffer rules[AUDIENCE_RULES]; /* uint32_t: the ranks of each rule's segments */
     uint64_t stripes_done;
     uint64_t count;
     size_t next_word; /* the first in `chosen` whose members are not listed yet */
     size_t word_count;
     uint64_t chosen[BITMAP_WORDS]; /* the members in the last stripe done */
-    uint64_t other[BITMAP_WORDS];
+    uint64_t other[BITMAP_WORDS];  /* the result of unite */
 };
 
-struct audience *audience_create(const struct segment_image *table, struct error *err)
+struct audience *audience_create(const struct segment_image *image, struct error *err)
 {
     struct audience *audience = calloc(1, sizeof *audience);
     if (!audience) {
         error_format(err, ERROR_OVERLOADED, "out of memory");
         return NULL;
     }
-    audience->table = table;
+    audience->image = image;
     return audience;
 }
 
@@ -40,17 +40,17 @@ void audience_free(struct audience *audience)
     free(audience);
 }
 
-static bool find_segment(const struct segment_image *table, struct text name, uint32_t *place)
+static bool find_segment(const struct segment_image *image, struct text name, uint32_t *rank)
 {
-    for (uint32_t low = 0, high = (uint32_t)table->header->segment_count; low < high;) {
-        *place = low + (high - low) / 2;
-        int order = text_compare(segment_image_name(table, *place), name);
+    for (uint32_t low = 0, high = (uint32_t)image->header->segment_count; low < high;) {
+        *rank = low + (high - low) / 2;
+        int order = text_compare(segment_image_name(image, *rank), name);
         if (order == 0)
             return true;
         if (order > 0)
-            high = *place;
+            high = *rank;
         else
-            low = *place + 1;
+            low = *rank + 1;
     }
     return false;
 }
@@ -58,66 +58,60 @@ static bool find_segment(const struct segment_image *table, struct text name, ui
 bool audience_add(struct audience *audience, enum audience_rule rule, struct text segment,
                   struct error *err)
 {
-    uint32_t place;
-    if (!find_segment(audience->table, segment, &place))
+    uint32_t rank;
+    if (!find_segment(audience->image, segment, &rank))
         return error_set(err, ERROR_BAD_REQUEST, "unknown segment %s: %s", QUOTED(segment),
-                         audience->table->header->ids_only
+                         audience->image->header->ids_only
                              ? "the table has `ids_only`, so it keeps no segments"
                              : "the table's /segments route lists those there are");
-    buffer_append(&audience->rules[rule], &place, sizeof place);
+    buffer_append(&audience->rules[rule], &rank, sizeof rank);
     return !audience->rules[rule].failed || error_set(err, ERROR_OVERLOADED, "out of memory");
 }
 
-struct places {
+struct rank_list {
     uint32_t *each;
     size_t count;
 };
 
-static struct places places_of(const struct audience *audience, enum audience_rule rule)
+static struct rank_list ranks_of(const struct audience *audience, enum audience_rule rule)
 {
     const struct buffer *list = &audience->rules[rule];
-    return (struct places){(uint32_t *)list->data, list->size / sizeof(uint32_t)};
+    return (struct rank_list){(uint32_t *)list->data, list->size / sizeof(uint32_t)};
 }
 
-/* Also compares a place with a struct stripe_bitmap, which starts with one. */
-static int compare_places(const void *a, const void *b)
-{
-    return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
-}
-
-/* A segment that is named a million times is read once. */
+/* Sorts the rule's segments and keeps each once, so that repeating one costs no more work. */
 static void drop_repeats(struct audience *audience, enum audience_rule rule)
 {
-    struct places places = places_of(audience, rule);
-    if (places.count == 0)
+    struct rank_list ranks = ranks_of(audience, rule);
+    if (ranks.count == 0)
         return;
-    qsort(places.each, places.count, sizeof *places.each, compare_places);
+    qsort(ranks.each, ranks.count, sizeof *ranks.each, segment_rank_compare);
     size_t kept = 1;
-    for (size_t i = 1; i < places.count; i++)
-        if (places.each[i] != places.each[kept - 1])
-            places.each[kept++] = places.each[i];
-    audience->rules[rule].size = kept * sizeof *places.each;
+    for (size_t i = 1; i < ranks.count; i++)
+        if (ranks.each[i] != ranks.each[kept - 1])
+            ranks.each[kept++] = ranks.each[i];
+    audience->rules[rule].size = kept * sizeof *ranks.each;
 }
 
 /* Leaves in `other` the stripe's rows that are in any of the segments. It goes through the
  * shorter of the two lists and searches the longer. */
-static bool unite(struct audience *audience, const struct stripe *stripe, struct places places,
+static bool unite(struct audience *audience, const struct stripe *stripe, struct rank_list ranks,
                   struct error *err)
 {
-    const char *image = audience->table->image;
+    const char *bytes = audience->image->bytes;
     const struct stripe_bitmap *bitmaps =
-        (const struct stripe_bitmap *)(image + stripe->bitmaps_at);
-    bool few_places = places.count <= stripe->bitmap_count;
+        (const struct stripe_bitmap *)(bytes + stripe->bitmaps_at);
+    bool few_ranks = ranks.count <= stripe->bitmap_count;
     memset(audience->other, 0, audience->word_count * sizeof(uint64_t));
-    for (size_t i = 0; i < (few_places ? places.count : stripe->bitmap_count); i++) {
+    for (size_t i = 0; i < (few_ranks ? ranks.count : stripe->bitmap_count); i++) {
         const struct stripe_bitmap *bitmap = NULL;
-        if (few_places)
-            bitmap = bsearch(&places.each[i], bitmaps, stripe->bitmap_count, sizeof *bitmaps,
-                             compare_places);
-        else if (bsearch(&bitmaps[i], places.each, places.count, sizeof *places.each,
-                         compare_places))
+        if (few_ranks)
+            bitmap = bsearch(&ranks.each[i], bitmaps, stripe->bitmap_count, sizeof *bitmaps,
+                             segment_rank_compare);
+        else if (bsearch(&bitmaps[i], ranks.each, ranks.count, sizeof *ranks.each,
+                         segment_rank_compare))
             bitmap = &bitmaps[i];
-        if (bitmap && !bitmap_add_to(audience->other, image + stripe->rows_at + bitmap->offset,
+        if (bitmap && !bitmap_add_to(audience->other, bytes + stripe->rows_at + bitmap->offset,
                                      bitmap->shape, err))
             return false;
     }
@@ -125,12 +119,12 @@ static bool unite(struct audience *audience, const struct stripe *stripe, struct
 }
 
 /* Keeps the chosen rows that are in any of the segments or, with `exclude`, in none. */
-static bool narrow(struct audience *audience, const struct stripe *stripe, struct places places,
+static bool narrow(struct audience *audience, const struct stripe *stripe, struct rank_list ranks,
                    bool exclude, struct error *err)
 {
-    if (places.count == 0 || audience->word_count == 0)
+    if (ranks.count == 0 || audience->word_count == 0)
         return true;
-    if (!unite(audience, stripe, places, err))
+    if (!unite(audience, stripe, ranks, err))
         return false;
     uint64_t flip = exclude ? UINT64_MAX : 0;
     for (size_t i = 0; i < audience->word_count; i++)
@@ -148,29 +142,29 @@ static bool choose_in_stripe(struct audience *audience, const struct stripe *str
     memset(audience->chosen, 0xff, audience->word_count * sizeof(uint64_t));
     audience->chosen[audience->word_count - 1] >>= audience->word_count * 64 - stripe->row_count;
 
-    struct places all = places_of(audience, AUDIENCE_ALL);
+    struct rank_list all = ranks_of(audience, AUDIENCE_ALL);
     for (size_t i = 0; i < all.count && audience->word_count > 0; i++)
-        if (!narrow(audience, stripe, (struct places){&all.each[i], 1}, false, err))
+        if (!narrow(audience, stripe, (struct rank_list){&all.each[i], 1}, false, err))
             return false;
-    if (!narrow(audience, stripe, places_of(audience, AUDIENCE_ANY), false, err) ||
-        !narrow(audience, stripe, places_of(audience, AUDIENCE_NONE), true, err))
+    if (!narrow(audience, stripe, ranks_of(audience, AUDIENCE_ANY), false, err) ||
+        !narrow(audience, stripe, ranks_of(audience, AUDIENCE_NONE), true, err))
         return false;
     for (size_t i = 0; i < audience->word_count; i++)
         audience->count += (unsigned)__builtin_popcountll(audience->chosen[i]);
     return true;
 }
 
-/* False if `members` filled up first. */
+/* Appends the ids of the chosen rows. False if `members` had enough for one step before the end. */
 static bool list_members(struct audience *audience, struct buffer *members)
 {
-    const struct segment_image *table = audience->table;
+    const struct segment_image *image = audience->image;
     for (; audience->next_word < audience->word_count; audience->next_word++) {
-        const struct stripe *stripe = &table->stripes[audience->stripes_done - 1];
+        const struct stripe *stripe = &image->stripes[audience->stripes_done - 1];
         for (uint64_t *word = &audience->chosen[audience->next_word]; *word; *word &= *word - 1) {
             if (members->size >= MEMBER_BYTES_PER_STEP || members->failed)
                 return false;
             uint32_t row = (uint32_t)audience->next_word * 64 + (uint32_t)__builtin_ctzll(*word);
-            id_append_text(members, segment_image_id(table, segment_image_row(table, stripe, row)));
+            id_append_text(members, segment_image_id(image, segment_image_row(image, stripe, row)));
             buffer_append_byte(members, '\n');
         }
     }
@@ -183,7 +177,7 @@ bool audience_step(struct audience *audience, struct buffer *members, struct err
     for (enum audience_rule rule = 0; rule < AUDIENCE_RULES; rule++) {
         if (audience->stripes_done == 0)
             drop_repeats(audience, rule);
-        bitmaps_per_stripe += places_of(audience, rule).count;
+        bitmaps_per_stripe += ranks_of(audience, rule).count;
     }
     for (size_t bitmaps = 0;; bitmaps += bitmaps_per_stripe) {
         if (!members)
@@ -192,14 +186,14 @@ bool audience_step(struct audience *audience, struct buffer *members, struct err
             return true;
         if (audience_is_done(audience) || bitmaps >= BITMAPS_PER_STEP)
             return true;
-        if (!choose_in_stripe(audience, &audience->table->stripes[audience->stripes_done++], err))
+        if (!choose_in_stripe(audience, &audience->image->stripes[audience->stripes_done++], err))
             return false;
     }
 }
 
 bool audience_is_done(const struct audience *audience)
 {
-    return audience->stripes_done == audience->table->header->stripe_count &&
+    return audience->stripes_done == audience->image->header->stripe_count &&
            audience->next_word == audience->word_count;
 }
 

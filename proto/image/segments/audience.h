@@ -1,7 +1,7 @@
 /*
- * The ids that are in all of some segments, in any of others, and in none of a third list. An
- * empty list asks nothing. It is worked out a stripe at a time, so it can pause between steps and
- * takes the same memory on any table.
+ * An audience: the ids that are in all of some segments, in any of others, and in none of a third
+ * list. An empty list sets no condition. It is worked out a stripe at a time, so it can pause
+ * between steps and takes the same memory on any image. One thread at a time may use it.
  */
 #pragma once
 
@@ -11,8 +11,8 @@ enum audience_rule { AUDIENCE_ALL, AUDIENCE_ANY, AUDIENCE_NONE, AUDIENCE_RULES }
 
 struct audience;
 
-/* `table` outlives the audience. */
-struct audience *audience_create(const struct segment_image *table, struct error *err);
+/* `image` outlives the audience. */
+struct audience *audience_create(const struct segment_image *image, struct error *err);
 void audience_free(struct audience *audience);
 
 /* Before the first step. An unknown segment is ERROR_BAD_REQUEST. */

@@ -3,15 +3,17 @@
  * frozen views, in place.
  *
  * CRoaring's calls that build or combine bitmaps crash when an allocation fails, so none is used.
- * The frozen bytes are written from the sorted rows directly, the same bytes as CRoaring gives
- * after run_optimize, and bitmaps are combined in plain words that the caller provides.
+ * Bitmaps are combined in plain words that the caller provides.
  */
 #pragma once
 
-#include "daemon/build/segments/io/stream.h"
+#include <stdint.h>
+
+#include "proto/error.h"
 
 enum {
     CONTAINER_ROWS = 1 << 16,
+    CONTAINER_WORDS = CONTAINER_ROWS / 64,
     BITMAP_CONTAINERS = 4,
     BITMAP_ROWS = BITMAP_CONTAINERS * CONTAINER_ROWS,
     BITMAP_WORDS = BITMAP_ROWS / 64,
@@ -23,9 +25,6 @@ struct bitmap_shape {
     /* The bitmap starts with this many containers that are plain words, with no gap. */
     uint16_t plain_containers;
 };
-
-/* `rows` ascend, below BITMAP_ROWS, and there is at least one. `out` is aligned. */
-struct bitmap_shape bitmap_write(struct output *out, const uint32_t *rows, size_t count);
 
 /* Sets the bitmap's bits in `words`. */
 bool bitmap_add_to(uint64_t words[BITMAP_WORDS], const char *bitmap, struct bitmap_shape shape,

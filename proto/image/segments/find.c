@@ -1,47 +1,48 @@
-/* A window of keys goes through each step together, so that their cache misses overlap. */
-#include "proto/image/segments/find.h"
+/* Finds ids in a segment image. All the keys of a window take each step together, so that their
+ * cache misses overlap. */
+#include "proto/image/segments/segment_image.h"
 
 #include "proto/image/segments/id.h"
 
-struct probe {
-    struct text id; /* empty: no id can be this key */
+struct id_probe {
+    struct text id; /* the key as a stored id; empty if it is too long to be one */
     uint32_t hash;
     const struct stripe *stripe; /* NULL: a miss */
     const uint32_t *bucket;
 };
 
-static bool starts_after(const struct segment_image *table, const struct stripe *stripe,
-                         const struct probe *probe)
+static bool starts_after(const struct segment_image *image, const struct stripe *stripe,
+                         const struct id_probe *probe)
 {
     if (stripe->first_hash != probe->hash)
         return stripe->first_hash > probe->hash;
-    return text_compare(segment_image_id(table, stripe->rows_at), probe->id) > 0;
+    return text_compare(segment_image_id(image, stripe->rows_at), probe->id) > 0;
 }
 
-static void find_bucket(const struct segment_image *table, struct probe *probe)
+static void find_bucket(const struct segment_image *image, struct id_probe *probe)
 {
     size_t low = 0;
-    for (size_t high = table->header->stripe_count; low < high;) {
+    for (size_t high = image->header->stripe_count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (starts_after(table, &table->stripes[middle], probe))
+        if (starts_after(image, &image->stripes[middle], probe))
             high = middle;
         else
             low = middle + 1;
     }
-    if (low == 0 || probe->hash > table->stripes[low - 1].last_hash)
+    if (low == 0 || probe->hash > image->stripes[low - 1].last_hash)
         return;
-    probe->stripe = &table->stripes[low - 1];
-    probe->bucket = (const uint32_t *)(table->image + probe->stripe->buckets_at) +
+    probe->stripe = &image->stripes[low - 1];
+    probe->bucket = (const uint32_t *)(image->bytes + probe->stripe->buckets_at) +
                     stripe_bucket(probe->stripe, probe->hash);
     __builtin_prefetch(probe->bucket);
 }
 
-static row_id search_bucket(const struct segment_image *table, const struct probe *probe)
+static row_id search_bucket(const struct segment_image *image, const struct id_probe *probe)
 {
     for (uint32_t low = probe->bucket[0], high = probe->bucket[1]; low < high;) {
         uint32_t middle = low + (high - low - 1) / 2;
-        row_id row = segment_image_row(table, probe->stripe, middle);
-        struct text id = segment_image_id(table, row);
+        row_id row = segment_image_row(image, probe->stripe, middle);
+        struct text id = segment_image_id(image, row);
         if (text_equal(id, probe->id))
             return row;
         uint32_t hash = id_hash(id);
@@ -54,23 +55,23 @@ static row_id search_bucket(const struct segment_image *table, const struct prob
 }
 
 /* Of several rows with the value, the first in the image wins. */
-static row_id find_alias(const struct segment_image *table, const struct probe *probe,
+static row_id find_alias(const struct segment_image *image, const struct id_probe *probe,
                          struct buffer *scratch)
 {
     size_t low = 0;
-    for (size_t high = table->alias_count; low < high;) {
+    for (size_t high = image->alias_count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (table->aliases[middle].hash < probe->hash)
+        if (image->aliases[middle].hash < probe->hash)
             low = middle + 1;
         else
             high = middle;
     }
     row_id found = NO_ROW;
     struct buffer value = {0};
-    for (; low < table->alias_count && table->aliases[low].hash == probe->hash; low++) {
-        row_id row = table->aliases[low].row;
+    for (; low < image->alias_count && image->aliases[low].hash == probe->hash; low++) {
+        row_id row = image->aliases[low].row;
         if ((found == NO_ROW || row < found) &&
-            text_equal(probe->id, id_of_value(segment_image_id(table, row), &value)))
+            text_equal(probe->id, id_of_value(segment_image_id(image, row), &value)))
             found = row;
     }
     scratch->failed |= value.failed;
@@ -78,44 +79,44 @@ static row_id find_alias(const struct segment_image *table, const struct probe *
     return found;
 }
 
-static void start_probes(const struct segment_image *table, const struct text *keys, size_t count,
-                         struct probe *probes, struct buffer *scratch)
+static void start_probes(const struct segment_image *image, const struct text *keys, size_t count,
+                         struct id_probe *probes, struct buffer *scratch)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += keys[i].size <= MAX_NAME_SIZE ? keys[i].size + 1 : 0;
     char *room = buffer_reserve(scratch, size);
     for (size_t i = 0; i < count; i++) {
-        probes[i] = (struct probe){0};
+        probes[i] = (struct id_probe){0};
         if (!room || keys[i].size > MAX_NAME_SIZE)
             continue;
         probes[i].id = id_encode(room, keys[i]);
         probes[i].hash = id_hash(probes[i].id);
         room += probes[i].id.size;
-        find_bucket(table, &probes[i]);
+        find_bucket(image, &probes[i]);
     }
 }
 
-void segment_image_find(const struct image *table, const struct text *keys, size_t count,
+void segment_image_find(const struct image *base, const struct text *keys, size_t count,
                         row_id *rows, struct buffer *scratch)
 {
-    const struct segment_image *self = (const struct segment_image *)table;
-    struct probe probes[IMAGE_WINDOW];
-    start_probes(self, keys, count, probes, scratch);
-    for (const struct probe *probe = probes; probe < probes + count; probe++)
+    const struct segment_image *image = (const struct segment_image *)base;
+    struct id_probe probes[IMAGE_WINDOW];
+    start_probes(image, keys, count, probes, scratch);
+    for (const struct id_probe *probe = probes; probe < probes + count; probe++)
         if (probe->stripe)
-            __builtin_prefetch((const uint32_t *)(self->image + probe->stripe->offsets_at) +
+            __builtin_prefetch((const uint32_t *)(image->bytes + probe->stripe->offsets_at) +
                                *probe->bucket);
-    for (const struct probe *probe = probes; probe < probes + count; probe++) {
+    for (const struct id_probe *probe = probes; probe < probes + count; probe++) {
         if (!probe->stripe)
             continue;
-        const char *row = self->image + segment_image_row(self, probe->stripe, *probe->bucket);
+        const char *row = image->bytes + segment_image_row(image, probe->stripe, *probe->bucket);
         __builtin_prefetch(row);
         __builtin_prefetch(row + 64);
     }
     for (size_t i = 0; i < count; i++)
-        rows[i] = probes[i].stripe ? search_bucket(self, &probes[i]) : NO_ROW;
-    for (size_t i = 0; self->alias_count && i < count; i++)
+        rows[i] = probes[i].stripe ? search_bucket(image, &probes[i]) : NO_ROW;
+    for (size_t i = 0; image->alias_count && i < count; i++)
         if (rows[i] == NO_ROW && probes[i].id.size)
-            rows[i] = find_alias(self, &probes[i], scratch);
+            rows[i] = find_alias(image, &probes[i], scratch);
 }

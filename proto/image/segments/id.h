@@ -6,7 +6,7 @@
 
 #include "proto/buffer.h"
 
-/* Of an id or a segment's name, whatever limits.key says: records have 16-bit sizes. */
+/* The longest id or segment name, whatever limits.key says: stored items have 16-bit sizes. */
 enum { MAX_NAME_SIZE = 65000, MAX_STORED_ID_SIZE = MAX_NAME_SIZE + 1 };
 
 /* Writes at most `id.size + 1` bytes, and returns them. */
@@ -22,5 +22,5 @@ void id_append_json(struct buffer *out, struct text stored);
  * Empty if the id is that value already, or if `scratch` has failed. */
 struct text id_of_value(struct text stored, struct buffer *scratch);
 
-/* The same on every machine and in every release: stored files are in its order. */
+/* It must never change, since stored files are sorted by it. */
 uint32_t id_hash(struct text stored);

@@ -7,10 +7,10 @@
  *     stripe   | rows | row offsets | buckets | bitmaps | bitmap list |
  *     row      | id size | stored id | key 5 | entries | total | unique | segments |
  *
- * Rows are in record order throughout. A lookup searches the stripe list for its hash, takes the
- * rows of one bucket there, and finds them through their offsets. A row's sizes and counts are
- * LEB128; its segments are ascending places in the segment list, which is in byte order, in the
- * fewest whole bytes that hold any place.
+ * Rows are in order by the hash of the id, then by the id. A lookup searches the stripe list for
+ * its hash, takes the rows of one bucket there, and finds them through their offsets. A row's sizes
+ * and counts are varints. A segment's rank is its index in the segment list, which is in byte
+ * order; a row's segments are ascending ranks, in the fewest whole bytes that hold any rank.
  *
  * Bitmaps hold row numbers within their stripe, not integer keys: an audience needs a few
  * kilobytes of memory however large the table, and a member's id is one offset away.
@@ -28,7 +28,9 @@
 #define SEGMENT_IMAGE_MAGIC "LKPDSEGS"
 
 /* An image without aliases keeps format 1, which earlier releases read. */
-enum { SEGMENT_IMAGE_FORMAT = 1, IMAGE_FORMAT_WITH_ALIASES = 2 };
+enum { SEGMENT_IMAGE_FORMAT = 1, SEGMENT_IMAGE_FORMAT_ALIASES = 2 };
+
+enum { INTEGER_KEY_SIZE = 5 };
 
 struct segment_header {
     char magic[8];
@@ -56,12 +58,12 @@ struct stripe {
 };
 
 struct stripe_bitmap {
-    uint32_t segment;
-    uint32_t offset; /* from `rows_at` */
+    uint32_t segment; /* its rank */
+    uint32_t offset;  /* from `rows_at` */
     struct bitmap_shape shape;
 };
 
-struct __attribute__((packed)) image_alias {
+struct __attribute__((packed)) id_alias {
     uint32_t hash; /* of the value, as a stored id */
     uint64_t row;
 };
@@ -69,12 +71,12 @@ struct __attribute__((packed)) image_alias {
 struct image_segment {
     uint64_t name_at;
     uint64_t name_size;
-    uint64_t ids;
+    uint64_t ids; /* how many are in it */
 };
 
 _Static_assert(sizeof(struct segment_header) == 72 && sizeof(struct stripe) == 56 &&
                    sizeof(struct stripe_bitmap) == 12 && sizeof(struct image_segment) == 24 &&
-                   sizeof(struct image_alias) == 12,
+                   sizeof(struct id_alias) == 12,
                "no padding reaches the file");
 
 static inline uint32_t stripe_bucket(const struct stripe *stripe, uint32_t hash)
@@ -82,28 +84,13 @@ static inline uint32_t stripe_bucket(const struct stripe *stripe, uint32_t hash)
     return (uint32_t)((uint64_t)(hash - stripe->first_hash) >> stripe->bucket_shift);
 }
 
-static inline unsigned image_place_size(uint64_t segment_count)
+static inline unsigned segment_rank_size(uint64_t segment_count)
 {
     return 1U + (segment_count > 1 << 8) + (segment_count > 1 << 16);
 }
 
-enum { LARGEST_COUNT_SIZE = 10 };
-
-static inline char *count_write(char *at, uint64_t count)
+/* For qsort and bsearch, on ranks and on struct stripe_bitmap, which starts with one. */
+static inline int segment_rank_compare(const void *a, const void *b)
 {
-    for (; count >= 0x80; count >>= 7)
-        *at++ = (char)(count | 0x80);
-    *at++ = (char)count;
-    return at;
-}
-
-static inline uint64_t count_read(const char **at)
-{
-    uint64_t count = 0;
-    for (unsigned shift = 0;; shift += 7) {
-        unsigned char byte = (unsigned char)*(*at)++;
-        count |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return count;
-    }
+    return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
 }

@@ -1,5 +1,6 @@
 #include "tests/unit/support/segment_rig.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -100,7 +101,7 @@ bool rig_build(struct rig *rig, const struct rig_file *files, size_t count)
                                 .workspace = {rig->directory, &rig->cancelled},
                                 .image_offset = IMAGE_OFFSET,
                                 .clean = rig->clean};
-    site.image_fd = workspace_create_file(&site.workspace, &rig->err);
+    site.image_fd = open(rig->directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     assert_true(site.image_fd >= 0);
     bool ok = write_image(rig, &site, files, count) && open_image(rig, site.image_fd);
     close(site.image_fd);

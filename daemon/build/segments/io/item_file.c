@@ -9,67 +9,51 @@
 
 #include "daemon/base/files.h"
 
-struct trailer {
-    union sealed_summary summary;
-    struct digest checksum;
+struct item_file_trailer {
+    union item_file_summary summary;
+    struct digest digest;
 };
 
-_Static_assert(sizeof(struct sealed_kind) == 12 && sizeof(struct trailer) == 32, "as drawn");
+_Static_assert(sizeof(struct item_file_trailer) == 32, "as drawn in item_file.h");
 
-bool sealed_create(struct sealed_writer *writer, const struct workspace *workspace,
-                   const struct sealed_kind *kind, struct error *err)
+bool item_file_create(struct output *out, const struct workspace *workspace,
+                      const struct file_type *type, struct error *err)
 {
-    int fd = workspace_create_file(workspace, err);
-    if (fd < 0)
+    if (!output_create(out, workspace, err) || !output_start_digest(out, err))
         return false;
-    writer->open = true;
-    if (!output_open(&writer->out, fd, 0, err))
-        return false;
-    writer->out.digester = digester_create();
-    if (!writer->out.digester)
-        return error_no_memory(err);
-    output_append(&writer->out, kind, sizeof *kind);
+    char room[CHECKSUMMED_HEAD_SIZE];
+    struct text head = checksummed_head(room, type);
+    output_append(out, head.data, head.size);
     return true;
 }
 
-/* A link cannot replace a name, so the file passes through another. */
+/* linkat cannot replace a file, so this links PATH.tmp and renames that. */
 static bool give_name(int fd, const char *path, struct error *err)
 {
     char unnamed[32];
-    char passing[PATH_MAX + sizeof ".tmp"];
+    char temporary[PATH_MAX + sizeof ".tmp"];
     snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", fd);
-    snprintf(passing, sizeof passing, "%s.tmp", path);
-    unlink(passing);
-    if (linkat(AT_FDCWD, unnamed, AT_FDCWD, passing, AT_SYMLINK_FOLLOW) != 0 ||
-        rename(passing, path) != 0)
+    snprintf(temporary, sizeof temporary, "%s.tmp", path);
+    unlink(temporary);
+    if (linkat(AT_FDCWD, unnamed, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) != 0 ||
+        rename(temporary, path) != 0)
         return error_set(err, ERROR_DISK, "cannot write %s: %m", path);
     return true;
 }
 
-bool sealed_commit(struct sealed_writer *writer, union sealed_summary summary, const char *path,
-                   bool durably, struct error *err)
+bool item_file_commit(struct output *out, union item_file_summary summary, const char *path,
+                      bool durably, struct error *err)
 {
-    struct output *out = &writer->out;
     output_append(out, &summary, sizeof summary);
     output_flush(out);
-    struct digest checksum = digester_finish(out->digester);
-    output_append(out, &checksum, sizeof checksum);
+    struct digest digest = digester_finish(out->digester);
+    output_append(out, &digest, sizeof digest);
     output_flush(out);
     if (!output_check(out, err))
         return false;
     if (durably && fsync(out->fd) != 0)
         return error_set(err, ERROR_DISK, "cannot write %s: %m", path);
     return give_name(out->fd, path, err) && (!durably || file_sync_parent(path, err));
-}
-
-void sealed_writer_close(struct sealed_writer *writer)
-{
-    if (!writer->open)
-        return;
-    close(writer->out.fd);
-    digester_free(writer->out.digester);
-    output_close(&writer->out);
-    writer->open = false;
 }
 
 static bool digest_input(struct item_input in, struct digest *digest, struct error *err)
@@ -87,61 +71,52 @@ static bool digest_input(struct item_input in, struct digest *digest, struct err
     return ok;
 }
 
-static enum sealed_state damaged(const char *path, const char *how, struct error *err)
+static enum stored verify(struct item_file *file, const struct file_type *type, const char *path,
+                          uint64_t size, struct error *err)
 {
-    error_format(err, ERROR_DISK, "%s %s", path, how);
-    return SEALED_DAMAGED;
-}
-
-static enum sealed_state verify(struct sealed_reader *reader, const struct sealed_kind *kind,
-                                const char *path, uint64_t size, struct error *err)
-{
-    struct item_input *in = &reader->in;
-    struct sealed_kind found;
-    struct trailer trailer;
-    struct digest checksum;
-    if (size < sizeof found + sizeof trailer)
-        return damaged(path, "is damaged: it is cut short", err);
-    if (!stream_read_at(in->fd, &found, sizeof found, 0, err) ||
-        !stream_read_at(in->fd, &trailer, sizeof trailer, size - sizeof trailer, err))
-        return SEALED_FAILED;
-    if (memcmp(found.magic, kind->magic, sizeof found.magic) != 0)
-        return damaged(path, "is damaged: it starts with the wrong bytes", err);
-    if (found.format != kind->format)
-        return damaged(path, "has a format that this release does not read", err);
-    in->end = size - sizeof checksum;
-    if (!digest_input(*in, &checksum, err))
-        return SEALED_FAILED;
-    if (!digest_equal(checksum, trailer.checksum))
-        return damaged(path, "is damaged: its checksum is wrong", err);
-    in->offset = sizeof found;
+    struct item_input *in = &file->in;
+    char head[CHECKSUMMED_HEAD_SIZE];
+    size_t head_size = checksummed_head(head, type).size;
+    struct item_file_trailer trailer;
+    struct digest digest;
+    if (size < head_size + sizeof trailer) {
+        error_format(err, ERROR_DISK, "%s is damaged: it is cut short", path);
+        return STORED_DAMAGED;
+    }
+    in->end = size - sizeof digest;
+    if (!stream_read_at(in->fd, head, head_size, 0, err) ||
+        !stream_read_at(in->fd, &trailer, sizeof trailer, size - sizeof trailer, err) ||
+        !digest_input(*in, &digest, err))
+        return STORED_UNREADABLE;
+    in->offset = head_size;
     in->end = size - sizeof trailer;
-    reader->summary = trailer.summary;
-    return SEALED_SOUND;
+    file->summary = trailer.summary;
+    struct unpacker fields = {.rest = {head, head_size}};
+    return checksummed_judge(&fields, digest_equal(digest, trailer.digest), type, path, err);
 }
 
-enum sealed_state sealed_open(struct sealed_reader *reader, const struct workspace *workspace,
-                              const struct sealed_kind *kind, const char *path, struct error *err)
+enum stored item_file_open(struct item_file *file, const struct workspace *workspace,
+                           const struct file_type *type, const char *path, struct error *err)
 {
     struct stat status;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    *reader = (struct sealed_reader){.open = fd >= 0, .in = {.workspace = workspace, .fd = fd}};
+    *file = (struct item_file){.open = fd >= 0, .in = {.workspace = workspace, .fd = fd}};
     if (fd < 0 || fstat(fd, &status) != 0) {
-        enum sealed_state state = errno == ENOENT ? SEALED_ABSENT : SEALED_FAILED;
+        enum stored stored = errno == ENOENT ? STORED_ABSENT : STORED_UNREADABLE;
         error_format(err, ERROR_DISK, "cannot open %s: %m", path);
-        return state;
+        return stored;
     }
-    if (!region_reserve(&reader->buffer, STREAM_BUFFER_SIZE, err))
-        return SEALED_FAILED;
-    reader->in.buffer = reader->buffer.data;
-    reader->in.capacity = STREAM_BUFFER_SIZE;
-    return verify(reader, kind, path, (uint64_t)status.st_size, err);
+    if (!region_reserve(&file->buffer, STREAM_BUFFER_SIZE, err))
+        return STORED_UNREADABLE;
+    file->in.buffer = file->buffer.data;
+    file->in.capacity = STREAM_BUFFER_SIZE;
+    return verify(file, type, path, (uint64_t)status.st_size, err);
 }
 
-void sealed_reader_close(struct sealed_reader *reader)
+void item_file_close(struct item_file *file)
 {
-    if (reader->open)
-        close(reader->in.fd);
-    region_free(&reader->buffer);
-    reader->open = false;
+    if (file->open)
+        close(file->in.fd);
+    region_free(&file->buffer);
+    file->open = false;
 }

@@ -1,52 +1,38 @@
 /*
- * A file of records that outlasts its build:
+ * A checksummed file of items that outlasts its build, written and read as a stream:
  *
- *     | magic 8 | format 4 | records | summary 16 | XXH3-128 of all before it |
+ *     | magic 8 | format 4 | items | summary 16 | digest 16 |
  *
- * It has no name until it is whole, and none of it is used until its checksum has been checked.
+ * It has no name until it is whole, and none of it is used until its digest has been checked.
  */
 #pragma once
 
+#include "daemon/base/checksummed.h"
 #include "daemon/build/segments/io/stream.h"
 
-struct sealed_kind {
-    char magic[8];
-    uint32_t format;
-};
-
-/* Sixteen bytes that are only known at the end. */
-union sealed_summary {
-    uint64_t count;
+/* What is only known once the items are written. */
+union item_file_summary {
+    uint64_t numbers[2];
     struct digest digest;
 };
 
-/* All zeros is a closed writer. */
-struct sealed_writer {
-    bool open;
-    struct output out;
-};
-
-bool sealed_create(struct sealed_writer *writer, const struct workspace *workspace,
-                   const struct sealed_kind *kind, struct error *err);
+/* The caller appends the items to `out`, and closes it in any case. */
+bool item_file_create(struct output *out, const struct workspace *workspace,
+                      const struct file_type *type, struct error *err);
 
 /* Replaces `path` in one step; with `durably`, in a way that survives a power cut. */
-bool sealed_commit(struct sealed_writer *writer, union sealed_summary summary, const char *path,
-                   bool durably, struct error *err);
+bool item_file_commit(struct output *out, union item_file_summary summary, const char *path,
+                      bool durably, struct error *err);
 
-/* What was not committed is gone. */
-void sealed_writer_close(struct sealed_writer *writer);
-
-/* All zeros is a closed reader. */
-struct sealed_reader {
+/* A file that is being read. All zeros is a closed one. */
+struct item_file {
     bool open;
     struct item_input in;
     struct region buffer;
-    union sealed_summary summary;
+    union item_file_summary summary;
 };
 
-enum sealed_state { SEALED_SOUND, SEALED_ABSENT, SEALED_DAMAGED, SEALED_FAILED };
-
-/* Sets `err` unless the file is sound. The reader is to be closed in any case. */
-enum sealed_state sealed_open(struct sealed_reader *reader, const struct workspace *workspace,
-                              const struct sealed_kind *kind, const char *path, struct error *err);
-void sealed_reader_close(struct sealed_reader *reader);
+/* Reads the whole file to check it, and leaves `in` at the first item. Close it in any case. */
+enum stored item_file_open(struct item_file *file, const struct workspace *workspace,
+                           const struct file_type *type, const char *path, struct error *err);
+void item_file_close(struct item_file *file);

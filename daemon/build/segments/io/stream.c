@@ -6,51 +6,64 @@
 
 #include "daemon/base/files.h"
 
-enum { STRETCH = 8 << 20, STRETCHES_IN_FLIGHT = 16 };
+/* Writing behind and punching holes go by extents of this size. */
+enum { EXTENT = 8 << 20, EXTENTS_CACHED = 16 };
 
 bool workspace_check(const struct workspace *workspace, struct error *err)
 {
     return !*workspace->cancelled || error_set(err, ERROR_CANCELLED, "the build was cancelled");
 }
 
-int workspace_create_file(const struct workspace *workspace, struct error *err)
+bool output_open(struct output *out, int fd, uint64_t origin, struct error *err)
+{
+    *out = (struct output){.fd = fd, .origin = origin};
+    return region_reserve(&out->buffer, STREAM_BUFFER_SIZE, err);
+}
+
+bool output_create(struct output *out, const struct workspace *workspace, struct error *err)
 {
     int fd = open(workspace->directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0)
-        error_format(err, ERROR_DISK, "cannot create a file in %s: %m", workspace->directory);
-    return fd;
+        return error_set(err, ERROR_DISK, "cannot create a file in %s: %m", workspace->directory);
+    *out = (struct output){.fd = fd, .owns_fd = true};
+    return region_reserve(&out->buffer, STREAM_BUFFER_SIZE, err);
 }
 
-bool output_open(struct output *out, int fd, uint64_t offset, struct error *err)
+bool output_start_digest(struct output *out, struct error *err)
 {
-    *out = (struct output){.fd = fd, .offset = offset};
-    return region_reserve(&out->buffer, STREAM_BUFFER_SIZE, err);
+    out->digester = digester_create();
+    out->digesting = out->digester != NULL;
+    return out->digesting || error_no_memory(err);
 }
 
 void output_close(struct output *out)
 {
+    if (out->owns_fd)
+        close(out->fd);
+    digester_free(out->digester);
     region_free(&out->buffer);
+    *out = (struct output){0};
 }
 
-static void write_behind(int fd, uint64_t stretch)
+/* Starts writing a finished extent to disk, and drops an earlier one from the page cache. */
+static void write_behind(int fd, uint64_t extent)
 {
-    sync_file_range(fd, (off_t)stretch * STRETCH, STRETCH, SYNC_FILE_RANGE_WRITE);
-    if (stretch >= STRETCHES_IN_FLIGHT)
-        posix_fadvise(fd, (off_t)(stretch - STRETCHES_IN_FLIGHT) * STRETCH, STRETCH,
-                      POSIX_FADV_DONTNEED);
+    sync_file_range(fd, (off_t)extent * EXTENT, EXTENT, SYNC_FILE_RANGE_WRITE);
+    if (extent >= EXTENTS_CACHED)
+        posix_fadvise(fd, (off_t)(extent - EXTENTS_CACHED) * EXTENT, EXTENT, POSIX_FADV_DONTNEED);
 }
 
 void output_flush(struct output *out)
 {
     struct text bytes = {out->buffer.data, out->size};
-    if (out->digester)
+    uint64_t offset = out->origin + out->flushed;
+    if (out->digesting)
         digester_add(out->digester, bytes);
-    if (out->error.code == ERROR_NONE && !file_write_at(out->fd, bytes, out->offset, &out->error))
+    if (out->error.code == ERROR_NONE && !file_write_at(out->fd, bytes, offset, &out->error))
         error_prepend(&out->error, "a segment table is built in state_dir, which needs room");
-    uint64_t stretch = out->offset / STRETCH;
-    if (out->to_be_synced && output_position(out) / STRETCH > stretch)
-        write_behind(out->fd, stretch);
-    out->offset += out->size;
+    if (out->write_behind && (offset + out->size) / EXTENT > offset / EXTENT)
+        write_behind(out->fd, offset / EXTENT);
+    out->flushed += out->size;
     out->size = 0;
 }
 
@@ -96,21 +109,21 @@ bool stream_read_at(int fd, void *data, size_t size, uint64_t offset, struct err
     return true;
 }
 
-/* So the table grows into the disk space and page cache that the spill leaves. */
-static void give_back(struct item_input *in)
+/* This lets the image grow into the disk space and page cache that the spill file had. */
+static void punch_hole(struct item_input *in)
 {
-    uint64_t read = in->offset / STRETCH * STRETCH;
-    if (read <= in->given_back)
+    uint64_t read = in->offset / EXTENT * EXTENT;
+    if (read <= in->punched)
         return;
-    fallocate(in->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)in->given_back,
-              (off_t)(read - in->given_back));
-    in->given_back = read;
+    fallocate(in->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)in->punched,
+              (off_t)(read - in->punched));
+    in->punched = read;
 }
 
 bool item_input_refill(struct item_input *in, struct error *err)
 {
-    if (in->consumes)
-        give_back(in);
+    if (in->punch_holes)
+        punch_hole(in);
     in->size -= in->at;
     memmove(in->buffer, in->buffer + in->at, in->size);
     in->at = 0;

@@ -1,8 +1,8 @@
 /*
- * Records are dealt into 256 partitions by the top byte of their hash. A partition is a chain of
- * chunks in one arena:
+ * Items are distributed over 256 partitions by the top byte of their hash. A partition is a chain
+ * of chunks in one arena:
  *
- *     partition -> | link | record record ... | -> | link | record record ... | -> none
+ *     partition -> | link | item item ... | -> | link | item item ... | -> none
  *
  * Each partition is small enough to be sorted and copied out within the processor's cache. When
  * the arena is full, the sorted partitions go to disk as one run, and at the end the runs are
@@ -26,14 +26,14 @@ enum {
 /* Offsets into the arena have 32 bits. */
 #define LARGEST_ARENA ((uint64_t)4000 << 20)
 
-/* The records of a chunk. The link to the chunk before lies just ahead of them. */
-struct link {
+/* The items of a chunk. The link to the chunk before lies just ahead of them. */
+struct chunk_link {
     uint32_t start;
     uint32_t end; /* 0: no chunk */
 };
 
-struct partition {
-    struct link chunk;
+struct sort_partition {
+    struct chunk_link chunk;
     uint32_t room_end;
     uint32_t count;
 };
@@ -43,10 +43,10 @@ struct sorter {
     uint64_t memory;
     struct region arena;
     size_t used;
-    uint32_t fullest;      /* the most records that a partition had on taking a chunk */
-    struct region entries; /* uint64_t, hash above offset: a partition's, and as many spare */
+    uint32_t fullest;   /* the most items in a partition, as of its last new chunk */
+    struct region keys; /* uint64_t sort keys, hash above offset, for one partition; twice over */
     struct spill spill;
-    struct partition partitions[PARTITIONS];
+    struct sort_partition partitions[PARTITIONS];
 };
 
 struct sorter *sorter_create(const struct workspace *workspace, uint64_t memory, struct error *err)
@@ -56,7 +56,7 @@ struct sorter *sorter_create(const struct workspace *workspace, uint64_t memory,
         (void)error_no_memory(err);
         return NULL;
     }
-    sorter->workspace = workspace;
+    sorter->workspace = sorter->spill.workspace = workspace;
     sorter->memory = memory < LARGEST_ARENA ? memory : LARGEST_ARENA;
     return sorter;
 }
@@ -66,91 +66,91 @@ void sorter_free(struct sorter *sorter)
     if (!sorter)
         return;
     region_free(&sorter->arena);
-    region_free(&sorter->entries);
+    region_free(&sorter->keys);
     spill_close(&sorter->spill);
     free(sorter);
 }
 
-static const struct sort_item *item_at(const char *arena, uint64_t entry)
+static const struct sort_item *item_at(const char *arena, uint64_t key)
 {
-    return (const struct sort_item *)(arena + (uint32_t)entry);
+    return (const struct sort_item *)(arena + (uint32_t)key);
 }
 
-static void list_entries(const char *arena, struct link chunk, uint64_t *entries)
+static void list_keys(const char *arena, struct chunk_link chunk, uint64_t *keys)
 {
     while (chunk.end) {
         for (uint32_t at = chunk.start; at < chunk.end; at += item_size(item_at(arena, at))) {
             __builtin_prefetch(arena + at + 1024);
-            *entries++ = (uint64_t)item_at(arena, at)->hash << 32 | at;
+            *keys++ = (uint64_t)item_at(arena, at)->hash << 32 | at;
         }
         memcpy(&chunk, arena + chunk.start - sizeof chunk, sizeof chunk);
     }
 }
 
-static int compare_entries(const void *a, const void *b, void *arena)
+static int compare_keys(const void *a, const void *b, void *arena)
 {
     return item_compare(item_at(arena, *(const uint64_t *)a), item_at(arena, *(const uint64_t *)b));
 }
 
-/* Returns the array that the result is in. */
-static uint64_t *sort_by_hash(uint64_t *entries, uint64_t *spare, size_t count)
+/* A radix sort that alternates between the two arrays. Returns the one that the result is in. */
+static uint64_t *sort_by_hash(uint64_t *keys, uint64_t *spare, size_t count)
 {
-    uint32_t places[RADIX_PASSES][256] = {0};
+    uint32_t starts[RADIX_PASSES][256] = {0};
     for (size_t i = 0; i < count; i++)
         for (unsigned pass = 0; pass < RADIX_PASSES; pass++)
-            places[pass][(uint8_t)(entries[i] >> (32 + 8 * pass))]++;
+            starts[pass][(uint8_t)(keys[i] >> (32 + 8 * pass))]++;
     for (unsigned pass = 0; pass < RADIX_PASSES; pass++) {
-        uint32_t *place = places[pass];
+        uint32_t *start = starts[pass];
         for (uint32_t byte = 0, total = 0; byte < 256; byte++) {
-            total += place[byte];
-            place[byte] = total - place[byte];
+            total += start[byte];
+            start[byte] = total - start[byte];
         }
         for (size_t i = 0; i < count; i++)
-            spare[place[(uint8_t)(entries[i] >> (32 + 8 * pass))]++] = entries[i];
+            spare[start[(uint8_t)(keys[i] >> (32 + 8 * pass))]++] = keys[i];
         uint64_t *sorted = spare;
-        spare = entries;
-        entries = sorted;
+        spare = keys;
+        keys = sorted;
     }
-    return entries;
+    return keys;
 }
 
-/* Sorts the leading entries that share a hash, and counts them. Nearly always they are one id. */
-static size_t settle_ties(char *arena, uint64_t *entries, size_t count)
+/* Sorts the leading keys that share a hash, and counts them. Nearly always they are one id. */
+static size_t settle_ties(char *arena, uint64_t *keys, size_t count)
 {
-    const struct sort_item *first = item_at(arena, entries[0]);
+    const struct sort_item *first = item_at(arena, keys[0]);
     bool one_id = true;
     size_t tied = 1;
-    for (; tied < count && entries[tied] >> 32 == first->hash; tied++)
-        one_id = one_id && item_same_id(first, item_at(arena, entries[tied]));
+    for (; tied < count && keys[tied] >> 32 == first->hash; tied++)
+        one_id = one_id && item_same_id(first, item_at(arena, keys[tied]));
     if (!one_id)
-        qsort_r(entries, tied, sizeof *entries, compare_entries, arena);
+        qsort_r(keys, tied, sizeof *keys, compare_keys, arena);
     return tied;
 }
 
-static bool drain_partition(struct sorter *sorter, const struct partition *partition,
+static bool drain_partition(struct sorter *sorter, const struct sort_partition *partition,
                             item_visitor *visit, void *context, struct error *err)
 {
     size_t count = partition->count;
     if (!workspace_check(sorter->workspace, err) ||
-        !region_reserve(&sorter->entries, 2 * count * sizeof(uint64_t), err))
+        !region_reserve(&sorter->keys, 2 * count * sizeof(uint64_t), err))
         return false;
     char *arena = sorter->arena.data;
-    uint64_t *entries = (uint64_t *)sorter->entries.data;
-    list_entries(arena, partition->chunk, entries);
+    uint64_t *keys = (uint64_t *)sorter->keys.data;
+    list_keys(arena, partition->chunk, keys);
     if (count < RADIX_FROM)
-        qsort_r(entries, count, sizeof *entries, compare_entries, arena);
+        qsort_r(keys, count, sizeof *keys, compare_keys, arena);
     else
-        entries = sort_by_hash(entries, entries + count, count);
+        keys = sort_by_hash(keys, keys + count, count);
 
     for (size_t i = 0, settled = 0; i < count; i++) {
         if (i + PREFETCH_AHEAD < count) {
-            const char *ahead = (const char *)item_at(arena, entries[i + PREFETCH_AHEAD]);
+            const char *ahead = (const char *)item_at(arena, keys[i + PREFETCH_AHEAD]);
             __builtin_prefetch(ahead);
             __builtin_prefetch(ahead + 63);
         }
         if (i == settled)
-            settled += settle_ties(arena, entries + i, count - i);
-        if (!visit(context, item_at(arena, entries[i]), err))
+            settled += settle_ties(arena, keys + i, count - i);
+        if (!visit(context, item_at(arena, keys[i]), err))
             return false;
     }
     return true;
@@ -166,13 +166,13 @@ static bool drain_arena(struct sorter *sorter, item_visitor *visit, void *contex
     memset(sorter->partitions, 0, sizeof sorter->partitions);
     sorter->used = 0;
     sorter->fullest = 0;
-    region_free(&sorter->entries);
+    region_free(&sorter->keys);
     return true;
 }
 
 static bool spill_arena(struct sorter *sorter, struct error *err)
 {
-    return spill_begin_run(&sorter->spill, sorter->workspace, err) &&
+    return spill_begin_run(&sorter->spill, err) &&
            drain_arena(sorter, spill_append, &sorter->spill, err) &&
            spill_end_run(&sorter->spill, err);
 }
@@ -185,10 +185,10 @@ static size_t chunk_size(const struct sorter *sorter, size_t item_size)
         size = LARGEST_CHUNK;
     if (size < SMALLEST_CHUNK)
         size = SMALLEST_CHUNK;
-    return sizeof(struct link) + (size < item_size ? item_size : size);
+    return sizeof(struct chunk_link) + (size < item_size ? item_size : size);
 }
 
-static bool add_chunk(struct sorter *sorter, struct partition *partition, size_t item_size,
+static bool add_chunk(struct sorter *sorter, struct sort_partition *partition, size_t item_size,
                       struct error *err)
 {
     if (partition->count > sorter->fullest)
@@ -199,23 +199,23 @@ static bool add_chunk(struct sorter *sorter, struct partition *partition, size_t
         return false;
     if (!region_reserve(&sorter->arena, sorter->used + size, err))
         return false;
-    memcpy(sorter->arena.data + sorter->used, &partition->chunk, sizeof(struct link));
-    uint32_t start = (uint32_t)(sorter->used + sizeof(struct link));
+    memcpy(sorter->arena.data + sorter->used, &partition->chunk, sizeof(struct chunk_link));
+    uint32_t start = (uint32_t)(sorter->used + sizeof(struct chunk_link));
     sorter->used += size;
-    partition->chunk = (struct link){start, start};
+    partition->chunk = (struct chunk_link){start, start};
     partition->room_end = (uint32_t)sorter->used;
     return true;
 }
 
 bool sorter_add(struct sorter *sorter, const struct sort_item *item, struct error *err)
 {
-    struct partition *partition = &sorter->partitions[item->hash >> 24];
+    struct sort_partition *partition = &sorter->partitions[item->hash >> 24];
     size_t size = item_size(item);
     if (partition->room_end - partition->chunk.end < size &&
         !add_chunk(sorter, partition, size, err))
         return false;
     char *room = sorter->arena.data + partition->chunk.end;
-    /* The processor cannot follow this many streams by itself. */
+    /* The hardware prefetcher cannot follow 256 streams of writes. */
     __builtin_prefetch(room + 128, 1);
     memcpy(room, item, size);
     partition->chunk.end += (uint32_t)size;
@@ -230,5 +230,5 @@ bool sorter_drain(struct sorter *sorter, item_visitor *visit, void *context, str
     if (!spill_arena(sorter, err))
         return false;
     region_free(&sorter->arena);
-    return spill_merge(&sorter->spill, sorter->workspace, sorter->memory, visit, context, err);
+    return spill_merge(&sorter->spill, sorter->memory, visit, context, err);
 }

@@ -1,4 +1,4 @@
-/* Puts any number of records in order, in bounded memory. */
+/* An external merge sort: it puts any number of items in order, in bounded memory. */
 #pragma once
 
 #include "daemon/build/segments/io/stream.h"
@@ -10,7 +10,7 @@ struct sorter *sorter_create(const struct workspace *workspace, uint64_t memory,
 
 bool sorter_add(struct sorter *sorter, const struct sort_item *item, struct error *err);
 
-/* Once, after the last record. Those of one id come together, in no particular order. */
+/* Visits all items in order. Call it once, after the last is added. The sort is not stable. */
 bool sorter_drain(struct sorter *sorter, item_visitor *visit, void *context, struct error *err);
 
 void sorter_free(struct sorter *sorter);

@@ -1,28 +1,21 @@
 #include "daemon/build/segments/sort/spill.h"
 
-#include <unistd.h>
-
 enum { SMALLEST_BUFFER = 4 << 10, LARGEST_BUFFER = 64 << 10 };
 
-struct run {
+struct spill_run {
     struct item_input in;
     const struct sort_item *item;
 };
 
-/* A binary heap of the runs that have a record left, least first. */
-struct merge {
-    struct region memory;
-    struct run **heap;
+/* A binary heap of the runs that have an item left, least first. */
+struct run_heap {
+    struct spill_run **runs;
     size_t count;
 };
 
-bool spill_begin_run(struct spill *spill, const struct workspace *workspace, struct error *err)
+bool spill_begin_run(struct spill *spill, struct error *err)
 {
-    if (spill->open)
-        return true;
-    int fd = workspace_create_file(workspace, err);
-    spill->open = fd >= 0;
-    return spill->open && output_open(&spill->out, fd, 0, err);
+    return spill->run_count > 0 || output_create(&spill->out, spill->workspace, err);
 }
 
 bool spill_append(void *context, const struct sort_item *item, struct error *err)
@@ -47,14 +40,12 @@ bool spill_end_run(struct spill *spill, struct error *err)
 
 void spill_close(struct spill *spill)
 {
-    if (spill->open)
-        close(spill->out.fd);
+
     output_close(&spill->out);
     region_free(&spill->ends);
-    *spill = (struct spill){0};
 }
 
-static bool comes_before(const struct run *a, const struct run *b)
+static bool comes_before(const struct spill_run *a, const struct spill_run *b)
 {
     uint32_t first = a->item->hash;
     uint32_t second = b->item->hash;
@@ -63,18 +54,17 @@ static bool comes_before(const struct run *a, const struct run *b)
     return first < second;
 }
 
-static void sift_down(const struct merge *merge, size_t at)
+static void sift_down(struct run_heap heap, size_t at)
 {
-    struct run **heap = merge->heap;
-    struct run *sinking = heap[at];
-    for (size_t child; (child = 2 * at + 1) < merge->count; at = child) {
-        if (child + 1 < merge->count)
-            child += comes_before(heap[child + 1], heap[child]);
-        if (!comes_before(heap[child], sinking))
+    struct spill_run *sinking = heap.runs[at];
+    for (size_t child; (child = 2 * at + 1) < heap.count; at = child) {
+        if (child + 1 < heap.count)
+            child += comes_before(heap.runs[child + 1], heap.runs[child]);
+        if (!comes_before(heap.runs[child], sinking))
             break;
-        heap[at] = heap[child];
+        heap.runs[at] = heap.runs[child];
     }
-    heap[at] = sinking;
+    heap.runs[at] = sinking;
 }
 
 static size_t buffer_size(const struct spill *spill, uint64_t memory)
@@ -87,93 +77,73 @@ static size_t buffer_size(const struct spill *spill, uint64_t memory)
     return size < spill->largest_item ? spill->largest_item : size;
 }
 
-/* Which runs to merge, and how. */
-struct group {
-    const struct spill *spill;
-    const struct workspace *workspace;
-    size_t first;
-    size_t count;
-    size_t buffer_size;
-};
-
-static bool merge_start(struct merge *merge, const struct group *group, struct error *err)
+static bool drain_heap(struct run_heap heap, item_visitor *visit, void *context, struct error *err)
 {
-    size_t each = sizeof(struct run) + sizeof(struct run *) + group->buffer_size;
-    if (!region_reserve(&merge->memory, group->count * each, err))
-        return false;
-    struct run *runs = (struct run *)merge->memory.data;
-    merge->heap = (struct run **)(runs + group->count);
-    char *buffers = (char *)(merge->heap + group->count);
-    const uint64_t *ends = (const uint64_t *)group->spill->ends.data;
-    for (size_t i = 0; i < group->count; i++) {
-        size_t number = group->first + i;
-        uint64_t start = number ? ends[number - 1] : 0;
-        runs[i].in = (struct item_input){.workspace = group->workspace,
-                                         .fd = group->spill->out.fd,
-                                         .offset = start,
-                                         .end = ends[number],
-                                         .consumes = true,
-                                         .given_back = start,
-                                         .buffer = buffers + i * group->buffer_size,
-                                         .capacity = group->buffer_size};
-        if (!item_input_next(&runs[i].in, &runs[i].item, err))
-            return false;
-        if (runs[i].item)
-            merge->heap[merge->count++] = &runs[i];
-    }
-    for (size_t i = merge->count / 2; i-- > 0;)
-        sift_down(merge, i);
-    return true;
-}
-
-static bool merge_all(struct merge *merge, item_visitor *visit, void *context, struct error *err)
-{
-    while (merge->count > 0) {
-        struct run *least = merge->heap[0];
+    for (size_t i = heap.count / 2; i-- > 0;)
+        sift_down(heap, i);
+    while (heap.count > 0) {
+        struct spill_run *least = heap.runs[0];
         if (!visit(context, least->item, err) || !item_input_next(&least->in, &least->item, err))
             return false;
         if (!least->item)
-            merge->heap[0] = merge->heap[--merge->count];
-        sift_down(merge, 0);
+            heap.runs[0] = heap.runs[--heap.count];
+        sift_down(heap, 0);
     }
     return true;
 }
 
-static bool merge_group(const struct group *group, item_visitor *visit, void *context,
-                        struct error *err)
+/* Merges `count` runs from `first` on, with a buffer of `capacity` bytes for each. */
+static bool merge_runs(const struct spill *spill, size_t first, size_t count, size_t capacity,
+                       item_visitor *visit, void *context, struct error *err)
 {
-    struct merge merge = {0};
-    bool ok = merge_start(&merge, group, err) && merge_all(&merge, visit, context, err);
-    region_free(&merge.memory);
-    return ok;
-}
-
-/* Replaces each `group.count` runs by one. */
-static bool merge_pass(struct spill *spill, struct group group, struct error *err)
-{
-    struct spill fewer = {0};
+    struct region memory = {0};
+    size_t each = sizeof(struct spill_run) + sizeof(struct spill_run *) + capacity;
+    if (!region_reserve(&memory, count * each, err))
+        return false;
+    struct spill_run *runs = (struct spill_run *)memory.data;
+    struct run_heap heap = {.runs = (struct spill_run **)(runs + count)};
+    char *buffers = (char *)(heap.runs + count);
+    const uint64_t *ends = (const uint64_t *)spill->ends.data;
     bool ok = true;
-    for (; ok && group.first < spill->run_count; group.first += group.count) {
-        if (group.count > spill->run_count - group.first)
-            group.count = spill->run_count - group.first;
-        ok = spill_begin_run(&fewer, group.workspace, err) &&
-             merge_group(&group, spill_append, &fewer, err) && spill_end_run(&fewer, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        uint64_t start = first + i > 0 ? ends[first + i - 1] : 0;
+        runs[i].in = (struct item_input){.workspace = spill->workspace,
+                                         .fd = spill->out.fd,
+                                         .offset = start,
+                                         .end = ends[first + i],
+                                         .punch_holes = true,
+                                         .punched = start,
+                                         .buffer = buffers + i * capacity,
+                                         .capacity = capacity};
+        ok = item_input_next(&runs[i].in, &runs[i].item, err);
+        if (runs[i].item)
+            heap.runs[heap.count++] = &runs[i];
     }
-    spill_close(spill);
-    *spill = fewer;
+    ok = ok && drain_heap(heap, visit, context, err);
+    region_free(&memory);
     return ok;
 }
 
-bool spill_merge(struct spill *spill, const struct workspace *workspace, uint64_t memory,
-                 item_visitor *visit, void *context, struct error *err)
+bool spill_merge(struct spill *spill, uint64_t memory, item_visitor *visit, void *context,
+                 struct error *err)
 {
-    for (;;) {
-        struct group group = {spill, workspace, 0, spill->run_count, buffer_size(spill, memory)};
-        size_t affordable = memory / group.buffer_size < 2 ? 2 : memory / group.buffer_size;
-        if (group.count <= affordable)
-            return merge_group(&group, visit, context, err);
-        group.count = affordable;
-        if (!merge_pass(spill, group, err))
-            return false;
+    for (bool ok = true; ok;) {
+        size_t capacity = buffer_size(spill, memory);
+        size_t fan_in = memory / capacity < 2 ? 2 : memory / capacity;
+        if (spill->run_count <= fan_in)
+            return merge_runs(spill, 0, spill->run_count, capacity, visit, context, err);
+
+        /* There is no memory to read all runs at once, so each `fan_in` of them become one. */
+        struct spill fewer = {.workspace = spill->workspace};
+        for (size_t first = 0; ok && first < spill->run_count; first += fan_in) {
+            size_t left = spill->run_count - first;
+            ok = spill_begin_run(&fewer, err) &&
+                 merge_runs(spill, first, left < fan_in ? left : fan_in, capacity, spill_append,
+                            &fewer, err) &&
+                 spill_end_run(&fewer, err);
+        }
+        spill_close(spill);
+        *spill = fewer;
     }
+    return false;
 }

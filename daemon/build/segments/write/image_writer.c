@@ -1,8 +1,8 @@
 #include "daemon/build/segments/write/image_writer.h"
 
 #include "daemon/base/files.h"
-#include "daemon/build/segments/registry.h"
 #include "proto/image/segments/id.h"
+#include "proto/varint.h"
 
 bool image_writer_open(struct image_writer *writer, const struct image_plan *plan,
                        struct error *err)
@@ -13,33 +13,30 @@ bool image_writer_open(struct image_writer *writer, const struct image_plan *pla
                                              .format = SEGMENT_IMAGE_FORMAT,
                                              .ids_only = plan->ids_only,
                                              .segment_count = segment_count};
-    writer->contents = digester_create();
-    if (!writer->contents)
-        return error_no_memory(err);
-    if (!output_open(&writer->out, plan->fd, plan->offset + sizeof writer->header, err))
+    if (!output_open(&writer->out, plan->fd, plan->offset, err))
         return false;
-    writer->out.digester = writer->contents;
-    return stripe_index_init(&writer->index, segment_count, plan->memory, err) &&
+    writer->out.flushed = sizeof writer->header; /* which is written last */
+    return output_start_digest(&writer->out, err) &&
+           stripe_index_init(&writer->index, segment_count, plan->memory, err) &&
            region_reserve(&writer->segments, segment_count * sizeof(struct image_segment), err);
 }
 
 void image_writer_close(struct image_writer *writer)
 {
     output_close(&writer->out);
-    digester_free(writer->contents);
+
     stripe_index_free(&writer->index);
     region_free(&writer->stripes);
     region_free(&writer->segments);
     sorter_free(writer->aliases);
     buffer_free(&writer->scratch);
-    *writer = (struct image_writer){0};
 }
 
-/* Chooses whether what is written from now on counts as contents. */
+/* Sets whether what is written from now on goes into the digest of the contents. */
 static void count_as_contents(struct image_writer *writer, bool counts)
 {
     output_flush(&writer->out);
-    writer->out.digester = counts ? writer->contents : NULL;
+    writer->out.digesting = counts;
 }
 
 static bool end_stripe(struct image_writer *writer, struct error *err)
@@ -53,39 +50,37 @@ static bool end_stripe(struct image_writer *writer, struct error *err)
                             (struct image_segment *)writer->segments.data, err))
         return false;
     count_as_contents(writer, true);
-    stripe->rows_at -= writer->plan.offset;
-    stripe->offsets_at -= writer->plan.offset;
-    stripe->buckets_at -= writer->plan.offset;
-    stripe->bitmaps_at -= writer->plan.offset;
+
     return true;
 }
 
 static void write_id_and_counts(struct output *out, const struct image_row *row)
 {
     struct text id = item_id(row->id);
-    char *start = output_room(out, id.size + KEY_SIZE + (size_t)4 * LARGEST_COUNT_SIZE);
-    char *at = mempcpy(count_write(start, id.size), id.data, id.size);
-    at = mempcpy(at, &row->key, KEY_SIZE);
-    at = count_write(at, row->entries);
-    at = count_write(at, row->total_segments);
-    at = count_write(at, row->unique_segments);
+    char *start = output_room(out, id.size + INTEGER_KEY_SIZE + (size_t)4 * VARINT_MAX);
+    char *at = mempcpy(varint_put(start, id.size), id.data, id.size);
+    at = mempcpy(at, &row->key, INTEGER_KEY_SIZE);
+    at = varint_put(at, row->entries);
+    at = varint_put(at, row->total_segments);
+    at = varint_put(at, row->unique_segments);
     out->size += (size_t)(at - start);
 }
 
-static void write_places(struct output *out, const uint32_t *places, size_t count, unsigned size)
+static void write_ranks(struct output *out, const uint32_t *ranks, size_t count, unsigned size)
 {
     while (count > 0) {
         size_t piece = count < SEGMENTS_PER_ITEM ? count : SEGMENTS_PER_ITEM;
-        char *room = output_room(out, piece * sizeof *places);
+        char *room = output_room(out, piece * sizeof *ranks);
         for (size_t i = 0; i < piece; i++)
-            memcpy(room + i * size, &places[i], sizeof *places);
+            memcpy(room + i * size, &ranks[i], sizeof *ranks);
         out->size += piece * size;
-        places += piece;
+        ranks += piece;
         count -= piece;
     }
 }
 
-/* For the row that is written next. Its position stands in for an id, to settle ties. */
+/* Adds an alias for the row that is written next. Its item has the row's position as its id, so
+ * that aliases with one hash always come in the same order. */
 static bool add_alias(struct image_writer *writer, const struct sort_item *id, struct error *err)
 {
     struct text value = id_of_value(item_id(id), &writer->scratch);
@@ -94,7 +89,7 @@ static bool add_alias(struct image_writer *writer, const struct sort_item *id, s
     if (!writer->aliases &&
         !(writer->aliases = sorter_create(writer->plan.workspace, writer->plan.memory, err)))
         return false;
-    uint64_t row = output_position(&writer->out) - writer->plan.offset;
+    uint64_t row = output_position(&writer->out);
     char bytes[sizeof(struct sort_item) + sizeof row];
     struct sort_item *alias = (struct sort_item *)bytes;
     *alias = (struct sort_item){.hash = id_hash(value), .id_size = sizeof row};
@@ -107,7 +102,7 @@ static bool write_alias(void *context, const struct sort_item *item, struct erro
 {
     uint64_t row;
     memcpy(&row, item->bytes, sizeof row);
-    struct image_alias alias = {item->hash, row};
+    struct id_alias alias = {item->hash, row};
     output_append(context, &alias, sizeof alias);
     return output_check(context, err);
 }
@@ -122,33 +117,34 @@ bool image_writer_add(struct image_writer *writer, const struct image_row *row, 
                           err))
         return false;
     write_id_and_counts(out, row);
-    write_places(out, row->segments, count, image_place_size(writer->header.segment_count));
+    write_ranks(out, row->segments, count, segment_rank_size(writer->header.segment_count));
     writer->header.rows++;
     return !stripe_index_is_full(&writer->index, output_position(out)) || end_stripe(writer, err);
 }
 
 static uint64_t start_section(struct image_writer *writer)
 {
-    return output_align(&writer->out, sizeof(uint64_t)) - writer->plan.offset;
+    return output_align(&writer->out, sizeof(uint64_t));
 }
 
 static void write_segments(struct image_writer *writer)
 {
     struct segment_header *header = &writer->header;
     struct image_segment *segments = (struct image_segment *)writer->segments.data;
+    const uint32_t *order = (const uint32_t *)writer->plan.names->order.data;
     header->segments_at = start_section(writer);
     uint64_t name_at = header->segments_at + header->segment_count * sizeof *segments;
     for (uint32_t i = 0; i < header->segment_count; i++) {
-        uint64_t size = segment_names_get(writer->plan.names, writer->plan.order[i]).size;
+        uint64_t size = segment_names_get(writer->plan.names, order[i]).size;
         segments[i].name_at = name_at;
         segments[i].name_size = size;
         name_at += size;
-        digester_add(writer->contents, (struct text){(const char *)&size, sizeof size});
+        digester_add(writer->out.digester, (struct text){(const char *)&size, sizeof size});
     }
     output_append(&writer->out, segments, header->segment_count * sizeof *segments);
     count_as_contents(writer, true);
     for (uint32_t i = 0; i < header->segment_count; i++) {
-        struct text name = segment_names_get(writer->plan.names, writer->plan.order[i]);
+        struct text name = segment_names_get(writer->plan.names, order[i]);
         output_append(&writer->out, name.data, name.size);
     }
     count_as_contents(writer, false);
@@ -165,9 +161,9 @@ bool image_writer_end_rows(struct image_writer *writer, struct digest *contents,
     if (writer->aliases && !sorter_drain(writer->aliases, write_alias, &writer->out, err))
         return false;
     write_segments(writer);
-    *contents = digester_finish(writer->contents);
+    *contents = digester_finish(writer->out.digester);
     if (writer->aliases) {
-        writer->header.format = IMAGE_FORMAT_WITH_ALIASES;
+        writer->header.format = SEGMENT_IMAGE_FORMAT_ALIASES;
         *contents = digest_chain(*contents, writer->aliased);
     }
     return output_check(&writer->out, err);

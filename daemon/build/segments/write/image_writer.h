@@ -1,4 +1,4 @@
-/* Writes an image, a row at a time. */
+/* Writes a segment image (proto/image/segments/layout.h) to a file, a row at a time. */
 #pragma once
 
 #include "daemon/build/segments/segment_names.h"
@@ -12,8 +12,7 @@ struct image_plan {
     uint64_t memory; /* for a stripe's index, and as much again for aliases */
     const struct workspace *workspace;
     bool ids_only;
-    const struct segment_names *names;
-    const uint32_t *order; /* its numbers, in the byte order of their names */
+    const struct segment_names *names; /* sorted */
 };
 
 struct image_row {
@@ -23,15 +22,15 @@ struct image_row {
     uint64_t entries;
     uint64_t total_segments;
     uint32_t unique_segments;
-    const uint32_t *segments; /* ascending places in the plan's `order` */
+    const uint32_t *segments; /* ascending ranks */
 };
 
 /* All zeros is a closed writer. */
 struct image_writer {
     struct image_plan plan;
     struct segment_header header;
-    struct output out;
-    struct digester *contents;
+    struct output out; /* its digest is that of the contents */
+
     struct stripe_index index;
     struct region stripes;  /* struct stripe */
     struct region segments; /* struct image_segment */
@@ -44,7 +43,7 @@ struct image_writer {
 bool image_writer_open(struct image_writer *writer, const struct image_plan *plan,
                        struct error *err);
 
-/* Rows come in record order. */
+/* Rows come in sort order. */
 bool image_writer_add(struct image_writer *writer, const struct image_row *row, struct error *err);
 
 /* After the last row. `contents` covers all that a lookup can see, and not where stripes end. */

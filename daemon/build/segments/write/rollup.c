@@ -4,36 +4,32 @@
 
 enum { LANES = 4, FEW_SEGMENTS = 64 };
 
-typedef int32_t place_vector __attribute__((vector_size(LANES * sizeof(int32_t))));
+typedef int32_t rank_vector __attribute__((vector_size(LANES * sizeof(int32_t))));
 
 struct rollup {
-    struct registry *registry;
+    struct key_registry *registry;
     struct image_writer *writer;
-    struct image_row row; /* of the id in hand; no entries and no segments before the first */
+    struct image_row row; /* of the current id; all zeros before the first */
     struct sort_item *id;
-    uint32_t *places; /* by segment number */
-    uint32_t *list;   /* the id's places as they came, each once, with LANES to spare */
-    bool *listed;     /* by place */
+    uint32_t *ranks; /* by segment number */
+    uint32_t *list;  /* the id's ranks as they came, each once, with LANES to spare */
+    bool *listed;    /* by rank */
 };
 
-static int compare_places(const void *a, const void *b)
-{
-    return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
-}
-
-/* Each goes after as many as are less than it: no branch depends on their order. */
+/* Puts each rank after as many as are less than it. Unlike a comparison sort, this has no branch
+ * that depends on their order, so nothing is mispredicted. */
 static void sort_few(uint32_t *sorted, uint32_t *list, size_t count)
 {
     for (size_t i = 0; i < LANES; i++)
         list[count + i] = INT32_MAX;
     for (size_t i = 0; i < count; i += LANES) {
-        place_vector places;
-        place_vector less = {0};
-        memcpy(&places, list + i, sizeof places);
+        rank_vector ranks;
+        rank_vector less = {0};
+        memcpy(&ranks, list + i, sizeof ranks);
         for (size_t other = 0; other < count; other++)
-            less -= places > (int32_t)list[other];
+            less -= ranks > (int32_t)list[other];
         for (size_t lane = 0; lane < LANES; lane++)
-            sorted[less[lane]] = (uint32_t)places[lane];
+            sorted[less[lane]] = (uint32_t)ranks[lane];
     }
 }
 
@@ -47,10 +43,10 @@ static bool end_row(struct rollup *rollup, struct error *err)
         sort_few(sorted, rollup->list, row.unique_segments);
         row.segments = sorted;
     } else {
-        qsort(rollup->list, row.unique_segments, sizeof *rollup->list, compare_places);
+        qsort(rollup->list, row.unique_segments, sizeof *rollup->list, segment_rank_compare);
         row.segments = rollup->list;
     }
-    return registry_key(rollup->registry, row.id, &row.key, err) &&
+    return key_registry_assign(rollup->registry, row.id, &row.key, err) &&
            image_writer_add(rollup->writer, &row, err);
 }
 
@@ -67,19 +63,19 @@ static bool take_line(void *context, const struct sort_item *line, struct error 
     size_t count = item_segment_count(line);
     uint32_t unique = row->unique_segments;
     for (size_t i = 0; i < count; i++) {
-        uint32_t place = rollup->places[item_segment(line, i)];
-        rollup->list[unique] = place;
-        unique += !rollup->listed[place];
-        rollup->listed[place] = true;
+        uint32_t rank = rollup->ranks[item_segment(line, i)];
+        rollup->list[unique] = rank;
+        unique += !rollup->listed[rank];
+        rollup->listed[rank] = true;
     }
     row->unique_segments = unique;
     row->total_segments += count;
-    row->bare_id |= item_has_bare_id(line);
-    row->entries += item_starts_line(line);
+    row->bare_id |= item_has_flag(line, LINE_BARE_ID);
+    row->entries += item_has_flag(line, LINE_STARTS);
     return true;
 }
 
-bool rollup(struct sorter *sorter, struct registry *registry, struct image_writer *writer,
+bool rollup(struct sorter *sorter, struct key_registry *registry, struct image_writer *writer,
             struct error *err)
 {
     size_t count = writer->plan.names->count;
@@ -88,12 +84,12 @@ bool rollup(struct sorter *sorter, struct registry *registry, struct image_write
                         err))
         return false;
     struct rollup state = {.registry = registry, .writer = writer};
-    state.places = (uint32_t *)memory.data;
-    state.list = state.places + count;
+    state.ranks = (uint32_t *)memory.data;
+    state.list = state.ranks + count;
     state.listed = (bool *)(state.list + count + LANES);
     state.id = (struct sort_item *)(state.listed + count);
-    for (uint32_t place = 0; place < count; place++)
-        state.places[writer->plan.order[place]] = place;
+    for (uint32_t rank = 0; rank < count; rank++)
+        state.ranks[((const uint32_t *)writer->plan.names->order.data)[rank]] = rank;
 
     bool ok =
         sorter_drain(sorter, take_line, &state, err) && (!state.row.id || end_row(&state, err));
