@@ -1,6 +1,8 @@
 LEFT_OUT := $(if $(filter yes,$(WITH_POSTGRESQL)),,daemon/source/postgresql%) \
 	$(if $(filter yes,$(WITH_KAFKA)),,daemon/source/kafka%)
 DAEMON_SOURCES := $(filter-out daemon/main.c $(LEFT_OUT),$(call files_under,daemon,*.c))
+# A scheme that is left out keeps its rules, so that a config which needs it is told so.
+DAEMON_SOURCES := $(sort $(DAEMON_SOURCES) $(wildcard daemon/source/*/scheme.c))
 LLHTTP_OBJECTS := $(patsubst %.c,$(BUILD)/obj/llhttp/%.o,$(notdir $(LLHTTP_SOURCES)))
 
 # Without strict mode, llhttp 8 lets a bare CR hide a header.

@@ -6,7 +6,7 @@
 
 #define ANY_NAME "*"
 
-struct rewrite {
+struct map_rewrite {
     struct scanner scanner;
     const char *copied; /* the input before this is in `out` */
     struct buffer out;
@@ -21,7 +21,7 @@ static size_t count_line_ends(struct text text)
     return count;
 }
 
-static bool quote_map(struct rewrite *rewrite)
+static bool quote_map(struct map_rewrite *rewrite)
 {
     struct scanned map;
     scan_peek(&rewrite->scanner);
@@ -41,7 +41,7 @@ static bool quote_map(struct rewrite *rewrite)
 }
 
 /* Stops at a syntax error, which jansson then finds and describes. */
-static bool quote_maps_at(struct rewrite *rewrite, const char *const *path)
+static bool quote_maps_at(struct map_rewrite *rewrite, const char *const *path)
 {
     struct scanner *scanner = &rewrite->scanner;
     struct scanned name;
@@ -79,7 +79,7 @@ static json_t *parse(struct text json, const char *const *map_path, struct error
 {
     const char *end = json.data + json.size;
     json = text_without_bom(json);
-    struct rewrite rewrite = {.scanner = scanner_over(json), .copied = json.data};
+    struct map_rewrite rewrite = {.scanner = scanner_over(json), .copied = json.data};
     quote_maps_at(&rewrite, map_path);
     buffer_append_text(&rewrite.out, text_between(rewrite.copied, end));
 

@@ -1,35 +1,7 @@
 #include "daemon/settings/invocation.h"
+#include "daemon/source/url.h"
 
 #include <stdlib.h>
-
-#include "daemon/settings/fields.h"
-
-static struct text without_extension(struct text name)
-{
-    const char *dot = memrchr(name.data, '.', name.size);
-    return dot && dot > name.data ? text_between(name.data, dot) : name;
-}
-
-/* s3://bucket/lookups/adv_mapping.json.gz gives adv_mapping. */
-static struct text name_after(const char *source)
-{
-    bool has_query = strstr(source, "://") && !text_starts_with(text_of(source), "s3://");
-    struct text path = {source, strcspn(source, has_query ? "?#" : "")};
-    bool is_folder = text_ends_with(path, "/");
-    while (text_ends_with(path, "/"))
-        path.size--;
-    /* Never the user and password of a URL without a path. */
-    const char *end = path.data + path.size;
-    const char *start = end;
-    while (start > path.data && start[-1] != '/' && !(has_query && start[-1] == '@'))
-        start--;
-    struct text name = text_between(start, end);
-    if (is_folder || text_starts_with(path, "kafka://"))
-        return name;
-    if (text_ends_with(name, ".gz") || text_ends_with(name, ".zst"))
-        name = without_extension(name);
-    return without_extension(name);
-}
 
 static bool set_text(json_t *object, const char *name, const char *text)
 {
@@ -72,7 +44,7 @@ static bool set_table(json_t *config, const struct invocation *invocation)
     if (!invocation->source)
         return true;
     struct text name =
-        invocation->name ? text_of(invocation->name) : name_after(invocation->source);
+        invocation->name ? text_of(invocation->name) : url_table_name(invocation->source);
     json_t *table = add_object(add_object(config, TEXT("tables")), name);
     return set_text(table, "source", invocation->source) &&
            set_names(table, "key", invocation->key) && set_text(table, "value", invocation->value);

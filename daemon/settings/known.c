@@ -8,7 +8,7 @@
 /* The order of the fields goes into stored digests: add to it, never change it. */
 
 #define AT(member) .offset = offsetof(struct s3_options, member)
-const struct field s3_fields[] = {
+const struct config_field s3_fields[] = {
     {"endpoint", AT(endpoint), FIELD_TEXT, TRAIT_POSITIVE | TRAIT_PRIVILEGED},
     {"region", AT(region), FIELD_TEXT, TRAIT_POSITIVE},
     {"profile", AT(profile), FIELD_TEXT, TRAIT_POSITIVE | TRAIT_PRIVILEGED},
@@ -21,7 +21,7 @@ const struct field s3_fields[] = {
 #undef AT
 
 #define AT(member) .offset = offsetof(struct limits, member)
-const struct field limit_fields[] = {
+const struct config_field limit_fields[] = {
     {"head", AT(head), FIELD_SIZE, TRAIT_POSITIVE, .greatest = GIB},
     {"body", AT(body), FIELD_SIZE, TRAIT_POSITIVE},
     {"keys", AT(keys), FIELD_COUNT, TRAIT_POSITIVE},
@@ -39,7 +39,7 @@ const struct field limit_fields[] = {
 #undef AT
 
 #define AT(member) .offset = offsetof(struct config, member)
-const struct field config_fields[] = {
+const struct config_field config_fields[] = {
     {"tables", .type = FIELD_OTHER},
     {"listen", AT(settings.listen), FIELD_NAMES, TRAIT_POSITIVE},
     {"threads", AT(settings.threads), FIELD_COUNT, TRAIT_POSITIVE, .greatest = 1024},
@@ -63,7 +63,7 @@ const struct field config_fields[] = {
 #define SEGMENT_SHAPE (TRAIT_SHAPE | FOR_SEGMENTS)
 #define SEGMENT_ORIGIN (TRAIT_ORIGIN | FOR_SEGMENTS)
 #define SECRET_FILE (TRAIT_PATH | TRAIT_PRIVILEGED)
-const struct field table_fields[] = {
+const struct config_field table_fields[] = {
     {"source", AT(source.url), FIELD_TEXT, TRAIT_PATH},
     {"map", AT(source.inline_map), FIELD_TEXT, TRAIT_ORIGIN | FOR_ROWS},
     {"kind", AT(kind), FIELD_CHOICE, TRAIT_SHAPE | TRAIT_KEY, CHOICES("rows", "segments")},
@@ -110,15 +110,14 @@ const struct field table_fields[] = {
     {"stall_timeout", AT(source.stall_timeout_ms), FIELD_DURATION, TRAIT_POSITIVE},
     {"ca_file", AT(source.ca_file), FIELD_TEXT, SECRET_FILE},
     {"s3", AT(source.s3), FIELD_GROUP, .group = s3_fields},
-    {"headers", AT(source.headers), FIELD_PAIRS, TRAIT_PRIVILEGED | FOR_HTTP},
-    {"header_files", AT(source.header_files), FIELD_PAIRS, SECRET_FILE | FOR_HTTP},
-    {"query", AT(source.query), FIELD_TEXT, TRAIT_ORIGIN | TRAIT_POSITIVE | FOR_POSTGRESQL},
-    {"change_query", AT(source.change_query), FIELD_TEXT, TRAIT_POSITIVE | FOR_POSTGRESQL},
-    {"reread_after", AT(source.reread_after_ms), FIELD_DURATION,
-     TRAIT_POSITIVE | TRAIT_NEVER | FOR_POSTGRESQL},
-    {"password_file", AT(source.password_file), FIELD_TEXT, SECRET_FILE | FOR_POSTGRESQL},
-    {"properties", AT(source.properties), FIELD_PAIRS, TRAIT_PRIVILEGED | TRAIT_BARE | FOR_KAFKA},
-    {"property_files", AT(source.property_files), FIELD_PAIRS, SECRET_FILE | FOR_KAFKA},
+    {"headers", AT(source.headers), FIELD_PAIRS, TRAIT_PRIVILEGED},
+    {"header_files", AT(source.header_files), FIELD_PAIRS, SECRET_FILE},
+    {"query", AT(source.query), FIELD_TEXT, TRAIT_ORIGIN | TRAIT_POSITIVE},
+    {"change_query", AT(source.change_query), FIELD_TEXT, TRAIT_POSITIVE},
+    {"reread_after", AT(source.reread_after_ms), FIELD_DURATION, TRAIT_POSITIVE | TRAIT_NEVER},
+    {"password_file", AT(source.password_file), FIELD_TEXT, SECRET_FILE},
+    {"properties", AT(source.properties), FIELD_PAIRS, TRAIT_PRIVILEGED | TRAIT_BARE},
+    {"property_files", AT(source.property_files), FIELD_PAIRS, SECRET_FILE},
 
     {"id_separator", AT(segments.id_separator), FIELD_TEXT, SEGMENT_SHAPE | TRAIT_POSITIVE},
     {"segment_separator", AT(segments.segment_separator), FIELD_TEXT,
@@ -160,7 +159,7 @@ struct table_settings table_defaults(void)
         .read = {.quoting = true},
         .rules = {.key_separator = "-"},
         .segments = {.id_separator = "\t", .segment_separator = ",", .build_memory = GIB / 2},
-        .poll_ms = 30 * SECOND_MS,
+        .poll_ms = REMOTE_POLL_MS,
         .history_ms = 14 * DAY_MS,
         .max_shrink = 0.5,
         .min_rows = 1,

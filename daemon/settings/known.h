@@ -15,14 +15,14 @@ struct config {
 
     const char *base; /* the folder that relative paths start at */
     json_t *s3;       /* what each table's own `s3` starts from, or NULL */
-    struct pool pool;
+    struct settings_arena arena;
     _Atomic unsigned references;
 };
 
-extern const struct field config_fields[];
-extern const struct field table_fields[];
-extern const struct field s3_fields[];
-extern const struct field limit_fields[];
+extern const struct config_field config_fields[];
+extern const struct config_field table_fields[];
+extern const struct config_field s3_fields[];
+extern const struct config_field limit_fields[];
 
 struct settings settings_defaults(void);
 struct table_settings table_defaults(void);

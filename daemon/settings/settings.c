@@ -15,7 +15,8 @@
 
 enum { GREATEST_CONFIG = 64 << 20 };
 
-static const char *absolute_folder(struct pool *pool, const char *folder, struct error *err)
+static const char *absolute_folder(struct settings_arena *arena, const char *folder,
+                                   struct error *err)
 {
     char resolved[PATH_MAX];
     /* A symlink in an absolute path stays, since a deployment may swap it. */
@@ -23,7 +24,7 @@ static const char *absolute_folder(struct pool *pool, const char *folder, struct
         error_format(err, ERROR_BAD_CONFIG, "cannot find the working folder: %s", strerror(errno));
         return NULL;
     }
-    return pool_printf(pool, err, "%s", strcmp(folder, "/") == 0 ? "" : folder);
+    return arena_printf(arena, err, "%s", strcmp(folder, "/") == 0 ? "" : folder);
 }
 
 static json_t *read_file(const char *path, struct error *err)
@@ -40,7 +41,7 @@ static json_t *read_file(const char *path, struct error *err)
 static bool read_top_level(struct config *config, json_t *document, const char *folder,
                            struct error *err)
 {
-    struct field_context context = {&config->pool, absolute_folder(&config->pool, folder, err),
+    struct field_context context = {&config->arena, absolute_folder(&config->arena, folder, err),
                                     false};
     config->base = context.base;
     if (!context.base || !fields_read(config_fields, document, config, &context, err))
@@ -50,7 +51,7 @@ static bool read_top_level(struct config *config, json_t *document, const char *
     const char **addresses = (const char **)config->settings.listen.names;
     for (size_t i = 0; i < config->settings.listen.count; i++)
         if (text_starts_with(text_of(addresses[i]), "unix:") && addresses[i][strlen("unix:")] &&
-            !(addresses[i] = fields_locate(&context, addresses[i], err)))
+            !(addresses[i] = fields_absolute_path(&context, addresses[i], err)))
             return false;
     return true;
 }
@@ -64,17 +65,18 @@ static bool default_state_dir(struct config *config, struct error *err)
     settings->state_dir_is_default = !service || !*service;
     if (!settings->state_dir_is_default)
         settings->state_dir =
-            pool_printf(&config->pool, err, "%.*s", (int)strcspn(service, ":"), service);
+            arena_printf(&config->arena, err, "%.*s", (int)strcspn(service, ":"), service);
     else if (user && *user == '/')
-        settings->state_dir = pool_printf(&config->pool, err, "%s/lookupd", user);
+        settings->state_dir = arena_printf(&config->arena, err, "%s/lookupd", user);
     else if (home && *home == '/')
-        settings->state_dir = pool_printf(&config->pool, err, "%s/.local/state/lookupd", home);
+        settings->state_dir = arena_printf(&config->arena, err, "%s/.local/state/lookupd", home);
     else
         return true;
     return settings->state_dir != NULL;
 }
 
-static bool read_token(struct pool *pool, const char *path, const char **token, struct error *err)
+static bool read_token(struct settings_arena *arena, const char *path, const char **token,
+                       struct error *err)
 {
     if (!path)
         return true;
@@ -84,7 +86,7 @@ static bool read_token(struct pool *pool, const char *path, const char **token, 
     if (strpbrk(secret, "\r\n"))
         error_format(err, ERROR_BAD_CONFIG, "%s must hold one token, on one line", path);
     else
-        *token = pool_printf(pool, err, "%s", secret);
+        *token = arena_printf(arena, err, "%s", secret);
     explicit_bzero(secret, strlen(secret));
     free(secret);
     return *token != NULL;
@@ -117,9 +119,9 @@ static bool complete(struct config *config, struct error *err)
         settings->limits.memory = machine_memory_allowance();
     if (!settings->limits.buffered)
         settings->limits.buffered = settings->limits.memory / 4;
-    if (!read_token(&config->pool, config->token_file, &settings->token, err))
+    if (!read_token(&config->arena, config->token_file, &settings->token, err))
         return error_wrap(err, "token_file");
-    if (!read_token(&config->pool, config->admin_token_file, &settings->admin_token, err))
+    if (!read_token(&config->arena, config->admin_token_file, &settings->admin_token, err))
         return error_wrap(err, "admin_token_file");
     return (settings->state_dir || default_state_dir(config, err)) && check_listen(settings, err);
 }
@@ -130,7 +132,7 @@ static bool read_tables(struct config *config, json_t *tables, struct error *err
     if (tables && !json_is_object(tables))
         return BAD_CONFIG(err, "tables: expected an object of each table's name to its settings");
     settings->tables =
-        pool_allocate(&config->pool, json_object_size(tables) * sizeof *settings->tables, err);
+        arena_allocate(&config->arena, json_object_size(tables) * sizeof *settings->tables, err);
     if (!settings->tables)
         return false;
     const char *name;
@@ -183,7 +185,7 @@ static void config_free(struct config *config)
     for (size_t i = 0; i < config->settings.table_count; i++)
         table_settings_release(config->settings.tables[i]);
     json_decref(config->s3);
-    pool_free(&config->pool);
+    arena_free(&config->arena);
     free(config);
 }
 

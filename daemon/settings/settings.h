@@ -13,7 +13,7 @@ enum table_kind { KIND_ROWS, KIND_SEGMENTS };
 /* Where a table's serving version lies. */
 enum residence { RESIDENCE_MEMORY, RESIDENCE_DISK };
 
-enum { POLL_NEVER = -1, MAX_TABLE_NAME = 128 };
+enum { MAX_TABLE_NAME = 128 };
 
 /* Digests of parts of a table's settings. While one stays the same, what it names still holds. */
 struct settings_digests {

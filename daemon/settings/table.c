@@ -2,18 +2,14 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "daemon/settings/document.h"
-#include "daemon/settings/identity.h"
-#include "daemon/source/source.h"
+#include "daemon/source/scheme.h"
 #include "proto/utf8.h"
 
-enum { LOCAL_POLL_MS = 1000 };
-
-struct owned_table {
+struct counted_table_settings {
     struct table_settings settings;
-    struct pool pool;
+    struct settings_arena arena;
     atomic_uint references;
 };
 
@@ -33,35 +29,28 @@ static bool check_name(const char *name, struct error *err)
                               MAX_TABLE_NAME);
 }
 
-static bool has_scheme(const struct table_settings *table, const char *start)
-{
-    return table->source.url && strncasecmp(table->source.url, start, strlen(start)) == 0;
-}
-
 /* A setting that would silently do nothing is a mistake worth hearing of. */
-static bool check_relevance(const struct table_settings *table, json_t *definition,
-                            struct error *err)
+static bool check_relevance(const struct table_settings *table, const struct source_scheme *scheme,
+                            json_t *definition, struct error *err)
 {
-    const struct {
-        unsigned trait;
-        bool holds;
-        const char *tables;
-    } scopes[] = {
-        {FOR_ROWS, table->kind == KIND_ROWS, "of kind \"rows\""},
-        {FOR_SEGMENTS, table->kind == KIND_SEGMENTS, "with \"kind\": \"segments\""},
-        {FOR_HTTP, has_scheme(table, "http"), "with an http(s):// source"},
-        {FOR_POSTGRESQL, has_scheme(table, "postgres"), "with a postgresql:// source"},
-        {FOR_KAFKA, has_scheme(table, "kafka"), "with a kafka:// source"},
-    };
-    for (const struct field *field = table_fields; field->name; field++)
-        for (size_t i = 0; i < COUNT_OF(scopes); i++)
-            if (field->traits & scopes[i].trait && !scopes[i].holds &&
-                json_object_get(definition, field->name))
-                return BAD_CONFIG(err, "`%s` is only for tables %s", field->name, scopes[i].tables);
+    for (const struct config_field *field = table_fields; field->name; field++) {
+        if (!json_object_get(definition, field->name))
+            continue;
+        const struct source_scheme *owner = scheme_of_setting(field->name);
+        if (field->traits & FOR_ROWS && table->kind != KIND_ROWS)
+            return BAD_CONFIG(err, "`%s` is only for tables of kind \"rows\"", field->name);
+        if (field->traits & FOR_SEGMENTS && table->kind != KIND_SEGMENTS)
+            return BAD_CONFIG(err, "`%s` is only for tables with \"kind\": \"segments\"",
+                              field->name);
+        if (owner && owner != scheme)
+            return BAD_CONFIG(err, "`%s` is only for tables with %s source", field->name,
+                              owner->label);
+    }
     return true;
 }
 
-static bool check_source(const struct table_settings *table, struct error *err)
+static bool check_source(const struct table_settings *table, const struct source_scheme *scheme,
+                         struct error *err)
 {
     const struct source_options *source = &table->source;
     if (!source->url == !source->inline_map)
@@ -70,8 +59,10 @@ static bool check_source(const struct table_settings *table, struct error *err)
         return BAD_CONFIG(err, "map: expected an object of key to value");
     if (source->inline_map && (table->read.key.count || table->read.value))
         return BAD_CONFIG(err, "a `map` has no columns, so it takes neither `key` nor `value`");
-    if (has_scheme(table, "postgres") && !table->read.key.count)
-        return BAD_CONFIG(err, "a postgresql:// source needs `key`, a column of the query");
+    if (!scheme)
+        return source_check(source, err); /* fails, and lists the schemes that there are */
+    if (scheme->needs_key && !table->read.key.count)
+        return BAD_CONFIG(err, "%s source needs `key`, a column of the query", scheme->label);
     return true;
 }
 
@@ -96,7 +87,8 @@ static bool check_columns(const struct table_settings *table, struct error *err)
 }
 
 /* In a topic, a later record always replaces or updates an earlier one. */
-static bool complete_stream(struct table_settings *table, json_t *definition, struct error *err)
+static bool complete_stream(struct table_settings *table, const char *label, json_t *definition,
+                            struct error *err)
 {
     struct row_rules *rules = &table->rules;
     if (!table->read.key.count)
@@ -111,22 +103,23 @@ static bool complete_stream(struct table_settings *table, json_t *definition, st
     table->read.merges = rules->on_duplicate == DUPLICATE_MERGE;
     table->source.max_bad_keys = table->read.max_bad_rows;
     if (table->kind != KIND_ROWS)
-        return BAD_CONFIG(err, "a kafka:// source is for tables of kind \"rows\"");
+        return BAD_CONFIG(err, "%s source is for tables of kind \"rows\"", label);
     return rules->on_duplicate == DUPLICATE_LAST || rules->on_duplicate == DUPLICATE_MERGE ||
-           BAD_CONFIG(err, "on_duplicate: a kafka:// source takes \"last\" or \"merge\"");
+           BAD_CONFIG(err, "on_duplicate: %s source takes \"last\" or \"merge\"", label);
 }
 
 /* Fills in the defaults that depend on other settings. */
-static bool complete(struct table_settings *table, json_t *definition, struct error *err)
+static bool complete(struct table_settings *table, const struct source_scheme *scheme,
+                     json_t *definition, struct error *err)
 {
     struct read_options *read = &table->read;
-    if (!json_object_get(definition, "poll") && (!table->source.url || table->source.url[0] == '/'))
-        table->poll_ms = table->source.url ? LOCAL_POLL_MS : POLL_NEVER;
-    if (table->source.inline_map || has_scheme(table, "postgres")) {
-        read->format = "json";
+    if (!json_object_get(definition, "poll"))
+        table->poll_ms = scheme->poll_ms;
+    if (scheme->format) {
+        read->format = scheme->format;
         read->encoding = NULL;
     }
-    if (has_scheme(table, "kafka") && !complete_stream(table, definition, err))
+    if (scheme->is_stream && !complete_stream(table, scheme->label, definition, err))
         return false;
     if (read->key_position && !read->key.count)
         read->key = (struct name_list){pair_key, 1};
@@ -145,34 +138,36 @@ static bool complete(struct table_settings *table, json_t *definition, struct er
     return true;
 }
 
-static bool confine(struct source_options *source, struct name_list allowed, struct pool *pool,
-                    struct error *err)
+static bool confine(struct source_options *source, struct name_list allowed,
+                    struct settings_arena *arena, struct error *err)
 {
-    const char **copies = pool_allocate(pool, allowed.count * sizeof *copies, err);
+    const char **copies = arena_allocate(arena, allowed.count * sizeof *copies, err);
     for (size_t i = 0; copies && i < allowed.count; i++)
-        if (!(copies[i] = pool_printf(pool, err, "%s", allowed.names[i])))
+        if (!(copies[i] = arena_printf(arena, err, "%s", allowed.names[i])))
             return false;
     source->confined = true;
     source->allowed = (struct name_list){copies, allowed.count};
     return copies != NULL;
 }
 
-static bool read_table(struct owned_table *owned, const struct config *config, const char *name,
-                       json_t *definition, bool confined, struct error *err)
+static bool read_table(struct counted_table_settings *owned, const struct config *config,
+                       const char *name, json_t *definition, bool confined, struct error *err)
 {
     struct table_settings *table = &owned->settings;
-    struct field_context trusted = {&owned->pool, config->base, false};
-    struct field_context own = {&owned->pool, config->base, confined};
+    struct field_context trusted = {&owned->arena, config->base, false};
+    struct field_context own = {&owned->arena, config->base, confined};
     *table = table_defaults();
     table->limits = config->settings.limits;
-    if (!check_name(name, err) || !(table->name = pool_printf(&owned->pool, err, "%s", name)) ||
+    if (!check_name(name, err) || !(table->name = arena_printf(&owned->arena, err, "%s", name)) ||
         (config->s3 && !fields_read(s3_fields, config->s3, &table->source.s3, &trusted, err)) ||
         !fields_read(table_fields, definition, table, &own, err) ||
-        (confined && !confine(&table->source, config->settings.allow_sources, &owned->pool, err)) ||
-        !check_source(table, err) || !check_relevance(table, definition, err) ||
-        !complete(table, definition, err) || !check_columns(table, err) ||
+        (confined && !confine(&table->source, config->settings.allow_sources, &owned->arena, err)))
+        return false;
+    const struct source_scheme *scheme = scheme_of_url(table->source.url);
+    if (!check_source(table, scheme, err) || !check_relevance(table, scheme, definition, err) ||
+        !complete(table, scheme, definition, err) || !check_columns(table, err) ||
         !read_options_check(&table->read, err) || !source_check(&table->source, err) ||
-        !table_identify(table, err))
+        !table_settings_digest(table, err))
         return false;
     /* Not a value of `select`, so it is set after the digests have spelled that. */
     if (table->kind == KIND_SEGMENTS)
@@ -183,7 +178,7 @@ static bool read_table(struct owned_table *owned, const struct config *config, c
 struct table_settings *table_settings_read(const struct config *config, const char *name,
                                            json_t *definition, bool confined, struct error *err)
 {
-    struct owned_table *owned = calloc(1, sizeof *owned);
+    struct counted_table_settings *owned = calloc(1, sizeof *owned);
     if (!owned) {
         (void)error_no_memory(err);
         return NULL;
@@ -192,7 +187,7 @@ struct table_settings *table_settings_read(const struct config *config, const ch
     if (read_table(owned, config, name, definition, confined, err))
         return &owned->settings;
     error_prepend(err, "table %s", QUOTED(text_of(name)));
-    pool_free(&owned->pool);
+    arena_free(&owned->arena);
     free(owned);
     return NULL;
 }
@@ -213,15 +208,15 @@ struct table_settings *table_settings_from_request(const struct settings *settin
 
 struct table_settings *table_settings_hold(struct table_settings *table)
 {
-    ((struct owned_table *)table)->references++;
+    ((struct counted_table_settings *)table)->references++;
     return table;
 }
 
 void table_settings_release(struct table_settings *table)
 {
-    struct owned_table *owned = (struct owned_table *)table;
+    struct counted_table_settings *owned = (struct counted_table_settings *)table;
     if (owned && --owned->references == 0) {
-        pool_free(&owned->pool);
+        arena_free(&owned->arena);
         free(owned);
     }
 }

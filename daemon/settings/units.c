@@ -13,26 +13,27 @@
 #define GREATEST_DURATION (36500 * DAY)
 #define GREATEST_SIZE 0x1p60
 
-struct unit {
+struct quantity_unit {
     const char *name;
     double factor;
 };
 
 /* A name comes before any that it starts with. Months and years have no fixed length. */
-static const struct unit plain_units[] = {
+static const struct quantity_unit plain_units[] = {
     {"ms", 1},  {"sec", SECOND}, {"s", SECOND}, {"min", MINUTE}, {"m", MINUTE}, {"h", HOUR},
     {"d", DAY}, {"w", 7 * DAY},  {0},
 };
-static const struct unit iso_date_units[] = {{"W", 7 * DAY}, {"D", DAY}, {0}};
-static const struct unit iso_time_units[] = {{"H", HOUR}, {"M", MINUTE}, {"S", SECOND}, {0}};
-static const struct unit size_units[] = {
+static const struct quantity_unit iso_date_units[] = {{"W", 7 * DAY}, {"D", DAY}, {0}};
+static const struct quantity_unit iso_time_units[] = {
+    {"H", HOUR}, {"M", MINUTE}, {"S", SECOND}, {0}};
+static const struct quantity_unit size_units[] = {
     {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {"Ki", 0x1p10},
     {"Mi", 0x1p20},  {"Gi", 0x1p30},  {"Ti", 0x1p40},  {"kB", 1e3},     {"MB", 1e6},
     {"GB", 1e9},     {"TB", 1e12},    {"B", 1},        {"", 1},         {0},
 };
 
 /* Takes a number and its unit, and adds their product to `total`. */
-static bool take_quantity(const char **at, const struct unit *units, double *total)
+static bool take_quantity(const char **at, const struct quantity_unit *units, double *total)
 {
     size_t digits = strspn(*at, "0123456789.");
     char *end;
@@ -40,7 +41,7 @@ static bool take_quantity(const char **at, const struct unit *units, double *tot
     if (!digits || end != *at + digits)
         return false;
     end += strspn(end, " ");
-    for (const struct unit *unit = units; unit->name; unit++) {
+    for (const struct quantity_unit *unit = units; unit->name; unit++) {
         size_t size = strlen(unit->name);
         if (strncasecmp(end, unit->name, size) == 0) {
             *at = end + size + strspn(end + size, " ");
@@ -51,7 +52,7 @@ static bool take_quantity(const char **at, const struct unit *units, double *tot
     return false;
 }
 
-static bool take_quantities(const char **at, const struct unit *units, double *total)
+static bool take_quantities(const char **at, const struct quantity_unit *units, double *total)
 {
     const char *start = *at;
     while (take_quantity(at, units, total))

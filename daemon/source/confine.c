@@ -4,14 +4,13 @@
  */
 #include "daemon/source/confine.h"
 
-#include <ctype.h>
-#include <curl/curl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "daemon/source/canonical.h"
 #include "daemon/source/url.h"
 #include "proto/percent.h"
 
@@ -140,36 +139,13 @@ static bool may_climb(const char *url)
     return climbs;
 }
 
-static void append_part(struct buffer *out, CURLU *url, const char *before, CURLUPart part)
-{
-    char *text = NULL;
-    CURLUcode code = curl_url_get(url, part, &text, CURLU_DEFAULT_PORT);
-    if (code == CURLUE_OK)
-        buffer_printf(out, "%s%s", before, text);
-    else if (code != CURLUE_NO_QUERY)
-        out->failed = true;
-    curl_free(text);
-}
-
 /* To be freed; NULL for what cannot be read. */
 static char *spell_plainly(const char *url)
 {
     if (!is_web(url) || text_ends_with(text_of(url), "://"))
         return strdup(url);
     struct buffer out = {0};
-    CURLU *parsed = curl_url();
-    if (parsed && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK) {
-        append_part(&out, parsed, "", CURLUPART_SCHEME);
-        append_part(&out, parsed, "://", CURLUPART_HOST);
-        append_part(&out, parsed, ":", CURLUPART_PORT);
-        for (size_t i = 0; i < out.size; i++)
-            out.data[i] = (char)tolower((unsigned char)out.data[i]);
-        append_part(&out, parsed, "", CURLUPART_PATH);
-        append_part(&out, parsed, "?", CURLUPART_QUERY);
-    } else {
-        out.failed = true;
-    }
-    curl_url_cleanup(parsed);
+    canonical_append_url(&out, url, CANONICAL_IN_FULL);
     return buffer_detach(&out);
 }
 
@@ -201,6 +177,8 @@ bool confine_url(const struct source_options *options, const char *url, struct e
 
 bool confine_source(const struct source_options *options, struct error *err)
 {
+    if (!options->url)
+        return true;
     return options->url[0] == '/' ? confine_path(options, options->url, err)
                                   : confine_url(options, options->url, err);
 }

@@ -13,7 +13,7 @@ enum {
     AFTER_CHANGE_MS = 1000,
 };
 
-bool fetch_may_go_on(const atomic_bool *cancelled, struct error *err)
+bool fetch_check_cancelled(const atomic_bool *cancelled, struct error *err)
 {
     if (cancelled && atomic_load(cancelled))
         return error_set(err, ERROR_CANCELLED, "the load was cancelled");
@@ -23,7 +23,7 @@ bool fetch_may_go_on(const atomic_bool *cancelled, struct error *err)
 bool fetch_sleep(const atomic_bool *cancelled, int64_t ms, struct error *err)
 {
     int64_t until = monotonic_ms() + ms;
-    while (fetch_may_go_on(cancelled, err)) {
+    while (fetch_check_cancelled(cancelled, err)) {
         int64_t left = until - monotonic_ms();
         if (left <= 0)
             return true;
@@ -32,9 +32,10 @@ bool fetch_sleep(const atomic_bool *cancelled, int64_t ms, struct error *err)
     return false;
 }
 
-bool settling_has_lasted(struct settling *settling, struct digest state, int64_t settle_ms,
-                         int64_t age_ms, struct fetch *fetch)
+bool source_has_settled(struct source *source, struct digest state, int64_t settle_ms,
+                        int64_t age_ms, struct fetch *fetch)
 {
+    struct settling *settling = &source->settling;
     int64_t now = monotonic_ms();
     if (!digest_equal(settling->state, state))
         *settling = (struct settling){state, now};
@@ -49,13 +50,12 @@ bool settling_has_lasted(struct settling *settling, struct digest state, int64_t
     return false;
 }
 
-bool settling_is_over(struct settling *settling, struct digest state, int64_t settle_ms,
-                      int64_t age_ms, struct fetch *fetch)
+bool fetch_knows_cursor(const struct fetch *fetch, const char *cursor)
 {
-    return !fetch->replacing || settling_has_lasted(settling, state, settle_ms, age_ms, fetch);
+    return fetch->known_cursor && strcmp(fetch->known_cursor, cursor) == 0;
 }
 
-enum fetch_result fetch_until_steady(struct source *source, struct fetch *fetch,
+enum fetch_result fetch_with_retries(struct source *source, struct fetch *fetch,
                                      enum fetch_result (*attempt)(struct source *, struct fetch *,
                                                                   struct error *),
                                      struct error *err)
@@ -104,14 +104,14 @@ bool delivery_can_skip(struct delivery *delivery, const struct source_file *file
 bool delivery_open(struct delivery *delivery, const struct source_file *file, struct error *err)
 {
     struct source_sink *sink = delivery->fetch->sink;
-    return fetch_may_go_on(delivery->fetch->cancelled, err) &&
+    return fetch_check_cancelled(delivery->fetch->cancelled, err) &&
            note_flow(delivery, sink->open_file(sink, file, err) ? FLOW_MORE : FLOW_FAILED);
 }
 
 bool delivery_bytes(struct delivery *delivery, struct text bytes, struct error *err)
 {
     struct source_sink *sink = delivery->fetch->sink;
-    return fetch_may_go_on(delivery->fetch->cancelled, err) &&
+    return fetch_check_cancelled(delivery->fetch->cancelled, err) &&
            (bytes.size == 0 || note_flow(delivery, sink->bytes(sink, bytes, err)));
 }
 
@@ -121,12 +121,12 @@ bool delivery_close(struct delivery *delivery, struct error *err)
     return note_flow(delivery, sink->close_file(sink, err));
 }
 
-enum fetch_result delivery_conclude(struct delivery *delivery, bool delivered, const char *mark,
+enum fetch_result delivery_conclude(struct delivery *delivery, bool delivered, const char *cursor,
                                     struct error *err)
 {
     bool done = delivered || delivery->enough;
     if (done || delivery->refused)
-        delivery->fetch->cursor = strdup(mark);
+        delivery->fetch->cursor = strdup(cursor);
     if (done && !delivery->fetch->cursor)
         done = error_no_memory(err);
     return done ? FETCH_DONE : FETCH_FAILED;

@@ -1,13 +1,13 @@
 /* What the schemes share while they fetch: waiting, settling and handing files to the sink. */
 #pragma once
 
-#include "daemon/source/source.h"
+#include "daemon/source/scheme.h"
 
 /* How long anything blocks before it looks at `cancelled` again. */
 enum { CANCEL_CHECK_MS = 100 };
 
 /* Both fail with ERROR_CANCELLED. `cancelled` may be NULL. */
-bool fetch_may_go_on(const atomic_bool *cancelled, struct error *err);
+bool fetch_check_cancelled(const atomic_bool *cancelled, struct error *err);
 bool fetch_sleep(const atomic_bool *cancelled, int64_t ms, struct error *err);
 
 /* Since when a changed source has looked as it does now. All zeros has seen nothing. */
@@ -16,21 +16,27 @@ struct settling {
     int64_t since;
 };
 
+/* The first member of each driver's own struct. */
+struct source {
+    const struct source_driver *driver;
+    const struct source_options *options;
+    struct settling settling;
+};
+
+bool fetch_knows_cursor(const struct fetch *fetch, const char *cursor);
+
 /*
- * Whether `state` has stood still for `settle_ms`; `age_ms` is how long it is known to have, from
- * timestamps. If not, fills in the fetch's `waiting` and `look_again_ms`.
+ * Whether the source has been in `state` for `settle_ms`. `age_ms` is how long its timestamps show
+ * that it has. If not, fills in the fetch's `waiting` and `look_again_ms`.
  */
-bool settling_has_lasted(struct settling *settling, struct digest state, int64_t settle_ms,
-                         int64_t age_ms, struct fetch *fetch);
-/* The same for a source that is sent in one piece, whose first load need not wait. */
-bool settling_is_over(struct settling *settling, struct digest state, int64_t settle_ms,
-                      int64_t age_ms, struct fetch *fetch);
+bool source_has_settled(struct source *source, struct digest state, int64_t settle_ms,
+                        int64_t age_ms, struct fetch *fetch);
 
 /*
  * Runs `attempt` until its result stands: again, a few times, after ERROR_SOURCE_CHANGED, and
  * after sitting out a short `settle` if the fetch is urgent or the table has nothing to serve.
  */
-enum fetch_result fetch_until_steady(struct source *source, struct fetch *fetch,
+enum fetch_result fetch_with_retries(struct source *source, struct fetch *fetch,
                                      enum fetch_result (*attempt)(struct source *, struct fetch *,
                                                                   struct error *),
                                      struct error *err);
@@ -50,5 +56,5 @@ bool delivery_bytes(struct delivery *delivery, struct text bytes, struct error *
 bool delivery_close(struct delivery *delivery, struct error *err);
 
 /* Leaves a copy of `mark` with the fetch if the sink took the files or refused them. */
-enum fetch_result delivery_conclude(struct delivery *delivery, bool delivered, const char *mark,
+enum fetch_result delivery_conclude(struct delivery *delivery, bool delivered, const char *cursor,
                                     struct error *err);

@@ -1,14 +1,6 @@
 /* A map written in the table's settings, delivered as one JSON file. */
-#include <stdlib.h>
 
 #include "daemon/source/fetch.h"
-#include "daemon/source/schemes.h"
-
-struct inline_source {
-    struct source source;
-    struct text map;
-    char mark[DIGEST_HEX_SIZE];
-};
 
 static bool inline_check(const struct source_options *options, struct error *err)
 {
@@ -16,8 +8,7 @@ static bool inline_check(const struct source_options *options, struct error *err
            error_set(err, ERROR_BAD_CONFIG, "a table needs a `source` or a `map`");
 }
 
-/* The place is the table's own settings. An edited map is a new version from that place. */
-/* The map is its own place: whoever writes another one means it, so no guard compares the two. */
+/* Each map is a source of its own: an edit is deliberate, so no guard compares it with the last. */
 static bool inline_identify(const struct source_options *options, struct buffer *identity,
                             struct error *err)
 {
@@ -26,45 +17,29 @@ static bool inline_identify(const struct source_options *options, struct buffer 
     return true;
 }
 
-static struct source *inline_open(const struct source_options *options, struct error *err)
-{
-    if (!inline_check(options, err))
-        return NULL;
-    struct inline_source *self = malloc(sizeof(*self));
-    if (!self) {
-        (void)error_no_memory(err);
-        return NULL;
-    }
-    *self = (struct inline_source){.source = {&inline_scheme}, .map = text_of(options->inline_map)};
-    digest_hex(self->mark, digest_of(self->map));
-    return &self->source;
-}
-
 static enum fetch_result inline_fetch(struct source *source, struct fetch *fetch, struct error *err)
 {
-    struct inline_source *self = (struct inline_source *)source;
-    if (fetch->known_cursor && strcmp(fetch->known_cursor, self->mark) == 0)
+    struct text map = text_of(source->options->inline_map);
+    char cursor[DIGEST_HEX_SIZE];
+    if (fetch_knows_cursor(fetch, digest_hex(cursor, digest_of(map))))
         return FETCH_UNCHANGED;
 
-    struct source_file file = {.name = "map", .stamp = self->mark, .size = self->map.size};
+    struct source_file file = {.name = "map", .stamp = cursor, .size = map.size};
     struct source_plan plan = {.files = &file, .count = 1};
     struct delivery delivery = {.fetch = fetch};
     bool delivered = delivery_begin(&delivery, &plan, err);
-    struct text bytes = delivered && !delivery_can_skip(&delivery, &file) ? self->map : TEXT("");
+    struct text bytes = delivered && !delivery_can_skip(&delivery, &file) ? map : TEXT("");
     delivered = delivered && delivery_open(&delivery, &file, err) &&
                 delivery_bytes(&delivery, bytes, err) && delivery_close(&delivery, err);
-    return delivery_conclude(&delivery, delivered, self->mark, err);
+    return delivery_conclude(&delivery, delivered, cursor, err);
 }
 
-static void inline_close(struct source *source)
-{
-    free(source);
-}
-
-const struct source_scheme inline_scheme = {
+static const struct source_driver driver = {
+    .size = sizeof(struct source),
     .check = inline_check,
     .identify = inline_identify,
-    .open = inline_open,
     .fetch = inline_fetch,
-    .close = inline_close,
 };
+
+const struct source_scheme inline_scheme = {
+    .poll_ms = POLL_NEVER, .format = "json", .driver = &driver};

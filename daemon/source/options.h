@@ -6,13 +6,13 @@
 #include "proto/digest.h"
 #include "proto/names.h"
 
-struct pair {
+struct string_pair {
     const char *name;
     const char *value;
 };
 
 struct pair_list {
-    const struct pair *pairs;
+    const struct string_pair *pairs;
     size_t count;
 };
 
@@ -27,7 +27,7 @@ struct s3_options {
     bool requester_pays;
 };
 
-enum selection {
+enum select_mode {
     SELECT_ALL,
     SELECT_NEWEST_FILE,
     SELECT_NEWEST_FOLDER,
@@ -43,7 +43,7 @@ struct dated_folders {
     bool sample;
 };
 
-enum { SETTLE_DEFAULT = -1 };
+enum { SETTLE_DEFAULT = -1, POLL_NEVER = -1, REMOTE_POLL_MS = 30000 };
 
 struct source_options {
     const char *url;        /* a local path is absolute; NULL for an inline map */
@@ -56,7 +56,7 @@ struct source_options {
     bool confined;
     struct name_list allowed;
 
-    enum selection select;
+    enum select_mode select;
     struct dated_folders dated;
     const char *match;
     int64_t settle_ms;

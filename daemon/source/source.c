@@ -1,56 +1,77 @@
 #include "daemon/source/source.h"
 
+#include <stdlib.h>
 #include <strings.h>
 
+#include "daemon/runtime/lock.h"
 #include "daemon/source/aws/credentials.h"
 #include "daemon/source/confine.h"
-#include "daemon/source/schemes.h"
+#include "daemon/source/fetch.h"
 #include "daemon/source/url.h"
 #include "daemon/source/web/transfer.h"
 
-#ifdef WITH_POSTGRESQL
-#define POSTGRESQL_SCHEME (&postgresql_scheme)
-#else
-#define POSTGRESQL_SCHEME NULL
-#endif
-#ifdef WITH_KAFKA
-#define KAFKA_SCHEME (&kafka_scheme)
-#else
-#define KAFKA_SCHEME NULL
-#endif
+#define X(scheme) &(scheme),
+static const struct source_scheme *const schemes[] = {SCHEMES(X)};
+#undef X
 
-static const struct {
-    const char *start;
-    const struct source_scheme *scheme;
-    const char *build_switch;
-} schemes[] = {
-    {"/", &local_scheme, NULL},
-    {"s3://", &s3_scheme, NULL},
-    {"http://", &http_scheme, NULL},
-    {"https://", &http_scheme, NULL},
-    {"postgresql://", POSTGRESQL_SCHEME, "WITH_POSTGRESQL"},
-    {"postgres://", POSTGRESQL_SCHEME, "WITH_POSTGRESQL"},
-    {"kafka://", KAFKA_SCHEME, "WITH_KAFKA"},
-};
-
-static const struct source_scheme *scheme_for(const char *url, struct error *err)
+static bool has_prefix(const char *url, const char *prefix)
 {
-    if (!url)
-        return &inline_scheme;
-    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
-        if (strncasecmp(url, schemes[i].start, strlen(schemes[i].start)) != 0)
-            continue;
-        if (!schemes[i].scheme)
-            error_format(err, ERROR_BAD_CONFIG,
-                         "this build of lookupd lacks %s sources; build it with `make %s=yes`",
-                         schemes[i].start, schemes[i].build_switch);
-        return schemes[i].scheme;
-    }
-    error_format(err, ERROR_BAD_CONFIG,
-                 "no kind of source is called %s; a source is a path, or a URL that starts with "
-                 "s3://, http://, https://, postgresql:// or kafka://",
-                 QUOTED(((struct text){url, strcspn(url, ":")})));
+    return prefix && strncasecmp(url, prefix, strlen(prefix)) == 0;
+}
+
+/* The prefix by which `url` belongs to `scheme`, or NULL. */
+static const char *prefix_of(const struct source_scheme *scheme, const char *url)
+{
+    for (size_t i = 0; i < COUNT_OF(scheme->prefixes); i++)
+        if (has_prefix(url, scheme->prefixes[i]))
+            return scheme->prefixes[i];
+    return has_prefix(url, scheme->alias) ? scheme->alias : NULL;
+}
+
+const struct source_scheme *scheme_of_url(const char *url)
+{
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        if (url ? prefix_of(schemes[i], url) != NULL : !schemes[i]->prefixes[0])
+            return schemes[i];
     return NULL;
+}
+
+const struct source_scheme *scheme_of_setting(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        for (size_t j = 0; j < COUNT_OF(schemes[i]->own_settings); j++)
+            if (strcmp(schemes[i]->own_settings[j] ?: "", name) == 0)
+                return schemes[i];
+    return NULL;
+}
+
+static void refuse_unknown_scheme(const char *url, struct error *err)
+{
+    error_format(err, ERROR_BAD_CONFIG,
+                 "no kind of source is called %s; a source is a path, or a URL that starts with",
+                 QUOTED(((struct text){url, strcspn(url, ":")})));
+    const char *separator = "";
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        const char *const *prefixes = schemes[i]->prefixes;
+        for (size_t j = 0; j < COUNT_OF(schemes[i]->prefixes) && strchr(prefixes[j] ?: "", ':');
+             j++) {
+            error_format(err, ERROR_BAD_CONFIG, "%s%s %s", err->message,
+                         i + 1 < COUNT_OF(schemes) ? separator : " or", prefixes[j]);
+            separator = ",";
+        }
+    }
+}
+
+static const struct source_driver *driver_of(const char *url, struct error *err)
+{
+    const struct source_scheme *scheme = scheme_of_url(url);
+    if (!scheme)
+        refuse_unknown_scheme(url, err);
+    else if (!scheme->driver)
+        error_format(err, ERROR_BAD_CONFIG,
+                     "this build of lookupd lacks %s sources; build it with `make %s=yes`",
+                     prefix_of(scheme, url), scheme->build_switch);
+    return scheme ? scheme->driver : NULL;
 }
 
 bool sources_start(struct error *err)
@@ -66,43 +87,55 @@ void sources_stop(void)
 
 bool source_check(const struct source_options *options, struct error *err)
 {
-    if (options->url && !confine_source(options, err))
+    if (!confine_source(options, err))
         return false;
-    const struct source_scheme *scheme = scheme_for(options->url, err);
-    return scheme && scheme->check(options, err);
+    const struct source_driver *driver = driver_of(options->url, err);
+    return driver && driver->check(options, err);
 }
 
 struct source *source_open(const struct source_options *options, struct error *err)
 {
-    const struct source_scheme *scheme = scheme_for(options->url, err);
-    if (!scheme)
+    const struct source_driver *driver = driver_of(options->url, err);
+    if (!driver ||
+        !(scheme_of_url(options->url)->confines_each_fetch || confine_source(options, err)))
         return NULL;
-    /* Where a path leads can change, so a local source checks at each fetch. */
-    if (options->url && scheme != &local_scheme && !confine_source(options, err))
+    struct source *source = calloc(1, driver->size);
+    if (!source) {
+        (void)error_no_memory(err);
         return NULL;
-    return scheme->open(options, err);
+    }
+    *source = (struct source){.driver = driver, .options = options};
+    if (!driver->open || driver->open(source, err))
+        return source;
+    source_close(source);
+    return NULL;
 }
 
 enum fetch_result source_fetch(struct source *source, struct fetch *fetch, struct error *err)
 {
-    return source->scheme->fetch(source, fetch, err);
+    enum fetch_result result = source->driver->fetch(source, fetch, err);
+    INVARIANT(result != FETCH_DONE || fetch->cursor);
+    if (result == FETCH_UNCHANGED)
+        source->settling = (struct settling){0};
+    return result;
 }
 
 void source_close(struct source *source)
 {
-    if (source)
-        source->scheme->close(source);
+    if (source && source->driver->close)
+        source->driver->close(source);
+    free(source);
 }
 
 bool source_identify(const struct source_options *options, struct buffer *identity,
                      struct error *err)
 {
-    const struct source_scheme *scheme = scheme_for(options->url, err);
-    return scheme && scheme->identify(options, identity, err) &&
+    const struct source_driver *driver = driver_of(options->url, err);
+    return driver && driver->identify(options, identity, err) &&
            (!identity->failed || error_no_memory(err));
 }
 
 char *source_describe(const struct source_options *options)
 {
-    return options->url ? url_without_secrets(options->url) : strdup("inline map");
+    return url_without_secrets(options->url ?: "inline map");
 }

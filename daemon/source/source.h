@@ -1,7 +1,7 @@
 /*
  * Where a table's bytes come from. A fetch blocks its thread, and one runs at a time for a source.
- * What a source must remember between fetches and restarts is in its cursor, which the caller keeps.
- * No cursor, name, message or description holds a secret.
+ * What a source must remember between fetches and restarts is in its cursor, which the caller
+ * keeps. No cursor, name, message or description holds a secret.
  */
 #pragma once
 
@@ -47,7 +47,7 @@ struct source_sink {
     enum source_flow (*bytes)(struct source_sink *sink, struct text bytes, struct error *err);
     /* In place of `bytes`. A NULL payload deletes the key. */
     bool (*message)(struct source_sink *sink, struct text key, const struct text *payload,
-                   struct message_outcome *outcome, struct error *err);
+                    struct message_outcome *outcome, struct error *err);
     enum source_flow (*close_file)(struct source_sink *sink, struct error *err);
 };
 
@@ -63,8 +63,8 @@ enum { WAITING_SIZE = 256 };
 struct fetch {
     struct source_sink *sink;
     const atomic_bool *cancelled; /* noticed within a second: ERROR_CANCELLED */
-    const char *known_cursor;       /* or NULL */
-    const char *former_cursor;      /* the last version's, even if all is to be read again; or NULL */
+    const char *known_cursor;     /* or NULL */
+    const char *former_cursor;    /* the last version's, even if all is to be read again; or NULL */
     bool replacing;               /* a version is serving */
     bool urgent;                  /* someone waits for this poll: sit out a short `settle` */
 
@@ -86,23 +86,6 @@ static inline const struct error *fetch_flaw(const struct fetch *fetch)
 
 struct source;
 
-struct source_scheme {
-    /* Refuses what can never work, as ERROR_BAD_CONFIG, without touching the network. */
-    bool (*check)(const struct source_options *options, struct error *err);
-    /* See source_identify. */
-    bool (*identify)(const struct source_options *options, struct buffer *identity,
-                     struct error *err);
-    /* Does no I/O. `options` outlives the source. */
-    struct source *(*open)(const struct source_options *options, struct error *err);
-    enum fetch_result (*fetch)(struct source *source, struct fetch *fetch, struct error *err);
-    void (*close)(struct source *source);
-};
-
-/* The first member of each scheme's own struct. */
-struct source {
-    const struct source_scheme *scheme;
-};
-
 /* Once each: before any thread starts, and after the last source has closed. */
 bool sources_start(struct error *err);
 void sources_stop(void);
@@ -120,6 +103,10 @@ void source_close(struct source *source);
  */
 bool source_identify(const struct source_options *options, struct buffer *identity,
                      struct error *err);
+
+/* Extends `digest` by what stood for the source in state format 1. */
+bool source_digest_format_1(const struct source_options *source, struct digest *digest,
+                            struct error *err);
 
 /* The URL without password or query, for statuses and logs. To be freed; NULL without memory. */
 char *source_describe(const struct source_options *options);

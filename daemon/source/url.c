@@ -57,3 +57,34 @@ char *url_without_secrets(const char *url)
     buffer_append(&shown, host, strcspn(host, is_s3 ? "" : "?#"));
     return buffer_detach(&shown);
 }
+
+const char *url_without_file_scheme(const char *url)
+{
+    return text_starts_with(text_of(url), "file:///") ? url + strlen("file://") : url;
+}
+
+static struct text without_extension(struct text name)
+{
+    const char *dot = memrchr(name.data, '.', name.size);
+    return dot && dot > name.data ? text_between(name.data, dot) : name;
+}
+
+struct text url_table_name(const char *source)
+{
+    bool has_query = strstr(source, "://") && !text_starts_with(text_of(source), "s3://");
+    struct text path = {source, strcspn(source, has_query ? "?#" : "")};
+    bool is_folder = text_ends_with(path, "/");
+    while (text_ends_with(path, "/"))
+        path.size--;
+    /* Never the user and password of a URL without a path. */
+    const char *end = path.data + path.size;
+    const char *start = end;
+    while (start > path.data && start[-1] != '/' && !(has_query && start[-1] == '@'))
+        start--;
+    struct text name = text_between(start, end);
+    if (is_folder || text_starts_with(path, "kafka://"))
+        return name;
+    if (text_ends_with(name, ".gz") || text_ends_with(name, ".zst"))
+        name = without_extension(name);
+    return without_extension(name);
+}

@@ -22,19 +22,19 @@ REPLACEMENT(bool, download_run,
 static void as_listing(struct text input)
 {
     const struct source_options options = {.url = "s3://bucket/p/"};
-    struct bucket bucket;
+    struct s3_bucket bucket = {0};
     struct listing listing = {0};
     struct error err;
     page = input;
     REQUIRE(bucket_init(&bucket, &options, &err));
-    if (bucket_list(&bucket, &listing, &err))
-        listing_seal(&listing);
+    if (bucket_list(&bucket.files, NULL, &listing, &err))
+        listing_finish(&listing);
     listing_free(&listing);
 }
 
 static void as_keys(struct text input)
 {
-    struct keys keys = {0};
+    struct aws_keys keys = {0};
     struct error err;
     if (keys_from_json(&keys, input, &err))
         REQUIRE(!strpbrk(keys.id, "\r\n") && !(keys.token && strpbrk(keys.token, "\r\n")));
@@ -44,7 +44,7 @@ static void as_keys(struct text input)
 static void as_profile(struct text input)
 {
     char path[32];
-    struct profile profile = {0};
+    struct aws_profile profile = {0};
     struct error err;
     int fd = memfd_create("credentials", 0);
     REQUIRE(fd >= 0 && file_write_at(fd, input, 0, &err));

@@ -30,7 +30,7 @@ def resolve(tmp_path):
     """The endpoints of S3, STS and instance metadata; or the error."""
     def run(config="", **env):
         env["AWS_CONFIG_FILE"] = replace_file(tmp_path / "config", config)
-        return subprocess.run([BUILD / "tests/tools/aws_site"], env=env, text=True,
+        return subprocess.run([BUILD / "tests/tools/aws_config"], env=env, text=True,
                               stdout=subprocess.PIPE).stdout.splitlines()
 
     return run

@@ -14,12 +14,12 @@ int main(int argc, char **argv)
 {
     if (argc < FIXED_ARGUMENTS || argc > FIXED_ARGUMENTS + 3 * MAX_PAIRS)
         return 2;
-    struct pair headers[MAX_PAIRS];
-    struct pair parameters[MAX_PAIRS];
+    struct string_pair headers[MAX_PAIRS];
+    struct string_pair parameters[MAX_PAIRS];
     size_t header_count = 0;
     size_t parameter_count = 0;
     for (int i = FIXED_ARGUMENTS; i + 2 < argc; i += 3) {
-        struct pair pair = {argv[i + 1], argv[i + 2]};
+        struct string_pair pair = {argv[i + 1], argv[i + 2]};
         if (strcmp(argv[i], "header") == 0)
             headers[header_count++] = pair;
         else

@@ -77,11 +77,11 @@ TEST(digests_follow_meaning_not_spelling)
 }
 // clang-format on
 
-static void expect_schema_to_list(const json_t *described, const struct field *fields)
+static void expect_schema_to_list(const json_t *described, const struct config_field *fields)
 {
     const json_t *properties = json_object_get(described, "properties");
     size_t count = 0;
-    for (const struct field *field = fields; field->name; field++, count++) {
+    for (const struct config_field *field = fields; field->name; field++, count++) {
         const json_t *property = json_object_get(properties, field->name);
         if (!property)
             fail_msg("the schema lacks %s", field->name);

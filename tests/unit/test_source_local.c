@@ -21,7 +21,7 @@ static struct rig {
     char url[128];
     struct source_options options;
     struct source *source;
-    char *mark;
+    char *cursor;
     struct fetch fetch;
     struct error err;
 
@@ -99,7 +99,7 @@ static int tear_down(void **state)
 {
     (void)state;
     source_close(rig.source);
-    free(rig.mark);
+    free(rig.cursor);
     return !directory_remove(rig.folder, &rig.err) || memory_used() != 0;
 }
 
@@ -109,11 +109,12 @@ static enum fetch_result poll_source(const char *name)
     rig.options.url = rig.url;
     if (!rig.source && !(rig.source = source_open(&rig.options, &rig.err)))
         return FETCH_FAILED;
-    rig.fetch = (struct fetch){.sink = &rig.sink, .known_cursor = rig.mark, .replacing = rig.mark};
+    rig.fetch =
+        (struct fetch){.sink = &rig.sink, .known_cursor = rig.cursor, .replacing = rig.cursor};
     enum fetch_result result = source_fetch(rig.source, &rig.fetch, &rig.err);
     if (rig.fetch.cursor) {
-        free(rig.mark);
-        rig.mark = rig.fetch.cursor;
+        free(rig.cursor);
+        rig.cursor = rig.fetch.cursor;
     }
     return result;
 }
@@ -242,9 +243,9 @@ TEST(a_file_that_was_opened_before_the_first_poll_waits_for_its_close)
 }
 
 /* As a user who may take no lease sees it. The pause lets the files' coarse clock move on. */
-static enum writer watched_writer(const char *name, struct watches *watches)
+static enum writer_state watched_writer(const char *name, struct watches *watches)
 {
-    enum writer writer = writer_of(name, false, watches);
+    enum writer_state writer = writer_of(name, false, watches);
     usleep(20000);
     return writer;
 }

@@ -156,7 +156,7 @@ TEST(a_prefix_ends_where_a_part_of_the_name_ends)
 
 TEST(what_can_never_work_is_refused_with_the_way_out)
 {
-    static const struct pair broken_header = {"X-Key", "secret\r\nHost: other"};
+    static const struct string_pair broken_header = {"X-Key", "secret\r\nHost: other"};
     static const struct {
         struct source_options options;
         const char *advice;

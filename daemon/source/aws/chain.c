@@ -7,27 +7,27 @@
 
 enum { MAX_CHAINED_PROFILES = 8 };
 
-static bool from_environment(struct keys *keys, struct error *err)
+static bool from_environment(struct aws_keys *keys, struct error *err)
 {
     return keys_set(keys, aws_variable("AWS_ACCESS_KEY_ID"), aws_variable("AWS_SECRET_ACCESS_KEY"),
                     aws_variable("AWS_SESSION_TOKEN"), NULL, err) ||
            error_wrap(err, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
 }
 
-static bool uses_sso(const struct profile *profile)
+static bool uses_sso(const struct aws_profile *profile)
 {
     return profile_get(profile, "sso_session") || profile_get(profile, "sso_start_url") ||
            profile_get(profile, "sso_account_id");
 }
 
-static bool has_own_keys(const struct profile *profile)
+static bool has_own_keys(const struct aws_profile *profile)
 {
     return profile_get(profile, "aws_access_key_id") ||
            profile_get(profile, "credential_process") || uses_sso(profile);
 }
 
-static bool from_own_keys(const struct provider_context *context, const struct profile *profile,
-                          struct keys *keys, struct error *err)
+static bool from_own_keys(const struct aws_config *config, const struct aws_profile *profile,
+                          struct aws_keys *keys, struct error *err)
 {
     const char *id = profile_get(profile, "aws_access_key_id");
     const char *command = profile_get(profile, "credential_process");
@@ -35,7 +35,7 @@ static bool from_own_keys(const struct provider_context *context, const struct p
         return keys_set(keys, id, profile_get(profile, "aws_secret_access_key"),
                         profile_get(profile, "aws_session_token"), NULL, err);
     if (command)
-        return process_get_keys(context, command, keys, err);
+        return process_get_keys(config, command, keys, err);
     if (uses_sso(profile))
         return error_set(err, ERROR_SOURCE_FORBIDDEN,
                          "lookupd cannot sign in through SSO; use another profile that has "
@@ -46,80 +46,78 @@ static bool from_own_keys(const struct provider_context *context, const struct p
                                      : "it is in neither the AWS config nor the credentials file");
 }
 
-static bool from_named_source(const struct provider_context *context, const char *source,
-                              struct keys *keys, struct error *err)
+static bool from_named_source(const struct aws_config *config, const char *source,
+                              struct aws_keys *keys, struct error *err)
 {
     if (strcmp(source, "Environment") == 0)
         return from_environment(keys, err);
     if (strcmp(source, "EcsContainer") == 0)
-        return container_get_keys(context, keys, err);
+        return container_get_keys(config, keys, err);
     if (strcmp(source, "Ec2InstanceMetadata") == 0)
-        return instance_get_keys(context, keys, err);
+        return instance_get_keys(config, keys, err);
     return error_set(err, ERROR_SOURCE_FORBIDDEN,
                      "role_arn needs source_profile, web_identity_token_file, or a "
                      "credential_source of Environment, EcsContainer or Ec2InstanceMetadata");
 }
 
-static bool from_profile(const struct provider_context *context, const struct profile *profile,
-                         unsigned depth, struct keys *keys, struct error *err);
+static bool from_profile(const struct aws_config *config, const struct aws_profile *profile,
+                         unsigned depth, struct aws_keys *keys, struct error *err);
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_CHAINED_PROFILES deep */
-static bool find_caller(const struct provider_context *context, const struct profile *profile,
-                        unsigned depth, struct keys *keys, struct error *err)
+static bool find_caller(const struct aws_config *config, const struct aws_profile *profile,
+                        unsigned depth, struct aws_keys *keys, struct error *err)
 {
     const char *name = profile_get(profile, "source_profile");
     const char *source = profile_get(profile, "credential_source");
     if (!name)
-        return from_named_source(context, source ? source : "", keys, err);
+        return from_named_source(config, source ? source : "", keys, err);
     if (strcmp(name, profile->name) == 0)
-        return from_own_keys(context, profile, keys, err);
+        return from_own_keys(config, profile, keys, err);
     if (depth == MAX_CHAINED_PROFILES)
         return error_set(err, ERROR_SOURCE_FORBIDDEN, "source_profile goes round in a circle");
-    struct profile other = {0};
-    bool ok =
-        profile_load(&other, name, err) && from_profile(context, &other, depth + 1, keys, err);
+    struct aws_profile other = {0};
+    bool ok = profile_load(&other, name, err) && from_profile(config, &other, depth + 1, keys, err);
     profile_free(&other);
     return ok;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool from_role(const struct provider_context *context, const struct profile *profile,
-                      unsigned depth, struct keys *keys, struct error *err)
+static bool from_role(const struct aws_config *config, const struct aws_profile *profile,
+                      unsigned depth, struct aws_keys *keys, struct error *err)
 {
-    struct role role = {profile_get(profile, "role_arn"), profile_get(profile, "external_id"),
-                        profile_get(profile, "role_session_name"),
-                        profile_get(profile, "duration_seconds")};
+    struct aws_role role = {profile_get(profile, "role_arn"), profile_get(profile, "external_id"),
+                            profile_get(profile, "role_session_name"),
+                            profile_get(profile, "duration_seconds")};
     const char *token_file = profile_get(profile, "web_identity_token_file");
     if (token_file)
-        return sts_assume_role_with_token(context, &role, token_file, keys, err);
+        return sts_assume_role_with_token(config, &role, token_file, keys, err);
     if (profile_get(profile, "mfa_serial"))
         return error_set(err, ERROR_SOURCE_FORBIDDEN,
                          "a daemon cannot ask for an MFA code; use credential_process");
-    struct keys caller = {0};
-    bool ok = find_caller(context, profile, depth, &caller, err) &&
-              sts_assume_role(context, &role, &caller, keys, err);
+    struct aws_keys caller = {0};
+    bool ok = find_caller(config, profile, depth, &caller, err) &&
+              sts_assume_role(config, &role, &caller, keys, err);
     keys_free(&caller);
     return ok;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool from_profile(const struct provider_context *context, const struct profile *profile,
-                         unsigned depth, struct keys *keys, struct error *err)
+static bool from_profile(const struct aws_config *config, const struct aws_profile *profile,
+                         unsigned depth, struct aws_keys *keys, struct error *err)
 {
     /* As a source_profile, one that has both a role and keys lends its keys. */
     bool assumes = profile_get(profile, "role_arn") &&
                    !(depth > 0 && profile_get(profile, "aws_access_key_id"));
-    return (assumes ? from_role(context, profile, depth, keys, err)
-                    : from_own_keys(context, profile, keys, err)) ||
+    return (assumes ? from_role(config, profile, depth, keys, err)
+                    : from_own_keys(config, profile, keys, err)) ||
            error_wrap(err, "AWS profile %s", QUOTED(text_of(profile->name)));
 }
 
-static bool from_machine(const struct provider_context *context, struct keys *keys,
-                         struct error *err)
+static bool from_machine(const struct aws_config *config, struct aws_keys *keys, struct error *err)
 {
     if (container_is_configured())
-        return container_get_keys(context, keys, err);
-    if (instance_get_keys(context, keys, err))
+        return container_get_keys(config, keys, err);
+    if (instance_get_keys(config, keys, err))
         return true;
     if (err->code == ERROR_CANCELLED || err->code == ERROR_OUT_OF_MEMORY)
         return false;
@@ -131,30 +129,30 @@ static bool from_machine(const struct provider_context *context, struct keys *ke
                      cause.message);
 }
 
-static bool after_environment(const struct provider_context *context, const struct profile *profile,
-                              bool is_explicit, struct keys *keys, struct error *err)
+static bool after_environment(const struct aws_config *config, const struct aws_profile *profile,
+                              bool is_explicit, struct aws_keys *keys, struct error *err)
 {
     const char *token_file = is_explicit ? NULL : aws_variable("AWS_WEB_IDENTITY_TOKEN_FILE");
     bool is_missing = !profile->exists && strcmp(profile->name, "default") != 0;
     if (is_missing || profile_get(profile, "role_arn"))
-        return from_profile(context, profile, 0, keys, err);
+        return from_profile(config, profile, 0, keys, err);
     if (token_file) {
-        struct role role = {.arn = aws_variable("AWS_ROLE_ARN"),
-                            .session_name = aws_variable("AWS_ROLE_SESSION_NAME")};
-        return sts_assume_role_with_token(context, &role, token_file, keys, err);
+        struct aws_role role = {.arn = aws_variable("AWS_ROLE_ARN"),
+                                .session_name = aws_variable("AWS_ROLE_SESSION_NAME")};
+        return sts_assume_role_with_token(config, &role, token_file, keys, err);
     }
-    return has_own_keys(profile) ? from_profile(context, profile, 0, keys, err)
-                                 : from_machine(context, keys, err);
+    return has_own_keys(profile) ? from_profile(config, profile, 0, keys, err)
+                                 : from_machine(config, keys, err);
 }
 
-bool chain_find_keys(const struct provider_context *context, const char *profile_name,
-                     struct keys *keys, struct error *err)
+bool chain_find_keys(const struct aws_config *config, const char *profile_name,
+                     struct aws_keys *keys, struct error *err)
 {
     if (!profile_name && aws_variable("AWS_ACCESS_KEY_ID"))
         return from_environment(keys, err);
-    struct profile profile = {0};
+    struct aws_profile profile = {0};
     bool ok = profile_load(&profile, profile_name, err) &&
-              after_environment(context, &profile, profile_name != NULL, keys, err);
+              after_environment(config, &profile, profile_name != NULL, keys, err);
     profile_free(&profile);
     return ok;
 }

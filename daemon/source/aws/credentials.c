@@ -20,10 +20,10 @@ enum {
     WAIT_STEP_MS = 5,
 };
 
-struct identity {
-    struct identity *next;
+struct cached_keys {
+    struct cached_keys *next;
     struct digest name;
-    struct keys keys;
+    struct aws_keys keys;
     bool rejected;
     bool renewing;
     int64_t renew_at; /* wall clock, like the keys' expiry */
@@ -32,36 +32,37 @@ struct identity {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct identity *identities;
+static struct cached_keys *cache;
 
-static struct identity *find_identity(const struct aws_site *site, const struct s3_options *options)
+static struct cached_keys *find_cached(const struct aws_config *config,
+                                       const struct s3_options *options)
 {
     const char *parts[] = {options->profile, options->role_arn, options->external_id,
-                           site->sts_endpoint, site->ca_file};
+                           config->sts_endpoint, config->route.ca_file};
     struct digest name = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         name = digest_chain(name, digest_of(text_of(parts[i] ? parts[i] : "")));
 
     pthread_mutex_lock(&lock);
-    struct identity *identity = identities;
-    while (identity && !digest_equal(identity->name, name))
-        identity = identity->next;
-    if (!identity && (identity = calloc(1, sizeof(*identity)))) {
-        identity->name = name;
-        identity->next = identities;
-        identities = identity;
+    struct cached_keys *cached = cache;
+    while (cached && !digest_equal(cached->name, name))
+        cached = cached->next;
+    if (!cached && (cached = calloc(1, sizeof(*cached)))) {
+        cached->name = name;
+        cached->next = cache;
+        cache = cached;
     }
     pthread_mutex_unlock(&lock);
-    return identity;
+    return cached;
 }
 
-static bool has_valid_keys(const struct identity *identity, int64_t now)
+static bool has_valid_keys(const struct cached_keys *cached, int64_t now)
 {
-    const struct keys *keys = &identity->keys;
-    return keys->id && !identity->rejected && (!keys->expires_at || now < keys->expires_at);
+    const struct aws_keys *keys = &cached->keys;
+    return keys->id && !cached->rejected && (!keys->expires_at || now < keys->expires_at);
 }
 
-static int64_t time_to_renew(const struct keys *keys, int64_t now)
+static int64_t time_to_renew(const struct aws_keys *keys, int64_t now)
 {
     int64_t left_ms = keys->expires_at - now;
     if (!keys->expires_at)
@@ -74,104 +75,103 @@ static int64_t time_to_renew(const struct keys *keys, int64_t now)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the caller's identity has no role */
-static bool obtain(const struct provider_context *context, const struct s3_options *options,
-                   struct keys *keys, struct error *err)
+static bool obtain(const struct aws_config *config, const struct s3_options *options,
+                   struct aws_keys *keys, struct error *err)
 {
     if (!options->role_arn)
-        return chain_find_keys(context, options->profile, keys, err);
+        return chain_find_keys(config, options->profile, keys, err);
     struct s3_options caller_options = {.profile = options->profile};
-    struct role role = {.arn = options->role_arn, .external_id = options->external_id};
-    struct keys caller = {0};
-    bool ok = credentials_get(context, &caller_options, &caller, err) &&
-              sts_assume_role(context, &role, &caller, keys, err);
+    struct aws_role role = {.arn = options->role_arn, .external_id = options->external_id};
+    struct aws_keys caller = {0};
+    bool ok = credentials_get(config, &caller_options, &caller, err) &&
+              sts_assume_role(config, &role, &caller, keys, err);
     if (!ok && caller.id && err->code == ERROR_SOURCE_FORBIDDEN)
-        credentials_reject(context, &caller_options, &caller);
+        credentials_reject(config, &caller_options, &caller);
     keys_free(&caller);
     return ok;
 }
 
 /* Called with the lock, which it gives up meanwhile. False only if the failure is this thread's. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool renew(struct identity *identity, const struct provider_context *context,
+static bool renew(struct cached_keys *cached, const struct aws_config *config,
                   const struct s3_options *options, struct error *err)
 {
-    identity->renewing = true;
+    cached->renewing = true;
     pthread_mutex_unlock(&lock);
-    struct keys fresh = {0};
-    bool ok = obtain(context, options, &fresh, err);
+    struct aws_keys fresh = {0};
+    bool ok = obtain(config, options, &fresh, err);
     pthread_mutex_lock(&lock);
-    identity->renewing = false;
+    cached->renewing = false;
 
     int64_t now = timestamp_now();
     if (ok) {
-        keys_free(&identity->keys);
-        identity->keys = fresh;
-        identity->rejected = false;
-        identity->failure.code = ERROR_NONE;
-        identity->renew_at = time_to_renew(&fresh, now);
+        keys_free(&cached->keys);
+        cached->keys = fresh;
+        cached->rejected = false;
+        cached->failure.code = ERROR_NONE;
+        cached->renew_at = time_to_renew(&fresh, now);
         return true;
     }
     if (err->code == ERROR_CANCELLED || err->code == ERROR_OUT_OF_MEMORY)
         return false;
-    bool keys_last = has_valid_keys(identity, now);
-    if (keys_last && identity->failure.code == ERROR_NONE)
+    bool keys_last = has_valid_keys(cached, now);
+    if (keys_last && cached->failure.code == ERROR_NONE)
         log_event(LEVEL_WARNING, NULL, "cannot renew AWS credentials; using the old ones: %s",
                   err->message);
-    identity->failure = *err;
-    identity->renew_at = now + (keys_last ? RENEW_AGAIN_MS : AFTER_FAILURE_MS);
+    cached->failure = *err;
+    cached->renew_at = now + (keys_last ? RENEW_AGAIN_MS : AFTER_FAILURE_MS);
     return true;
 }
 
-static bool hand_out(const struct identity *identity, struct keys *keys, struct error *err)
+static bool copy_keys(const struct cached_keys *cached, struct aws_keys *keys, struct error *err)
 {
-    if (identity->failure.code != ERROR_NONE && !has_valid_keys(identity, timestamp_now())) {
-        *err = identity->failure;
+    if (cached->failure.code != ERROR_NONE && !has_valid_keys(cached, timestamp_now())) {
+        *err = cached->failure;
         return false;
     }
-    return keys_set(keys, identity->keys.id, identity->keys.secret, identity->keys.token, NULL,
-                    err);
+    return keys_set(keys, cached->keys.id, cached->keys.secret, cached->keys.token, NULL, err);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-bool credentials_get(const struct provider_context *context, const struct s3_options *options,
-                     struct keys *keys, struct error *err)
+bool credentials_get(const struct aws_config *config, const struct s3_options *options,
+                     struct aws_keys *keys, struct error *err)
 {
-    struct identity *identity = find_identity(context->site, options);
-    if (!identity)
+    struct cached_keys *cached = find_cached(config, options);
+    if (!cached)
         return error_no_memory(err);
     bool ok = true;
     pthread_mutex_lock(&lock);
-    while (ok && identity->renewing && !has_valid_keys(identity, timestamp_now())) {
+    while (ok && cached->renewing && !has_valid_keys(cached, timestamp_now())) {
         pthread_mutex_unlock(&lock);
-        ok = fetch_sleep(context->cancelled, WAIT_STEP_MS, err);
+        ok = fetch_sleep(config->cancelled, WAIT_STEP_MS, err);
         pthread_mutex_lock(&lock);
     }
-    if (ok && !identity->renewing && timestamp_now() >= identity->renew_at)
-        ok = renew(identity, context, options, err);
-    ok = ok && hand_out(identity, keys, err);
+    if (ok && !cached->renewing && timestamp_now() >= cached->renew_at)
+        ok = renew(cached, config, options, err);
+    ok = ok && copy_keys(cached, keys, err);
     pthread_mutex_unlock(&lock);
     return ok;
 }
 
-static bool are_same(const struct keys *a, const struct keys *b)
+static bool are_same(const struct aws_keys *a, const struct aws_keys *b)
 {
     return a->id && strcmp(a->id, b->id) == 0 && strcmp(a->secret, b->secret) == 0 &&
            strcmp(a->token ? a->token : "", b->token ? b->token : "") == 0;
 }
 
-bool credentials_reject(const struct provider_context *context, const struct s3_options *options,
-                        const struct keys *keys)
+bool credentials_reject(const struct aws_config *config, const struct s3_options *options,
+                        const struct aws_keys *keys)
 {
-    struct identity *identity = find_identity(context->site, options);
-    if (!identity)
+    struct cached_keys *cached = find_cached(config, options);
+    if (!cached)
         return false;
     int64_t now = timestamp_now();
     pthread_mutex_lock(&lock);
-    bool worth_asking = identity->rejected || !are_same(&identity->keys, keys);
-    if (!worth_asking && now - identity->rejected_at >= AFTER_FAILURE_MS) {
-        worth_asking = identity->rejected = true;
-        identity->rejected_at = now;
-        identity->renew_at = 0;
+    bool worth_asking = cached->rejected || !are_same(&cached->keys, keys);
+    if (!worth_asking && now - cached->rejected_at >= AFTER_FAILURE_MS) {
+        worth_asking = cached->rejected = true;
+        cached->rejected_at = now;
+        cached->renew_at = 0;
     }
     pthread_mutex_unlock(&lock);
     return worth_asking;
@@ -179,10 +179,10 @@ bool credentials_reject(const struct provider_context *context, const struct s3_
 
 void credentials_forget_all(void)
 {
-    while (identities) {
-        struct identity *identity = identities;
-        identities = identity->next;
-        keys_free(&identity->keys);
-        free(identity);
+    while (cache) {
+        struct cached_keys *cached = cache;
+        cache = cached->next;
+        keys_free(&cached->keys);
+        free(cached);
     }
 }

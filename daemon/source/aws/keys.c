@@ -16,7 +16,7 @@ static char *copy_trimmed(const char *text)
     return strndup(text, size);
 }
 
-static bool fill(struct keys *keys, const char *id, const char *secret, const char *token,
+static bool fill(struct aws_keys *keys, const char *id, const char *secret, const char *token,
                  const char *expiry, struct error *err)
 {
     if (!id || !id[0] || !secret || !secret[0])
@@ -35,7 +35,7 @@ static bool fill(struct keys *keys, const char *id, const char *secret, const ch
     return true;
 }
 
-bool keys_set(struct keys *keys, const char *id, const char *secret, const char *token,
+bool keys_set(struct aws_keys *keys, const char *id, const char *secret, const char *token,
               const char *expiry, struct error *err)
 {
     if (fill(keys, id, secret, token, expiry, err))
@@ -49,7 +49,7 @@ static const char *member(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
-bool keys_from_json(struct keys *keys, struct text json, struct error *err)
+bool keys_from_json(struct aws_keys *keys, struct text json, struct error *err)
 {
     /* jansson's own message would quote the text, which holds secrets. */
     json_t *object = json_loadb(json.data, json.size, 0, NULL);
@@ -62,16 +62,16 @@ bool keys_from_json(struct keys *keys, struct text json, struct error *err)
     return ok;
 }
 
-bool keys_appear_in(const struct keys *keys, const char *text)
+bool keys_appear_in(const struct aws_keys *keys, const char *text)
 {
     return (keys->secret && strstr(text, keys->secret)) ||
            (keys->token && strstr(text, keys->token));
 }
 
-void keys_free(struct keys *keys)
+void keys_free(struct aws_keys *keys)
 {
     free(keys->id);
     free(keys->secret);
     free(keys->token);
-    *keys = (struct keys){0};
+    *keys = (struct aws_keys){0};
 }

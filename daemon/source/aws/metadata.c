@@ -12,31 +12,31 @@
 /* Off EC2 nothing answers, and the error that says so should not be long in coming. */
 enum { CONNECT_TIMEOUT_MS = 1000, STALL_TIMEOUT_MS = 3000 };
 
-struct question {
+struct metadata_request {
     struct remote remote;
     const char *method;
     const char *base;
     const char *path;
-    struct pair header; /* none if its value is NULL */
+    struct string_pair header; /* none if its value is NULL */
 };
 
 static bool prepare(struct download *download, struct web_request *request, struct error *err)
 {
-    const struct question *question = (struct question *)download->remote;
-    struct text base = text_of(question->base);
-    base.size -= question->path[0] == '/' && text_ends_with(base, "/");
+    const struct metadata_request *query = (struct metadata_request *)download->remote;
+    struct text base = text_of(query->base);
+    base.size -= query->path[0] == '/' && text_ends_with(base, "/");
     buffer_append_text(&request->url, base);
-    buffer_append_string(&request->url, question->path);
-    request->method = question->method;
-    if (question->method)
+    buffer_append_string(&request->url, query->path);
+    request->method = query->method;
+    if (query->method)
         web_request_add_header(request, "Content-Length", "0");
-    if (!question->header.value)
+    if (!query->header.value)
         return true;
-    web_request_add_header(request, question->header.name, question->header.value);
-    return web_header_check(question->header.name, question->header.value, err);
+    web_request_add_header(request, query->header.name, query->header.value);
+    return web_header_check(query->header.name, query->header.value, err);
 }
 
-static enum verdict judge(struct download *download, struct error *err)
+static enum reply_verdict judge(struct download *download, struct error *err)
 {
     long status = download->transfer.status;
     error_format(err, ERROR_SOURCE_FORBIDDEN, "it answered HTTP %ld", status);
@@ -44,26 +44,25 @@ static enum verdict judge(struct download *download, struct error *err)
 }
 
 /* The answer, to be freed. */
-static char *ask(const struct provider_context *context, struct question question,
-                 struct error *err)
+static char *ask(const struct aws_config *config, struct metadata_request query, struct error *err)
 {
-    question.remote.prepare = prepare;
-    question.remote.judge = judge;
-    question.remote.route = (struct web_route){CONNECT_TIMEOUT_MS, STALL_TIMEOUT_MS,
-                                               context->site->ca_file, .direct = true};
-    struct download download = {.remote = &question.remote};
+    query.remote.prepare = prepare;
+    query.remote.judge = judge;
+    query.remote.route = (struct web_route){CONNECT_TIMEOUT_MS, STALL_TIMEOUT_MS,
+                                            config->route.ca_file, .direct = true};
+    struct download download = {.remote = &query.remote};
     char *answer = NULL;
-    if (download_run(&download, context->cancelled, err) &&
+    if (download_run(&download, config->cancelled, err) &&
         !(answer = buffer_detach(&download.reply)))
         (void)error_no_memory(err);
     download_free(&download);
     return answer;
 }
 
-static bool ask_for_keys(const struct provider_context *context, struct question question,
-                         struct keys *keys, struct error *err)
+static bool ask_for_keys(const struct aws_config *config, struct metadata_request query,
+                         struct aws_keys *keys, struct error *err)
 {
-    char *answer = ask(context, question, err);
+    char *answer = ask(config, query, err);
     bool ok = answer && keys_from_json(keys, text_of(answer), err);
     free(answer);
     return ok;
@@ -102,8 +101,7 @@ bool container_is_configured(void)
            aws_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
 }
 
-bool container_get_keys(const struct provider_context *context, struct keys *keys,
-                        struct error *err)
+bool container_get_keys(const struct aws_config *config, struct aws_keys *keys, struct error *err)
 {
     const char *relative = aws_variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
     const char *full = aws_variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
@@ -112,50 +110,50 @@ bool container_get_keys(const struct provider_context *context, struct keys *key
         return error_set(err, ERROR_SOURCE_FORBIDDEN,
                          "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI and _FULL_URI are both unset");
     char *token = token_file ? file_read_secret(token_file, err) : NULL;
-    struct question question = {
+    struct metadata_request query = {
         .base = relative ? "http://169.254.170.2/" : full,
         .path = relative ? relative : "",
         .header = {"Authorization",
                    token_file ? token : aws_variable("AWS_CONTAINER_AUTHORIZATION_TOKEN")},
     };
     bool ok = (token || !token_file) && (relative || check_full_uri(full, err)) &&
-              ask_for_keys(context, question, keys, err);
+              ask_for_keys(config, query, keys, err);
     free(token);
     return ok || error_wrap(err, "the container's credentials endpoint");
 }
 
-static bool ask_instance(const struct provider_context *context, const char *base,
-                         const char *token, struct keys *keys, struct error *err)
+static bool ask_instance(const struct aws_config *config, const char *base, const char *token,
+                         struct aws_keys *keys, struct error *err)
 {
-    struct question question = {
+    struct metadata_request query = {
         .base = base, .path = ROLES_PATH, .header = {"X-aws-ec2-metadata-token", token}};
-    char *role = ask(context, question, err);
+    char *role = ask(config, query, err);
     if (!role)
         return error_wrap(err, "the instance seems to have no role");
     struct buffer path = {0};
     buffer_printf(&path, ROLES_PATH "%.*s", (int)strcspn(role, "\r\n"), role);
-    question.path = buffer_string(&path);
-    bool ok = question.path ? ask_for_keys(context, question, keys, err) : error_no_memory(err);
+    query.path = buffer_string(&path);
+    bool ok = query.path ? ask_for_keys(config, query, keys, err) : error_no_memory(err);
     buffer_free(&path);
     free(role);
     return ok;
 }
 
-bool instance_get_keys(const struct provider_context *context, struct keys *keys, struct error *err)
+bool instance_get_keys(const struct aws_config *config, struct aws_keys *keys, struct error *err)
 {
     const char *disabled = aws_variable("AWS_EC2_METADATA_DISABLED");
     if (disabled && strcasecmp(disabled, "true") == 0)
         return error_set(err, ERROR_SOURCE_FORBIDDEN, "EC2 instance metadata is disabled");
-    if (!context->site->metadata_endpoint)
+    if (!config->metadata_endpoint)
         return error_set(err, ERROR_SOURCE_FORBIDDEN,
                          "AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE must be IPv4 or IPv6");
-    struct question question = {.remote.no_retries = true,
-                                .method = "PUT",
-                                .base = context->site->metadata_endpoint,
-                                .path = "/latest/api/token",
-                                .header = {"X-aws-ec2-metadata-token-ttl-seconds", "60"}};
-    char *token = ask(context, question, err);
-    bool ok = token && ask_instance(context, question.base, token, keys, err);
+    struct metadata_request query = {.remote.no_retries = true,
+                                     .method = "PUT",
+                                     .base = config->metadata_endpoint,
+                                     .path = "/latest/api/token",
+                                     .header = {"X-aws-ec2-metadata-token-ttl-seconds", "60"}};
+    char *token = ask(config, query, err);
+    bool ok = token && ask_instance(config, query.base, token, keys, err);
     free(token);
     return ok || error_wrap(err, "EC2 instance metadata");
 }

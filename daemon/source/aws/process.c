@@ -13,7 +13,7 @@
 
 enum { TIMEOUT_MS = 60000, MAX_OUTPUT_SIZE = 1 << 20, READ_SIZE = 4096, EXIT_CHECK_MS = 2 };
 
-struct child {
+struct key_process {
     pid_t pid; /* 0 once it is reaped */
     int output;
     int64_t deadline;
@@ -47,15 +47,15 @@ static int spawn(pid_t *pid, const char *command, int output)
     return problem;
 }
 
-static bool may_go_on(const struct child *child, struct error *err)
+static bool may_go_on(const struct key_process *child, struct error *err)
 {
     if (monotonic_ms() > child->deadline)
         return error_set(err, ERROR_SOURCE_UNAVAILABLE, "it did not end within %d s",
                          TIMEOUT_MS / 1000);
-    return fetch_may_go_on(child->cancelled, err);
+    return fetch_check_cancelled(child->cancelled, err);
 }
 
-static bool read_output(const struct child *child, struct buffer *output, struct error *err)
+static bool read_output(const struct key_process *child, struct buffer *output, struct error *err)
 {
     while (may_go_on(child, err)) {
         if (poll(&(struct pollfd){.fd = child->output, .events = POLLIN}, 1, CANCEL_CHECK_MS) <= 0)
@@ -73,7 +73,7 @@ static bool read_output(const struct child *child, struct buffer *output, struct
     return false;
 }
 
-static bool await_success(struct child *child, struct error *err)
+static bool await_success(struct key_process *child, struct error *err)
 {
     int status = 0;
     while (waitpid(child->pid, &status, WNOHANG) == 0) {
@@ -90,13 +90,13 @@ static bool await_success(struct child *child, struct error *err)
                      WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 }
 
-bool process_get_keys(const struct provider_context *context, const char *command,
-                      struct keys *keys, struct error *err)
+bool process_get_keys(const struct aws_config *config, const char *command, struct aws_keys *keys,
+                      struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_set(err, ERROR_SOURCE_UNAVAILABLE, "cannot start credential_process: %m");
-    struct child child = {0, ends[0], monotonic_ms() + TIMEOUT_MS, context->cancelled};
+    struct key_process child = {0, ends[0], monotonic_ms() + TIMEOUT_MS, config->cancelled};
     int problem = spawn(&child.pid, command, ends[1]);
     close(ends[1]);
 

@@ -17,14 +17,14 @@ const char *aws_variable(const char *name)
 }
 
 /* The config file writes [profile NAME] and [services NAME], the credentials file [NAME]. */
-struct section {
+struct profile_section {
     const char *kind; /* with its space */
     const char *name;
     const char *prefix; /* for the names of its settings */
     bool found;
 };
 
-static bool opens(struct text line, const struct section *section)
+static bool opens(struct text line, const struct profile_section *section)
 {
     const char *close = memchr(line.data, ']', line.size);
     struct text title = text_trim(text_between(line.data + 1, close ? close : line.data + 1));
@@ -38,7 +38,8 @@ static bool opens(struct text line, const struct section *section)
     return text_is(title, section->name);
 }
 
-static void read_settings(struct buffer *settings, struct text contents, struct section *section)
+static void read_settings(struct buffer *settings, struct text contents,
+                          struct profile_section *section)
 {
     contents = text_without_bom(contents);
     bool inside = false;
@@ -90,13 +91,13 @@ static bool read_file(struct buffer *contents, bool is_config, struct error *err
            (errno == EACCES && !named);
 }
 
-static bool read_services(struct profile *profile, struct text config, struct error *err)
+static bool read_services(struct aws_profile *profile, struct text config, struct error *err)
 {
     const char *named = profile_get(profile, "services");
     if (!named)
         return true;
     struct buffer settings = {0};
-    struct section section = {"services ", named, "services.", false};
+    struct profile_section section = {"services ", named, "services.", false};
     read_settings(&settings, config, &section);
     bool ok = section.found ||
               error_set(err, ERROR_BAD_CONFIG,
@@ -109,13 +110,13 @@ static bool read_services(struct profile *profile, struct text config, struct er
     return ok;
 }
 
-bool profile_load(struct profile *profile, const char *name, struct error *err)
+bool profile_load(struct aws_profile *profile, const char *name, struct error *err)
 {
     profile->name = name ?: aws_variable("AWS_PROFILE") ?: "default";
     struct buffer config = {0};
     struct buffer credentials = {0};
-    struct section in_config = {"profile ", profile->name, "", false};
-    struct section in_credentials = {"", profile->name, "", false};
+    struct profile_section in_config = {"profile ", profile->name, "", false};
+    struct profile_section in_credentials = {"", profile->name, "", false};
     bool ok = read_file(&config, true, err) && read_file(&credentials, false, err);
     if (ok) {
         read_settings(&profile->settings, buffer_text(&config), &in_config);
@@ -129,7 +130,7 @@ bool profile_load(struct profile *profile, const char *name, struct error *err)
     return ok;
 }
 
-const char *profile_get(const struct profile *profile, const char *setting)
+const char *profile_get(const struct aws_profile *profile, const char *setting)
 {
     const char *found = NULL;
     for (size_t at = 0; at < profile->settings.size;) {
@@ -142,7 +143,7 @@ const char *profile_get(const struct profile *profile, const char *setting)
     return found;
 }
 
-void profile_free(struct profile *profile)
+void profile_free(struct aws_profile *profile)
 {
     buffer_free(&profile->settings);
 }

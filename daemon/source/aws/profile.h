@@ -7,19 +7,19 @@
 const char *aws_variable(const char *name);
 
 /* One profile's settings from both files. All zeros to begin with. */
-struct profile {
+struct aws_profile {
     const char *name;
     bool exists;
     struct buffer settings; /* name, NUL, value, NUL, ... */
 };
 
 /* `name` is borrowed; NULL means AWS_PROFILE, else the default one. Missing files are empty. */
-bool profile_load(struct profile *profile, const char *name, struct error *err);
+bool profile_load(struct aws_profile *profile, const char *name, struct error *err);
 
 /*
  * NULL if it is unset or empty. A nested setting is named like "s3.use_dualstack_endpoint", and one
  * of the profile's services section like "services.s3.endpoint_url".
  */
-const char *profile_get(const struct profile *profile, const char *setting);
+const char *profile_get(const struct aws_profile *profile, const char *setting);
 
-void profile_free(struct profile *profile);
+void profile_free(struct aws_profile *profile);

@@ -8,14 +8,6 @@
 #include "proto/timestamp.h"
 #include "proto/utf8.h"
 
-#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
-
-static bool is_word(const char *text, size_t room)
-{
-    size_t size = strspn(text, WORD_CHARACTERS);
-    return size > 0 && size < room && !text[size];
-}
-
 static void sign(const struct aws_call *call, const char *host, const char *path,
                  struct web_request *request)
 {
@@ -24,12 +16,13 @@ static void sign(const struct aws_call *call, const char *host, const char *path
     request->failed |= !sigv4_hash(hash, text_of(call->form ? call->form : ""));
     sigv4_time(time, timestamp_now() + call->clock_offset_ms);
 
-    struct pair headers[5] = {{"host", host}, {"x-amz-content-sha256", hash}, {"x-amz-date", time}};
+    struct string_pair headers[5] = {
+        {"host", host}, {"x-amz-content-sha256", hash}, {"x-amz-date", time}};
     size_t count = 3;
     if (call->requester_pays)
-        headers[count++] = (struct pair){"x-amz-request-payer", "requester"};
+        headers[count++] = (struct string_pair){"x-amz-request-payer", "requester"};
     if (call->keys->token)
-        headers[count++] = (struct pair){"x-amz-security-token", call->keys->token};
+        headers[count++] = (struct string_pair){"x-amz-security-token", call->keys->token};
     for (size_t i = 0; i < count; i++)
         web_request_add_header(request, i == 0 ? "Host" : headers[i].name, headers[i].value);
 
@@ -71,12 +64,12 @@ void aws_call_write(const struct aws_call *call, struct web_request *request)
         buffer_printf(&request->url, "?%s", call->query);
 }
 
-struct aws_refusal aws_refusal_of(const struct download *download, const struct keys *keys)
+struct aws_refusal aws_refusal_of(const struct download *download, const struct aws_keys *keys)
 {
     struct aws_refusal refusal = {0};
     char *code = xml_find(buffer_text(&download->reply), "Code");
     char *message = xml_find(buffer_text(&download->reply), "Message");
-    if (code && is_word(code, sizeof(refusal.code)) && !keys_appear_in(keys, code))
+    if (code && aws_is_word(code) && !keys_appear_in(keys, code))
         (void)snprintf(refusal.code, sizeof(refusal.code), "%s", code);
     /* AWS's message names who was denied what, but a server may also echo the request in it. */
     bool telling = message && message[0] && !keys_appear_in(keys, message) &&

@@ -44,15 +44,15 @@ static int rank_of(unsigned char byte)
 
 static int compare_names(const void *a, const void *b)
 {
-    const char *first = ((const struct pair *)a)->name;
-    const char *second = ((const struct pair *)b)->name;
+    const char *first = ((const struct string_pair *)a)->name;
+    const char *second = ((const struct string_pair *)b)->name;
     size_t same = 0;
     while (first[same] && first[same] == second[same])
         same++;
     return rank_of((unsigned char)first[same]) - rank_of((unsigned char)second[same]);
 }
 
-void sigv4_append_query(struct buffer *out, struct pair *parameters, size_t count)
+void sigv4_append_query(struct buffer *out, struct string_pair *parameters, size_t count)
 {
     qsort(parameters, count, sizeof(*parameters), compare_names);
     const char *separator = "";

@@ -22,7 +22,7 @@ struct sigv4_request {
 void sigv4_append_authorization(struct buffer *out, const struct sigv4_request *request);
 
 /* Appends the parameters as a query fit for signing. It sorts them, and skips a NULL value. */
-void sigv4_append_query(struct buffer *out, struct pair *parameters, size_t count);
+void sigv4_append_query(struct buffer *out, struct string_pair *parameters, size_t count);
 
 /* NULL without memory. */
 const char *sigv4_hash(char out[SHA256_HEX_SIZE], struct text payload);

@@ -6,23 +6,23 @@
 #include "daemon/source/aws/sigv4.h"
 #include "daemon/source/aws/xml.h"
 
-struct sts {
+struct sts_request {
     struct remote remote;
     struct aws_call call;
-    struct keys secrets; /* borrowed: what the request holds */
+    struct aws_keys secrets; /* borrowed: what the request holds */
     const char *advice;
 };
 
 static bool prepare(struct download *download, struct web_request *request, struct error *err)
 {
     (void)err;
-    aws_call_write(&((struct sts *)download->remote)->call, request);
+    aws_call_write(&((struct sts_request *)download->remote)->call, request);
     return true;
 }
 
-static enum verdict judge(struct download *download, struct error *err)
+static enum reply_verdict judge(struct download *download, struct error *err)
 {
-    const struct sts *sts = (struct sts *)download->remote;
+    const struct sts_request *sts = (struct sts_request *)download->remote;
     struct aws_refusal refusal = aws_refusal_of(download, &sts->secrets);
     if (status_is_transient(download->transfer.status) || strcmp(refusal.code, "Throttling") == 0 ||
         strcmp(refusal.code, "IDPCommunicationError") == 0) {
@@ -33,7 +33,7 @@ static enum verdict judge(struct download *download, struct error *err)
     return VERDICT_FAIL;
 }
 
-static bool read_keys(struct text reply, struct keys *keys, struct error *err)
+static bool read_keys(struct text reply, struct aws_keys *keys, struct error *err)
 {
     char *id = xml_find(reply, "AccessKeyId");
     char *secret = xml_find(reply, "SecretAccessKey");
@@ -50,10 +50,11 @@ static bool read_keys(struct text reply, struct keys *keys, struct error *err)
 }
 
 /* Proves who asks either with the caller's keys or with a web identity token. */
-static bool assume(const struct provider_context *context, const struct role *role,
-                   const struct keys *caller, char *web_token, struct keys *keys, struct error *err)
+static bool assume(const struct aws_config *config, const struct aws_role *role,
+                   const struct aws_keys *caller, char *web_token, struct aws_keys *keys,
+                   struct error *err)
 {
-    struct pair parameters[] = {
+    struct string_pair parameters[] = {
         {"Action", caller ? "AssumeRole" : "AssumeRoleWithWebIdentity"},
         {"Version", "2011-06-15"},
         {"RoleArn", role->arn},
@@ -64,17 +65,16 @@ static bool assume(const struct provider_context *context, const struct role *ro
     };
     struct buffer form = {0};
     sigv4_append_query(&form, parameters, COUNT_OF(parameters));
-    const struct aws_site *site = context->site;
-    struct sts sts = {
-        .remote = {prepare, judge, .route = site->route},
+    struct sts_request sts = {
+        .remote = {prepare, judge, .route = config->route},
         .call = {.service = "sts",
-                 .region = site->region,
-                 .endpoint = site->sts_endpoint,
+                 .region = config->region,
+                 .endpoint = config->sts_endpoint,
                  .path = "/",
                  .query = "",
                  .form = buffer_string(&form),
                  .keys = caller},
-        .secrets = caller ? *caller : (struct keys){.token = web_token},
+        .secrets = caller ? *caller : (struct aws_keys){.token = web_token},
         .advice = caller ? "the caller needs sts:AssumeRole, and the role's trust policy must name "
                            "the caller and agree with `external_id`"
                          : "the role's trust policy must allow sts:AssumeRoleWithWebIdentity for "
@@ -82,27 +82,27 @@ static bool assume(const struct provider_context *context, const struct role *ro
     };
     struct download download = {.remote = &sts.remote};
     bool ok = (sts.call.form || error_no_memory(err)) &&
-              download_run(&download, context->cancelled, err) &&
+              download_run(&download, config->cancelled, err) &&
               read_keys(buffer_text(&download.reply), keys, err);
     download_free(&download);
     buffer_free(&form);
     return ok || error_wrap(err, "cannot assume the role %s", role->arn);
 }
 
-bool sts_assume_role(const struct provider_context *context, const struct role *role,
-                     const struct keys *caller, struct keys *keys, struct error *err)
+bool sts_assume_role(const struct aws_config *config, const struct aws_role *role,
+                     const struct aws_keys *caller, struct aws_keys *keys, struct error *err)
 {
-    return assume(context, role, caller, NULL, keys, err);
+    return assume(config, role, caller, NULL, keys, err);
 }
 
-bool sts_assume_role_with_token(const struct provider_context *context, const struct role *role,
-                                const char *token_file, struct keys *keys, struct error *err)
+bool sts_assume_role_with_token(const struct aws_config *config, const struct aws_role *role,
+                                const char *token_file, struct aws_keys *keys, struct error *err)
 {
     if (!role->arn)
         return error_set(err, ERROR_SOURCE_FORBIDDEN,
                          "a web identity token needs AWS_ROLE_ARN, or role_arn in its profile");
     char *token = file_read_secret(token_file, err);
-    bool ok = token ? assume(context, role, NULL, token, keys, err)
+    bool ok = token ? assume(config, role, NULL, token, keys, err)
                     : error_wrap(err, "the web identity token");
     free(token);
     return ok;

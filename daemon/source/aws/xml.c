@@ -6,7 +6,7 @@
 
 enum { MAX_DEPTH = 16, NAME_SIZE = 48 };
 
-struct walk {
+struct xml_reader {
     XML_Parser parser;
     xml_visitor *visit;
     void *context;
@@ -20,7 +20,7 @@ struct walk {
 static void open_element(void *context, const XML_Char *name, const XML_Char **attributes)
 {
     (void)attributes;
-    struct walk *walk = context;
+    struct xml_reader *walk = context;
     const char *colon = strchr(name, ':');
     if (++walk->depth < MAX_DEPTH)
         (void)snprintf(walk->names[walk->depth], NAME_SIZE, "%s", colon ? colon + 1 : name);
@@ -29,13 +29,13 @@ static void open_element(void *context, const XML_Char *name, const XML_Char **a
 
 static void add_text(void *context, const XML_Char *text, int size)
 {
-    buffer_append(&((struct walk *)context)->text, text, (size_t)size);
+    buffer_append(&((struct xml_reader *)context)->text, text, (size_t)size);
 }
 
 static void close_element(void *context, const XML_Char *name)
 {
     (void)name;
-    struct walk *walk = context;
+    struct xml_reader *walk = context;
     size_t depth = walk->depth--;
     if (walk->stopped || depth >= MAX_DEPTH)
         return;
@@ -50,7 +50,7 @@ static void close_element(void *context, const XML_Char *name)
 
 bool xml_walk(struct text document, xml_visitor *visit, void *context, struct error *err)
 {
-    struct walk walk = {
+    struct xml_reader walk = {
         .parser = XML_ParserCreate(NULL), .visit = visit, .context = context, .err = err};
     if (!walk.parser)
         return error_no_memory(err);
@@ -66,7 +66,7 @@ bool xml_walk(struct text document, xml_visitor *visit, void *context, struct er
     return ok && !walk.stopped;
 }
 
-struct search {
+struct xml_search {
     const char *name;
     char *found;
 };
@@ -75,7 +75,7 @@ static bool keep_if_wanted(void *context, const char *parent, const char *name, 
                            struct error *err)
 {
     (void)parent;
-    struct search *search = context;
+    struct xml_search *search = context;
     if (search->found || strcmp(name, search->name) != 0)
         return true;
     search->found = strdup(text);
@@ -84,7 +84,7 @@ static bool keep_if_wanted(void *context, const char *parent, const char *name, 
 
 char *xml_find(struct text document, const char *name)
 {
-    struct search search = {name, NULL};
+    struct xml_search search = {name, NULL};
     struct error ignored;
     if (xml_walk(document, keep_if_wanted, &search, &ignored))
         return search.found;

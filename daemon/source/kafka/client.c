@@ -6,21 +6,21 @@
 #include <sys/param.h>
 
 #include "daemon/base/files.h"
+#include "daemon/source/canonical.h"
 #include "daemon/source/fetch.h"
-#include "daemon/source/servers.h"
 #include "proto/timestamp.h"
 
 /* A request cannot be cancelled, so it gets longer than this only once the broker proves slow. */
-enum { USUAL_PATIENCE_MS = 1000, PATIENCE_GROWTH = 4, RETRY_PAUSE_MS = 100 };
+enum { USUAL_TIMEOUT_MS = 1000, TIMEOUT_GROWTH = 4, RETRY_PAUSE_MS = 100 };
 
 /* librdkafka 2.6.1. Older ones repeat the client's nonce in a SCRAM login. */
 enum { FIRST_WITH_SOUND_SCRAM = 0x02060100 };
 
-enum { USUAL_PORT = 9092 };
+enum { USUAL_PORT = 9092, PARTITION_COUNT = 0 };
 
 #define TOPIC_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-static const struct pair usual_properties[] = {
+static const struct string_pair usual_properties[] = {
     {"client.id", "lookupd"},
     {"fetch.wait.max.ms", "100"},
     {"queued.max.messages.kbytes", "16384"},
@@ -28,7 +28,7 @@ static const struct pair usual_properties[] = {
 };
 
 /* Reading exactly the surveyed offsets depends on these. */
-static const struct pair fixed_properties[] = {
+static const struct string_pair fixed_properties[] = {
     {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
     {"auto.commit.enable", "false"},       {"auto.offset.reset", "error"},
     {"allow.auto.create.topics", "false"},
@@ -103,30 +103,31 @@ bool kafka_client_identify(const struct source_options *options, struct buffer *
         const char *colon =
             text_ends_with(broker, "]") ? NULL : memrchr(broker.data, ':', broker.size);
         if (colon)
-            servers_add(&servers, text_between(broker.data, colon), strtoul(colon + 1, NULL, 10));
+            canonical_add_server(&servers, text_between(broker.data, colon),
+                                 strtoul(colon + 1, NULL, 10));
         else if (broker.size)
-            servers_add(&servers, broker, USUAL_PORT);
+            canonical_add_server(&servers, broker, USUAL_PORT);
     }
     buffer_append_string(identity, "kafka://");
-    servers_finish(&servers, identity);
+    canonical_append_servers(&servers, identity);
     buffer_printf(identity, "/%s", topic_of(options));
     return true;
 }
 
 /* Runs inside rd_kafka_poll, so on the fetching thread. */
-static void note_complaint(rd_kafka_t *handle, int code, const char *reason, void *context)
+static void note_error(rd_kafka_t *handle, int code, const char *reason, void *context)
 {
     struct kafka_client *client = context;
     (void)handle;
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || client->login_failed)
         return;
-    snprintf(client->complaint, sizeof client->complaint, "%s", reason);
+    snprintf(client->last_error, sizeof client->last_error, "%s", reason);
     client->login_failed = code == RD_KAFKA_RESP_ERR__AUTHENTICATION;
 }
 
-static void forget_complaint(struct kafka_client *client)
+static void forget_error(struct kafka_client *client)
 {
-    client->complaint[0] = '\0';
+    client->last_error[0] = '\0';
     client->login_failed = false;
 }
 
@@ -145,7 +146,7 @@ static bool configure(struct kafka_client *client, rd_kafka_conf_t *conf, struct
                 set_property(conf, "bootstrap.servers", servers, err);
     free(servers);
     rd_kafka_conf_set_opaque(conf, client);
-    rd_kafka_conf_set_error_cb(conf, note_complaint);
+    rd_kafka_conf_set_error_cb(conf, note_error);
     rd_kafka_conf_set_log_cb(conf, NULL);
     return done;
 }
@@ -163,7 +164,7 @@ bool kafka_client_open(struct kafka_client *client, struct error *err)
         rd_kafka_conf_destroy(conf);
         return false;
     }
-    forget_complaint(client);
+    forget_error(client);
     client->topic = rd_kafka_topic_new(client->handle, topic_of(client->options), NULL);
     return client->topic || kafka_client_fail(client, rd_kafka_last_error(), err);
 }
@@ -179,7 +180,8 @@ static const char *property_of(const struct kafka_client *client, const char *na
     return result == RD_KAFKA_CONF_OK ? value : "";
 }
 
-bool kafka_client_place(struct kafka_client *client, struct digest *place, struct error *err)
+bool kafka_client_digest_topic(struct kafka_client *client, struct digest *topic_digest,
+                               struct error *err)
 {
     struct buffer text = {0};
     char *cluster = rd_kafka_clusterid(client->handle, 0);
@@ -188,7 +190,7 @@ bool kafka_client_place(struct kafka_client *client, struct digest *place, struc
                   property_of(client, "isolation.level", (char[PROPERTY_SIZE]){0}));
     if (cluster)
         rd_kafka_mem_free(client->handle, cluster);
-    *place = digest_of(buffer_text(&text));
+    *topic_digest = digest_of(buffer_text(&text));
     bool done = !text.failed || error_no_memory(err);
     buffer_free(&text);
     return done;
@@ -211,7 +213,7 @@ bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t cause, s
     rd_kafka_poll(client->handle, 0);
     error_format(err, client->login_failed ? ERROR_SOURCE_FORBIDDEN : code,
                  "cannot read topic %s: %s%s%s", topic_of(client->options), rd_kafka_err2str(cause),
-                 client->complaint[0] ? "; " : "", client->complaint);
+                 client->last_error[0] ? "; " : "", client->last_error);
     if (may_be_scram_fault(client))
         error_format(err, err->code,
                      "%s; if the password is right, the cause is librdkafka %s: before 2.6.1 it "
@@ -221,17 +223,17 @@ bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t cause, s
     return false;
 }
 
-static int patience_of(const struct kafka_client *client)
+static int request_timeout(const struct kafka_client *client)
 {
-    return (int)MIN(MAX(client->patience_ms, USUAL_PATIENCE_MS), INT_MAX);
+    return (int)MIN(MAX(client->request_timeout_ms, USUAL_TIMEOUT_MS), INT_MAX);
 }
 
 static rd_kafka_resp_err_t count_partitions(struct kafka_client *client,
-                                            struct partitions *partitions)
+                                            struct kafka_partitions *partitions)
 {
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t result =
-        rd_kafka_metadata(client->handle, false, client->topic, &metadata, patience_of(client));
+        rd_kafka_metadata(client->handle, false, client->topic, &metadata, request_timeout(client));
     if (result)
         return result;
     result =
@@ -243,17 +245,17 @@ static rd_kafka_resp_err_t count_partitions(struct kafka_client *client,
 }
 
 /* Not rd_kafka_query_watermark_offsets: that outlasts its timeout if the broker goes away. */
-static rd_kafka_resp_err_t find_offsets(struct kafka_client *client, struct partitions *partitions,
-                                        int64_t which)
+static rd_kafka_resp_err_t find_offsets(struct kafka_client *client,
+                                        struct kafka_partitions *partitions, int64_t which)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(partitions->count);
     for (int32_t i = 0; i < partitions->count; i++)
         rd_kafka_topic_partition_list_add(list, topic_of(client->options), i)->offset = which;
     rd_kafka_resp_err_t result =
-        rd_kafka_offsets_for_times(client->handle, list, patience_of(client));
+        rd_kafka_offsets_for_times(client->handle, list, request_timeout(client));
     for (int i = 0; !result && i < list->cnt; i++) {
         const rd_kafka_topic_partition_t *found = &list->elems[i];
-        struct partition *partition = &partitions->all[found->partition];
+        struct kafka_partition *partition = &partitions->all[found->partition];
         *(which == RD_KAFKA_OFFSET_END ? &partition->end : &partition->start) = found->offset;
         result = found->err || found->offset >= 0 ? found->err : RD_KAFKA_RESP_ERR__TIMED_OUT;
     }
@@ -261,29 +263,21 @@ static rd_kafka_resp_err_t find_offsets(struct kafka_client *client, struct part
     return result;
 }
 
-static rd_kafka_resp_err_t find_starts(struct kafka_client *client, struct partitions *partitions)
-{
-    return find_offsets(client, partitions, RD_KAFKA_OFFSET_BEGINNING);
-}
-
-static rd_kafka_resp_err_t find_ends(struct kafka_client *client, struct partitions *partitions)
-{
-    return find_offsets(client, partitions, RD_KAFKA_OFFSET_END);
-}
-
-static bool keep_trying(rd_kafka_resp_err_t (*ask)(struct kafka_client *, struct partitions *),
-                        struct kafka_client *client, const atomic_bool *cancelled,
-                        struct partitions *partitions, struct error *err)
+/* Asks for the number of partitions if `which` is PARTITION_COUNT, else for those offsets. */
+static bool keep_trying(int64_t which, struct kafka_client *client, const atomic_bool *cancelled,
+                        struct kafka_partitions *partitions, struct error *err)
 {
     int64_t timeout = client->options->connect_timeout_ms;
     int64_t deadline = monotonic_ms() + timeout;
-    while (fetch_may_go_on(cancelled, err)) {
+    while (fetch_check_cancelled(cancelled, err)) {
         int64_t asked_at = monotonic_ms();
-        rd_kafka_resp_err_t cause = ask(client, partitions);
+        rd_kafka_resp_err_t cause = which == PARTITION_COUNT
+                                        ? count_partitions(client, partitions)
+                                        : find_offsets(client, partitions, which);
         int64_t took = monotonic_ms() - asked_at;
         /* Without a connection, the cause is another, and waiting longer would be of no use. */
         if (!cause || cause == RD_KAFKA_RESP_ERR__TIMED_OUT)
-            client->patience_ms = MIN(PATIENCE_GROWTH * took, timeout);
+            client->request_timeout_ms = MIN(TIMEOUT_GROWTH * took, timeout);
         if (!cause)
             return true;
         kafka_client_fail(client, cause, err);
@@ -294,18 +288,18 @@ static bool keep_trying(rd_kafka_resp_err_t (*ask)(struct kafka_client *, struct
     return false;
 }
 
-bool kafka_client_survey(struct kafka_client *client, const atomic_bool *cancelled,
-                         struct partitions *partitions, struct error *err)
+bool kafka_client_list_offsets(struct kafka_client *client, const atomic_bool *cancelled,
+                               struct kafka_partitions *partitions, struct error *err)
 {
-    if (!keep_trying(count_partitions, client, cancelled, partitions, err))
+    if (!keep_trying(PARTITION_COUNT, client, cancelled, partitions, err))
         return false;
     if (!(partitions->all = calloc((size_t)partitions->count, sizeof *partitions->all)))
         return error_no_memory(err);
-    if (!keep_trying(find_starts, client, cancelled, partitions, err) ||
-        !keep_trying(find_ends, client, cancelled, partitions, err))
+    if (!keep_trying(RD_KAFKA_OFFSET_BEGINNING, client, cancelled, partitions, err) ||
+        !keep_trying(RD_KAFKA_OFFSET_END, client, cancelled, partitions, err))
         return false;
     rd_kafka_poll(client->handle, 0);
-    forget_complaint(client);
+    forget_error(client);
     return true;
 }
 

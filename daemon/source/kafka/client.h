@@ -9,18 +9,19 @@ struct kafka_client {
     const struct source_options *options;
     rd_kafka_t *handle; /* NULL while closed */
     rd_kafka_topic_t *topic;
-    char complaint[256]; /* what librdkafka last said of its connections */
+    char last_error[256]; /* what librdkafka last said of its connections */
     bool login_failed;
-    int64_t patience_ms; /* for one request, if the broker has proved slow; outlasts closing */
+    int64_t
+        request_timeout_ms; /* for one request, if the broker has proved slow; outlasts closing */
 };
 
 /* The last record that was read from a partition. While it is there, the topic is the same. */
-struct witness {
+struct message_fingerprint {
     int64_t offset; /* negative if no record was read */
     int64_t digest;
 };
 
-struct partition {
+struct kafka_partition {
     int64_t start; /* the oldest offset that the broker keeps */
     int64_t next;  /* the next to read */
     int64_t end;
@@ -30,12 +31,12 @@ struct partition {
 
     int64_t known_start; /* the table holds the records from here */
     int64_t known_end;   /* to here */
-    struct witness witness;
+    struct message_fingerprint last_read;
 };
 
 /* A partition's number is its index. */
-struct partitions {
-    struct partition *all;
+struct kafka_partitions {
+    struct kafka_partition *all;
     int32_t count;
 };
 
@@ -49,11 +50,12 @@ bool kafka_client_identify(const struct source_options *options, struct buffer *
 bool kafka_client_open(struct kafka_client *client, struct error *err);
 
 /* Where each partition starts and ends now. The caller frees `all`, also after a failure. */
-bool kafka_client_survey(struct kafka_client *client, const atomic_bool *cancelled,
-                         struct partitions *partitions, struct error *err);
+bool kafka_client_list_offsets(struct kafka_client *client, const atomic_bool *cancelled,
+                               struct kafka_partitions *partitions, struct error *err);
 
 /* After a survey: stands for the cluster, the topic, and which of its records are visible. */
-bool kafka_client_place(struct kafka_client *client, struct digest *place, struct error *err);
+bool kafka_client_digest_topic(struct kafka_client *client, struct digest *topic_digest,
+                               struct error *err);
 
 /* Always false. */
 bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t cause, struct error *err);

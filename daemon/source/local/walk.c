@@ -20,7 +20,7 @@ enum {
     COARSE_CLOCK_TICK_MS = 2020, /* on file systems that keep whole seconds, or even ones */
 };
 
-struct walk {
+struct folder_walk {
     const struct source_options *options;
     const atomic_bool *cancelled;
     struct listing *listing;
@@ -37,9 +37,9 @@ static int64_t to_ms(struct timespec time)
     return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
-const char *local_stamp(char out[LONE_STAMP_SIZE], const struct stat *status)
+const char *local_stamp(char out[LOCAL_STAMP_SIZE], const struct stat *status)
 {
-    (void)snprintf(out, LONE_STAMP_SIZE, "%jx-%jx-%jx.%lx-%jx.%lx", (uintmax_t)status->st_ino,
+    (void)snprintf(out, LOCAL_STAMP_SIZE, "%jx-%jx-%jx.%lx-%jx.%lx", (uintmax_t)status->st_ino,
                    (uintmax_t)status->st_size, (uintmax_t)status->st_mtim.tv_sec,
                    status->st_mtim.tv_nsec, (uintmax_t)status->st_ctim.tv_sec,
                    status->st_ctim.tv_nsec);
@@ -53,14 +53,14 @@ static void note_change(struct listing *listing, const struct stat *status)
 }
 
 struct source_file local_describe(struct listing *listing, const char *name,
-                                  const struct stat *status, char stamp[LONE_STAMP_SIZE])
+                                  const struct stat *status, char stamp[LOCAL_STAMP_SIZE])
 {
     note_change(listing, status);
     int64_t tick_ms = status->st_ctim.tv_nsec ? CLOCK_TICK_MS : COARSE_CLOCK_TICK_MS;
     int64_t age_ms = timestamp_now() - to_ms(status->st_ctim);
-    int64_t unsteady_ms = tick_ms - (age_ms > 0 ? age_ms : 0);
-    if (unsteady_ms > listing->unsteady_ms)
-        listing->unsteady_ms = unsteady_ms;
+    int64_t racy_ms = tick_ms - (age_ms > 0 ? age_ms : 0);
+    if (racy_ms > listing->racy_ms)
+        listing->racy_ms = racy_ms;
     return (struct source_file){name, local_stamp(stamp, status), (uint64_t)status->st_size,
                                 to_ms(status->st_mtim)};
 }
@@ -85,7 +85,7 @@ static bool is_beneath(const char *path, const char *folder)
 }
 
 /* A link such as `latest` or `up` leads to files that are listed anyway, or round in a circle. */
-static bool leads_back(const struct walk *walk, const struct stat *folder)
+static bool leads_back(const struct folder_walk *walk, const struct stat *folder)
 {
     for (unsigned i = 0; i < walk->depth; i++) {
         if (walk->above[i].st_ino == folder->st_ino && walk->above[i].st_dev == folder->st_dev)
@@ -100,11 +100,11 @@ static bool leads_back(const struct walk *walk, const struct stat *folder)
     return is_beneath(target, root) && listing_role_of(target + strlen(root) + 1) == ROLE_DATA;
 }
 
-static bool walk_folder(struct walk *walk, int parent, const char *name, struct error *err);
+static bool walk_folder(struct folder_walk *walk, int parent, const char *name, struct error *err);
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_DEPTH deep */
-static bool visit_folder(struct walk *walk, int parent, const char *name, const struct stat *status,
-                         bool is_link, struct error *err)
+static bool visit_folder(struct folder_walk *walk, int parent, const char *name,
+                         const struct stat *status, bool is_link, struct error *err)
 {
     if (strcmp(name, "lost+found") == 0 || (is_link && leads_back(walk, status)))
         return true;
@@ -116,7 +116,7 @@ static bool visit_folder(struct walk *walk, int parent, const char *name, const 
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool visit(struct walk *walk, int parent, const char *name, struct error *err)
+static bool visit(struct folder_walk *walk, int parent, const char *name, struct error *err)
 {
     struct stat status;
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
@@ -139,16 +139,16 @@ static bool visit(struct walk *walk, int parent, const char *name, struct error 
     bool is_file = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
     if (!is_file && listing_role_of(listed) != ROLE_TEMPORARY)
         return true;
-    char stamp[LONE_STAMP_SIZE];
+    char stamp[LOCAL_STAMP_SIZE];
     struct source_file file = local_describe(walk->listing, listed, &status, stamp);
     return listing_add(walk->listing, &file, err);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool visit_each(struct walk *walk, DIR *folder, struct error *err)
+static bool visit_each(struct folder_walk *walk, DIR *folder, struct error *err)
 {
     size_t end = strlen(walk->path);
-    while (fetch_may_go_on(walk->cancelled, err)) {
+    while (fetch_check_cancelled(walk->cancelled, err)) {
         walk->path[end] = '\0';
         errno = 0;
         const struct dirent *found = readdir(folder);
@@ -169,7 +169,7 @@ static bool visit_each(struct walk *walk, DIR *folder, struct error *err)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool walk_folder(struct walk *walk, int parent, const char *name, struct error *err)
+static bool walk_folder(struct folder_walk *walk, int parent, const char *name, struct error *err)
 {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
@@ -192,7 +192,7 @@ static bool walk_folder(struct walk *walk, int parent, const char *name, struct 
 bool local_walk(const struct source_options *options, const char *folder,
                 const atomic_bool *cancelled, struct listing *listing, struct error *err)
 {
-    struct walk walk = {
+    struct folder_walk walk = {
         .options = options, .cancelled = cancelled, .listing = listing, .root = folder};
     size_t size = strnlen(folder, sizeof(walk.path) - 1);
     while (size > 0 && folder[size - 1] == '/')

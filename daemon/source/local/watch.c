@@ -26,7 +26,7 @@ enum {
 
 struct unclosed_file {
     LIST_ENTRY(unclosed_file) link;
-    enum sighting sighting;
+    enum write_event last_write;
     char name[];
 };
 
@@ -44,7 +44,7 @@ static struct {
     int64_t lost_at; /* when an event was last dropped */
     /* A rename is two events with one cookie. */
     uint32_t moved_cookie;
-    enum sighting moved;
+    enum write_event moved;
     bool has_warned;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
 
@@ -67,24 +67,24 @@ static struct unclosed_file *find_file(const struct watch *watch, const char *na
     return file;
 }
 
-static enum sighting sighting_of(const struct watch *watch, const char *name)
+static enum write_event last_write_of(const struct watch *watch, const char *name)
 {
     const struct unclosed_file *file = find_file(watch, name);
-    return file ? file->sighting : SIGHTING_NONE;
+    return file ? file->last_write : WRITE_NONE;
 }
 
-static void note_sighting(struct watch *watch, const char *name, enum sighting sighting)
+static void note_write(struct watch *watch, const char *name, enum write_event last_write)
 {
     struct unclosed_file *file = find_file(watch, name);
     size_t name_size = strlen(name) + 1;
-    if (sighting == SIGHTING_NONE) {
+    if (last_write == WRITE_NONE) {
         if (file)
             LIST_REMOVE(file, link);
         free(file);
     } else if (file) {
-        file->sighting = sighting;
+        file->last_write = last_write;
     } else if ((file = malloc(sizeof(*file) + name_size))) {
-        file->sighting = sighting;
+        file->last_write = last_write;
         memcpy(file->name, name, name_size);
         LIST_INSERT_HEAD(&watch->files, file, link);
     } else {
@@ -127,20 +127,20 @@ static void apply(const struct inotify_event *event)
     if (!watch || event->mask & IN_ISDIR)
         return;
     const char *name = event->len ? event->name : "";
-    enum sighting sighting = SIGHTING_NONE;
+    enum write_event last_write = WRITE_NONE;
     if (event->mask & IN_MODIFY) {
-        sighting = SIGHTING_MODIFIED;
+        last_write = WRITE_MODIFIED;
     } else if (event->mask & IN_CREATE) {
-        sighting = SIGHTING_CREATED;
+        last_write = WRITE_CREATED;
     } else if (event->mask & IN_MOVED_FROM) {
         shared.moved_cookie = event->cookie;
-        shared.moved = sighting_of(watch, name);
+        shared.moved = last_write_of(watch, name);
     } else if (event->mask & IN_MOVED_TO && event->cookie == shared.moved_cookie) {
-        sighting = shared.moved;
+        last_write = shared.moved;
     } else if (event->mask & IN_IGNORED) {
         forget_files(watch);
     }
-    note_sighting(watch, name, sighting);
+    note_write(watch, name, last_write);
     end_if_unused(watch);
 }
 
@@ -231,7 +231,7 @@ bool watches_add(struct watches *watches, const char *path, const char *name,
     if (is_held) {
         drain();
         report->since = watch->since > shared.lost_at ? watch->since : shared.lost_at;
-        report->unclosed = sighting_of(watch, name);
+        report->unclosed = last_write_of(watch, name);
     } else if (watch) {
         end_if_unused(watch);
     }

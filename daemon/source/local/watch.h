@@ -11,15 +11,15 @@ struct watches {
     struct buffer descriptors;
 };
 
-enum sighting {
-    SIGHTING_NONE,
-    SIGHTING_CREATED, /* by a writer or as a link */
-    SIGHTING_MODIFIED,
+enum write_event {
+    WRITE_NONE,
+    WRITE_CREATED, /* by a writer or as a link */
+    WRITE_MODIFIED,
 };
 
 struct watch_report {
-    int64_t since;          /* no event has been missed from this time on */
-    enum sighting unclosed; /* what happened to the file after its last close */
+    int64_t since;             /* no event has been missed from this time on */
+    enum write_event unclosed; /* what happened to the file after its last close */
 };
 
 /*

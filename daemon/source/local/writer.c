@@ -33,12 +33,12 @@ static bool is_remote(const char *path)
  * The lease is given back at once. A writer that opens the file in that instant raises a signal
  * here: SIGIO would end the process, so it is changed to one that is ignored by default.
  */
-static enum writer ask_for_lease(const char *path)
+static enum writer_state ask_for_lease(const char *path)
 {
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return WRITER_UNKNOWN;
-    enum writer writer = WRITER_UNKNOWN;
+    enum writer_state writer = WRITER_UNKNOWN;
     if (fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0) {
         fcntl(fd, F_SETLEASE, F_UNLCK);
         writer = WRITER_NONE;
@@ -62,21 +62,21 @@ static bool watch_file(char *path, const struct statx *status, struct watches *w
     return true;
 }
 
-static enum writer judge(const struct watch_report *report, const struct statx *status)
+static enum writer_state judge(const struct watch_report *report, const struct statx *status)
 {
     struct statx_timestamp modified = status->stx_mtime;
-    if (report->unclosed == SIGHTING_NONE)
+    if (report->unclosed == WRITE_NONE)
         return modified.tv_sec * 1000 + modified.tv_nsec / 1000000 > report->since ? WRITER_NONE
                                                                                    : WRITER_UNKNOWN;
     /* No close follows the making of a link, or the setting of a time. Only a write leaves the two
      * times equal. */
     bool was_written = modified.tv_sec == status->stx_ctime.tv_sec &&
                        modified.tv_nsec == status->stx_ctime.tv_nsec &&
-                       (report->unclosed == SIGHTING_MODIFIED || status->stx_size == 0);
+                       (report->unclosed == WRITE_MODIFIED || status->stx_size == 0);
     return was_written ? WRITER_OPEN : WRITER_UNKNOWN;
 }
 
-enum writer writer_of(const char *path, bool at_rest, struct watches *watches)
+enum writer_state writer_of(const char *path, bool at_rest, struct watches *watches)
 {
     char real[PATH_MAX];
     struct statx status;
@@ -89,10 +89,10 @@ enum writer writer_of(const char *path, bool at_rest, struct watches *watches)
         return WRITER_NONE;
 
     struct watch_report report;
-    enum writer seen =
+    enum writer_state seen =
         watch_file(real, &status, watches, &report) ? judge(&report, &status) : WRITER_UNKNOWN;
     if (is_remote(real))
         return seen == WRITER_OPEN ? WRITER_OPEN : WRITER_UNKNOWN;
-    enum writer sure = at_rest ? ask_for_lease(real) : WRITER_UNKNOWN;
+    enum writer_state sure = at_rest ? ask_for_lease(real) : WRITER_UNKNOWN;
     return sure == WRITER_UNKNOWN ? seen : sure;
 }

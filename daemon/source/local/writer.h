@@ -1,8 +1,8 @@
 /* Whether a local file is still open for writing. */
 #pragma once
 
+#include "daemon/source/files/file_source.h"
 #include "daemon/source/local/watch.h"
-#include "daemon/source/store.h"
 
 /* It adds the watch that a later answer needs. For `at_rest`, see `find_writers` in store.h. */
-enum writer writer_of(const char *path, bool at_rest, struct watches *watches);
+enum writer_state writer_of(const char *path, bool at_rest, struct watches *watches);

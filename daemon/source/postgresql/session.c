@@ -12,11 +12,11 @@
 
 enum { MOST_HOSTS = 64 };
 
-static bool wait_for_socket(struct session *session, short events, int64_t deadline,
+static bool wait_for_socket(struct pg_session *session, short events, int64_t deadline,
                             const char *setting, struct error *err)
 {
     struct pollfd socket = {.fd = PQsocket(session->connection), .events = events};
-    while (fetch_may_go_on(session->cancelled, err)) {
+    while (fetch_check_cancelled(session->cancelled, err)) {
         if (poll(&socket, 1, CANCEL_CHECK_MS) > 0)
             return true;
         if (monotonic_ms() >= deadline)
@@ -26,7 +26,7 @@ static bool wait_for_socket(struct session *session, short events, int64_t deadl
     return false;
 }
 
-static bool connection_failed(const struct session *session, struct error *err)
+static bool connection_failed(const struct pg_session *session, struct error *err)
 {
     const char *message = PQerrorMessage(session->connection);
     bool refused = PQconnectionNeedsPassword(session->connection) ||
@@ -48,7 +48,7 @@ struct host_lists {
     struct buffer ports;
 };
 
-static bool start_connecting(struct session *session, const struct host_lists *hosts,
+static bool start_connecting(struct pg_session *session, const struct host_lists *hosts,
                              struct error *err)
 {
     const struct source_options *options = session->options;
@@ -83,10 +83,11 @@ static struct digest endpoint_of(const PGconn *connection)
     return digest_chain(host, digest_of(text_of(PQport(connection) ?: "")));
 }
 
-enum handshake { HANDSHAKE_DONE, HANDSHAKE_FAILED, HANDSHAKE_UNANSWERED };
+enum pg_handshake { HANDSHAKE_DONE, HANDSHAKE_FAILED, HANDSHAKE_UNANSWERED };
 
 /* libpq has no timeout of its own here. Each address gets the whole of `timeout_ms`. */
-static enum handshake shake_hands(struct session *session, int64_t timeout_ms, struct error *err)
+static enum pg_handshake shake_hands(struct pg_session *session, int64_t timeout_ms,
+                                     struct error *err)
 {
     PGconn *connection = session->connection;
     struct digest endpoint = {0};
@@ -168,7 +169,7 @@ static bool pass_over_host(const PGconn *connection, const PQconninfoOption *tar
 
 /* libpq cannot be made to leave a host that has accepted the connection and then says nothing, so
  * it starts again without that one. */
-bool session_connect(struct session *session, struct error *err)
+bool pg_session_connect(struct pg_session *session, struct error *err)
 {
     PQconninfoOption *target = target_resolve(session->options->url, err);
     if (!target)
@@ -178,9 +179,9 @@ bool session_connect(struct session *session, struct error *err)
         seconds > 0 ? seconds * (int64_t)1000 : session->options->connect_timeout_ms;
     struct host_lists lists = {0};
     uint64_t silent = 0;
-    enum handshake outcome;
+    enum pg_handshake outcome;
     do {
-        session_close(session);
+        pg_session_close(session);
         outcome = start_connecting(session, &lists, err) ? shake_hands(session, timeout_ms, err)
                                                          : HANDSHAKE_FAILED;
     } while (outcome == HANDSHAKE_UNANSWERED &&
@@ -190,7 +191,7 @@ bool session_connect(struct session *session, struct error *err)
     return outcome == HANDSHAKE_DONE;
 }
 
-static bool wait_for_result(struct session *session, struct error *err)
+static bool wait_for_result(struct pg_session *session, struct error *err)
 {
     while (PQisBusy(session->connection)) {
         int64_t deadline = monotonic_ms() + session->options->stall_timeout_ms;
@@ -202,7 +203,7 @@ static bool wait_for_result(struct session *session, struct error *err)
     return true;
 }
 
-static bool statement_failed(const struct session *session, const PGresult *result,
+static bool statement_failed(const struct pg_session *session, const PGresult *result,
                              struct error *err)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
@@ -217,8 +218,8 @@ static bool statement_failed(const struct session *session, const PGresult *resu
     return error_set(err, code, "PostgreSQL says: %s (SQLSTATE %s)", message, state);
 }
 
-static bool take_result(const struct session *session, const PGresult *result, session_row *on_row,
-                        void *context, struct error *err)
+static bool take_result(const struct pg_session *session, const PGresult *result,
+                        session_row *on_row, void *context, struct error *err)
 {
     switch (PQresultStatus(result)) {
     case PGRES_SINGLE_TUPLE:
@@ -234,8 +235,8 @@ static bool take_result(const struct session *session, const PGresult *result, s
     }
 }
 
-bool session_run(struct session *session, const char *statement, session_row *on_row, void *context,
-                 struct error *err)
+bool pg_session_run(struct pg_session *session, const char *statement, session_row *on_row,
+                    void *context, struct error *err)
 {
     /* The extended protocol takes one statement only, so none can end the transaction first. */
     if (!PQsendQueryParams(session->connection, statement, 0, NULL, NULL, NULL, NULL, 0))
@@ -257,8 +258,8 @@ bool session_run(struct session *session, const char *statement, session_row *on
     return false;
 }
 
-bool session_query(struct session *session, const char *query, session_row *on_row, void *context,
-                   struct error *err)
+bool pg_session_query(struct pg_session *session, const char *query, session_row *on_row,
+                      void *context, struct error *err)
 {
     size_t size = strlen(query);
     while (size && (query[size - 1] == ';' || isspace((unsigned char)query[size - 1])))
@@ -268,7 +269,7 @@ bool session_query(struct session *session, const char *query, session_row *on_r
     buffer_printf(&statement, "SELECT row_to_json(lookupd_row.*) FROM (%.*s\n) lookupd_row",
                   (int)size, query);
     bool done = buffer_string(&statement)
-                    ? session_run(session, statement.data, on_row, context, err)
+                    ? pg_session_run(session, statement.data, on_row, context, err)
                     : error_no_memory(err);
     buffer_free(&statement);
     return done;
@@ -276,11 +277,11 @@ bool session_query(struct session *session, const char *query, session_row *on_r
 
 /* A pooler such as PgBouncer drops a server connection that is left in a transaction. That is
  * wanted only in the middle of a statement, as the way to stop it. */
-void session_close(struct session *session)
+void pg_session_close(struct pg_session *session)
 {
     PGTransactionStatusType status = PQtransactionStatus(session->connection);
     if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
-        session_run(session, "ROLLBACK", NULL, NULL, &(struct error){0});
+        pg_session_run(session, "ROLLBACK", NULL, NULL, &(struct error){0});
     PQfinish(session->connection);
     session->connection = NULL;
 }

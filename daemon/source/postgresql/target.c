@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/source/servers.h"
+#include "daemon/source/canonical.h"
 
 enum { USUAL_PORT = 5432 };
 
@@ -76,10 +76,10 @@ bool target_identify(const struct source_options *options, struct buffer *identi
     struct buffer servers = {0};
     struct target_host host;
     for (size_t i = 0; target_host_at(target, i, &host); i++)
-        servers_add(&servers, host.address.size ? host.address : host.name,
-                    host.port.size ? strtoul(host.port.data, NULL, 10) : USUAL_PORT);
+        canonical_add_server(&servers, host.address.size ? host.address : host.name,
+                             host.port.size ? strtoul(host.port.data, NULL, 10) : USUAL_PORT);
     buffer_append_string(identity, "postgresql://");
-    servers_finish(&servers, identity);
+    canonical_append_servers(&servers, identity);
     buffer_printf(identity, "\ndbname=%s\nuser=%s\noptions=", target_parameter(target, "dbname"),
                   target_parameter(target, "user"));
     append_settings(identity, text_of(target_parameter(target, "options")));

@@ -13,22 +13,17 @@
 
 enum { TOLERATED_SKEW_MS = 60000 };
 
-static struct provider_context context_of(const struct bucket *bucket)
-{
-    return (struct provider_context){&bucket->site, bucket->cancelled};
-}
-
 /* A name with a dot would not fit AWS's certificate as part of the host. */
-static void write_address(const struct bucket *bucket, const struct bucket_subject *subject,
+static void write_address(const struct s3_bucket *bucket, const struct bucket_subject *subject,
                           struct buffer *endpoint, struct buffer *path)
 {
-    const struct aws_site *site = &bucket->site;
-    bool in_host = !site->s3_endpoint && !bucket->name[strspn(bucket->name, HOST_CHARACTERS)];
-    if (site->s3_endpoint) {
-        buffer_append_string(endpoint, site->s3_endpoint);
+    const struct aws_config *config = &bucket->config;
+    bool in_host = !config->s3_endpoint && !bucket->name[strspn(bucket->name, HOST_CHARACTERS)];
+    if (config->s3_endpoint) {
+        buffer_append_string(endpoint, config->s3_endpoint);
     } else {
         buffer_printf(endpoint, "https://%s%s", in_host ? bucket->name : "", in_host ? "." : "");
-        aws_site_append_s3_host(site, bucket->region, endpoint);
+        aws_config_append_s3_host(config, bucket->region, endpoint);
     }
     if (!in_host)
         buffer_printf(path, "/%s", bucket->name);
@@ -42,12 +37,11 @@ static void write_address(const struct bucket *bucket, const struct bucket_subje
 
 static bool prepare(struct download *download, struct web_request *request, struct error *err)
 {
-    struct bucket *bucket = (struct bucket *)download->remote;
+    struct s3_bucket *bucket = CONTAINER_OF(download->remote, struct s3_bucket, remote);
     const struct bucket_subject *subject = download->subject;
     const struct s3_options *options = &bucket->options->s3;
-    struct provider_context context = context_of(bucket);
     keys_free(&bucket->keys);
-    if (!options->anonymous && !credentials_get(&context, options, &bucket->keys, err))
+    if (!options->anonymous && !credentials_get(&bucket->config, options, &bucket->keys, err))
         return false;
 
     struct buffer endpoint = {0};
@@ -72,20 +66,20 @@ static bool prepare(struct download *download, struct web_request *request, stru
 }
 
 /* Only a region's name is taken from the reply, never a host to send the signature to. */
-static bool learn_region(struct bucket *bucket, const struct download *download)
+static bool learn_region(struct s3_bucket *bucket, const struct download *download)
 {
     char *in_body = xml_find(buffer_text(&download->reply), "Region");
     const char *region = transfer_header(&download->transfer, "x-amz-bucket-region");
     region = region ? region : in_body;
-    bool learned = region && aws_region_is_valid(region) && strcmp(region, bucket->region) != 0;
+    bool learned = region && aws_is_word(region) && strcmp(region, bucket->region) != 0;
     if (learned)
-        (void)snprintf(bucket->region, REGION_SIZE, "%s", region);
+        (void)snprintf(bucket->region, AWS_WORD_SIZE, "%s", region);
     bucket->region_is_learned |= learned;
     free(in_body);
     return learned;
 }
 
-static bool learn_time(struct bucket *bucket, const struct download *download)
+static bool learn_time(struct s3_bucket *bucket, const struct download *download)
 {
     int64_t server_time = transfer_date(&download->transfer, "Date");
     int64_t offset_ms = server_time - timestamp_now();
@@ -107,7 +101,7 @@ static bool blames_keys(const char *code)
     return false;
 }
 
-static void explain_denial(const struct bucket *bucket, const struct bucket_subject *subject,
+static void explain_denial(const struct s3_bucket *bucket, const struct bucket_subject *subject,
                            const char *summary, struct error *err)
 {
     const struct s3_options *options = &bucket->options->s3;
@@ -124,7 +118,7 @@ static void explain_denial(const struct bucket *bucket, const struct bucket_subj
                      summary, who, bucket->name, bucket->key, subject->name, payer);
 }
 
-static void explain(const struct bucket *bucket, const struct download *download,
+static void explain(const struct s3_bucket *bucket, const struct download *download,
                     const struct aws_refusal *refusal, struct error *err)
 {
     const struct bucket_subject *subject = download->subject;
@@ -152,9 +146,9 @@ static void explain(const struct bucket *bucket, const struct download *download
                      status / 100 == 3 ? "; check `region` and `endpoint`" : "");
 }
 
-static enum verdict judge(struct download *download, struct error *err)
+static enum reply_verdict judge(struct download *download, struct error *err)
 {
-    struct bucket *bucket = (struct bucket *)download->remote;
+    struct s3_bucket *bucket = CONTAINER_OF(download->remote, struct s3_bucket, remote);
     struct aws_refusal refusal = aws_refusal_of(download, &bucket->keys);
     long status = download->transfer.status;
     explain(bucket, download, &refusal, err);
@@ -163,9 +157,8 @@ static enum verdict judge(struct download *download, struct error *err)
         return VERDICT_ASK_AGAIN;
     if (strcmp(refusal.code, "RequestTimeTooSkewed") == 0 && learn_time(bucket, download))
         return VERDICT_ASK_AGAIN;
-    struct provider_context context = context_of(bucket);
     if (blames_keys(refusal.code) && bucket->keys.id &&
-        credentials_reject(&context, &bucket->options->s3, &bucket->keys))
+        credentials_reject(&bucket->config, &bucket->options->s3, &bucket->keys))
         return VERDICT_ASK_AGAIN;
     /* Another download may have renewed the keys since this one was signed. */
     bool may_pass =
@@ -173,7 +166,7 @@ static enum verdict judge(struct download *download, struct error *err)
     return may_pass || status_is_transient(status) ? VERDICT_RETRY : VERDICT_FAIL;
 }
 
-bool bucket_init(struct bucket *bucket, const struct source_options *options, struct error *err)
+bool bucket_init(struct s3_bucket *bucket, const struct source_options *options, struct error *err)
 {
     const char *name = options->url + strlen("s3://");
     size_t size = strspn(name, NAME_CHARACTERS);
@@ -182,24 +175,25 @@ bool bucket_init(struct bucket *bucket, const struct source_options *options, st
         return error_set(err, ERROR_BAD_CONFIG,
                          "an S3 source reads s3://BUCKET/KEY or s3://BUCKET/PREFIX/; a server goes "
                          "in `endpoint`, and keys in the AWS variables or a profile");
-    *bucket = (struct bucket){.remote = {.prepare = prepare, .judge = judge},
-                              .options = options,
-                              .identity = options->identity,
-                              .key = name + size + (name[size] == '/')};
+    bucket->remote = (struct remote){prepare, judge, .pause = &bucket->pause};
+    bucket->options = options;
+    bucket->identity = options->identity;
+    bucket->key = name + size + (name[size] == '/');
     memcpy(bucket->name, name, size);
     return true;
 }
 
-bool bucket_identify(struct bucket *bucket, struct buffer *identity, struct error *err)
+bool bucket_identify(struct s3_bucket *bucket, struct buffer *identity, struct error *err)
 {
-    if (!aws_site_find(&bucket->site, bucket->options, err))
+    if (!aws_config_load(&bucket->config, bucket->options, err))
         return false;
-    buffer_printf(identity, "s3://%s/%s at %s", bucket->name, bucket->key, bucket->site.s3_place);
+    buffer_printf(identity, "s3://%s/%s at %s", bucket->name, bucket->key,
+                  bucket->config.s3_identity.data);
     return !identity->failed || error_no_memory(err);
 }
 
 /* The profile is read for each fetch, as its keys are, so they never go to a former endpoint. */
-static bool find_same_site(struct bucket *bucket, struct error *err)
+static bool load_config(struct s3_bucket *bucket, struct error *err)
 {
     struct buffer identity = {0};
     bool found = bucket_identify(bucket, &identity, err);
@@ -213,45 +207,43 @@ static bool find_same_site(struct bucket *bucket, struct error *err)
            error_set(err, ERROR_SOURCE_UNAVAILABLE,
                      "the AWS profile now leads to another S3 endpoint (%s), whose data is not "
                      "this table's; change it back, or restart lookupd to read from there",
-                     bucket->site.s3_place);
+                     bucket->config.s3_identity.data);
 }
 
-static bool check_supported(const struct bucket *bucket, struct error *err)
+static bool check_supported(const struct s3_bucket *bucket, struct error *err)
 {
-    const struct aws_site *site = &bucket->site;
+    const struct aws_config *config = &bucket->config;
     if (text_ends_with(text_of(bucket->name), "--x-s3") &&
-        (site->s3_is_aws || strstr(site->s3_place, "s3express")))
+        (config->s3_is_aws || strstr(config->s3_identity.data, "s3express")))
         return error_set(err, ERROR_BAD_CONFIG,
                          "%s is a directory bucket (S3 Express One Zone), which lookupd cannot "
                          "read; copy the data to a general purpose bucket",
                          bucket->name);
-    if (site->fips && !site->s3_endpoint && strcmp(site->s3_place, "aws-cn") == 0)
+    if (config->fips && !config->s3_endpoint && strcmp(config->s3_identity.data, "aws-cn") == 0)
         return error_set(err, ERROR_BAD_CONFIG,
                          "S3 has no FIPS endpoints in China; unset AWS_USE_FIPS_ENDPOINT or the "
                          "profile's use_fips_endpoint");
     return true;
 }
 
-bool bucket_begin(struct bucket *bucket, const struct fetch *fetch, struct error *err)
+bool bucket_begin(struct s3_bucket *bucket, const struct fetch *fetch, struct error *err)
 {
-    if (!find_same_site(bucket, err) || !check_supported(bucket, err))
+    if (!load_config(bucket, err) || !check_supported(bucket, err))
         return false;
     if (!bucket->region_is_learned)
-        memcpy(bucket->region, bucket->site.region, REGION_SIZE);
-    bucket->remote.route = bucket->site.route;
-    bucket->remote.invested = 0;
-    bucket->remote.pause = &bucket->pause;
+        memcpy(bucket->region, bucket->config.region, AWS_WORD_SIZE);
+    bucket->remote.route = bucket->config.route;
+    bucket->remote.fetched_size = 0;
     if (fetch->urgent)
         bucket->pause.until = 0;
-    bucket->cancelled = fetch->cancelled;
+    bucket->config.cancelled = fetch->cancelled;
     return true;
 }
 
-void bucket_end(struct bucket *bucket)
+void bucket_end(struct s3_bucket *bucket)
 {
-    aws_site_free(&bucket->site);
+    aws_config_free(&bucket->config);
     keys_free(&bucket->keys);
-    bucket->cancelled = NULL;
 }
 
 struct text etag_core(const char *etag)

@@ -2,27 +2,26 @@
 #pragma once
 
 #include "daemon/source/aws/service.h"
-#include "daemon/source/fetch.h"
-#include "daemon/source/listing.h"
+#include "daemon/source/files/file_source.h"
 
 enum { BUCKET_NAME_SIZE = 256 };
 
-struct bucket {
+struct s3_bucket {
+    struct file_source files;
     struct remote remote;
     const struct source_options *options;
     char name[BUCKET_NAME_SIZE];
-    const char *key;          /* or prefix: the rest of the URL */
-    struct digest identity;   /* zeros until it is known */
-    char region[REGION_SIZE]; /* the site's, until the bucket names its own */
+    const char *key;            /* or prefix: the rest of the URL */
+    struct digest identity;     /* zeros until it is known */
+    char region[AWS_WORD_SIZE]; /* the site's, until the bucket names its own */
     bool region_is_learned;
     bool accepts_gzip;
-    struct pause pause;
+    struct retry_after pause;
     int64_t clock_offset_ms;
 
     /* During a fetch. */
-    struct aws_site site;
-    const atomic_bool *cancelled;
-    struct keys keys; /* of the latest request */
+    struct aws_config config;
+    struct aws_keys keys; /* of the latest request */
 };
 
 /* The subject of a download from a bucket. */
@@ -32,22 +31,23 @@ struct bucket_subject {
 };
 
 /* Reads the URL. It does no I/O and allocates nothing. */
-bool bucket_init(struct bucket *bucket, const struct source_options *options, struct error *err);
+bool bucket_init(struct s3_bucket *bucket, const struct source_options *options, struct error *err);
 /* See source_identify. */
-bool bucket_identify(struct bucket *bucket, struct buffer *identity, struct error *err);
+bool bucket_identify(struct s3_bucket *bucket, struct buffer *identity, struct error *err);
 /* Before each fetch. */
-bool bucket_begin(struct bucket *bucket, const struct fetch *fetch, struct error *err);
+bool bucket_begin(struct s3_bucket *bucket, const struct fetch *fetch, struct error *err);
 /* After either of these two, even if it failed. */
-void bucket_end(struct bucket *bucket);
+void bucket_end(struct s3_bucket *bucket);
 
 /* Adds every object under the prefix. Its stamp ends in its ETag. */
-bool bucket_list(struct bucket *bucket, struct listing *listing, struct error *err);
+bool bucket_list(struct file_source *files, const struct fetch *fetch, struct listing *listing,
+                 struct error *err);
 /* Whether anything lies under "key/"; false too if that cannot be found out. */
-bool bucket_key_is_prefix(struct bucket *bucket);
+bool bucket_key_is_prefix(struct s3_bucket *bucket);
 
 /* Delivers listed objects in order. */
-bool bucket_read(struct bucket *bucket, const struct source_plan *plan, struct delivery *delivery,
-                 struct error *err);
+bool bucket_read(struct file_source *files, const struct source_plan *plan,
+                 struct delivery *delivery, struct error *err);
 
 /* Without the quotes, on which listings and replies do not always agree. */
 struct text etag_core(const char *etag);

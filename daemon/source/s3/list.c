@@ -11,7 +11,7 @@
 /* A server that hands out tokens but no keys must not keep a poll going for ever. */
 enum { MAX_EMPTY_PAGES = 1000 };
 
-struct page {
+struct listing_page {
     const char *prefix;
     struct listing *listing; /* NULL: only count */
     bool is_listing;
@@ -30,7 +30,7 @@ struct page {
 static bool read_page_facts(void *context, const char *parent, const char *name, const char *text,
                             struct error *err)
 {
-    struct page *page = context;
+    struct listing_page *page = context;
     if (strcmp(parent, "ListBucketResult") != 0) {
         page->is_listing = strcmp(name, "ListBucketResult") == 0; /* the root closes last */
         return true;
@@ -46,7 +46,7 @@ static bool read_page_facts(void *context, const char *parent, const char *name,
     return buffer_string(&page->next_token) || error_no_memory(err);
 }
 
-static bool add_object(struct page *page, struct error *err)
+static bool add_object(struct listing_page *page, struct error *err)
 {
     struct buffer stamp = {0};
     buffer_printf(&stamp, "%" PRIu64 "-%" PRId64 " ", page->file.size, page->file.modified_at);
@@ -71,7 +71,7 @@ static bool add_object(struct page *page, struct error *err)
 static bool read_objects(void *context, const char *parent, const char *name, const char *text,
                          struct error *err)
 {
-    struct page *page = context;
+    struct listing_page *page = context;
     if (strcmp(name, "Contents") == 0)
         return add_object(page, err);
     if (strcmp(parent, "Contents") != 0)
@@ -89,7 +89,7 @@ static bool read_objects(void *context, const char *parent, const char *name, co
     return true;
 }
 
-static bool parse_page(struct page *page, struct text xml, struct error *err)
+static bool parse_page(struct listing_page *page, struct text xml, struct error *err)
 {
     if (!xml_walk(xml, read_page_facts, page, err))
         return false;
@@ -99,10 +99,10 @@ static bool parse_page(struct page *page, struct text xml, struct error *err)
     return !page->listing || xml_walk(xml, read_objects, page, err);
 }
 
-static bool fetch_page(struct bucket *bucket, struct page *page, const char *token,
+static bool fetch_page(struct s3_bucket *bucket, struct listing_page *page, const char *token,
                        struct error *err)
 {
-    struct pair parameters[] = {
+    struct string_pair parameters[] = {
         {"list-type", "2"},
         {"encoding-type", "url"},
         {"prefix", page->prefix},
@@ -114,7 +114,7 @@ static bool fetch_page(struct bucket *bucket, struct page *page, const char *tok
     struct bucket_subject subject = {.query = buffer_string(&query)};
     struct download download = {.remote = &bucket->remote, .subject = &subject};
     bool ok = (subject.query || error_no_memory(err)) &&
-              download_run(&download, bucket->cancelled, err) &&
+              download_run(&download, bucket->config.cancelled, err) &&
               parse_page(page, buffer_text(&download.reply), err);
     download_free(&download);
     buffer_free(&query);
@@ -123,13 +123,16 @@ static bool fetch_page(struct bucket *bucket, struct page *page, const char *tok
     return ok;
 }
 
-bool bucket_list(struct bucket *bucket, struct listing *listing, struct error *err)
+bool bucket_list(struct file_source *files, const struct fetch *fetch, struct listing *listing,
+                 struct error *err)
 {
+    (void)fetch;
+    struct s3_bucket *bucket = (struct s3_bucket *)files;
     struct buffer token = {0};
     unsigned empty_pages = 0;
     bool ok = true;
     for (bool more = true; ok && more;) {
-        struct page page = {.prefix = bucket->key, .listing = listing};
+        struct listing_page page = {.prefix = bucket->key, .listing = listing};
         ok = fetch_page(bucket, &page, token.size ? token.data : NULL, err);
         more = page.truncated;
         empty_pages = page.objects ? 0 : empty_pages + 1;
@@ -145,11 +148,11 @@ bool bucket_list(struct bucket *bucket, struct listing *listing, struct error *e
     return ok || error_wrap(err, "listing %s", bucket->options->url);
 }
 
-bool bucket_key_is_prefix(struct bucket *bucket)
+bool bucket_key_is_prefix(struct s3_bucket *bucket)
 {
     struct buffer prefix = {0};
     buffer_printf(&prefix, "%s/", bucket->key);
-    struct page page = {.prefix = buffer_string(&prefix)};
+    struct listing_page page = {.prefix = buffer_string(&prefix)};
     struct error ignored;
     bool found = page.prefix && fetch_page(bucket, &page, NULL, &ignored) && page.objects > 0;
     buffer_free(&page.next_token);

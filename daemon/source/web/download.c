@@ -17,7 +17,7 @@ enum {
     MAX_FAILURES = 4,
     MAX_FAILURES_OF_LONG_FETCH = 10,
     LONG_FETCH_SIZE = 64 << 20,
-    MAX_DETOURS = 10,
+    MAX_REPEATS = 10,
     FIRST_PAUSE_MS = 100,
     MAX_REPLY_SIZE = 16 << 20,
     MAX_REFUSAL_SIZE = 64 << 10,
@@ -30,11 +30,6 @@ enum {
 bool status_is_transient(long status)
 {
     return status == 408 || status == 429 || (status >= 500 && status != 501);
-}
-
-static struct download *download_of(struct transfer *transfer)
-{
-    return (struct download *)((char *)transfer - offsetof(struct download, transfer));
 }
 
 static bool carries_body(const struct download *download)
@@ -110,7 +105,7 @@ static bool start_body(struct download *download, struct error *err)
 
 static bool take_head(struct transfer *transfer)
 {
-    struct download *download = download_of(transfer);
+    struct download *download = CONTAINER_OF(transfer, struct download, transfer);
     if (!carries_body(download))
         return true;
     struct validators found = reply_validators(transfer);
@@ -124,7 +119,7 @@ static bool take_head(struct transfer *transfer)
 
 static bool take_body(struct transfer *transfer, struct text bytes)
 {
-    struct download *download = download_of(transfer);
+    struct download *download = CONTAINER_OF(transfer, struct download, transfer);
     if (!carries_body(download)) {
         buffer_append_text(&download->reply, bytes);
         return download->reply.size < MAX_REFUSAL_SIZE && !download->reply.failed;
@@ -133,7 +128,7 @@ static bool take_body(struct transfer *transfer, struct text bytes)
     if (download->unconfirmed)
         return download->position <= download->received;
     download->received += bytes.size;
-    download->remote->invested += download->on_bytes ? bytes.size : 0;
+    download->remote->fetched_size += download->on_bytes ? bytes.size : 0;
     return (download->inflater ? decompressor_feed(download->inflater, bytes, &download->error)
                                : hand_on(download, bytes, &download->error)) ||
            fail(download);
@@ -174,7 +169,7 @@ static bool ask(struct download *download, struct web_session *session)
     return transfer_start(transfer, session, &download->remote->route, &download->error);
 }
 
-static enum verdict judge_breakage(struct download *download)
+static enum reply_verdict judge_breakage(struct download *download)
 {
     const struct transfer *transfer = &download->transfer;
     if (transfer->result == CURLE_PEER_FAILED_VERIFICATION ||
@@ -195,14 +190,14 @@ static enum verdict judge_breakage(struct download *download)
     return VERDICT_RETRY;
 }
 
-static enum verdict start_over(struct download *download, const char *why)
+static enum reply_verdict start_over(struct download *download, const char *why)
 {
     download->resuming = download->unconfirmed = false;
     error_format(&download->error, ERROR_SOURCE_UNAVAILABLE, "%s", why);
     return VERDICT_RETRY;
 }
 
-static enum verdict judge_broken_body(struct download *download)
+static enum reply_verdict judge_broken_body(struct download *download)
 {
     curl_off_t brought = 0;
     curl_easy_getinfo(download->transfer.easy, CURLINFO_SIZE_DOWNLOAD_T, &brought);
@@ -216,7 +211,7 @@ static enum verdict judge_broken_body(struct download *download)
 }
 
 /* Either ends the download, or gives a verdict. */
-static enum verdict judge_body(struct download *download)
+static enum reply_verdict judge_body(struct download *download)
 {
     const struct transfer *transfer = &download->transfer;
     if (transfer->status == 206 &&
@@ -247,7 +242,7 @@ static enum verdict judge_body(struct download *download)
  * place. So the date must be seen to be the same, if need be in the reply to a HEAD. When in doubt
  * the body is asked for, and its head decides.
  */
-static enum verdict judge_probe(struct download *download)
+static enum reply_verdict judge_probe(struct download *download)
 {
     const struct transfer *transfer = &download->transfer;
     const struct validators *known = download->known;
@@ -265,10 +260,10 @@ static enum verdict judge_probe(struct download *download)
     return VERDICT_ASK_AGAIN;
 }
 
-static enum verdict judge_refusal(struct download *download, int64_t pause_ms)
+static enum reply_verdict judge_refusal(struct download *download, int64_t pause_ms)
 {
-    struct pause *pause = download->remote->pause;
-    enum verdict verdict = download->remote->judge(download, &download->error);
+    struct retry_after *pause = download->remote->pause;
+    enum reply_verdict verdict = download->remote->judge(download, &download->error);
     if (!pause || !pause_ms)
         return verdict;
     char moment[TIMESTAMP_SIZE];
@@ -284,7 +279,7 @@ static enum verdict judge_refusal(struct download *download, int64_t pause_ms)
     return verdict;
 }
 
-static enum verdict judge(struct download *download)
+static enum reply_verdict judge(struct download *download)
 {
     long status = download->transfer.status;
     if (status == 0 && download->probe != PROBE_HEAD)
@@ -310,12 +305,13 @@ static int64_t pause_after(unsigned failures)
     return longest_ms / 2 + longest_ms / 2 * chance / UINT16_MAX;
 }
 
-static void plan_next(struct download *download, enum verdict verdict)
+static void plan_next(struct download *download, enum reply_verdict verdict)
 {
-    if (verdict == VERDICT_ASK_AGAIN && ++download->detours <= MAX_DETOURS)
+    if (verdict == VERDICT_ASK_AGAIN && ++download->repeats <= MAX_REPEATS)
         return;
     const struct remote *remote = download->remote;
-    unsigned limit = remote->invested < LONG_FETCH_SIZE ? MAX_FAILURES : MAX_FAILURES_OF_LONG_FETCH;
+    unsigned limit =
+        remote->fetched_size < LONG_FETCH_SIZE ? MAX_FAILURES : MAX_FAILURES_OF_LONG_FETCH;
     if (verdict == VERDICT_RETRY && !remote->no_retries && ++download->failures < limit)
         download->retry_at = monotonic_ms() + pause_after(download->failures);
     else
@@ -327,7 +323,7 @@ static bool is_paused(struct download *download)
 {
     const struct remote *remote = download->remote;
     int64_t left_ms = remote->pause ? remote->pause->until - monotonic_ms() : 0;
-    if (left_ms > (remote->invested ? PAUSE_IN_MID_FETCH_MS : SHORT_PAUSE_MS)) {
+    if (left_ms > (remote->fetched_size ? PAUSE_IN_MID_FETCH_MS : SHORT_PAUSE_MS)) {
         download->error = remote->pause->cause;
         fail(download);
     }
@@ -338,7 +334,7 @@ void download_advance(struct download *download, struct web_session *session)
 {
     struct transfer *transfer = &download->transfer;
     if (download->state == DOWNLOAD_RUNNING && transfer->ended) {
-        enum verdict verdict = judge(download);
+        enum reply_verdict verdict = judge(download);
         if (download->state == DOWNLOAD_RUNNING)
             plan_next(download, verdict);
         transfer_clear(transfer);
@@ -350,14 +346,14 @@ void download_advance(struct download *download, struct web_session *session)
 
 bool download_run(struct download *download, const atomic_bool *cancelled, struct error *err)
 {
-    struct web_session *session = web_session_take(cancelled, err);
+    struct web_session *session = web_session_acquire(cancelled, err);
     if (!session)
         return false;
     download_advance(download, session);
     while (download->state == DOWNLOAD_RUNNING && web_session_step(session, err))
         download_advance(download, session);
     transfer_clear(&download->transfer);
-    web_session_give_back(session);
+    web_session_release(session);
     if (download->state == DOWNLOAD_FAILED)
         *err = download->error;
     return download->state == DOWNLOAD_DONE || download->state == DOWNLOAD_NOT_MODIFIED;

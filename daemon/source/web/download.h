@@ -3,7 +3,7 @@
 
 #include "daemon/source/web/reply.h"
 
-enum verdict {
+enum reply_verdict {
     VERDICT_FAIL,
     VERDICT_RETRY,     /* after a pause */
     VERDICT_ASK_AGAIN, /* at once: the next request will be a different one */
@@ -12,7 +12,7 @@ enum verdict {
 struct download;
 
 /* A server's Retry-After, which outlasts the fetch. All zeros is none. */
-struct pause {
+struct retry_after {
     int64_t until; /* monotonic */
     struct error cause;
 };
@@ -22,17 +22,17 @@ struct remote {
     /* Writes the next request. */
     bool (*prepare)(struct download *download, struct web_request *request, struct error *err);
     /* For a reply that is no success, whose body is in `reply`. It always fills `err`. */
-    enum verdict (*judge)(struct download *download, struct error *err);
+    enum reply_verdict (*judge)(struct download *download, struct error *err);
     struct web_route route;
     bool no_retries;
-    struct pause *pause; /* or NULL */
-    uint64_t invested;   /* bytes that this fetch has received, and would lose by giving up */
+    struct retry_after *pause; /* or NULL */
+    uint64_t fetched_size;     /* bytes that this fetch has received, and would lose by giving up */
 };
 
 enum download_state { DOWNLOAD_RUNNING, DOWNLOAD_DONE, DOWNLOAD_NOT_MODIFIED, DOWNLOAD_FAILED };
 
 /* How the server is asked whether the known version still stands. */
-enum probe { PROBE_CONDITION, PROBE_HEAD, PROBE_NONE };
+enum download_probe { PROBE_CONDITION, PROBE_HEAD, PROBE_NONE };
 
 struct download {
     struct remote *remote;
@@ -54,14 +54,14 @@ struct download {
     struct transfer transfer;
 
     const struct validators *known;
-    enum probe probe;
+    enum download_probe probe;
     struct decompressor *inflater; /* for Content-Encoding: deflate */
     uint64_t received;
     uint64_t position; /* of the current exchange in the body */
     bool resuming;
     bool unconfirmed; /* the body ended as a cut one would */
     unsigned failures;
-    unsigned detours;
+    unsigned repeats;
     int64_t retry_at;
 };
 

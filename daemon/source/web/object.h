@@ -4,13 +4,13 @@
 #include "daemon/source/fetch.h"
 #include "daemon/source/web/download.h"
 
-struct object {
+struct remote_object {
+    struct source *source;
     struct remote *remote;
     const void *subject;
     const char *name; /* of the file, for the sink */
-    const struct source_options *options;
-    struct settling *settling;
-    bool is_paged; /* a fetch that finds otherwise corrects this, and fails */
+    bool is_paged;    /* a fetch that finds otherwise corrects this, and fails */
 };
 
-enum fetch_result object_fetch(struct object *object, struct fetch *fetch, struct error *err);
+enum fetch_result object_fetch(struct remote_object *object, struct fetch *fetch,
+                               struct error *err);

@@ -58,7 +58,7 @@ void web_stop(void)
     curl_global_cleanup();
 }
 
-struct web_session *web_session_take(const atomic_bool *cancelled, struct error *err)
+struct web_session *web_session_acquire(const atomic_bool *cancelled, struct error *err)
 {
     pthread_mutex_lock(&idle.lock);
     struct web_session *session = idle.count > 0 ? idle.sessions[--idle.count] : NULL;
@@ -76,7 +76,7 @@ struct web_session *web_session_take(const atomic_bool *cancelled, struct error 
     return session;
 }
 
-void web_session_give_back(struct web_session *session)
+void web_session_release(struct web_session *session)
 {
     pthread_mutex_lock(&idle.lock);
     bool kept = session && idle.count < KEPT_SESSIONS;
@@ -163,7 +163,7 @@ bool web_session_step(struct web_session *session, struct error *err)
     if (code != CURLM_OK)
         return error_set(err, ERROR_SOURCE_UNAVAILABLE, "libcurl: %s", curl_multi_strerror(code));
     end_finished(session);
-    return fetch_may_go_on(session->cancelled, err);
+    return fetch_check_cancelled(session->cancelled, err);
 }
 
 struct web_route web_route_of(const struct source_options *options)

@@ -13,9 +13,9 @@ enum { WEB_MAX_TRANSFERS = 8 };
 
 /* Open connections, on loan to one thread. */
 struct web_session;
-struct web_session *web_session_take(const atomic_bool *cancelled, struct error *err);
+struct web_session *web_session_acquire(const atomic_bool *cancelled, struct error *err);
 /* Its transfers have been cleared. It takes NULL. */
-void web_session_give_back(struct web_session *session);
+void web_session_release(struct web_session *session);
 
 /* Waits a moment for the network and moves every transfer on. Fails if cancelled. */
 bool web_session_step(struct web_session *session, struct error *err);

@@ -1,0 +1,46 @@
+/* A source that can be listed: local files and S3 prefixes. The way to poll one is the same. */
+#pragma once
+
+#include "daemon/source/fetch.h"
+#include "daemon/source/files/listing.h"
+
+struct file_source;
+
+enum writer_state { WRITER_NONE, WRITER_UNKNOWN, WRITER_OPEN };
+
+/* Among the files of a plan. */
+struct file_writers {
+    const struct source_file *open;    /* one that is open for writing, or NULL */
+    const struct source_file *unknown; /* the newest that may be, or NULL */
+};
+
+struct file_source_ops {
+    /* A failure never means that the files are gone. */
+    bool (*list)(struct file_source *files, const struct fetch *fetch, struct listing *listing,
+                 struct error *err);
+    /* Delivers the files in order. ERROR_SOURCE_CHANGED for one that is no longer as listed. */
+    bool (*read)(struct file_source *files, const struct source_plan *plan,
+                 struct delivery *delivery, struct error *err);
+    /* The defaults of `settle`, with and without _SUCCESS. */
+    int64_t marked_settle_ms;
+    int64_t unmarked_settle_ms;
+    /* NULL where a file appears only once it is whole. `at_rest` says that no write is expected
+     * just now, which allows a test that a writer could run into. */
+    struct file_writers (*find_writers)(struct file_source *files, const struct source_plan *plan,
+                                        bool at_rest);
+};
+
+/* The first member of the scheme's own struct. */
+struct file_source {
+    struct source source;
+    const struct file_source_ops *ops;
+    struct digest seemed_changed; /* the mark of the last read that a change broke off */
+    bool has_checked_writers;
+    bool awaits_close; /* the last attempt found a file open for writing */
+};
+
+enum fetch_result file_source_fetch(struct source *source, const struct file_source_ops *ops,
+                                    struct fetch *fetch, struct error *err);
+
+/* Sets ERROR_SOURCE_CHANGED and is false. */
+bool file_source_changed(const char *name, struct error *err);

@@ -1,0 +1,10 @@
+/* The `match` setting: a Perl-style regular expression for a whole name. */
+#pragma once
+
+#include "daemon/source/files/listing.h"
+
+/* `pattern` may be NULL in both. */
+bool match_check(const char *pattern, struct error *err);
+
+/* Takes the role away from the data that does not match. */
+bool match_filter(const char *pattern, struct listing *listing, struct error *err);
