@@ -27,11 +27,6 @@ struct builder {
     double record_size;  /* their lowest average size since then */
 };
 
-static struct builder *builder_of(struct row_sink *sink)
-{
-    return (struct builder *)sink;
-}
-
 static bool dedup_if_wasteful(struct builder *builder, struct error *err)
 {
     struct record_list *records = &builder->draft.records;
@@ -82,7 +77,7 @@ static bool make_room_for_columns(struct builder *builder, struct error *err)
 static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t count, uint64_t line,
                      struct error *err)
 {
-    struct builder *builder = builder_of(sink);
+    struct builder *builder = CONTAINER_OF(sink, struct builder, sink);
     builder->input_line = builder->before_file + line;
     builder->file_has_rows = true;
     if (UNLIKELY(!columns_are_mapped(&builder->columns)) &&
@@ -102,7 +97,7 @@ static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t cou
 
 static bool sink_remove(struct row_sink *sink, struct text asked, struct error *err)
 {
-    struct builder *builder = builder_of(sink);
+    struct builder *builder = CONTAINER_OF(sink, struct builder, sink);
     struct key_maker *maker = &builder->draft.key_maker;
     maker->text.size = maker->notes.size = 0;
     bool possible = key_append_asked(&maker->text, &builder->draft.style, asked);
@@ -115,7 +110,7 @@ static bool sink_remove(struct row_sink *sink, struct text asked, struct error *
 
 static bool sink_open_file(struct row_sink *sink, const char *name, struct error *err)
 {
-    struct builder *builder = builder_of(sink);
+    struct builder *builder = CONTAINER_OF(sink, struct builder, sink);
     builder->before_file = builder->input_line;
     builder->file_has_rows = false;
     builder->file_name.size = 0;
@@ -129,14 +124,14 @@ static bool sink_open_file(struct row_sink *sink, const char *name, struct error
 static bool sink_column(struct row_sink *sink, struct text name, uint32_t *column,
                         struct error *err)
 {
-    struct builder *builder = builder_of(sink);
+    struct builder *builder = CONTAINER_OF(sink, struct builder, sink);
     return columns_field(&builder->columns, name, column, err) ||
            error_wrap(err, "%s", builder->file_name.data);
 }
 
 static bool sink_close_file(struct row_sink *sink, struct error *err)
 {
-    struct builder *builder = builder_of(sink);
+    struct builder *builder = CONTAINER_OF(sink, struct builder, sink);
     builder->had_rows |= builder->file_has_rows;
     if (!columns_close_file(&builder->columns, builder->file_has_rows, err))
         return error_wrap(err, "%s", builder->file_name.data);

@@ -8,8 +8,7 @@
  *
  * So that repeats cannot pile up, the records are also deduplicated on the way, whenever an
  * estimate of the distinct keys says that a fifth of them is waste. They must have grown by a
- * quarter since the last time, which keeps the build linear. A file without repeats never pays for
- * this.
+ * quarter since the last time, which keeps the build linear. A file without repeats skips this.
  */
 #pragma once
 
@@ -39,6 +38,10 @@ struct repeats {
     size_t count;
     struct region later; /* a bit for each record: is it such a later one? */
 };
+
+/* The file and line of the record at an offset. It takes linear time, so it is for messages. */
+const char *draft_describe(const struct draft *draft, uint64_t offset, char out[LINE_TEXT_SIZE]);
+#define RECORD_LINE(draft, offset) draft_describe(draft, offset, (char[LINE_TEXT_SIZE]){0})
 
 /* Puts an index after the records, in their own region, and fills in `repeats`. */
 bool draft_index(struct draft *draft, struct hash_index *index, struct repeats *repeats,

@@ -52,16 +52,23 @@ static enum key_match match_by_name(struct draft *draft, const struct row_key *a
     return shared & ROLE_EXACT ? SAME_WHEN_JOINED : UNRELATED;
 }
 
+const char *draft_describe(const struct draft *draft, uint64_t offset, char out[LINE_TEXT_SIZE])
+{
+    struct line_map_walk walk = {.lines = &draft->records.lines};
+    const char *base = draft->records.memory.data;
+    for (const char *at = base + FIRST_RECORD; at < base + offset; at = record_at(at).end)
+        line_map_next(&walk);
+    return file_list_describe(&draft->files, line_map_next(&walk), out);
+}
+
 static bool refuse_same_when_joined(const struct draft *draft, uint64_t first, uint64_t second,
                                     struct error *err)
 {
-    const struct record_list *records = &draft->records;
-    struct record record = record_at(records->memory.data + second);
+    struct record record = record_at(draft->records.memory.data + second);
     return error_set(err, ERROR_DUPLICATE_KEY,
                      "%s: its key and the different one at %s both join to %s; set `key_separator` "
                      "to something that the key columns do not hold",
-                     LINE_TEXT(&draft->files, records_input_line(records, second)),
-                     LINE_TEXT(&draft->files, records_input_line(records, first)),
+                     RECORD_LINE(draft, second), RECORD_LINE(draft, first),
                      QUOTED(key_spelling(&record.key)));
 }
 

@@ -1,4 +1,4 @@
-/* Sorting pairs of numbers in place, in linear time. */
+/* Sorts pairs of numbers in place, in linear time: by `major`, then by `minor`. */
 #pragma once
 
 #include "proto/image/rows/reverse.h"

@@ -176,15 +176,6 @@ bool records_copy_rows(struct record_list *records, struct payload payload,
     return true;
 }
 
-uint64_t records_input_line(const struct record_list *records, uint64_t offset)
-{
-    struct line_map_walk walk = {.lines = &records->lines};
-    const char *base = records->memory.data;
-    for (const char *at = base + FIRST_RECORD; at < base + offset; at = record_at(at).end)
-        line_map_next(&walk);
-    return line_map_next(&walk);
-}
-
 void records_free(struct record_list *records)
 {
     region_free(&records->memory);

@@ -42,7 +42,4 @@ bool records_copy_rows(struct record_list *records, struct payload payload,
                        const struct dictionary *dictionary, struct cell_value *values,
                        struct error *err);
 
-/* The input line of the record at this offset. It takes linear time, so it is only for messages. */
-uint64_t records_input_line(const struct record_list *records, uint64_t offset);
-
 void records_free(struct record_list *records);

@@ -3,7 +3,7 @@
 #include "proto/json_scan.h"
 #include "proto/number.h"
 
-/* A walk over the values of rows. */
+/* A walk over the values of rows, which passes each to `take`: to count, to index or to find it. */
 struct value_walk {
     struct row_layout layout;
     struct buffer *scratch;
@@ -119,18 +119,16 @@ static struct text spelling_at(const char *base, struct sort_pair pair)
 static bool refuse_shared(const struct draft *draft, struct value_walk *walk,
                           const struct sort_pair pairs[2], struct error *err)
 {
-    const struct record_list *records = &draft->records;
     walk->take = take_sought;
     walk->sought = pairs[0];
     walk_row(walk, pairs[0].minor & ROW_MASK);
-    return error_set(
-        err, ERROR_BAD_DATA,
-        "%s: the key %s has the value %s, and so has %s at %s; correct one of them, "
-        "or turn `unique_values` off",
-        LINE_TEXT(&draft->files, records_input_line(records, pairs[1].minor & ROW_MASK)),
-        QUOTED(spelling_at(records->memory.data, pairs[1])), walk->found,
-        QUOTED(spelling_at(records->memory.data, pairs[0])),
-        LINE_TEXT(&draft->files, records_input_line(records, pairs[0].minor & ROW_MASK)));
+    return error_set(err, ERROR_BAD_DATA,
+                     "%s: the key %s has the value %s, and so has %s at %s; correct one of them, "
+                     "or turn `unique_values` off",
+                     RECORD_LINE(draft, pairs[1].minor & ROW_MASK),
+                     QUOTED(spelling_at(walk->layout.base, pairs[1])), walk->found,
+                     QUOTED(spelling_at(walk->layout.base, pairs[0])),
+                     RECORD_LINE(draft, pairs[0].minor & ROW_MASK));
 }
 
 /* A row may have one value several times. */
