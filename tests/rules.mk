@@ -16,6 +16,11 @@ $(BUILD)/tests/tools/%: $(BUILD)/obj/tests/tools/%.o $(DAEMON_ARCHIVE) $(PROTO_A
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
+# All of proto/ and nothing else, so that the link fails if any of it comes to need daemon/.
+$(BUILD)/tests/tools/image_lookup: $(BUILD)/obj/tests/tools/image_lookup.o $(PROTO_ARCHIVE)
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $< -Wl,--whole-archive $(PROTO_ARCHIVE) -Wl,--no-whole-archive $(LIBRARY_LIBS)
+
 PYTEST = LOOKUPD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
 .PHONY: test test-unit test-integration test-minimal lint print-preprocess-flags format
