@@ -25,7 +25,7 @@ struct hashed_record {
     uint64_t hash;
 };
 
-struct partition {
+struct index_partition {
     const struct record_list *records;
     struct hash_index index;
     struct index_bucket *first;
@@ -37,7 +37,7 @@ struct partition {
     bool has_thread;
 };
 
-ALWAYS_INLINE bool is_repeat(const struct partition *part, struct hashed_record key)
+ALWAYS_INLINE bool is_repeat(const struct index_partition *part, struct hashed_record key)
 {
     const char *base = part->records->memory.data;
     struct index_probe probe = probe_start(&part->index, key.hash);
@@ -47,7 +47,7 @@ ALWAYS_INLINE bool is_repeat(const struct partition *part, struct hashed_record 
     return false;
 }
 
-ALWAYS_INLINE bool fits_in_range(const struct partition *part, uint64_t hash)
+ALWAYS_INLINE bool fits_in_range(const struct index_partition *part, uint64_t hash)
 {
     struct index_bucket *bucket = index_home(&part->index, hash);
     while (bucket < part->end && !bucket_vacancies(&part->index, bucket))
@@ -55,7 +55,7 @@ ALWAYS_INLINE bool fits_in_range(const struct partition *part, uint64_t hash)
     return bucket < part->end;
 }
 
-ALWAYS_INLINE bool insert(struct partition *part, struct hashed_record key)
+ALWAYS_INLINE bool insert(struct index_partition *part, struct hashed_record key)
 {
     if (UNLIKELY(is_repeat(part, key)))
         return false;
@@ -69,7 +69,7 @@ ALWAYS_INLINE bool insert(struct partition *part, struct hashed_record key)
 }
 
 /* A record's partition is random, so a branch on it would be mispredicted: there is none here. */
-ALWAYS_INLINE size_t gather(const struct partition *part, uint64_t *offset,
+ALWAYS_INLINE size_t gather(const struct index_partition *part, uint64_t *offset,
                             struct hashed_record *keys)
 {
     const char *base = part->records->memory.data;
@@ -89,8 +89,8 @@ ALWAYS_INLINE size_t gather(const struct partition *part, uint64_t *offset,
 }
 
 /* Prefetches the next bucket or a candidate record for the few keys that will need one. */
-ALWAYS_INLINE void prefetch_further(const struct partition *part, const struct hashed_record *keys,
-                                    size_t count)
+ALWAYS_INLINE void prefetch_further(const struct index_partition *part,
+                                    const struct hashed_record *keys, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct index_probe probe = probe_start(&part->index, keys[i].hash);
@@ -100,9 +100,9 @@ ALWAYS_INLINE void prefetch_further(const struct partition *part, const struct h
     }
 }
 
-static void index_partition(void *argument)
+static void fill_partition(void *argument)
 {
-    struct partition *part = argument;
+    struct index_partition *part = argument;
     memset(part->first, 0, (size_t)(part->end - part->first) * sizeof(struct index_bucket));
     struct hashed_record rounds[2][ROUND];
     uint64_t offset = FIRST_RECORD;
@@ -117,7 +117,7 @@ static void index_partition(void *argument)
     }
 }
 
-static bool insert_left_over(const struct partition *part)
+static bool insert_left_over(const struct index_partition *part)
 {
     for (const struct hashed_record *key = part->left_over;
          key < part->left_over + part->left_over_count; key++) {
@@ -136,22 +136,22 @@ bool draft_index_in_parallel(const struct draft *draft, const struct hash_index 
         return false;
 
     atomic_bool given_up = false;
-    struct partition parts[MOST_PARTITIONS];
+    struct index_partition parts[MOST_PARTITIONS];
     for (size_t i = 0; i < count; i++) {
-        struct partition *part = &parts[i];
-        *part = (struct partition){.records = records,
-                                   .index = *index,
-                                   .first = index->buckets + index->count * i / count,
-                                   .end = index->buckets + index->count * (i + 1) / count,
-                                   .given_up = &given_up};
+        struct index_partition *part = &parts[i];
+        *part = (struct index_partition){.records = records,
+                                         .index = *index,
+                                         .first = index->buckets + index->count * i / count,
+                                         .end = index->buckets + index->count * (i + 1) / count,
+                                         .given_up = &given_up};
         part->has_thread = i > 0 && thread_start(&part->thread, "index", THREAD_BACKGROUND,
-                                                 index_partition, part, &(struct error){0});
+                                                 fill_partition, part, &(struct error){0});
     }
     for (size_t i = 0; i < count; i++) {
         if (parts[i].has_thread)
             pthread_join(parts[i].thread, NULL);
         else
-            index_partition(&parts[i]);
+            fill_partition(&parts[i]);
     }
     bool done = !given_up;
     for (size_t i = 0; done && i < count; i++)
