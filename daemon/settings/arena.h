@@ -1,4 +1,4 @@
-/* Allocations that are freed together. All zeros is an empty pool. */
+/* Allocations that are freed together. All zeros is an empty arena. */
 #pragma once
 
 #include "proto/error.h"

@@ -1,12 +1,15 @@
 /*
- * Parses a config or a table's definition. jansson would refuse `001` and respell `1.10`, so the
- * value of each table's `map` comes back as a string that holds its JSON as it was written.
+ * Gives the JSON document that settings are read from. jansson would refuse `001` and respell
+ * `1.10`, so the value of each table's `map` comes back as a string that holds its JSON as written.
  */
 #pragma once
 
 #include <jansson.h>
 
-#include "proto/error.h"
+#include "daemon/settings/settings.h"
 
 json_t *document_parse_config(struct text json, struct error *err);
 json_t *document_parse_table(struct text json, struct error *err);
+
+/* The command line as a config: the top-level settings, and `tables` if it names a source. */
+json_t *invocation_as_config(const struct invocation *invocation, struct error *err);

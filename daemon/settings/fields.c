@@ -234,7 +234,7 @@ bool fields_read(const struct config_field *fields, json_t *object, void *target
     return true;
 }
 
-/* Version ids and snapshots rest on this spelling: it must never change. */
+/* Version ids and snapshots depend on how the next functions spell a value: never change that. */
 
 static void spell_text(struct buffer *out, const char *text)
 {

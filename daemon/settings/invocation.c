@@ -1,7 +1,8 @@
-#include "daemon/settings/invocation.h"
-#include "daemon/source/url.h"
-
+/* Turns the command line into the config that says the same, so that one reader checks both. */
 #include <stdlib.h>
+
+#include "daemon/settings/document.h"
+#include "daemon/source/url.h"
 
 static bool set_text(json_t *object, const char *name, const char *text)
 {

@@ -6,7 +6,7 @@
 
 enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
 
-/* The top level, with what only reading it needs. */
+/* The top-level settings, and what is needed only to read them and the tables. */
 struct config {
     struct settings settings;
     const char *token_file;

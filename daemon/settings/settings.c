@@ -10,7 +10,6 @@
 #include "daemon/base/files.h"
 #include "daemon/base/machine.h"
 #include "daemon/settings/document.h"
-#include "daemon/settings/invocation.h"
 #include "daemon/settings/table.h"
 
 enum { GREATEST_CONFIG = 64 << 20 };

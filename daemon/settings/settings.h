@@ -1,4 +1,4 @@
-/* The config, checked and with every default filled in. Immutable once read. */
+/* The config, checked and with every default filled in. Immutable once read, so for any thread. */
 #pragma once
 
 #include "daemon/reader/reader.h"
@@ -15,7 +15,7 @@ enum residence { RESIDENCE_MEMORY, RESIDENCE_DISK };
 
 enum { MAX_TABLE_NAME = 128 };
 
-/* Digests of parts of a table's settings. While one stays the same, what it names still holds. */
+/* Digests of parts of a table's settings. Each says what stays valid for as long as it is equal. */
 struct settings_digests {
     struct digest lineage; /* the source and the key: pins and guards apply. Zeros: unknown */
     struct digest binding; /* also which bytes, and their shape: a snapshot may serve */

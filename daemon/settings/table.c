@@ -29,7 +29,7 @@ static bool check_name(const char *name, struct error *err)
                               MAX_TABLE_NAME);
 }
 
-/* A setting that would silently do nothing is a mistake worth hearing of. */
+/* Refuses a setting that would do nothing for this table, since it shows a mistake. */
 static bool check_relevance(const struct table_settings *table, const struct source_scheme *scheme,
                             json_t *definition, struct error *err)
 {
@@ -86,7 +86,7 @@ static bool check_columns(const struct table_settings *table, struct error *err)
     return true;
 }
 
-/* In a topic, a later record always replaces or updates an earlier one. */
+/* In a stream, a later message always replaces or updates an earlier one. */
 static bool complete_stream(struct table_settings *table, const char *label, json_t *definition,
                             struct error *err)
 {
@@ -129,7 +129,7 @@ static bool complete(struct table_settings *table, const struct source_scheme *s
     table->rules.key = read->key.count ? read->key : (struct name_list){pair_key, 1};
     table->rules.value = read->key.count || read->value ? read->value : PAIR_VALUE_COLUMN;
     table->rules.reverse |= table->rules.unique_values;
-    /* Its `key` and `value` are the file's names: the table's own columns are fixed. */
+    /* A segment table's `key` and `value` name fields of its files; its own columns are fixed. */
     if (table->kind == KIND_SEGMENTS) {
         table->rules.key = (struct name_list){segment_key, 1};
         table->rules.value = NULL;
@@ -169,7 +169,7 @@ static bool read_table(struct counted_table_settings *owned, const struct config
         !read_options_check(&table->read, err) || !source_check(&table->source, err) ||
         !table_settings_digest(table, err))
         return false;
-    /* Not a value of `select`, so it is set after the digests have spelled that. */
+    /* This is no value of `select`, so it is set only after that has gone into the digests. */
     if (table->kind == KIND_SEGMENTS)
         table->source.select = SELECT_DATED_FOLDERS;
     return true;

@@ -1,4 +1,4 @@
-/* One table's settings, from its JSON object. */
+/* Reads one table's settings from its JSON object, checks them and fills in the defaults. */
 #pragma once
 
 #include "daemon/settings/known.h"

@@ -6,10 +6,8 @@
 
 #include "proto/digest.h"
 
-/*
- * Each list is of names between spaces, and a * ends a name's start. Short names such as `st` and
- * `policy` also have everyday meanings, so they count only beside their signature.
- */
+/* The parameters of presigned URLs, separated by spaces; a * matches any ending. Short names such
+ * as `st` and `policy` also have everyday meanings, so they count only beside their signature. */
 static const struct {
     const char *signature;
     const char *names;
@@ -129,7 +127,7 @@ void canonical_add_server(struct buffer *servers, struct text host, unsigned lon
     buffer_printf(servers, ":%lu,", port);
 }
 
-/* Empty if none follows. */
+/* The least of `servers` that sorts after `previous`; empty if there is none. */
 static struct text server_after(struct text servers, struct text previous)
 {
     struct text next = {0};

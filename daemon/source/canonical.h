@@ -1,25 +1,25 @@
-/* One spelling for all the http(s) URLs that lead to the same data. */
+/* One spelling for all the URLs and server lists that lead to the same data. */
 #pragma once
 
 #include "proto/buffer.h"
 
-/* Which credentials in a query are left out. */
+/* What becomes of a URL's port and query. */
 enum canonical_form {
     /* For comparing with a prefix: the port is always given, and the query stays as it is. */
     CANONICAL_IN_FULL,
-    /* In the others, the default port is left out and the query is given as a digest. */
+    /* The others leave out a default port, and give the query as a digest, since it may hold a
+     * secret of unknown name. */
     CANONICAL_WHOLE_QUERY,
-    /* Those of a presigned URL, whose path and other parameters name the file by themselves. */
+    /* Without the signature of a presigned URL, whose other parts name the file by themselves. */
     CANONICAL_UNSIGNED,
-    /* Also tokens and API keys, which to some servers name the file as well. */
+    /* Also without tokens and API keys, although some servers choose the file by them. */
     CANONICAL_ANONYMOUS,
 };
 
 /*
- * Appends the URL with its scheme and host in lower case, and without login, default port and
- * fragment. What is left of the query is given as a digest, as it may hold a secret of unknown
- * name. Stored digests depend on this spelling, so it must not change. A URL that does not parse
- * fails the buffer.
+ * Appends an http(s) URL with its scheme and host in lower case, and without login and fragment.
+ * Stored digests depend on this spelling, so it must not change. A URL that does not parse fails
+ * the buffer.
  */
 void canonical_append_url(struct buffer *out, const char *url, enum canonical_form form);
 

@@ -1,6 +1,7 @@
 /*
- * Both sides are put in one spelling first: paths with their symlinks resolved, http(s) URLs as
- * libcurl will read them. A prefix then has to end where a part of the name ends.
+ * The source and each allowed prefix are first put in one spelling: paths with their symlinks
+ * resolved, http(s) URLs as libcurl will read them. A prefix must end where a part of the name
+ * ends.
  */
 #include "daemon/source/confine.h"
 
@@ -16,9 +17,9 @@
 
 enum { MAX_DECODINGS = 4, MAX_LINKS = 40 };
 
-static bool refuse(const char *place, struct error *err)
+static bool refuse(const char *location, struct error *err)
 {
-    char *shown = url_without_secrets(place);
+    char *shown = url_without_secrets(location);
     error_format(err, ERROR_FORBIDDEN,
                  "%s is not under allow_sources; add its prefix there, or define the table in the "
                  "config file",
@@ -122,7 +123,7 @@ static bool has_parent_part(struct text path)
 }
 
 /* Whether a server, or a chain of proxies that each decode once, could find ".." in the path. */
-static bool may_climb(const char *url)
+static bool may_hide_parent_part(const char *url)
 {
     struct buffer decoded[2] = {{0}};
     struct text path = {url, strcspn(url, is_web(url) ? "?" : "")};
@@ -140,7 +141,7 @@ static bool may_climb(const char *url)
 }
 
 /* To be freed; NULL for what cannot be read. */
-static char *spell_plainly(const char *url)
+static char *canonical_copy(const char *url)
 {
     if (!is_web(url) || text_ends_with(text_of(url), "://"))
         return strdup(url);
@@ -163,11 +164,11 @@ bool confine_url(const struct source_options *options, const char *url, struct e
 {
     if (!options->confined)
         return true;
-    char *plain = spell_plainly(url);
+    char *plain = canonical_copy(url);
     bool allowed = false;
-    size_t count = plain && !may_climb(plain) ? options->allowed.count : 0;
+    size_t count = plain && !may_hide_parent_part(plain) ? options->allowed.count : 0;
     for (size_t i = 0; i < count && !allowed; i++) {
-        char *prefix = spell_plainly(options->allowed.names[i]);
+        char *prefix = canonical_copy(options->allowed.names[i]);
         allowed = prefix && url_lies_under(plain, prefix);
         free(prefix);
     }

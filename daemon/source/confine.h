@@ -9,6 +9,6 @@ bool confine_source(const struct source_options *options, struct error *err);
 bool confine_url(const struct source_options *options, const char *url, struct error *err);
 bool confine_path(const struct source_options *options, const char *path, struct error *err);
 
-/* What was really opened as `path`, whatever has happened to the links on the way since. */
+/* Checks the file that `fd` really is, in case a symlink in `path` changed before it was opened. */
 bool confine_opened(const struct source_options *options, int fd, const char *path,
                     struct error *err);

@@ -1,4 +1,4 @@
-/* What the schemes share while they fetch: waiting, settling and handing files to the sink. */
+/* What drivers share, on the fetching thread: waiting, settling and handing files to the sink. */
 #pragma once
 
 #include "daemon/source/scheme.h"
@@ -10,7 +10,7 @@ enum { CANCEL_CHECK_MS = 100 };
 bool fetch_check_cancelled(const atomic_bool *cancelled, struct error *err);
 bool fetch_sleep(const atomic_bool *cancelled, int64_t ms, struct error *err);
 
-/* Since when a changed source has looked as it does now. All zeros has seen nothing. */
+/* Since when a changed source has been in its present state. All zeros: no change was seen. */
 struct settling {
     struct digest state;
     int64_t since;
@@ -33,20 +33,20 @@ bool source_has_settled(struct source *source, struct digest state, int64_t sett
                         int64_t age_ms, struct fetch *fetch);
 
 /*
- * Runs `attempt` until its result stands: again, a few times, after ERROR_SOURCE_CHANGED, and
- * after sitting out a short `settle` if the fetch is urgent or the table has nothing to serve.
+ * Runs `attempt`, and repeats it a few times if it fails with ERROR_SOURCE_CHANGED. If the fetch is
+ * urgent or the table has nothing to serve, it also sleeps through a short `settle` and tries
+ * again.
  */
 enum fetch_result fetch_with_retries(struct source *source, struct fetch *fetch,
                                      enum fetch_result (*attempt)(struct source *, struct fetch *,
                                                                   struct error *),
                                      struct error *err);
 
-/* The calls to the sink. Each is false when delivery must stop, and the flags say if the sink
- * is why. */
+/* Wraps the calls to the sink. Each returns false when delivery must stop. */
 struct delivery {
     struct fetch *fetch;
-    bool refused;
-    bool enough; /* no error */
+    bool refused; /* the sink failed */
+    bool enough;  /* the sink is full, which is no error */
 };
 
 bool delivery_begin(struct delivery *delivery, const struct source_plan *plan, struct error *err);
@@ -55,6 +55,6 @@ bool delivery_open(struct delivery *delivery, const struct source_file *file, st
 bool delivery_bytes(struct delivery *delivery, struct text bytes, struct error *err);
 bool delivery_close(struct delivery *delivery, struct error *err);
 
-/* Leaves a copy of `mark` with the fetch if the sink took the files or refused them. */
+/* Gives the fetch a copy of `cursor` if the sink took the files or refused them. */
 enum fetch_result delivery_conclude(struct delivery *delivery, bool delivered, const char *cursor,
                                     struct error *err);

@@ -4,27 +4,27 @@
 
 #include "daemon/base/memory.h"
 
-bool heap_region_reserve(struct heap_region *scratch, size_t size, struct error *err)
+bool heap_region_reserve(struct heap_region *region, size_t size, struct error *err)
 {
-    if (size <= scratch->capacity)
+    if (size <= region->capacity)
         return true;
-    size_t capacity = size + scratch->capacity / 2;
-    if (!memory_charge(capacity - scratch->capacity, err))
+    size_t capacity = size + region->capacity / 2;
+    if (!memory_charge(capacity - region->capacity, err))
         return false;
-    char *data = realloc(scratch->data, capacity);
+    char *data = realloc(region->data, capacity);
     if (!data) {
-        memory_refund(capacity - scratch->capacity);
+        memory_refund(capacity - region->capacity);
         return error_no_memory(err);
     }
-    *scratch = (struct heap_region){data, capacity};
+    *region = (struct heap_region){data, capacity};
     return true;
 }
 
-void heap_region_free(struct heap_region *scratch)
+void heap_region_free(struct heap_region *region)
 {
-    if (!scratch->data)
+    if (!region->data)
         return;
-    free(scratch->data);
-    memory_refund(scratch->capacity);
-    *scratch = (struct heap_region){0};
+    free(region->data);
+    memory_refund(region->capacity);
+    *region = (struct heap_region){0};
 }

@@ -1,5 +1,5 @@
 /*
- * Memory for the length of one poll, charged to the budget. It is a region on the heap: mapping and
+ * Like `struct region`, memory that is charged to the budget, but on the heap: mapping and
  * unmapping pages would be most of what an idle poll of a small folder costs. All zeros is empty.
  */
 #pragma once
@@ -12,5 +12,5 @@ struct heap_region {
 };
 
 /* `data` may move, and what it gains is not zeroed. */
-bool heap_region_reserve(struct heap_region *scratch, size_t size, struct error *err);
-void heap_region_free(struct heap_region *scratch);
+bool heap_region_reserve(struct heap_region *region, size_t size, struct error *err);
+void heap_region_free(struct heap_region *region);

@@ -2,12 +2,6 @@
 
 #include "daemon/source/fetch.h"
 
-static bool inline_check(const struct source_options *options, struct error *err)
-{
-    return options->inline_map ||
-           error_set(err, ERROR_BAD_CONFIG, "a table needs a `source` or a `map`");
-}
-
 /* Each map is a source of its own: an edit is deliberate, so no guard compares it with the last. */
 static bool inline_identify(const struct source_options *options, struct buffer *identity,
                             struct error *err)
@@ -36,7 +30,6 @@ static enum fetch_result inline_fetch(struct source *source, struct fetch *fetch
 
 static const struct source_driver driver = {
     .size = sizeof(struct source),
-    .check = inline_check,
     .identify = inline_identify,
     .fetch = inline_fetch,
 };

@@ -48,8 +48,8 @@ enum { SETTLE_DEFAULT = -1, POLL_NEVER = -1, REMOTE_POLL_MS = 30000 };
 struct source_options {
     const char *url;        /* a local path is absolute; NULL for an inline map */
     const char *inline_map; /* JSON, as the user spelled it */
-    /* The digest of what source_identify gave when the table was defined, or zeros. An AWS profile
-     * can be edited later, and the source then refuses to read from the new place. */
+    /* The digest of what source_identify gave when the table was defined, or zeros. If an AWS
+     * profile is later edited to name another endpoint, the source refuses to read there. */
     struct digest identity;
     /* With `confined`, the source, each file it reads and each redirect lie under an `allowed`
      * prefix, once `..` and symlinks are resolved; else ERROR_FORBIDDEN. */
@@ -78,5 +78,5 @@ struct source_options {
 
     struct pair_list properties;
     struct pair_list property_files;
-    uint64_t max_bad_keys; /* whose last record may be malformed before that is a flaw */
+    uint64_t max_bad_keys; /* how many keys may have a malformed last message */
 };

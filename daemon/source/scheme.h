@@ -9,13 +9,12 @@
 struct source_driver {
     /* Of the driver's own struct, which starts with a `struct source` and is allocated zeroed. */
     size_t size;
-    /* Refuses what can never work, as ERROR_BAD_CONFIG, without touching the network. */
+    /* Optional. Refuses what can never work, as ERROR_BAD_CONFIG, and touches no network. */
     bool (*check)(const struct source_options *options, struct error *err);
     /* See source_identify. */
     bool (*identify)(const struct source_options *options, struct buffer *identity,
                      struct error *err);
-    /* `open` and `close` may be NULL. `open` does no I/O, and is followed by `close` if it fails.
-     */
+    /* `open` and `close` are optional. `open` does no I/O; `close` is called even if it fails. */
     bool (*open)(struct source *source, struct error *err);
     enum fetch_result (*fetch)(struct source *source, struct fetch *fetch, struct error *err);
     void (*close)(struct source *source);
@@ -36,9 +35,15 @@ struct source_scheme {
     const char *build_switch;           /* the make variable that decides that */
 };
 
-#define SCHEMES(X)                                                                                 \
-    X(inline_scheme)                                                                               \
-    X(local_scheme) X(s3_scheme) X(http_scheme) X(postgresql_scheme) X(kafka_scheme)
+// clang-format off
+#define SCHEMES(X)       \
+    X(inline_scheme)     \
+    X(local_scheme)      \
+    X(s3_scheme)         \
+    X(http_scheme)       \
+    X(postgresql_scheme) \
+    X(kafka_scheme)
+// clang-format on
 
 #define X(scheme) extern const struct source_scheme scheme;
 SCHEMES(X)

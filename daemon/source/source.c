@@ -90,7 +90,7 @@ bool source_check(const struct source_options *options, struct error *err)
     if (!confine_source(options, err))
         return false;
     const struct source_driver *driver = driver_of(options->url, err);
-    return driver && driver->check(options, err);
+    return driver && (!driver->check || driver->check(options, err));
 }
 
 struct source *source_open(const struct source_options *options, struct error *err)

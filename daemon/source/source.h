@@ -1,7 +1,7 @@
 /*
- * Where a table's bytes come from. A fetch blocks its thread, and one runs at a time for a source.
- * What a source must remember between fetches and restarts is in its cursor, which the caller
- * keeps. No cursor, name, message or description holds a secret.
+ * Where a table's bytes come from. A fetch blocks its thread, and a source runs one at a time. What
+ * it must remember between fetches and restarts is in its cursor, which the caller keeps. No
+ * cursor, name, message or description holds a secret.
  */
 #pragma once
 
@@ -14,18 +14,17 @@
 #include "proto/error.h"
 
 struct source_file {
-    const char *name;  /* the part after the folder or prefix, or a lone file's base name */
+    const char *name;  /* the part after the folder or prefix, or a single file's base name */
     const char *stamp; /* changes whenever the file does */
     uint64_t size;     /* as stored; 0 if not known */
     int64_t modified_at;
 };
 
-/* What a fetch is about to deliver, in order. It lasts until the next `begin` or the fetch's end.
- */
+/* What a fetch will deliver, in order. Valid until the next `begin` or the end of the fetch. */
 struct source_plan {
     const struct source_file *files;
     size_t count;
-    bool incremental; /* records that apply on top of the version at `known_cursor` */
+    bool incremental; /* messages that apply on top of the version at `known_cursor` */
 };
 
 enum source_flow {
@@ -34,13 +33,14 @@ enum source_flow {
     FLOW_ENOUGH, /* the sink is full: end the fetch as done, with no further call */
 };
 
-/* Called on the fetching thread. The sink's failure ends the fetch with the sink's error, unless
- * the file turns out to have changed meanwhile. */
+/* Receives the data, on the fetching thread. If the sink fails, the fetch ends with its error,
+ * unless the file turns out to have changed meanwhile. */
 struct source_sink {
     /* There is something new. A second call means that the source starts over. Any result may
      * follow: what was delivered counts only with FETCH_DONE. */
     bool (*begin)(struct source_sink *sink, const struct source_plan *plan, struct error *err);
-    /* Asked after `begin`, maybe ahead of time. Such a file is opened and closed without bytes. */
+    /* Whether the sink needs no bytes of this file, which is then only opened and closed. It may be
+     * NULL, and may be asked at any time after `begin`. */
     bool (*already_has)(struct source_sink *sink, const struct source_file *file);
     bool (*open_file)(struct source_sink *sink, const struct source_file *file, struct error *err);
     /* As stored, so perhaps compressed. */
@@ -64,9 +64,9 @@ struct fetch {
     struct source_sink *sink;
     const atomic_bool *cancelled; /* noticed within a second: ERROR_CANCELLED */
     const char *known_cursor;     /* or NULL */
-    const char *former_cursor;    /* the last version's, even if all is to be read again; or NULL */
+    const char *former_cursor;    /* the last version's, even if all is read again; or NULL */
     bool replacing;               /* a version is serving */
-    bool urgent;                  /* someone waits for this poll: sit out a short `settle` */
+    bool urgent;                  /* a caller is waiting, so sleep through a short `settle` */
 
     /* Results; zeros on entry. */
     char *cursor; /* one line of UTF-8 for the caller to free; set too when the sink refused */
@@ -96,10 +96,10 @@ enum fetch_result source_fetch(struct source *source, struct fetch *fetch, struc
 void source_close(struct source *source);
 
 /*
- * Appends a text that names the place where the data lies: the same for every spelling of one
- * place and for all its credentials, and different for any other place. Snapshots, pins and guards
- * are tied to its digest, so a scheme's spelling must never change. It holds no secret and touches
- * no network. The options have passed source_check.
+ * Appends the source's identity: a text that is the same for every spelling of one location and for
+ * all its credentials, and differs for any other location. Snapshots, pins and guards are tied to
+ * its digest, so a scheme's spelling must never change. It holds no secret and touches no network.
+ * The options have passed source_check.
  */
 bool source_identify(const struct source_options *options, struct buffer *identity,
                      struct error *err);

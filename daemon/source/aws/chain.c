@@ -96,7 +96,7 @@ static bool from_role(const struct aws_config *config, const struct aws_profile 
                          "a daemon cannot ask for an MFA code; use credential_process");
     struct aws_keys caller = {0};
     bool ok = find_caller(config, profile, depth, &caller, err) &&
-              sts_assume_role(config, &role, &caller, keys, err);
+              sts_assume_role(config, &role, &caller, NULL, keys, err);
     keys_free(&caller);
     return ok;
 }
@@ -105,7 +105,7 @@ static bool from_role(const struct aws_config *config, const struct aws_profile 
 static bool from_profile(const struct aws_config *config, const struct aws_profile *profile,
                          unsigned depth, struct aws_keys *keys, struct error *err)
 {
-    /* As a source_profile, one that has both a role and keys lends its keys. */
+    /* A source_profile that has both a role and keys is used for its keys, as in the SDKs. */
     bool assumes = profile_get(profile, "role_arn") &&
                    !(depth > 0 && profile_get(profile, "aws_access_key_id"));
     return (assumes ? from_role(config, profile, depth, keys, err)

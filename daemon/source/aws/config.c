@@ -1,4 +1,4 @@
-/* The order in which settings, variables and the profile count is that of AWS's SDKs. */
+/* Settings, variables and the profile take precedence in the same order as in AWS's SDKs. */
 #include "daemon/source/aws/config.h"
 
 #include <fnmatch.h>
@@ -8,7 +8,7 @@
 
 #include "daemon/source/canonical.h"
 
-/* Each has buckets of its own. The last one has all other regions. */
+/* AWS's partitions, each of which has buckets of its own. The last one has all other regions. */
 static const struct aws_partition {
     const char *name;
     const char *region_start;

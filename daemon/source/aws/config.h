@@ -1,4 +1,4 @@
-/* Where AWS's services are for one table. Finding out touches no network. */
+/* Where AWS's services are for one table, and how to reach them. Loading it touches no network. */
 #pragma once
 
 #include "daemon/source/aws/profile.h"
@@ -32,6 +32,6 @@ void aws_config_free(struct aws_config *config);
 void aws_config_append_s3_host(const struct aws_config *config, const char *region,
                                struct buffer *out);
 
-/* It becomes part of a host name. */
+/* Whether the text is short and plain enough to go into a host name or a message. */
 bool aws_is_word(const char *region);
 bool aws_endpoint_check(const char *endpoint, struct error *err);

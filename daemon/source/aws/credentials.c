@@ -1,21 +1,21 @@
 /*
- * An identity is a profile, and perhaps a role assumed from it. One thread at a time renews its
- * keys, outside the lock; the others go on with the old keys while those last. A failure is shared
- * too, for a moment, so that a thousand tables do not each knock at a provider that is down.
+ * Keys are cached for each profile and role. One thread at a time renews them, outside the lock;
+ * the others go on with the old keys while those last. A failure is cached too, for a moment, so
+ * that a thousand tables do not each ask a provider that is down.
  */
 #include "daemon/source/aws/credentials.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "daemon/base/log.h"
+#include "daemon/runtime/lock.h"
 #include "daemon/source/fetch.h"
 #include "proto/timestamp.h"
 
 enum {
     RENEW_AHEAD_MS = 15 * 60 * 1000,
-    RENEW_AGAIN_MS = 5000,     /* for keys that are that close to their end from the start */
-    REREAD_MS = 5 * 60 * 1000, /* for keys that have no end: their file may have changed */
+    RENEW_AGAIN_MS = 5000,     /* for keys that are issued with less than that left */
+    REREAD_MS = 5 * 60 * 1000, /* for keys that never expire: their file may change */
     AFTER_FAILURE_MS = 1000,
     WAIT_STEP_MS = 5,
 };
@@ -31,7 +31,7 @@ struct cached_keys {
     struct error failure; /* of the last renewal */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 static struct cached_keys *cache;
 
 static struct cached_keys *find_cached(const struct aws_config *config,
@@ -43,7 +43,7 @@ static struct cached_keys *find_cached(const struct aws_config *config,
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         name = digest_chain(name, digest_of(text_of(parts[i] ? parts[i] : "")));
 
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     struct cached_keys *cached = cache;
     while (cached && !digest_equal(cached->name, name))
         cached = cached->next;
@@ -52,7 +52,7 @@ static struct cached_keys *find_cached(const struct aws_config *config,
         cached->next = cache;
         cache = cached;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return cached;
 }
 
@@ -74,7 +74,7 @@ static int64_t time_to_renew(const struct aws_keys *keys, int64_t now)
     return now + (left_ms / 2 < RENEW_AGAIN_MS ? left_ms / 2 : RENEW_AGAIN_MS);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the caller's identity has no role */
+/* NOLINTNEXTLINE(misc-no-recursion): the caller's options name no role */
 static bool obtain(const struct aws_config *config, const struct s3_options *options,
                    struct aws_keys *keys, struct error *err)
 {
@@ -84,23 +84,24 @@ static bool obtain(const struct aws_config *config, const struct s3_options *opt
     struct aws_role role = {.arn = options->role_arn, .external_id = options->external_id};
     struct aws_keys caller = {0};
     bool ok = credentials_get(config, &caller_options, &caller, err) &&
-              sts_assume_role(config, &role, &caller, keys, err);
+              sts_assume_role(config, &role, &caller, NULL, keys, err);
     if (!ok && caller.id && err->code == ERROR_SOURCE_FORBIDDEN)
         credentials_reject(config, &caller_options, &caller);
     keys_free(&caller);
     return ok;
 }
 
-/* Called with the lock, which it gives up meanwhile. False only if the failure is this thread's. */
+/* Releases the lock meanwhile. False only for a failure that concerns no other thread. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static bool renew(struct cached_keys *cached, const struct aws_config *config,
                   const struct s3_options *options, struct error *err)
 {
+    INVARIANT(lock_is_held(&lock) && !cached->renewing);
     cached->renewing = true;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     struct aws_keys fresh = {0};
     bool ok = obtain(config, options, &fresh, err);
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     cached->renewing = false;
 
     int64_t now = timestamp_now();
@@ -140,16 +141,16 @@ bool credentials_get(const struct aws_config *config, const struct s3_options *o
     if (!cached)
         return error_no_memory(err);
     bool ok = true;
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     while (ok && cached->renewing && !has_valid_keys(cached, timestamp_now())) {
-        pthread_mutex_unlock(&lock);
+        lock_release(&lock);
         ok = fetch_sleep(config->cancelled, WAIT_STEP_MS, err);
-        pthread_mutex_lock(&lock);
+        lock_take(&lock);
     }
     if (ok && !cached->renewing && timestamp_now() >= cached->renew_at)
         ok = renew(cached, config, options, err);
     ok = ok && copy_keys(cached, keys, err);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return ok;
 }
 
@@ -166,14 +167,14 @@ bool credentials_reject(const struct aws_config *config, const struct s3_options
     if (!cached)
         return false;
     int64_t now = timestamp_now();
-    pthread_mutex_lock(&lock);
+    lock_take(&lock);
     bool worth_asking = cached->rejected || !are_same(&cached->keys, keys);
     if (!worth_asking && now - cached->rejected_at >= AFTER_FAILURE_MS) {
         worth_asking = cached->rejected = true;
         cached->rejected_at = now;
         cached->renew_at = 0;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return worth_asking;
 }
 

@@ -1,4 +1,4 @@
-/* The keys to sign with, kept fresh and shared by all tables with one identity. For any thread. */
+/* A cache of keys to sign with, renewed in time and shared between tables. For any thread. */
 #pragma once
 
 #include "daemon/source/aws/providers.h"
@@ -7,7 +7,7 @@
 bool credentials_get(const struct aws_config *config, const struct s3_options *options,
                      struct aws_keys *keys, struct error *err);
 
-/* AWS no longer takes these. True if asking again may give others. */
+/* Notes that AWS has refused these keys. True if asking again may give others. */
 bool credentials_reject(const struct aws_config *config, const struct s3_options *options,
                         const struct aws_keys *keys);
 

@@ -1,4 +1,4 @@
-/* A set of AWS keys. */
+/* An AWS access key with its secret, and for a temporary one its token and expiry. */
 #pragma once
 
 #include "proto/buffer.h"

@@ -9,7 +9,7 @@
 
 #define ROLES_PATH "/latest/meta-data/iam/security-credentials/"
 
-/* Off EC2 nothing answers, and the error that says so should not be long in coming. */
+/* Outside EC2 nothing answers, and short timeouts let the error say so soon. */
 enum { CONNECT_TIMEOUT_MS = 1000, STALL_TIMEOUT_MS = 3000 };
 
 struct metadata_request {

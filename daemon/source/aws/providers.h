@@ -3,7 +3,7 @@
 
 #include "daemon/source/aws/service.h"
 
-/* All of them, in the order of AWS's SDKs. `profile_name` may be NULL. */
+/* Tries the providers in the order of AWS's SDKs. `profile_name` may be NULL. */
 bool chain_find_keys(const struct aws_config *config, const char *profile_name,
                      struct aws_keys *keys, struct error *err);
 
@@ -14,8 +14,10 @@ struct aws_role {
     const char *duration_seconds;
 };
 
+/* Exactly one of `caller` and `web_token` proves who asks. */
 bool sts_assume_role(const struct aws_config *config, const struct aws_role *role,
-                     const struct aws_keys *caller, struct aws_keys *keys, struct error *err);
+                     const struct aws_keys *caller, char *web_token, struct aws_keys *keys,
+                     struct error *err);
 bool sts_assume_role_with_token(const struct aws_config *config, const struct aws_role *role,
                                 const char *token_file, struct aws_keys *keys, struct error *err);
 

@@ -49,10 +49,9 @@ static bool read_keys(struct text reply, struct aws_keys *keys, struct error *er
     return ok;
 }
 
-/* Proves who asks either with the caller's keys or with a web identity token. */
-static bool assume(const struct aws_config *config, const struct aws_role *role,
-                   const struct aws_keys *caller, char *web_token, struct aws_keys *keys,
-                   struct error *err)
+bool sts_assume_role(const struct aws_config *config, const struct aws_role *role,
+                     const struct aws_keys *caller, char *web_token, struct aws_keys *keys,
+                     struct error *err)
 {
     struct string_pair parameters[] = {
         {"Action", caller ? "AssumeRole" : "AssumeRoleWithWebIdentity"},
@@ -89,12 +88,6 @@ static bool assume(const struct aws_config *config, const struct aws_role *role,
     return ok || error_wrap(err, "cannot assume the role %s", role->arn);
 }
 
-bool sts_assume_role(const struct aws_config *config, const struct aws_role *role,
-                     const struct aws_keys *caller, struct aws_keys *keys, struct error *err)
-{
-    return assume(config, role, caller, NULL, keys, err);
-}
-
 bool sts_assume_role_with_token(const struct aws_config *config, const struct aws_role *role,
                                 const char *token_file, struct aws_keys *keys, struct error *err)
 {
@@ -102,7 +95,7 @@ bool sts_assume_role_with_token(const struct aws_config *config, const struct aw
         return error_set(err, ERROR_SOURCE_FORBIDDEN,
                          "a web identity token needs AWS_ROLE_ARN, or role_arn in its profile");
     char *token = file_read_secret(token_file, err);
-    bool ok = token ? assume(config, role, NULL, token, keys, err)
+    bool ok = token ? sts_assume_role(config, role, NULL, token, keys, err)
                     : error_wrap(err, "the web identity token");
     free(token);
     return ok;

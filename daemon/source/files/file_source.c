@@ -1,4 +1,7 @@
-/* List, choose, compare with the mark, let it settle, read, and list again to see that it held. */
+/*
+ * A fetch lists the files, selects among them and compares the result with the known cursor. If it
+ * differs and has settled, the files are read, and listed again to see that none changed meanwhile.
+ */
 #include "daemon/source/files/file_source.h"
 
 #include <stdio.h>
@@ -31,13 +34,13 @@ static bool list_files(struct file_source *self, const struct fetch *fetch, stru
 /* A listing takes time, so it can show a marker and yet miss a file that was written before it. */
 static bool was_overlooked(const struct listed_file *entry, const struct listing *before)
 {
-    return entry->role == ROLE_DATA && entry->marker &&
-           entry->file.modified_at <= entry->marker->file.modified_at &&
+    return entry->role == ROLE_DATA && entry->marker && !listing_is_newer_than_marker(entry) &&
            listing_find_same(before, &entry->marker->file) &&
            !listing_find_same(before, &entry->file);
 }
 
-/* Files that merely arrived meanwhile are left to the next poll, or a trickle would starve it. */
+/* Files that merely arrived meanwhile are left to the next poll; otherwise a folder that keeps
+ * gaining files would never load. */
 static bool compare_listings(const struct selection *selection, const struct listing *after,
                              struct error *err)
 {
@@ -63,7 +66,8 @@ static bool check_unchanged(struct file_source *self, const struct selection *se
     return same;
 }
 
-/* A real change shows in the next listing. Without one, no writer is at work to wait for. */
+/* A real change gives another cursor at the next listing. If the same files seem to change twice,
+ * no writer is the cause, and trying again at once would not help. */
 static void refuse_repeated_change(struct file_source *self, const struct selection *selection,
                                    struct error *err)
 {
@@ -139,7 +143,9 @@ static struct file_writers find_writers(struct file_source *self, const struct s
     return self->ops->find_writers(self, &selection->plan, at_rest);
 }
 
-/* If not, the fetch says what it waits for. */
+/*
+ * Whether the writers are done with the selected files. If not, the fetch says what it waits for.
+ */
 static bool is_finished(struct file_source *self, const struct selection *selection,
                         struct fetch *fetch)
 {
@@ -180,7 +186,7 @@ static enum fetch_result act_on(struct file_source *self, const struct selection
     fetch->modified_at = newest_time(&selection->plan);
     if (!is_known)
         return deliver(self, selection, fetch, err);
-    /* After a restart: the next writer is seen only if the watching begins before it does. */
+    /* Start watching after a restart, since a watch misses a writer that began before it. */
     if (!self->has_checked_writers && self->source.options->settle_ms == SETTLE_DEFAULT)
         find_writers(self, selection, false);
     return FETCH_UNCHANGED;

@@ -1,4 +1,4 @@
-/* A source that can be listed: local files and S3 prefixes. The way to poll one is the same. */
+/* Polls a source that is a set of files: a local file or folder, or an S3 prefix. */
 #pragma once
 
 #include "daemon/source/fetch.h"
@@ -8,7 +8,7 @@ struct file_source;
 
 enum writer_state { WRITER_NONE, WRITER_UNKNOWN, WRITER_OPEN };
 
-/* Among the files of a plan. */
+/* The files of a plan that may still be being written. */
 struct file_writers {
     const struct source_file *open;    /* one that is open for writing, or NULL */
     const struct source_file *unknown; /* the newest that may be, or NULL */
@@ -24,8 +24,8 @@ struct file_source_ops {
     /* The defaults of `settle`, with and without _SUCCESS. */
     int64_t marked_settle_ms;
     int64_t unmarked_settle_ms;
-    /* NULL where a file appears only once it is whole. `at_rest` says that no write is expected
-     * just now, which allows a test that a writer could run into. */
+    /* NULL if a file appears only once it is whole. `at_rest` says that no write is expected just
+     * now, which allows a test that could briefly block a writer. */
     struct file_writers (*find_writers)(struct file_source *files, const struct source_plan *plan,
                                         bool at_rest);
 };
@@ -34,7 +34,7 @@ struct file_source_ops {
 struct file_source {
     struct source source;
     const struct file_source_ops *ops;
-    struct digest seemed_changed; /* the mark of the last read that a change broke off */
+    struct digest seemed_changed; /* the cursor of the last read that a change broke off */
     bool has_checked_writers;
     bool awaits_close; /* the last attempt found a file open for writing */
 };

@@ -84,7 +84,7 @@ static void cover_folder(struct listing *listing, const struct listed_file *mark
     }
 }
 
-static bool is_newer_than_marker(const struct listed_file *entry)
+bool listing_is_newer_than_marker(const struct listed_file *entry)
 {
     return entry->marker && entry->file.modified_at > entry->marker->file.modified_at;
 }
@@ -95,12 +95,12 @@ static void uncover_running_jobs(struct listing *listing)
     struct listing_range done = {0};
     for (size_t at = 0; at < listing->count; at++) {
         const struct listed_file *work = &listing->entries[at];
-        if (work->role != ROLE_TEMPORARY || at < done.end || !is_newer_than_marker(work))
+        if (work->role != ROLE_TEMPORARY || at < done.end || !listing_is_newer_than_marker(work))
             continue;
         done = listing_around(listing, work, listing_folder_size(work));
         for (size_t i = done.first; i < done.end; i++) {
             struct listed_file *entry = &listing->entries[i];
-            if (entry->role == ROLE_DATA && is_newer_than_marker(entry))
+            if (entry->role == ROLE_DATA && listing_is_newer_than_marker(entry))
                 entry->marker = NULL;
         }
     }
@@ -110,7 +110,7 @@ void listing_finish(struct listing *listing)
 {
     if (listing->is_single || listing->count == 0)
         return;
-    /* Only now do the strings stay where they are. */
+    /* The strings moved whenever their memory grew, so they are pointed to only now. */
     const char *string = listing->strings.data;
     for (size_t i = 0; i < listing->count; i++) {
         struct source_file *file = &listing->entries[i].file;

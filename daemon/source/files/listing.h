@@ -5,7 +5,7 @@
 #include "daemon/source/source.h"
 
 enum file_role {
-    ROLE_NONE, /* a folder marker, or a name with a part that starts with _ or . */
+    ROLE_NONE, /* a stand-in for a folder, or a name with a part that starts with _ or . */
     ROLE_DATA,
     ROLE_SUCCESS,
     ROLE_TEMPORARY, /* a _temporary/ folder, or something in one */
@@ -21,11 +21,11 @@ struct listed_file {
 
 /* All zeros is empty. It points into itself, so it stays where it is. */
 struct listing {
-    struct listed_file *entries; /* once sealed, in byte order of their names */
+    struct listed_file *entries; /* once finished, in byte order of their names */
     size_t count;
     bool is_single;     /* the source is one file, which is data whatever its name */
     int64_t changed_at; /* when anything last changed, deletions included; 0 if not known */
-    int64_t racy_ms;    /* for this long, a file could still change and keep its stamp */
+    int64_t racy_ms;    /* for this long, a file could change and keep its stamp */
 
     struct heap_region entry_memory;
     struct heap_region strings;
@@ -38,9 +38,12 @@ enum file_role listing_role_of(const char *name);
 
 /* Copies the file, unless its role is none. */
 bool listing_add(struct listing *listing, const struct source_file *file, struct error *err);
+/* After the last listing_add: sorts the files and finds the marker of each. */
 void listing_finish(struct listing *listing);
 
-/* In place of both. It allocates nothing and borrows the name. */
+/*
+ * In place of those two, for a source that is one file. It allocates nothing and borrows the name.
+ */
 void listing_set_single(struct listing *listing, const struct source_file *file);
 
 struct listing_range {
@@ -53,6 +56,8 @@ struct listing_range listing_around(const struct listing *listing, const struct 
                                     size_t folder_size);
 /* The size of the name of the folder that holds this file or _temporary/, with its slash. */
 size_t listing_folder_size(const struct listed_file *entry);
+
+bool listing_is_newer_than_marker(const struct listed_file *entry);
 
 /* The entry with this file's name and stamp, or NULL. */
 const struct listed_file *listing_find_same(const struct listing *listing,

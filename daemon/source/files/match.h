@@ -6,5 +6,5 @@
 /* `pattern` may be NULL in both. */
 bool match_check(const char *pattern, struct error *err);
 
-/* Takes the role away from the data that does not match. */
+/* Gives ROLE_NONE to the data files that do not match. */
 bool match_filter(const char *pattern, struct listing *listing, struct error *err);

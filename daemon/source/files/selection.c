@@ -1,8 +1,8 @@
 /*
- * A mark reads "files DIGEST USE TAGS". The digest covers the chosen files' names and stamps. USE
- * and TAGS remember where this version had _SUCCESS markers, because a writer that starts over
- * deletes its marker first, and then only the past tells that the folder is unfinished.
- * Among the TAGS are the tallies of choice_parts.c.
+ * A cursor reads "files DIGEST USE TAGS". The digest covers the selected files' names and stamps.
+ * USE and TAGS record where this version had _SUCCESS markers: a job that runs again deletes its
+ * marker first, and then only the cursor shows that the folder is unfinished. TAGS also holds a
+ * tally of the files under each marker.
  */
 #include "daemon/source/files/selection.h"
 
@@ -88,8 +88,7 @@ static void take_files(struct selection *selection, const struct listed_file *en
         files[taken++] = entries[i].file;
         selection->marked &= entries[i].marker != NULL;
         selection->some_marked |= entries[i].marker != NULL;
-        selection->newer_than_marker |=
-            entries[i].marker && entries[i].file.modified_at > entries[i].marker->file.modified_at;
+        selection->newer_than_marker |= listing_is_newer_than_marker(&entries[i]);
     }
     qsort(files, taken, sizeof(*files), compare_files);
     selection->plan.count += only_first && taken ? 1 : taken;
@@ -129,7 +128,7 @@ static struct marker_tally count_files(const struct listed_file *marker,
     return tally;
 }
 
-/* It covers the settings that narrow the files, since other settings count other files. */
+/* The key covers the settings that narrow the files, since a change in them changes the count. */
 static void write_key(char key[KEY_SIZE], const struct selection *selection,
                       const struct listed_file *marker, const char *folder)
 {
@@ -262,7 +261,7 @@ static void choose_newest_file(struct selection *selection)
         if (entry->role == ROLE_DATA && is_newer(entry, *newest))
             *newest = entry;
     }
-    /* To pass over that one would go back to an older file. */
+    /* Skipping the folder that is being rewritten would go back to an older file. */
     const struct listed_file *rerun = find_rerun(selection, finished);
     if (rerun || (unfinished && is_newer(unfinished, finished)))
         note_unfinished(selection, rerun ?: unfinished);
@@ -280,43 +279,34 @@ struct listed_folder {
     size_t count;
 };
 
-struct listed_folders {
-    struct listed_folder *each;
-    size_t count;
-    struct heap_region memory;
-};
-
 static int newest_first(const void *a, const void *b)
 {
     return name_compare_naturally(((const struct listed_folder *)b)->name,
                                   ((const struct listed_folder *)a)->name);
 }
 
-/* In a listing's byte order each folder's entries lie together. */
-static bool find_folders(const struct listing *listing, struct listed_folders *folders,
-                         struct error *err)
+/*
+ * Finds the top folders, newest first. The listing is sorted, so a folder's entries are adjacent.
+ */
+static size_t find_folders(const struct listing *listing, struct listed_folder *folders,
+                           char *names)
 {
-    size_t table_size = (listing->count + 1) * sizeof(struct listed_folder);
-    if (!heap_region_reserve(&folders->memory, table_size + listing->strings_size, err))
-        return false;
-    folders->each = (struct listed_folder *)folders->memory.data;
-    char *names = folders->memory.data + table_size;
-    struct listed_folder *last = NULL;
+    size_t count = 0;
     for (size_t i = 0; i < listing->count; i++) {
         const struct listed_file *entry = &listing->entries[i];
         struct text name = {entry->file.name, strcspn(entry->file.name, "/")};
         if (name.data[name.size] != '/' || name.data[0] == '_')
             continue;
-        if (!last || !text_is(name, last->name)) {
-            last = &folders->each[folders->count++];
-            *last = (struct listed_folder){memcpy(names, name.data, name.size), entry, 0};
+        if (!count || !text_is(name, folders[count - 1].name)) {
+            folders[count++] =
+                (struct listed_folder){memcpy(names, name.data, name.size), entry, 0};
             names[name.size] = '\0';
             names += name.size + 1;
         }
-        last->count++;
+        folders[count - 1].count++;
     }
-    qsort(folders->each, folders->count, sizeof(struct listed_folder), newest_first);
-    return true;
+    qsort(folders, count, sizeof *folders, newest_first);
+    return count;
 }
 
 static struct text without_slashes(const char *name)
@@ -327,14 +317,14 @@ static struct text without_slashes(const char *name)
     return text;
 }
 
-static bool check_named_exist(const struct listed_folders *folders, struct name_list named,
-                              struct error *err)
+static bool check_named_exist(const struct listed_folder *folders, size_t count,
+                              struct name_list named, struct error *err)
 {
     for (size_t i = 0; i < named.count; i++) {
         struct text name = without_slashes(named.names[i]);
         bool found = false;
-        for (size_t j = 0; j < folders->count && !found; j++)
-            found = text_is(name, folders->each[j].name);
+        for (size_t j = 0; j < count && !found; j++)
+            found = text_is(name, folders[j].name);
         if (!found)
             return error_set(err, ERROR_SOURCE_MISSING,
                              "`folders` names %s, but there is no such folder with files in it",
@@ -403,12 +393,12 @@ static struct folder_contents contents_of(const struct selection *selection,
     return contents;
 }
 
-static void take_newest(struct selection *selection, const struct listed_folders *folders,
-                        const struct dated_folders *dated)
+static void take_newest(struct selection *selection, const struct listed_folder *folders,
+                        size_t count, const struct dated_folders *dated)
 {
     uint64_t taken = 0;
-    for (size_t i = 0; i < folders->count; i++) {
-        struct listed_folder folder = folders->each[i];
+    for (size_t i = 0; i < count; i++) {
+        struct listed_folder folder = folders[i];
         if (!is_wanted(&folder, dated))
             continue;
         if (dated->child_folder)
@@ -421,7 +411,7 @@ static void take_newest(struct selection *selection, const struct listed_folders
         folder_tag(tag, text_of(folder.name));
         if (contents.unfinished) {
             note_unfinished(selection, contents.unfinished);
-            /* To pass over a serving folder that is being written again would lose its rows. */
+            /* Skipping a serving folder that is being written again would lose its rows. */
             if (strstr(selection->known_folders, tag)) {
                 selection->plan.count = 0;
                 return;
@@ -445,12 +435,16 @@ static bool choose_folders(struct selection *selection, struct error *err)
     const struct source_options *options = selection->options;
     const struct dated_folders *dated =
         options->select == SELECT_DATED_FOLDERS ? &options->dated : &newest_only;
-    struct listed_folders folders = {0};
-    bool ok = find_folders(selection->listing, &folders, err) &&
-              check_named_exist(&folders, dated->folders, err);
+    struct heap_region memory = {0};
+    size_t names_at = (selection->listing->count + 1) * sizeof(struct listed_folder);
+    if (!heap_region_reserve(&memory, names_at + selection->listing->strings_size, err))
+        return false;
+    struct listed_folder *folders = (struct listed_folder *)memory.data;
+    size_t count = find_folders(selection->listing, folders, memory.data + names_at);
+    bool ok = check_named_exist(folders, count, dated->folders, err);
     if (ok)
-        take_newest(selection, &folders, dated);
-    heap_region_free(&folders.memory);
+        take_newest(selection, folders, count, dated);
+    heap_region_free(&memory);
     return ok;
 }
 

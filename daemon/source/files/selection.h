@@ -1,4 +1,4 @@
-/* Which files of a listing make the table: `select`, `match` and the _SUCCESS rule. */
+/* Selects the files of a listing that make the table, by `select`, `match` and _SUCCESS markers. */
 #pragma once
 
 #include "daemon/source/files/listing.h"
@@ -16,15 +16,15 @@ struct selection {
     struct source_plan plan; /* no files: wait for what `waiting` names */
     struct buffer cursor;    /* ends in NUL */
     bool marked;             /* a marker covers every file */
-    bool newer_than_marker;  /* a file is newer than its marker, which so vouches for nothing */
+    bool newer_than_marker;  /* a file is newer than its marker, which may be stale */
     char waiting[WAITING_SIZE];
 
-    /* For the code that chooses. */
+    /* Private to selection.c. */
     const struct source_options *options;
     const struct listing *listing;
     enum marker_use use;
     const char *known_folders; /* the serving version's folder tags and tallies */
-    struct buffer folder_tags; /* and of this one's */
+    struct buffer folder_tags; /* those of the new version */
     const char *known_tally;   /* where in `known_folders` the next tally is likely to be */
     bool some_marked;
     struct heap_region files;

@@ -1,9 +1,10 @@
 /*
- * A poll surveys all pages without conditions, since a 304 speaks for one page's body and not for
- * the links or the pages behind it. The mark reads "pages DIGEST", of all their bytes.
+ * Reads a URL whose data comes in linked pages. A first pass downloads all pages without
+ * conditions, since a 304 speaks for one page's body and not for the links or the pages behind it.
+ * The cursor reads "pages DIGEST", of all their bytes.
  *
- * If that is new, the pages are read again for the sink, and must be the same as in the survey:
- * when rows shift between two requests, one of them is otherwise lost or read twice.
+ * If that is new, a second pass reads them for the sink, and must find the same bytes: when rows
+ * shift between two requests, one of them is otherwise lost or read twice.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,10 +29,11 @@ struct paged_fetch {
     struct http_source *http;
     struct remote_object *object;
     struct delivery delivery;
-    bool delivering; /* else it is the survey */
+    bool delivering; /* false in the first pass */
     struct digester *digester;
     uint64_t taken; /* of the current page */
     struct heap_region pages;
+    struct heap_region files; /* the same pages, as the sink sees them */
     size_t count;
 };
 
@@ -118,8 +120,8 @@ static bool digest_page(struct paged_fetch *paged, struct error *err)
     name_page(page, index, paged->object->name);
     if (!read_page(paged, index, page, err))
         return false;
-    /* A server may keep its cursor to itself, so the same link is a loop only with the same page.
-     */
+    /* A server may keep the position itself, so a link seen twice is a loop only if the page is the
+     * same too. */
     for (size_t i = 0; i < index; i++) {
         const struct http_page *earlier = page_at(paged, i);
         if (digest_equal(earlier->link, page->link) && strcmp(earlier->digest, page->digest) == 0)
@@ -159,11 +161,11 @@ static bool deliver_page(struct paged_fetch *paged, const struct source_file *fi
     return delivery_close(&paged->delivery, err);
 }
 
-static bool deliver(struct paged_fetch *paged, struct heap_region *memory, struct error *err)
+static bool deliver(struct paged_fetch *paged, struct error *err)
 {
-    if (!heap_region_reserve(memory, paged->count * sizeof(struct source_file), err))
+    if (!heap_region_reserve(&paged->files, paged->count * sizeof(struct source_file), err))
         return false;
-    struct source_file *files = (struct source_file *)memory->data;
+    struct source_file *files = (struct source_file *)paged->files.data;
     for (size_t i = 0; i < paged->count; i++) {
         const struct http_page *page = page_at(paged, i);
         files[i] = (struct source_file){page->name, page->digest, page->size, page->modified_at};
@@ -191,10 +193,7 @@ static enum fetch_result act_on(struct paged_fetch *paged, struct digest state, 
     if (fetch->replacing &&
         !source_has_settled(source, state, source->options->settle_ms, 0, fetch))
         return FETCH_WAITING;
-    struct heap_region files = {0};
-    bool delivered = deliver(paged, &files, err);
-    heap_region_free(&files);
-    return delivery_conclude(&paged->delivery, delivered, cursor, err);
+    return delivery_conclude(&paged->delivery, deliver(paged, err), cursor, err);
 }
 
 bool pages_wrote_cursor(const char *cursor)
@@ -218,5 +217,6 @@ enum fetch_result pages_fetch(struct remote_object *object, struct fetch *fetch,
     download_free(&paged.download);
     digester_free(paged.digester);
     heap_region_free(&paged.pages);
+    heap_region_free(&paged.files);
     return result;
 }

@@ -91,13 +91,14 @@ static bool prepare(struct download *download, struct web_request *request, stru
     curl_free(url);
     if (!allowed)
         return http->redirects ? error_wrap(err, "redirect") : false;
-    /* Else a cache on the way may answer for days with what it holds, without asking the server. */
+    /* Without this, a cache on the way may answer for days without asking the server. */
     if (!names_header(http->source.options->headers, "Cache-Control"))
         web_request_add_header(request, "Cache-Control", "max-age=0");
     return !is_at_source_origin(http) || add_headers(http->source.options, request, err);
 }
 
-/* At home the source's user and password hold, even if Location left them out. Elsewhere none. */
+/* The source's user and password go to its own origin, even if Location omits them, and to no
+ * other. */
 static void set_login(struct http_source *http)
 {
     static const CURLUPart login[] = {CURLUPART_USER, CURLUPART_PASSWORD};

@@ -1,4 +1,4 @@
-/* The keys whose last record is malformed. */
+/* The keys whose last message is malformed. They are missing from the table, which reports that. */
 #pragma once
 
 #include <jansson.h>
@@ -8,7 +8,7 @@
 
 /* All zeros has none. */
 struct bad_keys {
-    json_t *faults; /* a key's digest to what is wrong with its record, oldest first; or NULL */
+    json_t *faults; /* by key digest, what is wrong with the message; oldest first; or NULL */
     /* Keys that there was no room for. Nothing tells when they are written again. */
     json_int_t forgotten;
 };

@@ -27,7 +27,7 @@ static const struct string_pair usual_properties[] = {
     {"check.crcs", "true"},
 };
 
-/* Reading exactly the surveyed offsets depends on these. */
+/* Users cannot override these, since reading exactly the listed offsets depends on them. */
 static const struct string_pair fixed_properties[] = {
     {"enable.partition.eof", "true"},      {"enable.auto.commit", "false"},
     {"auto.commit.enable", "false"},       {"auto.offset.reset", "error"},
@@ -275,7 +275,7 @@ static bool keep_trying(int64_t which, struct kafka_client *client, const atomic
                                         ? count_partitions(client, partitions)
                                         : find_offsets(client, partitions, which);
         int64_t took = monotonic_ms() - asked_at;
-        /* Without a connection, the cause is another, and waiting longer would be of no use. */
+        /* Only a timeout shows a slow broker. Without a connection, a longer wait is of no use. */
         if (!cause || cause == RD_KAFKA_RESP_ERR__TIMED_OUT)
             client->request_timeout_ms = MIN(TIMEOUT_GROWTH * took, timeout);
         if (!cause)

@@ -1,4 +1,4 @@
-/* A consumer of one topic. It joins no group and commits nothing. */
+/* A consumer of one topic, for one thread at a time. It joins no group and commits nothing. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>
@@ -11,13 +11,13 @@ struct kafka_client {
     rd_kafka_topic_t *topic;
     char last_error[256]; /* what librdkafka last said of its connections */
     bool login_failed;
-    int64_t
-        request_timeout_ms; /* for one request, if the broker has proved slow; outlasts closing */
+    int64_t request_timeout_ms; /* grows for a slow broker; kept across closing */
 };
 
-/* The last record that was read from a partition. While it is there, the topic is the same. */
+/* Identifies the last message that was read from a partition. If the next poll finds another one at
+ * that offset, the topic has been recreated or truncated. */
 struct message_fingerprint {
-    int64_t offset; /* negative if no record was read */
+    int64_t offset; /* negative if no message was read */
     int64_t digest;
 };
 
@@ -27,10 +27,10 @@ struct kafka_partition {
     int64_t end;
     rd_kafka_message_t *head; /* read, but not yet applied */
     bool is_consumed;
-    uint64_t weight; /* of what was read since librdkafka was last told to fetch */
+    uint64_t weight; /* roughly the bytes read since librdkafka was last told to fetch */
 
-    int64_t known_start; /* the table holds the records from here */
-    int64_t known_end;   /* to here */
+    int64_t known_start; /* the table holds the messages from this offset */
+    int64_t known_end;   /* up to this one */
     struct message_fingerprint last_read;
 };
 
@@ -53,11 +53,11 @@ bool kafka_client_open(struct kafka_client *client, struct error *err);
 bool kafka_client_list_offsets(struct kafka_client *client, const atomic_bool *cancelled,
                                struct kafka_partitions *partitions, struct error *err);
 
-/* After a survey: stands for the cluster, the topic, and which of its records are visible. */
+/* After listing the offsets: a digest of the cluster, the topic and the isolation level. */
 bool kafka_client_digest_topic(struct kafka_client *client, struct digest *topic_digest,
                                struct error *err);
 
-/* Always false. */
+/* Explains `cause` in `err`, and returns false. */
 bool kafka_client_fail(struct kafka_client *client, rd_kafka_resp_err_t cause, struct error *err);
 
 void kafka_client_close(struct kafka_client *client);

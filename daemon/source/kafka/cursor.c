@@ -1,9 +1,9 @@
 #include "daemon/source/kafka/messages.h"
 
-/* The mark is written to disk with every version. */
+/* The cursor is written to disk with every version, so it must stay small. */
 enum { MOST_BAD_KEYS = 256 };
 
-/* Its known start and end, and its witness's offset and digest. */
+/* A partition's start and end, and the offset and digest of the last message read. */
 #define PARTITION_FORMAT "[IIII]"
 
 static json_t *pack_partitions(const struct kafka_partitions *partitions)
@@ -37,7 +37,7 @@ char *kafka_cursor_write(struct kafka_reading *reading, const struct kafka_curso
     return text;
 }
 
-/* A partition that was added since has had no record read. */
+/* A partition that was added since the cursor was written has had no message read. */
 static bool unpack_partitions(json_t *list, struct kafka_partitions *partitions)
 {
     for (int32_t i = 0; i < partitions->count; i++) {

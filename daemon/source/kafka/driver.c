@@ -1,6 +1,6 @@
 /*
- * kafka://: a topic's records, up to the ends that it has when a poll starts. The table is what a
- * first read would give, so a poll goes on from the mark only while that leads to the same.
+ * Fetches a topic's messages, up to the end offsets that it has when a poll starts. The table must
+ * be what a full read would give, so a poll goes on from the cursor only while that gives the same.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,20 +9,20 @@
 #include "daemon/source/kafka/messages.h"
 #include "proto/timestamp.h"
 
-/* Kafka's default delete.retention.ms: who is away for longer may have missed a deletion. */
+/* Kafka's default delete.retention.ms. A reader that is away for longer may miss a deletion. */
 #define TOMBSTONE_LIFE_MS ((int64_t)24 * 3600 * 1000)
 
-/* A whole read that can wait does so for this many times as long as the last one took. */
+/* A full read that is not urgent waits this many times as long as the last one took. */
 enum { FULL_READ_SPACING = 10 };
 
 struct kafka_source {
     struct source source;
     struct kafka_client client;
-    struct digest confirmed_cursor; /* the last that proved current, */
+    struct digest confirmed_cursor; /* the last cursor that was found to be current */
     int64_t confirmed_at;           /* and when */
     int64_t next_full_read_at;      /* monotonic */
-    int64_t starts;                 /* sum_of_starts of the last whole read */
-    struct error unreadable;        /* set if the last whole read found only malformed records */
+    int64_t starts;                 /* sum_of_starts of the last full read */
+    struct error unreadable;        /* set if the last full read found only malformed messages */
 };
 
 enum kafka_progress { AT_THE_ENDS, CAN_GO_ON, MUST_START_OVER };
@@ -62,7 +62,7 @@ static bool was_away_too_long(const struct kafka_source *kafka, const char *curs
     return timestamp_now() - (is_confirmed ? kafka->confirmed_at : made_at) > TOMBSTONE_LIFE_MS;
 }
 
-/* How far the known mark is from the topic, going by offsets and times alone. */
+/* How the known cursor stands to the topic, going by offsets and times alone. */
 static enum kafka_progress compare_cursor(const struct kafka_source *kafka,
                                           struct kafka_reading *reading,
                                           const struct kafka_cursor *cursor)
@@ -70,7 +70,7 @@ static enum kafka_progress compare_cursor(const struct kafka_source *kafka,
     struct fetch *fetch = reading->fetch;
     bool start_moved = false;
     enum kafka_progress progress = compare_offsets(&reading->partitions, &start_moved);
-    /* If the last whole read was held back, going on from before it would hide that. */
+    /* If the last full read was held back, going on from before it would hide that. */
     bool may_wait =
         must_delay_full_read(kafka, fetch) && kafka->starts == sum_of_starts(&reading->partitions);
     if (progress == MUST_START_OVER || cursor->needs_recount ||

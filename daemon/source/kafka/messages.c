@@ -1,7 +1,5 @@
-/*
- * Partitions are merged by timestamp. When a topic gains partitions a key moves to another one,
- * and its newest record must still win.
- */
+/* Partitions are merged by timestamp. When a topic gains partitions a key moves to another one, and
+ * its newest message must still win. */
 #include "daemon/source/kafka/messages.h"
 
 #include <inttypes.h>
@@ -9,10 +7,10 @@
 
 #include "daemon/source/fetch.h"
 
-/* Less than fills librdkafka's queue, by queued.min.messages or by queued.max.messages.kbytes. */
+/* QUEUE_WEIGHT is reached before librdkafka's queue is full, in messages or in bytes. */
 enum { QUEUE_WEIGHT = 8 << 20, MESSAGE_WEIGHT = 100, EMPTY_QUEUE_MS = 20 };
 
-/* Compaction and transaction markers leave gaps, so no record need stand at the last offset. */
+/* Compaction and transaction markers leave gaps, so the last offset may hold no message. */
 static bool take_message(struct kafka_client *client, struct kafka_partition *partition,
                          rd_kafka_message_t *message, struct error *err)
 {
@@ -106,7 +104,8 @@ void kafka_stop_reading(struct kafka_reading *reading)
     }
 }
 
-/* Takes the witness off the partition. Where there was none, no record may have appeared since. */
+/* Compares the first message with the one last read, and drops it. If the broker no longer keeps
+ * that one, no message may have appeared among the offsets that were read. */
 static bool head_is_as_known(struct kafka_partition *partition)
 {
     if (partition->last_read.offset < partition->start)

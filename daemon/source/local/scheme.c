@@ -18,11 +18,12 @@ enum { CHUNK_SIZE = 256 << 10, LOCAL_SETTLE_MS = 1000 };
 
 struct local_source {
     struct file_source files;
-    char *folder; /* where the last listing's files lie; NULL for a lone file */
+    char *folder; /* where the last listing's files lie; NULL for a single file */
     struct watches watches;
 };
 
-/* Kubernetes swaps a volume's ..data in one step, and only then mends the links beside it. */
+/* Kubernetes swaps a volume's ..data link in one step, but updates the links beside it one by one,
+ * so the files are read through ..data. */
 static char *find_folder(const char *path)
 {
     char *data = path_join(path, "..data");

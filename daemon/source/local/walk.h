@@ -1,4 +1,4 @@
-/* Listing local files. */
+/* Lists local files, following symlinks, and describes each by what stat says. */
 #pragma once
 
 #include <sys/stat.h>

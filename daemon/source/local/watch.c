@@ -15,11 +15,12 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/thread.h"
+#include "daemon/runtime/lock.h"
 #include "proto/timestamp.h"
 
 enum {
     EVENTS = IN_CREATE | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVE | IN_DELETE | IN_EXCL_UNLINK,
-    /* Meanwhile the kernel merges a busy writer's events into one. */
+    /* The pause between reads, during which the kernel merges a busy writer's events into one. */
     REST_MS = 20,
     READ_SIZE = 16 << 10,
 };
@@ -38,7 +39,7 @@ struct watch {
 };
 
 static struct {
-    pthread_mutex_t lock;
+    struct lock lock;
     int fd;
     void *tree;
     int64_t lost_at; /* when an event was last dropped */
@@ -46,7 +47,7 @@ static struct {
     uint32_t moved_cookie;
     enum write_event moved;
     bool has_warned;
-} shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
+} shared = {.lock.mutex = PTHREAD_MUTEX_INITIALIZER, .fd = -1};
 
 static int compare_descriptors(const void *a, const void *b)
 {
@@ -55,6 +56,7 @@ static int compare_descriptors(const void *a, const void *b)
 
 static struct watch *find_watch(int descriptor)
 {
+    INVARIANT(lock_is_held(&shared.lock));
     struct watch **found = (struct watch **)tfind(&descriptor, &shared.tree, compare_descriptors);
     return found ? *found : NULL;
 }
@@ -165,10 +167,10 @@ static void keep_draining(void *unused)
 {
     (void)unused;
     for (;;) {
-        pthread_mutex_lock(&shared.lock);
+        lock_take(&shared.lock);
         drain();
         struct pollfd queue = {.fd = shared.fd, .events = POLLIN};
-        pthread_mutex_unlock(&shared.lock);
+        lock_release(&shared.lock);
         poll(NULL, 0, REST_MS);
         poll(&queue, 1, -1);
     }
@@ -225,7 +227,7 @@ static bool hold(struct watches *watches, struct watch *watch)
 bool watches_add(struct watches *watches, const char *path, const char *name,
                  struct watch_report *report)
 {
-    pthread_mutex_lock(&shared.lock);
+    lock_take(&shared.lock);
     struct watch *watch = find_or_begin(path);
     bool is_held = watch && hold(watches, watch);
     if (is_held) {
@@ -235,19 +237,19 @@ bool watches_add(struct watches *watches, const char *path, const char *name,
     } else if (watch) {
         end_if_unused(watch);
     }
-    pthread_mutex_unlock(&shared.lock);
+    lock_release(&shared.lock);
     return is_held;
 }
 
 void watches_free(struct watches *watches)
 {
     const int *descriptors = (const int *)watches->descriptors.data;
-    pthread_mutex_lock(&shared.lock);
+    lock_take(&shared.lock);
     for (size_t i = 0; i < watches->descriptors.size / sizeof(int); i++) {
         struct watch *watch = find_watch(descriptors[i]);
         watch->holders--;
         end_if_unused(watch);
     }
-    pthread_mutex_unlock(&shared.lock);
+    lock_release(&shared.lock);
     buffer_free(&watches->descriptors);
 }

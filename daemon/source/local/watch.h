@@ -1,7 +1,5 @@
-/*
- * Which files have been written to and not closed since, as inotify reports it. That works whoever
- * the writer is, but only for what happened after a watch began.
- */
+/* Which files have been written to and not closed since, as inotify reports it. That works whoever
+ * the writer is, but only for what happened after a watch began. For any thread. */
 #pragma once
 
 #include "proto/buffer.h"

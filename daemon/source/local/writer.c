@@ -68,8 +68,8 @@ static enum writer_state judge(const struct watch_report *report, const struct s
     if (report->unclosed == WRITE_NONE)
         return modified.tv_sec * 1000 + modified.tv_nsec / 1000000 > report->since ? WRITER_NONE
                                                                                    : WRITER_UNKNOWN;
-    /* No close follows the making of a link, or the setting of a time. Only a write leaves the two
-     * times equal. */
+    /* Making a link or setting a time raises an event that no close follows. A real write is told
+     * from those by leaving mtime and ctime equal. */
     bool was_written = modified.tv_sec == status->stx_ctime.tv_sec &&
                        modified.tv_nsec == status->stx_ctime.tv_nsec &&
                        (report->unclosed == WRITE_MODIFIED || status->stx_size == 0);
@@ -80,7 +80,7 @@ enum writer_state writer_of(const char *path, bool at_rest, struct watches *watc
 {
     char real[PATH_MAX];
     struct statx status;
-    /* Reading will tell what is wrong with it. */
+    /* Reading the file will report what is wrong with it. */
     if (!realpath(path, real) || statx(AT_FDCWD, real, 0, STATX_BASIC_STATS, &status) != 0 ||
         !S_ISREG(status.stx_mode))
         return WRITER_NONE;

@@ -1,7 +1,5 @@
-/*
- * postgresql://: the rows of a query, as JSON lines. The server writes the JSON, so every type
- * comes as its users know it. Each poll has its own connection and one read-only snapshot.
- */
+/* Fetches the rows of a query, as JSON lines. The server writes the JSON, so every type comes as
+ * its users know it. Each poll has its own connection and one read-only transaction. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -23,7 +21,7 @@ static const char *const preparations[] = {
     /* Every daemon must spell a value alike, whatever its role's settings. */
     "SELECT set_config('TimeZone', 'UTC', true), set_config('IntervalStyle', 'iso_8601', true), "
     "set_config('extra_float_digits', '1', true), set_config('bytea_output', 'hex', true)",
-    /* Else a scan of a large table joins another in its middle, and `last` picks other rows. */
+    /* Otherwise a scan may start where another one is, and `last` would keep other rows. */
     "SET LOCAL synchronize_seqscans = off",
     /* So that the server drops a query whose load was given up, where it can. */
     "SELECT set_config(name, '1s', true) FROM pg_settings "
@@ -60,7 +58,7 @@ static bool check(const struct source_options *options, struct error *err)
 
 /* With a `change_query`, the cursor is these three, separated by spaces. */
 struct change_cursor {
-    char digest[DIGEST_HEX_SIZE]; /* of the place, `change_query` and its result */
+    char digest[DIGEST_HEX_SIZE]; /* of the source's identity, `change_query` and its result */
     int64_t read_at;
     /* Above the ids of the transactions that were writing when the rows were read; 0 for none. */
     int64_t writers_end;

@@ -75,7 +75,7 @@ static bool start_connecting(struct pg_session *session, const struct host_lists
     return PQstatus(session->connection) != CONNECTION_BAD || connection_failed(session, err);
 }
 
-/* Changes whenever libpq moves on to another host or address. */
+/* A digest that changes whenever libpq moves on to another host or address. */
 static struct digest endpoint_of(const PGconn *connection)
 {
     struct digest host = digest_of(text_of(PQhost(connection) ?: ""));

@@ -13,8 +13,10 @@ const char *target_parameter(const PQconninfoOption *target, const char *name)
     return target->val ?: "";
 }
 
-/* Only a connection applies a URL's service. This one has an sslmode that libpq refuses after it
- * has resolved the other parameters, and before it opens a socket. */
+/*
+ * libpq applies a service file only when connecting. So this starts a connection with an invalid
+ * sslmode, which libpq refuses after it has resolved the parameters and before it opens a socket.
+ */
 PQconninfoOption *target_resolve(const char *url, struct error *err)
 {
     const char *names[] = {"dbname", "sslmode", NULL};

@@ -13,7 +13,7 @@ struct s3_bucket {
     char name[BUCKET_NAME_SIZE];
     const char *key;            /* or prefix: the rest of the URL */
     struct digest identity;     /* zeros until it is known */
-    char region[AWS_WORD_SIZE]; /* the site's, until the bucket names its own */
+    char region[AWS_WORD_SIZE]; /* the configured one, until the bucket names its own */
     bool region_is_learned;
     bool accepts_gzip;
     struct retry_after pause;
@@ -24,19 +24,19 @@ struct s3_bucket {
     struct aws_keys keys; /* of the latest request */
 };
 
-/* The subject of a download from a bucket. */
+/* What a download asks a bucket for. */
 struct bucket_subject {
     const char *name;  /* an object's, after `key` */
-    const char *query; /* in its place: a listing */
+    const char *query; /* set instead of `name` for a listing */
 };
 
-/* Reads the URL. It does no I/O and allocates nothing. */
+/* Reads the URL into a zeroed bucket. It does no I/O and allocates nothing. */
 bool bucket_init(struct s3_bucket *bucket, const struct source_options *options, struct error *err);
 /* See source_identify. */
 bool bucket_identify(struct s3_bucket *bucket, struct buffer *identity, struct error *err);
 /* Before each fetch. */
 bool bucket_begin(struct s3_bucket *bucket, const struct fetch *fetch, struct error *err);
-/* After either of these two, even if it failed. */
+/* After bucket_identify or bucket_begin, even if it failed. */
 void bucket_end(struct s3_bucket *bucket);
 
 /* Adds every object under the prefix. Its stamp ends in its ETag. */

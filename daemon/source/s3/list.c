@@ -1,4 +1,4 @@
-/* ListObjectsV2, page after page. */
+/* Lists the objects under a prefix with ListObjectsV2, page after page. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -26,7 +26,7 @@ struct listing_page {
     struct source_file file;
 };
 
-/* These may come after the objects, so they get a pass of their own. */
+/* The fields that describe the page may follow its objects, so they get a pass of their own. */
 static bool read_page_facts(void *context, const char *parent, const char *name, const char *text,
                             struct error *err)
 {

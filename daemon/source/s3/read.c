@@ -21,7 +21,7 @@ struct window_object {
     bool at_front;
     bool accepted_gzip;
     uint64_t taken;
-    struct region early; /* what came before its turn */
+    struct region early; /* the bytes that arrived before it reached the front */
 };
 
 struct download_window {
@@ -106,7 +106,7 @@ static bool explain_failure(const struct download_window *window,
     error_prepend(err, "%s%s%s", window->bucket->options->url,
                   text_ends_with(text_of(window->bucket->options->url), "/") ? "" : "/",
                   object->file->name);
-    /* It was in the listing a moment ago. */
+    /* It was in the listing a moment ago, so the prefix has changed. */
     if (err->code == ERROR_SOURCE_MISSING)
         err->code = ERROR_SOURCE_CHANGED;
     return false;

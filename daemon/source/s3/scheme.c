@@ -1,5 +1,4 @@
-/* An S3 object, or with a trailing slash a prefix. The key is taken as typed, like the AWS CLI's.
- */
+/* An S3 object or, with a trailing slash, a prefix. As in the AWS CLI, the key is not decoded. */
 
 #include "daemon/source/files/match.h"
 #include "daemon/source/s3/bucket.h"

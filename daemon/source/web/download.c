@@ -21,8 +21,8 @@ enum {
     FIRST_PAUSE_MS = 100,
     MAX_REPLY_SIZE = 16 << 20,
     MAX_REFUSAL_SIZE = 64 << 10,
-    REAL_PROGRESS = 1 << 20, /* a broken exchange that brought this much is no failure */
-    /* How much of a Retry-After is sat out within a fetch; longer if there is something to lose. */
+    PROGRESS_SIZE = 1 << 20, /* a broken exchange that brought this much is no failure */
+    /* The longest Retry-After that a fetch waits for; longer once it has received data. */
     SHORT_PAUSE_MS = 2000,
     PAUSE_IN_MID_FETCH_MS = 60000,
 };
@@ -63,7 +63,7 @@ static bool keep_reply(struct download *download, struct text bytes, struct erro
     return !download->reply.failed || error_no_memory(err);
 }
 
-static bool hand_on(void *context, struct text bytes, struct error *err)
+static bool pass_bytes(void *context, struct text bytes, struct error *err)
 {
     struct download *download = context;
     return (download->on_bytes ?: keep_reply)(download, bytes, err);
@@ -82,7 +82,7 @@ static bool prepare_decoding(struct download *download, struct error *err)
         return error_set(err, ERROR_BAD_DATA,
                          "it is stored with Content-Encoding \"deflate\", which lookupd cannot "
                          "decode under a prefix; store it plain, or as gzip or zstd");
-    download->inflater = decompressor_create_for_deflate(hand_on, download);
+    download->inflater = decompressor_create_for_deflate(pass_bytes, download);
     return download->inflater || error_no_memory(err);
 }
 
@@ -130,7 +130,7 @@ static bool take_body(struct transfer *transfer, struct text bytes)
     download->received += bytes.size;
     download->remote->fetched_size += download->on_bytes ? bytes.size : 0;
     return (download->inflater ? decompressor_feed(download->inflater, bytes, &download->error)
-                               : hand_on(download, bytes, &download->error)) ||
+                               : pass_bytes(download, bytes, &download->error)) ||
            fail(download);
 }
 
@@ -155,7 +155,7 @@ static void add_conditions(const struct download *download, struct web_request *
     }
 }
 
-static bool ask(struct download *download, struct web_session *session)
+static bool send_request(struct download *download, struct web_session *session)
 {
     struct transfer *transfer = &download->transfer;
     *transfer = (struct transfer){.on_head = take_head, .on_body = take_body};
@@ -169,7 +169,7 @@ static bool ask(struct download *download, struct web_session *session)
     return transfer_start(transfer, session, &download->remote->route, &download->error);
 }
 
-static enum reply_verdict judge_breakage(struct download *download)
+static enum reply_verdict judge_network_error(struct download *download)
 {
     const struct transfer *transfer = &download->transfer;
     if (transfer->result == CURLE_PEER_FAILED_VERIFICATION ||
@@ -186,7 +186,7 @@ static enum reply_verdict judge_breakage(struct download *download)
     if (!transfer->status && advice)
         error_format(&download->error, ERROR_SOURCE_UNAVAILABLE, "%s; %s", transfer->cause, advice);
     if (transfer->result == CURLE_OPERATION_TIMEDOUT)
-        download->failures += MAX_FAILURES / 2 - 1; /* slow to find out, so fewer tries */
+        download->failures += MAX_FAILURES / 2 - 1; /* a timeout takes long, so it counts more */
     return VERDICT_RETRY;
 }
 
@@ -201,16 +201,16 @@ static enum reply_verdict judge_broken_body(struct download *download)
 {
     curl_off_t brought = 0;
     curl_easy_getinfo(download->transfer.easy, CURLINFO_SIZE_DOWNLOAD_T, &brought);
-    if (download->transfer.status == 206 && brought >= REAL_PROGRESS)
+    if (download->transfer.status == 206 && brought >= PROGRESS_SIZE)
         download->failures = 0;
     download->unconfirmed = false;
     download->resuming = download->on_bytes && download->found.etag[0] == '"' &&
                          download->trusted && download->received > 0 &&
                          download->received < download->found.size;
-    return judge_breakage(download);
+    return judge_network_error(download);
 }
 
-/* Either ends the download, or gives a verdict. */
+/* The verdict counts only if this leaves the download running. */
 static enum reply_verdict judge_body(struct download *download)
 {
     const struct transfer *transfer = &download->transfer;
@@ -223,7 +223,7 @@ static enum reply_verdict judge_body(struct download *download)
                                     "the server send Content-Length");
     if (transfer->result != CURLE_OK)
         return judge_broken_body(download);
-    /* Replies that are kept are XML or JSON, which show a cut by themselves. */
+    /* Replies that are kept in `reply` are XML or JSON, whose parsers notice a cut. */
     if (download->on_bytes && transfer->status != 206 && !download->unconfirmed &&
         !transfer_header(transfer, "Content-Length") &&
         !transfer_header(transfer, "Transfer-Encoding")) {
@@ -283,7 +283,7 @@ static enum reply_verdict judge(struct download *download)
 {
     long status = download->transfer.status;
     if (status == 0 && download->probe != PROBE_HEAD)
-        return judge_breakage(download);
+        return judge_network_error(download);
     if (carries_body(download))
         return judge_body(download);
     if (download->resuming && (status == 412 || status == 416))
@@ -296,7 +296,7 @@ static enum reply_verdict judge(struct download *download)
 }
 
 /* Doubles each time, and is spread so that a fleet does not come back in step. */
-static int64_t pause_after(unsigned failures)
+static int64_t backoff_ms(unsigned failures)
 {
     uint16_t chance = 0;
     if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) < 0)
@@ -313,12 +313,12 @@ static void plan_next(struct download *download, enum reply_verdict verdict)
     unsigned limit =
         remote->fetched_size < LONG_FETCH_SIZE ? MAX_FAILURES : MAX_FAILURES_OF_LONG_FETCH;
     if (verdict == VERDICT_RETRY && !remote->no_retries && ++download->failures < limit)
-        download->retry_at = monotonic_ms() + pause_after(download->failures);
+        download->retry_at = monotonic_ms() + backoff_ms(download->failures);
     else
         fail(download);
 }
 
-/* Fails the download if the server's pause is too long to sit out. */
+/* Fails the download if the server's Retry-After is too long to wait for. */
 static bool is_paused(struct download *download)
 {
     const struct remote *remote = download->remote;
@@ -340,7 +340,7 @@ void download_advance(struct download *download, struct web_session *session)
         transfer_clear(transfer);
     }
     if (download->state == DOWNLOAD_RUNNING && !transfer->easy && !is_paused(download) &&
-        monotonic_ms() >= download->retry_at && !ask(download, session))
+        monotonic_ms() >= download->retry_at && !send_request(download, session))
         fail(download);
 }
 

@@ -1,4 +1,4 @@
-/* Getting one body whole, in as many exchanges as it takes: retries, redirects and resumption. */
+/* Downloads one body in as many requests as it takes: retries, redirects and resumption. */
 #pragma once
 
 #include "daemon/source/web/reply.h"
@@ -17,7 +17,7 @@ struct retry_after {
     struct error cause;
 };
 
-/* A kind of server. It is the first member of that kind's own struct. */
+/* What differs between kinds of server. It is a member of that kind's own struct. */
 struct remote {
     /* Writes the next request. */
     bool (*prepare)(struct download *download, struct web_request *request, struct error *err);
@@ -26,7 +26,7 @@ struct remote {
     struct web_route route;
     bool no_retries;
     struct retry_after *pause; /* or NULL */
-    uint64_t fetched_size;     /* bytes that this fetch has received, and would lose by giving up */
+    uint64_t fetched_size;     /* by this fetch; the more, the longer it keeps trying */
 };
 
 enum download_state { DOWNLOAD_RUNNING, DOWNLOAD_DONE, DOWNLOAD_NOT_MODIFIED, DOWNLOAD_FAILED };
@@ -59,7 +59,7 @@ struct download {
     uint64_t received;
     uint64_t position; /* of the current exchange in the body */
     bool resuming;
-    bool unconfirmed; /* the body ended as a cut one would */
+    bool unconfirmed; /* the body had no length, so a second download must confirm it */
     unsigned failures;
     unsigned repeats;
     int64_t retry_at;
@@ -71,7 +71,7 @@ void download_advance(struct download *download, struct web_session *session);
 /* Runs it to its end, alone. True when done or not modified. */
 bool download_run(struct download *download, const atomic_bool *cancelled, struct error *err);
 
-/* Abandons it if need be. */
+/* Also stops the download if it is running. */
 void download_free(struct download *download);
 
 /* Whether a server that sent this status may do better in a moment. */

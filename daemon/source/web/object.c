@@ -1,7 +1,7 @@
 /*
- * A mark reads "file PLACE MODIFIED SIZE ETAG", or "file" alone if the reply gave nothing to go by.
- * PLACE is a digest of the URL that answered. Validators mean nothing anywhere else, and a
- * redirect from `latest` may lead somewhere new tomorrow. Any other mark costs one download.
+ * A cursor reads "file URL MODIFIED SIZE ETAG", or "file" alone if the reply had no validators. URL
+ * is a digest of the URL that answered: validators hold only there, and a redirect from `latest`
+ * may lead somewhere new tomorrow. A cursor in any other form causes one download.
  */
 #include "daemon/source/web/object.h"
 
@@ -34,7 +34,8 @@ struct object_download {
 static uint64_t digest_url(struct buffer *url, const struct validators *validators)
 {
     struct buffer canonical = {0};
-    /* A signature differs each time. An ETag does without it; a date is too weak to. */
+    /* A signature differs at each redirect, so it is left out. That is safe only with an ETag,
+     * since two files may well have the same date. */
     if (buffer_string(url))
         canonical_append_url(&canonical, url->data,
                              validators->etag[0] ? CANONICAL_UNSIGNED : CANONICAL_WHOLE_QUERY);
@@ -59,7 +60,7 @@ static bool describe(struct object_download *self)
     struct download *download = &self->download;
     const struct validators *found = &download->found;
     uint64_t canonical = digest_url(&download->transfer.request.url, found);
-    /* The only page can gain a second one and keep its validators. */
+    /* A reply that is the only page can gain a second page and keep its validators. */
     bool trusted = canonical && download->trusted && !download->is_page;
     if (trusted) {
         (void)snprintf(self->cursor, CURSOR_SIZE,
@@ -82,10 +83,8 @@ static bool stop_early(struct object_download *self, enum fetch_result result)
     return false;
 }
 
-/*
- * An upload is atomic, so by default nothing settles but a file on a web server's disk, which is
- * served while it is being written. What has no validators cannot settle.
- */
+/* An upload is atomic, so by default only a file on a web server's disk must settle: it is served
+ * while it is being written. Without validators there is no state to watch. */
 static bool has_settled(struct object_download *self)
 {
     const struct validators *found = &self->download.found;

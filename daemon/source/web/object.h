@@ -9,7 +9,7 @@ struct remote_object {
     struct remote *remote;
     const void *subject;
     const char *name; /* of the file, for the sink */
-    bool is_paged;    /* a fetch that finds otherwise corrects this, and fails */
+    bool is_paged;    /* a guess; a fetch that finds it wrong corrects it and fails */
 };
 
 enum fetch_result object_fetch(struct remote_object *object, struct fetch *fetch,

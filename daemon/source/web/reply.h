@@ -29,7 +29,7 @@ int64_t reply_pause_ms(const struct transfer *transfer);
 /* Whether it links to other pages. `next` is left with the link to the next one, or empty. */
 bool reply_is_page(const struct transfer *transfer, struct buffer *next);
 
-/* Whether a Content-Range owns up to more than the body holds, as APIs do that cap their rows. */
+/* Whether Content-Range shows that the body is only a part, as with APIs that cap their rows. */
 bool reply_is_partial(const struct transfer *transfer);
 
 /* Fails for a Content-Encoding that neither a download nor the sink can undo. */

@@ -1,11 +1,11 @@
 /*
  * A session is a libcurl multi handle, which holds connections and the parsed CA bundle. Sources
  * share a few of them instead of owning one each: a thousand idle tables then hold no descriptor,
- * yet a poll seldom pays for a TLS handshake. A session is never waited for; a new one is made.
+ * yet a poll seldom pays for a TLS handshake. If none is idle, a new one is made.
  *
- * A stall is measured only while waiting for the network, so that a slow build, which holds up
- * the thread inside a callback, is not taken for a slow server. A body that comes more slowly than
- * any real link would carry it counts as stalled too, or a drip would hold a poll for ever.
+ * A stall is measured only while waiting for the network, so that a slow build, which holds up the
+ * thread inside a callback, is not taken for a slow server. A body that comes more slowly than any
+ * real link would carry it counts as stalled too, or it could hold a poll for ever.
  */
 #include "daemon/source/web/transfer.h"
 
@@ -96,8 +96,10 @@ static struct transfer **slot_of(struct web_session *session, const struct trans
     return NULL;
 }
 
-/* Without libcurl's "after 3 ms" and the like: an outage is logged whenever its wording changes. */
-static void word_cause(struct transfer *transfer)
+/*
+ * Leaves out libcurl's "after 3 ms", since an outage is logged again whenever its wording changes.
+ */
+static void describe_failure(struct transfer *transfer)
 {
     char *cause = transfer->cause;
     if (transfer->result == CURLE_PARTIAL_FILE)
@@ -118,7 +120,7 @@ static void end(struct transfer *transfer, CURLcode result)
     transfer->ended = true;
     transfer->result = result;
     if (result != CURLE_OK)
-        word_cause(transfer);
+        describe_failure(transfer);
     curl_multi_remove_handle(transfer->session->multi, transfer->easy);
     *slot_of(transfer->session, transfer) = NULL;
 }

@@ -11,10 +11,10 @@ void web_stop(void);
 
 enum { WEB_MAX_TRANSFERS = 8 };
 
-/* Open connections, on loan to one thread. */
+/* A set of open connections, which one thread uses from acquiring to releasing it. */
 struct web_session;
 struct web_session *web_session_acquire(const atomic_bool *cancelled, struct error *err);
-/* Its transfers have been cleared. It takes NULL. */
+/* Its transfers must have been cleared. `session` may be NULL. */
 void web_session_release(struct web_session *session);
 
 /* Waits a moment for the network and moves every transfer on. Fails if cancelled. */
@@ -75,5 +75,5 @@ const char *transfer_nth_header(const struct transfer *transfer, const char *nam
 /* The same for a date, in milliseconds; or 0. */
 int64_t transfer_date(const struct transfer *transfer, const char *name);
 
-/* Abandons it if need be, and leaves all zeros. */
+/* Stops the transfer if it is running, frees what it holds and leaves all zeros. */
 void transfer_clear(struct transfer *transfer);
