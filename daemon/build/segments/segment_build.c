@@ -4,11 +4,10 @@
 
 #include "daemon/build/segments/parse/parser.h"
 #include "daemon/build/segments/parsed_cache.h"
-#include "daemon/build/segments/report.h"
-#include "daemon/build/segments/write/rollup.h"
+#include "daemon/build/segments/write/image_writer.h"
 
 enum {
-    LEAST_MEMORY = 128 << 10,
+    MIN_MEMORY = 128 << 10,
     STRIPE_SHARE = 8, /* a stripe's index may take this part of the memory, the sorter the rest */
 };
 
@@ -34,7 +33,7 @@ static uint64_t usable_memory(const struct segment_options *options)
     uint64_t used = memory_used();
     uint64_t spare = limit > used ? (limit - used) / 2 : 0;
     uint64_t memory = options->build_memory < spare ? options->build_memory : spare;
-    return memory < LEAST_MEMORY ? LEAST_MEMORY : memory;
+    return memory < MIN_MEMORY ? MIN_MEMORY : memory;
 }
 
 static bool prepare_cache(struct segment_build *build, const struct source_plan *plan,
@@ -157,26 +156,15 @@ uint64_t segment_build_lines(const struct segment_build *build)
 bool segment_build_finish(struct segment_build *build, struct segment_result *result,
                           struct error *err)
 {
-    if (!segment_parser_check(build->parser, err) ||
-        !segment_names_sort(&build->collector.names, err))
-        return false;
     struct image_plan plan = {.fd = build->site.image_fd,
                               .offset = build->site.image_offset,
                               .memory = build->stripe_memory,
                               .workspace = &build->site.workspace,
-                              .ids_only = build->site.rules.options->ids_only,
-                              .names = &build->collector.names};
-    struct image_writer writer = {0};
-    struct buffer report = {0};
-    bool ok = image_writer_open(&writer, &plan, err) &&
-              rollup(build->collector.sorter, &build->registry, &writer, err) &&
-              image_writer_end_rows(&writer, &result->contents, err) &&
-              report_write(&build->report, build->collector.lines, writer.header.rows,
-                           build->site.rules.options->max_lines, &report, err) &&
-              image_writer_finish(&writer, buffer_text(&report), err);
-    result->image_size = writer.header.size;
+                              .collector = &build->collector,
+                              .registry = &build->registry,
+                              .report = &build->report};
     result->left_out = build->collector.left_out;
-    buffer_free(&report);
-    image_writer_close(&writer);
-    return ok && key_registry_commit(&build->registry, err);
+    return segment_parser_check(build->parser, err) &&
+           segment_image_write(&plan, &result->image_size, &result->contents, err) &&
+           key_registry_commit(&build->registry, err);
 }

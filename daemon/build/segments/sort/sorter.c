@@ -39,12 +39,11 @@ struct sort_partition {
 };
 
 struct sorter {
-    const struct workspace *workspace;
     uint64_t memory;
     struct region arena;
     size_t used;
     uint32_t fullest;   /* the most items in a partition, as of its last new chunk */
-    struct region keys; /* uint64_t sort keys, hash above offset, for one partition; twice over */
+    struct region keys; /* uint64_t, hash above offset: a partition's, and as many for sorting */
     struct spill spill;
     struct sort_partition partitions[PARTITIONS];
 };
@@ -56,7 +55,7 @@ struct sorter *sorter_create(const struct workspace *workspace, uint64_t memory,
         (void)error_no_memory(err);
         return NULL;
     }
-    sorter->workspace = sorter->spill.workspace = workspace;
+    sorter->spill.workspace = workspace;
     sorter->memory = memory < LARGEST_ARENA ? memory : LARGEST_ARENA;
     return sorter;
 }
@@ -131,7 +130,7 @@ static bool drain_partition(struct sorter *sorter, const struct sort_partition *
                             item_visitor *visit, void *context, struct error *err)
 {
     size_t count = partition->count;
-    if (!workspace_check(sorter->workspace, err) ||
+    if (!workspace_check(sorter->spill.workspace, err) ||
         !region_reserve(&sorter->keys, 2 * count * sizeof(uint64_t), err))
         return false;
     char *arena = sorter->arena.data;

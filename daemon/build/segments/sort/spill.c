@@ -40,7 +40,6 @@ bool spill_end_run(struct spill *spill, struct error *err)
 
 void spill_close(struct spill *spill)
 {
-
     output_close(&spill->out);
     region_free(&spill->ends);
 }

@@ -2,14 +2,16 @@
 
 #include <stdlib.h>
 
+#include "proto/image/segments/layout.h"
+
 enum { LANES = 4, FEW_SEGMENTS = 64 };
 
 typedef int32_t rank_vector __attribute__((vector_size(LANES * sizeof(int32_t))));
 
 struct rollup {
-    struct key_registry *registry;
-    struct image_writer *writer;
-    struct image_row row; /* of the current id; all zeros before the first */
+    rollup_visitor *visit;
+    void *context;
+    struct rollup_row row; /* of the current id; all zeros before the first */
     struct sort_item *id;
     uint32_t *ranks; /* by segment number */
     uint32_t *list;  /* the id's ranks as they came, each once, with LANES to spare */
@@ -35,30 +37,28 @@ static void sort_few(uint32_t *sorted, uint32_t *list, size_t count)
 
 static bool end_row(struct rollup *rollup, struct error *err)
 {
-    struct image_row row = rollup->row;
+    struct rollup_row row = rollup->row;
     uint32_t sorted[FEW_SEGMENTS + 1];
     for (size_t i = 0; i < row.unique_segments; i++)
         rollup->listed[rollup->list[i]] = false;
-    if (row.unique_segments <= FEW_SEGMENTS) {
+    bool few = row.unique_segments <= FEW_SEGMENTS;
+    if (few)
         sort_few(sorted, rollup->list, row.unique_segments);
-        row.segments = sorted;
-    } else {
+    else
         qsort(rollup->list, row.unique_segments, sizeof *rollup->list, segment_rank_compare);
-        row.segments = rollup->list;
-    }
-    return key_registry_assign(rollup->registry, row.id, &row.key, err) &&
-           image_writer_add(rollup->writer, &row, err);
+    row.segments = few ? sorted : rollup->list;
+    return rollup->visit(rollup->context, &row, err);
 }
 
 static bool take_line(void *context, const struct sort_item *line, struct error *err)
 {
     struct rollup *rollup = context;
-    struct image_row *row = &rollup->row;
+    struct rollup_row *row = &rollup->row;
     if (!row->id || !item_same_id(row->id, line)) {
         if (row->id && !end_row(rollup, err))
             return false;
         memcpy(rollup->id, line, sizeof *line + line->id_size);
-        *row = (struct image_row){.id = rollup->id};
+        *row = (struct rollup_row){.id = rollup->id};
     }
     size_t count = item_segment_count(line);
     uint32_t unique = row->unique_segments;
@@ -75,24 +75,23 @@ static bool take_line(void *context, const struct sort_item *line, struct error 
     return true;
 }
 
-bool rollup(struct sorter *sorter, struct key_registry *registry, struct image_writer *writer,
-            struct error *err)
+bool rollup(struct collector *collector, rollup_visitor *visit, void *context, struct error *err)
 {
-    size_t count = writer->plan.names->count;
+    size_t count = collector->names.count;
     struct region memory = {0};
     if (!region_reserve(&memory, (2 * count + LANES) * sizeof(uint32_t) + count + MAX_ITEM_SIZE,
                         err))
         return false;
-    struct rollup state = {.registry = registry, .writer = writer};
+    struct rollup state = {.visit = visit, .context = context};
     state.ranks = (uint32_t *)memory.data;
     state.list = state.ranks + count;
     state.listed = (bool *)(state.list + count + LANES);
     state.id = (struct sort_item *)(state.listed + count);
     for (uint32_t rank = 0; rank < count; rank++)
-        state.ranks[((const uint32_t *)writer->plan.names->order.data)[rank]] = rank;
+        state.ranks[((const uint32_t *)collector->names.order.data)[rank]] = rank;
 
-    bool ok =
-        sorter_drain(sorter, take_line, &state, err) && (!state.row.id || end_row(&state, err));
+    bool ok = sorter_drain(collector->sorter, take_line, &state, err) &&
+              (!state.row.id || end_row(&state, err));
     region_free(&memory);
     return ok;
 }
