@@ -107,3 +107,8 @@ int name_compare_naturally(const char *a, const char *b)
     }
     return strcmp(a, b);
 }
+
+int name_compare_pointers(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}

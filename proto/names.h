@@ -16,3 +16,6 @@ bool name_matches_loosely(struct text a, struct text b);
 
 /* Byte order, except that runs of digits compare as numbers. 0 only for equal names. */
 int name_compare_naturally(const char *a, const char *b);
+
+/* Byte order, for qsort and bsearch over an array of `const char *`. */
+int name_compare_pointers(const void *a, const void *b);

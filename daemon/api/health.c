@@ -10,13 +10,14 @@ enum { LONGEST_WAIT_MS = 60 * 60 * 1000 };
 /* If a source reports no modified time, its data dates from when the change was loaded. */
 static int64_t data_moment(const struct table_status *status)
 {
-    return status->source_modified_at ? status->source_modified_at : status->loaded_at;
+    return status->versions.source_modified_at ? status->versions.source_modified_at
+                                               : status->versions.loaded_at;
 }
 
 static bool is_too_old(const struct table_status *status, int64_t now)
 {
     int64_t max_age = status->settings->max_age_ms;
-    return status->serving && max_age && now - data_moment(status) > max_age;
+    return status->versions.serving && max_age && now - data_moment(status) > max_age;
 }
 
 static bool has_lasted_long(int64_t since, int64_t now)

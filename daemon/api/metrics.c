@@ -10,23 +10,25 @@
 #define TABLE_METRICS(X)                                                                           \
     X(lookups_total, "counter", "Keys looked up.", status->traffic.keys)                           \
     X(misses_total, "counter", "Keys looked up and not found.", status->traffic.misses)            \
-    X(loads_total, "counter", "Versions loaded.", status->loads)                                   \
+    X(loads_total, "counter", "Versions loaded.", status->versions.loads)                          \
     X(load_failures_total, "counter", "Polls that ended in an error.", status->failures)           \
     X(load_duration_seconds, "gauge", "How long the serving version took to load.",                \
-      status->load_seconds)                                                                        \
+      status->versions.load_seconds)                                                               \
     X(table_rows, "gauge", "Rows in the serving version.",                                         \
-      status->serving ? status->serving->image->rows : 0)                                          \
-    X(table_bytes, "gauge", "Size of the serving version.", status->bytes)                         \
-    X(table_serving, "gauge", "1 if the table has a version to serve.", status->serving != NULL)   \
+      status->versions.serving ? status->versions.serving->image->rows : 0)                        \
+    X(table_bytes, "gauge", "Size of the serving version.", status->versions.bytes)                \
+    X(table_serving, "gauge", "1 if the table has a version to serve.",                            \
+      status->versions.serving != NULL)                                                            \
     X(table_error, "gauge", "1 if the table's status holds an error.",                             \
       status->error.code != ERROR_NONE)                                                            \
     X(table_degraded, "gauge", "1 if /v1/health lists a problem of the table.",                    \
       health_is_degraded(status, timestamp_now()))                                                 \
-    X(table_pinned, "gauge", "1 if a version is pinned.", status->pinned[0] != '\0')               \
+    X(table_pinned, "gauge", "1 if a version is pinned.", status->versions.pinned[0] != '\0')      \
     X(loaded_timestamp_seconds, "gauge", "When the serving version was loaded, or 0.",             \
-      seconds(status->loaded_at))                                                                  \
+      seconds(status->versions.loaded_at))                                                         \
     X(source_modified_timestamp_seconds, "gauge",                                                  \
-      "When the serving version's source was written, or 0.", seconds(status->source_modified_at)) \
+      "When the serving version's source was written, or 0.",                                      \
+      seconds(status->versions.source_modified_at))                                                \
     X(last_good_poll_timestamp_seconds, "gauge", "When a poll last ended without error, or 0.",    \
       seconds(status->good_poll_at))                                                               \
     X(poll_running_seconds, "gauge", "How long the poll in progress has run, or 0.",               \

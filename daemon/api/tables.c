@@ -75,7 +75,7 @@ static json_t *json_of_count(uint64_t count)
 static json_t *status_json(const struct table_status *status)
 {
     const struct table_settings *settings = status->settings;
-    const struct version *serving = status->serving;
+    const struct version *serving = status->versions.serving;
     const struct {
         const char *name; /* NULL: the members of `value` */
         json_t *value;
@@ -85,18 +85,18 @@ static json_t *status_json(const struct table_status *status)
         {"state", json_string(state_names[status->state])},
         {"version", json_of_optional(serving ? serving->id : NULL)},
         {"rows", json_of_count(serving ? serving->image->rows : 0)},
-        {"bytes", json_of_count(status->bytes)},
+        {"bytes", json_of_count(status->versions.bytes)},
         {NULL, serving ? served_shape(serving->image) : configured_shape(&settings->rules)},
         {"source", json_of_optional(status->source)},
-        {"source_modified_at", json_of_moment(status->source_modified_at)},
-        {"loaded_at", json_of_moment(status->loaded_at)},
+        {"source_modified_at", json_of_moment(status->versions.source_modified_at)},
+        {"loaded_at", json_of_moment(status->versions.loaded_at)},
         {"checked_at", json_of_moment(status->checked_at)},
-        {"history_from", json_of_moment(status->history_from)},
-        {"load_seconds", json_real(status->load_seconds)},
-        {"skipped", skipped_json(&status->skipped)},
+        {"history_from", json_of_moment(status->versions.history_from)},
+        {"load_seconds", json_real(status->versions.load_seconds)},
+        {"skipped", skipped_json(&status->versions.skipped)},
         {"waiting", json_of_optional(status->waiting)},
         {"waiting_since", json_of_moment(status->waiting_since)},
-        {"pinned", json_of_optional(status->pinned)},
+        {"pinned", json_of_optional(status->versions.pinned)},
         {"held", json_of_optional(status->held)},
         {"progress", progress_json(&status->progress)},
         {"lookups", json_of_count(status->traffic.keys)},
@@ -123,8 +123,8 @@ enum call_step tables_respond_status(struct call *call, struct table *table, int
     struct table_status status;
     if (!table_status(table, &status, &call->err))
         return CALL_FAILED;
-    if (status.serving)
-        call_add_version_header(call, status.serving);
+    if (status.versions.serving)
+        call_add_version_header(call, status.versions.serving);
     json_t *answer = status_json(&status);
     table_status_release(&status);
     return call_respond_json(call, http_status, answer);
@@ -167,8 +167,8 @@ static enum call_step list_versions(struct call *call)
     struct table_status status;
     if (!table_status(call->query.table, &status, &call->err))
         return CALL_FAILED;
-    if (status.serving)
-        call_add_version_header(call, status.serving);
+    if (status.versions.serving)
+        call_add_version_header(call, status.versions.serving);
     table_status_release(&status);
 
     struct served_period *timeline;

@@ -35,6 +35,13 @@ struct message_outcome {
     struct text key;
 };
 
+/* How many of a source's rows are not in the table. */
+struct skipped {
+    uint64_t without_key;
+    uint64_t bad;
+    uint64_t duplicates;
+};
+
 /* What a file that is one object of key to value calls its two columns. */
 #define PAIR_KEY_COLUMN "key"
 #define PAIR_VALUE_COLUMN "value"

@@ -1,79 +1,64 @@
-/* The catalog's life, and what event loops ask of it. */
-#include "daemon/catalog/inside.h"
+/*
+ * The set of tables. A new config, a definition and a drop each build a whole new set beside the
+ * old one, and only then do what cannot be undone.
+ */
+#include "daemon/catalog/catalog.h"
 
 #include <stdlib.h>
 
+#include "daemon/base/log.h"
 #include "daemon/base/machine.h"
-#include "daemon/catalog/restore.h"
-#include "daemon/catalog/retention.h"
+#include "daemon/catalog/table_set.h"
+#include "daemon/runtime/lock.h"
+#include "daemon/state/definitions.h"
+#include "daemon/versions/repository.h"
 #include "proto/timestamp.h"
 
-enum { TIDY_INTERVAL_MS = 1000 };
+struct catalog {
+    _Atomic(struct table_set *) set; /* changed under both locks */
+    struct epochs epochs;
+    struct state_dir state;
+    struct repository *repository;
+    struct poll_context polls;
 
-struct roster *catalog_hold_roster(struct catalog *catalog)
-{
-    pthread_mutex_lock(&catalog->lock);
-    struct roster *roster = catalog->roster;
-    roster->holders++;
-    pthread_mutex_unlock(&catalog->lock);
-    return roster;
-}
+    struct lock editing; /* for a whole change of the set; taken before any other lock */
+    struct definitions definitions;
 
-static void make_room(struct services *services, uint64_t bytes)
-{
-    struct catalog *catalog = CONTAINER_OF(services, struct catalog, services);
-    struct roster *roster = catalog_hold_roster(catalog);
-    pthread_mutex_lock(&catalog->tidying);
-    retention_run(roster, &services->state, bytes);
-    pthread_mutex_unlock(&catalog->tidying);
-    roster_release(roster);
-}
+    struct lock lock; /* short, so that statuses and the stop never wait for a change */
+    bool stopping;
+};
 
-static int64_t tidy(struct job *job)
-{
-    struct services *services = &CONTAINER_OF(job, struct catalog, tidy_job)->services;
-    make_room(services, 0);
-    state_dir_heartbeat(&services->state, timestamp_now());
-    return (monotonic_ms() / TIDY_INTERVAL_MS + 1) * TIDY_INTERVAL_MS;
-}
-
-static void tend_if_orphan(const char *folder, void *context)
-{
-    struct catalog *catalog = context;
-    const struct roster *roster = catalog->roster;
-    for (size_t i = 0; i < roster->count; i++) {
-        const char *taken = roster->members[i].entry->folder;
-        if (taken && strcmp(taken, folder) == 0)
-            return;
-    }
-    restore_tend_orphan(&catalog->services.state, folder);
-}
-
-static bool start_services(struct services *services, const struct settings *settings,
+static bool start_services(struct catalog *catalog, const struct settings *settings,
                            struct error *err)
 {
-    services->cores = machine_usable_cores();
-    services->make_room = make_room;
-    slots_init(&services->slots, services->cores);
-    if (!state_dir_open(&services->state, settings, err))
+    catalog->polls.cores = machine_usable_cores();
+    slots_init(&catalog->polls.slots, catalog->polls.cores);
+    if (!state_dir_open(&catalog->state, settings->state_dir, settings->state_dir_is_default, err))
         return false;
-    if (!epochs_start(&services->epochs, (unsigned)settings->threads, err))
+    if (!epochs_start(&catalog->epochs, (unsigned)settings->threads, err))
         goto close_state;
-    services->scheduler = scheduler_start(err);
-    if (services->scheduler)
+    catalog->polls.scheduler = scheduler_start(err);
+    if (catalog->polls.scheduler)
         return true;
-    epochs_stop(&services->epochs);
+    epochs_stop(&catalog->epochs);
 close_state:
-    state_dir_close(&services->state, 0);
+    state_dir_close(&catalog->state, 0);
     return false;
 }
 
+/* `served_until` is 0 if the daemon never got to serve. */
 static void catalog_free(struct catalog *catalog, int64_t served_until)
 {
-    scheduler_stop(catalog->services.scheduler);
-    roster_release(catalog->roster);
-    epochs_stop(&catalog->services.epochs);
-    state_dir_close(&catalog->services.state, served_until);
+    struct table_set *set = catalog->set;
+    if (set)
+        catalog_stop(catalog);
+    for (size_t i = 0; set && i < set->count; i++)
+        table_close(set->members[i].table, false);
+    repository_free(catalog->repository);
+    scheduler_stop(catalog->polls.scheduler);
+    table_set_release(set);
+    epochs_stop(&catalog->epochs);
+    state_dir_close(&catalog->state, served_until);
     definitions_free(&catalog->definitions);
     free(catalog);
 }
@@ -81,79 +66,280 @@ static void catalog_free(struct catalog *catalog, int64_t served_until)
 struct catalog *catalog_open(struct settings *settings, struct error *err)
 {
     struct catalog *catalog = calloc(1, sizeof *catalog);
-    if (!catalog) {
-        (void)error_no_memory(err);
-        return NULL;
-    }
-    pthread_mutex_init(&catalog->editing, NULL);
-    pthread_mutex_init(&catalog->tidying, NULL);
-    pthread_mutex_init(&catalog->lock, NULL);
-    if (!start_services(&catalog->services, settings, err)) {
+    if (!(catalog ? start_services(catalog, settings, err) : error_no_memory(err))) {
         free(catalog);
         return NULL;
     }
-    if (!definitions_read(&catalog->definitions, &catalog->services.state, err) ||
-        !catalog_configure(catalog, settings, err)) {
-        catalog_free(catalog, 0);
-        return NULL;
-    }
-    state_dir_visit(&catalog->services.state, tend_if_orphan, catalog);
-    catalog->tidy_job.run = tidy;
-    scheduler_add(catalog->services.scheduler, &catalog->tidy_job);
-    return catalog;
+    lock_init(&catalog->editing);
+    lock_init(&catalog->lock);
+    catalog->repository =
+        repository_create(&catalog->state, &catalog->epochs, catalog->polls.scheduler, err);
+    if (catalog->repository && definitions_read(&catalog->definitions, &catalog->state, err) &&
+        catalog_configure(catalog, settings, err) && repository_start(catalog->repository, err))
+        return catalog;
+    catalog_free(catalog, 0);
+    return NULL;
 }
 
 void catalog_stop(struct catalog *catalog)
 {
-    pthread_mutex_lock(&catalog->lock);
+    lock_take(&catalog->lock);
     catalog->stopping = true;
-    const struct roster *roster = catalog->roster;
-    for (size_t i = 0; i < roster->count; i++)
-        entry_stop(roster->members[i].entry);
-    pthread_mutex_unlock(&catalog->lock);
+    const struct table_set *set = catalog->set;
+    for (size_t i = 0; i < set->count; i++)
+        poller_stop(set->members[i].table->poller);
+    lock_release(&catalog->lock);
 }
 
 void catalog_close(struct catalog *catalog)
 {
-    int64_t served_until = timestamp_now();
-    catalog_stop(catalog);
-    scheduler_remove(catalog->services.scheduler, &catalog->tidy_job);
-    const struct roster *roster = catalog->roster;
-    for (size_t i = 0; i < roster->count; i++)
-        entry_retire(roster->members[i].entry, false);
-    catalog_free(catalog, served_until);
+    catalog_free(catalog, timestamp_now());
 }
 
 void catalog_enter(struct catalog *catalog, unsigned loop)
 {
-    epoch_enter(&catalog->services.epochs, loop);
+    epoch_enter(&catalog->epochs, loop);
 }
 
 void catalog_leave(struct catalog *catalog, unsigned loop)
 {
-    epoch_leave(&catalog->services.epochs, loop);
+    epoch_leave(&catalog->epochs, loop);
 }
 
 const struct settings *catalog_settings(const struct catalog *catalog)
 {
-    const struct roster *roster = catalog->roster;
-    return roster->settings;
+    const struct table_set *set = catalog->set;
+    return set->settings;
 }
 
 struct table *catalog_find(const struct catalog *catalog, struct text name)
 {
-    const struct member *member = roster_find(catalog->roster, name);
-    return member ? member->entry : NULL;
+    const struct table_member *member = table_set_find(catalog->set, name);
+    return member ? member->table : NULL;
 }
 
 bool catalog_ready(const struct catalog *catalog)
 {
-    const struct roster *roster = catalog->roster;
+    const struct table_set *set = catalog->set;
     int64_t now = monotonic_ms();
-    for (const struct member *member = roster->members; member < roster->members + roster->count;
-         member++)
-        if (member->settings->required &&
-            (!member->entry->serving || now < member->entry->awaited_until))
+    for (size_t i = 0; i < set->count; i++) {
+        const struct table *table = set->members[i].table;
+        if (set->members[i].settings->required &&
+            (!table_serving(table) || poller_is_awaited(table->poller, now)))
             return false;
+    }
     return true;
+}
+
+bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, size_t *count,
+                      struct error *err)
+{
+    lock_take(&catalog->lock);
+    struct table_set *set = catalog->set;
+    set->references++;
+    lock_release(&catalog->lock);
+    struct table_status *all = calloc(set->count + 1, sizeof *all);
+    size_t done = 0;
+    while (all && done < set->count && table_status(set->members[done].table, &all[done], err))
+        done++;
+    bool complete = all && done == set->count;
+    table_set_release(set);
+    if (!complete) {
+        while (done)
+            table_status_release(&all[--done]);
+        free(all);
+        return error_no_memory(err);
+    }
+    *statuses = all;
+    *count = done;
+    return true;
+}
+
+/* A table keeps its versions for as long as its name is in use, whatever its settings become. */
+static bool add_table(struct catalog *catalog, struct table_set *next,
+                      struct table_settings *settings, bool defined_over_http, struct error *err)
+{
+    struct table *table = catalog_find(catalog, text_of(settings->name));
+    table =
+        table ? table_hold(table)
+              : table_create(&catalog->polls, catalog->repository, &catalog->epochs, settings, err);
+    if (!table)
+        return false;
+    table_set_add(next, table, settings, defined_over_http);
+    table_release(table);
+    return true;
+}
+
+/* All are stopped first, so that their polls end side by side. */
+static void close_removed(const struct table_set *former, const struct table_set *next)
+{
+    const struct table_member *end = former->members + former->count;
+    for (const struct table_member *member = former->members; member < end; member++)
+        if (!table_set_find(next, member->name))
+            poller_stop(member->table->poller);
+    for (const struct table_member *member = former->members; member < end; member++) {
+        if (!table_set_find(next, member->name)) {
+            table_close(member->table, true);
+            log_event(LEVEL_INFO, member->table->name, "no longer served");
+        }
+    }
+}
+
+/* Takes over the reference. */
+static void publish_set(struct catalog *catalog, struct table_set *next)
+{
+    INVARIANT(lock_is_held(&catalog->editing));
+    repository_set_budget(catalog->repository, next->settings->history_bytes);
+    lock_take(&catalog->lock);
+    struct table_set *former = atomic_exchange(&catalog->set, next);
+    for (size_t i = 0; i < next->count; i++) {
+        const struct table_member *member = &next->members[i];
+        if (catalog->stopping)
+            poller_stop(member->table->poller);
+        table_configure(member->table, member->settings, member->defined_over_http);
+    }
+    lock_release(&catalog->lock);
+    if (former) {
+        epochs_synchronize(&catalog->epochs);
+        close_removed(former, next);
+        table_set_release(former);
+    }
+}
+
+/* A definition that this config rules out stays on disk, for a later one that allows it. */
+static bool add_definition(struct catalog *catalog, struct table_set *next,
+                           const struct definition *definition, struct error *err)
+{
+    if (table_set_find(next, text_of(definition->name))) {
+        log_event(LEVEL_WARNING, definition->name,
+                  "the config file's table takes the place of the one defined over HTTP");
+        return true;
+    }
+    struct table_settings *settings =
+        table_settings_from_request(next->settings, definition->name, definition->json, err);
+    if (!settings && err->code == ERROR_OUT_OF_MEMORY)
+        return false;
+    if (!settings) {
+        log_event(LEVEL_ERROR, definition->name, "defined over HTTP, but not served: %s",
+                  err->message);
+        return true;
+    }
+    bool added = add_table(catalog, next, settings, true, err);
+    table_settings_release(settings);
+    return added;
+}
+
+bool catalog_configure(struct catalog *catalog, struct settings *settings, struct error *err)
+{
+    const struct definition *definition;
+    size_t capacity = settings->table_count;
+    lock_take(&catalog->editing);
+    LIST_FOREACH(definition, &catalog->definitions, link)
+    capacity++;
+    struct table_set *next = table_set_create(settings, capacity, err);
+    bool complete = next;
+    for (size_t i = 0; complete && i < settings->table_count; i++)
+        complete = add_table(catalog, next, settings->tables[i], false, err);
+    LIST_FOREACH(definition, &catalog->definitions, link)
+    complete = complete && add_definition(catalog, next, definition, err);
+    if (complete)
+        publish_set(catalog, next);
+    else
+        table_set_release(next);
+    lock_release(&catalog->editing);
+    return complete;
+}
+
+/* The present set without the table of that name, and with room for one more. */
+static struct table_set *set_without(struct catalog *catalog, struct text name, struct error *err)
+{
+    const struct table_set *present = catalog->set;
+    const struct table_member *left_out = table_set_find(present, name);
+    if (left_out && !left_out->defined_over_http) {
+        error_format(err, ERROR_CONFLICT,
+                     "the table %s comes from the config file; change it there", QUOTED(name));
+        return NULL;
+    }
+    struct table_set *next = table_set_create(present->settings, present->count + 1, err);
+    for (size_t i = 0; next && i < present->count; i++) {
+        const struct table_member *member = &present->members[i];
+        if (member != left_out)
+            table_set_add(next, member->table, member->settings, member->defined_over_http);
+    }
+    return next;
+}
+
+/* Adds the table to `next` and stores its definition. */
+static struct table *define(struct catalog *catalog, struct table_set *next, const char *name,
+                            struct text json, struct error *err)
+{
+    struct table_settings *settings = table_settings_from_request(next->settings, name, json, err);
+    bool added = settings && add_table(catalog, next, settings, true, err);
+    table_settings_release(settings);
+    struct definition *definition = added ? definition_create(text_of(name), json, err) : NULL;
+    if (!definition)
+        return NULL;
+    struct table *table = table_set_find(next, text_of(name))->table;
+    const char *folder = versions_folder(table->versions, err);
+    if (!folder || !definition_write(definition, folder, err)) {
+        error_prepend(err, "not defined, because a definition has to outlast a restart");
+        free(definition);
+        return NULL;
+    }
+    definitions_forget(&catalog->definitions, name);
+    LIST_INSERT_HEAD(&catalog->definitions, definition, link);
+    log_event(LEVEL_INFO, name, "defined over HTTP");
+    return table_hold(table);
+}
+
+struct table *catalog_define(struct catalog *catalog, const char *name, struct text definition,
+                             bool *created, struct error *err)
+{
+    lock_take(&catalog->editing);
+    *created = !catalog_find(catalog, text_of(name));
+    struct table_set *next = set_without(catalog, text_of(name), err);
+    struct table *table = next ? define(catalog, next, name, definition, err) : NULL;
+    if (table)
+        publish_set(catalog, next);
+    else
+        table_set_release(next);
+    lock_release(&catalog->editing);
+    if (table)
+        poller_await_configured(table->poller);
+    return table;
+}
+
+/* A definition that the config rules out has no table, but it still has its files. */
+static bool drop(struct catalog *catalog, struct table_set *next, struct text name,
+                 struct error *err)
+{
+    const struct definition *definition = definitions_find(&catalog->definitions, name);
+    struct table *table = catalog_find(catalog, name);
+    if (!definition)
+        return error_set(err, ERROR_TABLE_NOT_FOUND,
+                         "there is no table %s; GET /v1/tables lists them", QUOTED(name));
+    if (table && !versions_folder(table->versions, err))
+        return false;
+    char *folder = state_dir_folder(&catalog->state, definition->name);
+    bool dropped = folder ? definition_revoke(folder, err) : error_no_memory(err);
+    if (dropped) {
+        definitions_forget(&catalog->definitions, definition->name);
+        next->references++;
+        publish_set(catalog, next);
+        dropped =
+            state_dir_discard(&catalog->state, folder, err) ||
+            error_wrap(err, "the table is dropped, but its files remain until the next start");
+    }
+    free(folder);
+    return dropped;
+}
+
+bool catalog_drop(struct catalog *catalog, struct text name, struct error *err)
+{
+    lock_take(&catalog->editing);
+    struct table_set *next = set_without(catalog, name, err);
+    bool dropped = next && drop(catalog, next, name, err);
+    table_set_release(next);
+    lock_release(&catalog->editing);
+    return dropped;
 }

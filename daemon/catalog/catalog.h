@@ -1,25 +1,18 @@
 /*
- * The tables by name: it polls their sources, publishes versions and keeps their history.
+ * The tables by name, for the routes and the main thread.
  *
  * Event loops use only the calls marked "loop": those never lock, free or touch the disk. What
  * they return lasts until catalog_leave, or for as long as it is held. The rest may block, and
- * are for workers and the main thread, on an entry that the caller holds.
+ * are for workers and the main thread, on a table that the caller holds.
  */
 #pragma once
 
 #include "daemon/catalog/status.h"
-#include "daemon/settings/settings.h"
 
 struct catalog;
-struct table; /* one table */
+struct table;
 
-/* One immutable version of a table. */
-struct version {
-    char id[VERSION_ID_SIZE];
-    const struct image *image;
-};
-
-/* Takes the state directory, publishes its snapshots and starts polling. Holds `settings`. */
+/* Takes the state directory, serves its snapshots and starts polling. Holds `settings`. */
 struct catalog *catalog_open(struct settings *settings, struct error *err);
 
 /* Applies a new config, or changes nothing. `threads` and `state_dir` stay as they were. */
@@ -40,27 +33,23 @@ const struct settings *catalog_settings(const struct catalog *catalog);
 struct table *catalog_find(const struct catalog *catalog, struct text name);
 bool catalog_ready(const struct catalog *catalog);
 /* NULL while there is nothing to serve. */
-struct version *table_serving(const struct table *entry);
+struct version *table_serving(const struct table *table);
 
-/* Loop or any thread. The last release leaves the freeing to the catalog's own threads. */
-struct table *table_hold(struct table *entry);
-void table_release(struct table *entry);
-struct version *version_hold(struct version *version);
-void version_release(struct version *version);
-/* For a serving version that a client asked for by its id: the history's budget spares it. */
-void version_note_asked(struct version *version);
-struct traffic *table_traffic(struct table *entry, unsigned loop);
+/* Loop or any thread. The last release leaves the freeing to another thread. */
+struct table *table_hold(struct table *table);
+void table_release(struct table *table);
+struct traffic *table_traffic(struct table *table, unsigned loop);
 
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
-struct version *table_version_by_id(struct table *entry, struct text id, struct error *err);
-struct version *table_version_at(struct table *entry, int64_t moment, struct error *err);
+struct version *table_version_by_id(struct table *table, struct text id, struct error *err);
+struct version *table_version_at(struct table *table, int64_t moment, struct error *err);
 
 /* Each is for the caller to free: see status.h. Tables come in name order. */
-bool table_status(struct table *entry, struct table_status *status, struct error *err);
+bool table_status(struct table *table, struct table_status *status, struct error *err);
 bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, size_t *count,
                       struct error *err);
 /* Newest first. */
-bool table_timeline(struct table *entry, struct served_period **timeline, size_t *count,
+bool table_timeline(struct table *table, struct served_period **timeline, size_t *count,
                     struct error *err);
 
 struct reload_request {
@@ -70,13 +59,13 @@ struct reload_request {
 };
 
 /* Returns when a poll that began after the call has ended. How that went is in the status. */
-bool table_reload(struct table *entry, const struct reload_request *request, struct error *err);
+bool table_reload(struct table *table, const struct reload_request *request, struct error *err);
 
 /* These are durable when they return. */
-bool table_pin(struct table *entry, struct text id, struct error *err);
-bool table_unpin(struct table *entry, struct error *err);
-bool table_erase_history(struct table *entry, struct error *err);
-/* Gives the entry, held, once its first poll has ended or taken a second: a small table then
+bool table_pin(struct table *table, struct text id, struct error *err);
+bool table_unpin(struct table *table, struct error *err);
+bool table_erase_history(struct table *table, struct error *err);
+/* Gives the table, held, once its first poll has ended or taken a second: a small table then
  * answers at once. A table from the config file is ERROR_CONFLICT. */
 struct table *catalog_define(struct catalog *catalog, const char *name, struct text definition,
                              bool *created, struct error *err);

@@ -4,298 +4,187 @@
 #include <stdlib.h>
 
 #include "daemon/base/log.h"
-#include "daemon/catalog/pace.h"
-#include "daemon/catalog/persist.h"
-#include "daemon/catalog/publish.h"
-#include "daemon/catalog/restore.h"
-#include "daemon/catalog/retention.h"
+#include "daemon/runtime/deadline.h"
 #include "proto/timestamp.h"
 
-/* Each holds a thread of the server until its poll ends, even if its client has given up. The
- * other threads are left for statuses, health and lookups on disk. */
-enum { MOST_WAITING_RELOADS = 128 };
-
-struct poll {
-    struct load_order order;
-    char base[VERSION_ID_SIZE];
-    bool is_reload;
+enum {
+    JITTER_PERCENT = 10,
+    TICKS_IN_A_POLL = 8,
+    LONGEST_TICK_MS = 250,
+    FIRST_RETRY_MS = 250,
+    LONGEST_RETRY_MS = 30000,
+    FIRST_REBUILD_MS = 1000,
+    LONGEST_REBUILD_MS = 10 * 60 * 1000,
+    MOST_DOUBLINGS = 16,
 };
 
-static void forget_refusal(struct poller *poller)
+static void forget_refusal(struct poll_memory *memory)
 {
-    free(poller->refused_mark);
-    poller->refused_mark = NULL;
+    free(memory->refused_cursor);
+    memory->refused_cursor = NULL;
 }
 
-void poller_close(struct poller *poller)
+void poll_forget(struct poll_memory *memory)
 {
-    if (poller->source)
-        source_close(poller->source);
-    if (poller->settings)
-        table_settings_release(poller->settings);
-    poller->source = NULL;
-    poller->settings = NULL;
-    poller->setbacks = 0;
-    forget_refusal(poller);
+    source_close(memory->source);
+    table_settings_release(memory->settings);
+    memory->source = NULL;
+    memory->settings = NULL;
+    memory->failures_in_a_row = 0;
+    forget_refusal(memory);
 }
 
-/* Takes over the reference. */
-static void use_settings(struct poller *poller, struct table_settings *settings)
+void poll_use_settings(struct poll_memory *memory, struct table_settings *settings)
 {
-    if (settings == poller->settings) {
+    if (settings == memory->settings) {
         table_settings_release(settings);
         return;
     }
-    if (!poller->settings ||
-        !digest_equal(poller->settings->digests.whole, settings->digests.whole))
-        poller->has_loaded = false;
-    poller_close(poller);
-    poller->settings = settings;
+    memory->has_loaded &=
+        memory->settings && digest_equal(memory->settings->digests.whole, settings->digests.whole);
+    poll_forget(memory);
+    memory->settings = settings;
 }
 
-/* The settings to poll under, held; NULL if no poll is due. */
-static struct table_settings *begin_poll(struct table *entry, struct poll *poll)
+static const struct image_memory *open_base(struct build_request *request, struct error *err)
 {
-    struct table_settings *settings = NULL;
-    int64_t now = monotonic_ms();
-    pthread_mutex_lock(&entry->lock);
-    if (!entry->stopping && entry->poll_at <= now) {
-        settings = table_settings_hold(entry->settings);
-        entry->cancelled = false;
-        entry->poll_at = NEVER;
-        entry->polls_begun++;
-        entry->polling_since = timestamp_now();
-        poll->order.urgent = entry->demanded;
-        entry->demanded_at = entry->demanded ? now : entry->demanded_at;
-        entry->demanded = false;
-        for (const struct waiter *waiter = LIST_FIRST(&entry->waiters); waiter;
-             waiter = LIST_NEXT(waiter, link)) {
-            if (entry_is_polling_for(entry, waiter)) {
-                poll->is_reload = poll->order.urgent = true;
-                poll->order.clean |= waiter->request->clean;
-            }
-        }
-    }
-    pthread_mutex_unlock(&entry->lock);
-    return settings;
+    struct poll *poll = CONTAINER_OF(request, struct poll, request);
+    poll->lacked_base = !poll->base_id[0];
+    if (poll->lacked_base)
+        error_format(err, ERROR_INTERNAL, "the source sent changes to a version that is gone");
+    else if (!poll->base)
+        poll->base = versions_open_base(poll->versions, poll->base_id, err);
+    return poll->base ? &poll->base->memory : NULL;
 }
 
-/* Tells the source what the table has, unless it would need that sent again. Only this job changes
- * the mark, so it needs no copy. */
-static void start_from_newest(struct table *entry, struct poll *poll)
+void poll_build(struct poll_memory *memory, struct poll *poll)
 {
-    const struct history *history = &entry->history;
-    const struct settings_digests *digests = &poll->order.settings->digests;
-    pthread_mutex_lock(&entry->lock);
-    const struct kept *newest = history->newest;
-    bool has_it =
-        newest && !entry->outdated && !poll->order.clean &&
-        digest_equal(newest->binding, digests->binding) &&
-        digest_equal(history->reading, digests->reading) &&
-        (history_is_pinned(history) ? kept_is_available(newest) : newest == entry->current);
-    poll->order.known_cursor = has_it ? history->mark : NULL;
-    poll->order.former_cursor =
-        newest && kept_has_lineage(newest, poll->order.settings) ? history->mark : NULL;
-    poll->order.base = has_it ? memcpy(poll->base, newest->id, sizeof poll->base) : NULL;
-    pthread_mutex_unlock(&entry->lock);
-}
-
-static enum fetch_result fetch(struct table *entry, struct poll *poll, struct loaded *loaded,
-                               struct error *err)
-{
-    struct poller *poller = &entry->poller;
-    if (!poller->source && !(poller->source = source_open(&poller->settings->source, err)))
-        return FETCH_FAILED;
-    poll->order.source = poller->source;
-    if (poller->refused_mark && !poll->is_reload && monotonic_ms() < poller->refused_until) {
-        poll->order.known_cursor = poller->refused_mark;
-        enum fetch_result result = load_run(entry, &poll->order, loaded, err);
-        if (!loaded->lacked_base)
-            return result;
-        loaded_free(loaded);
-    }
-    forget_refusal(poller);
-    start_from_newest(entry, poll);
-    return load_run(entry, &poll->order, loaded, err);
-}
-
-static void remember_refusal(struct table *entry, struct loaded *loaded, const struct error *err)
-{
-    struct poller *poller = &entry->poller;
-    bool may_pass = err->code == ERROR_OUT_OF_MEMORY || err->code == ERROR_DISK ||
-                    err->code == ERROR_VERSION_GONE;
-    forget_refusal(poller);
-    poller->refused_mark = loaded->fetch.cursor;
-    loaded->fetch.cursor = NULL;
-    poller->refusal = *err;
-    poller->refused_until = may_pass ? pace_rebuild_at(poller) : NEVER;
-    if (err->code == ERROR_OUT_OF_MEMORY)
-        retention_shed_memory(entry);
-}
-
-static void log_if_changed(struct table *entry, const struct error *failure)
-{
-    struct digest outcome = failure ? digest_of(text_of(failure->message)) : (struct digest){0};
-    if (digest_equal(outcome, entry->poller.logged))
+    struct build_request *request = &poll->request;
+    poll->result = FETCH_FAILED;
+    if (!memory->source && !(memory->source = source_open(&memory->settings->source, &poll->err)))
         return;
-    entry->poller.logged = outcome;
-    if (failure)
-        log_event(LEVEL_ERROR, entry->name, "%s", failure->message);
-    else
-        log_event(LEVEL_INFO, entry->name, "the error has cleared");
-}
+    request->settings = memory->settings;
+    request->source = memory->source;
+    request->open_base = open_base;
+    char base_id[VERSION_ID_SIZE] = "";
+    versions_prepare_build(poll->versions, request, base_id);
 
-/* The same bytes, written again, are fresh data as far as max_age goes. */
-static void note_touched(struct kept *newest, int64_t modified_at)
-{
-    if (newest)
-        newest->source_modified_at = later_of(newest->source_modified_at, modified_at);
-}
-
-static void tell_waiters(struct table *entry)
-{
-    for (struct waiter *waiter = LIST_FIRST(&entry->waiters); waiter;
-         waiter = LIST_NEXT(waiter, link)) {
-        const char *wanted = waiter->request->version;
-        if (wanted && entry->history.newest && entry_is_polling_for(entry, waiter))
-            waiter->got_its_version |= strcmp(wanted, entry->history.newest->id) == 0;
+    /* No version was made of refused data, so a source that sends changes to it is asked again. */
+    if (memory->refused_cursor && !poll->is_reload && monotonic_ms() < memory->refused_until) {
+        const char *known_cursor = request->fetch.known_cursor;
+        request->fetch.known_cursor = memory->refused_cursor;
+        poll->result = build_run(request, &poll->built, &poll->err);
+        if (!poll->lacked_base)
+            return;
+        built_free(&poll->built);
+        request->fetch.known_cursor = known_cursor;
     }
+    forget_refusal(memory);
+    memcpy(poll->base_id, base_id, sizeof base_id);
+    poll->result = build_run(request, &poll->built, &poll->err);
+    version_release_now(poll->base);
+    poll->base = NULL;
 }
 
-/* `failure` is this poll's own, or NULL. */
-static void report(struct table *entry, const struct loaded *loaded, enum fetch_result result,
-                   const struct error *failure)
+static int64_t back_off(int64_t first, int64_t longest, const struct poll_memory *memory)
 {
-    struct poller *poller = &entry->poller;
-    const char *waiting = loaded->fetch.waiting;
+    return earlier_of(first << earlier_of(memory->failures_in_a_row, MOST_DOUBLINGS), longest);
+}
+
+static void remember_refusal(struct poll_memory *memory, struct poll *poll)
+{
+    enum error_code code = poll->err.code;
+    bool may_pass = code == ERROR_OUT_OF_MEMORY || code == ERROR_DISK || code == ERROR_VERSION_GONE;
+    forget_refusal(memory);
+    memory->refused_cursor = poll->built.fetch.cursor;
+    poll->built.fetch.cursor = NULL;
+    memcpy(memory->refused_id, poll->built.id, sizeof memory->refused_id);
+    memory->refusal = poll->err;
+    memory->refused_until =
+        may_pass ? monotonic_ms() + back_off(FIRST_REBUILD_MS, LONGEST_REBUILD_MS, memory) : NEVER;
+    if (code == ERROR_OUT_OF_MEMORY)
+        versions_shed_memory(poll->versions);
+}
+
+/* Jitter spreads a fleet's polls. Rounding to a tick lets one wake-up serve many tables. */
+static int64_t after_about(struct poll_memory *memory, int64_t interval)
+{
+    int64_t now = monotonic_ms();
+    uint64_t seed[] = {memory->random, (uint64_t)now, (uintptr_t)memory};
+    memory->random = digest_of((struct text){(const char *)seed, sizeof seed}).low;
+    int64_t reach = interval / (100 / JITTER_PERCENT);
+    int64_t due = now + interval - reach + (int64_t)(memory->random % (uint64_t)(2 * reach + 1));
+    int64_t tick = later_of(1, earlier_of(interval / TICKS_IN_A_POLL, LONGEST_TICK_MS));
+    return later_of(now + 1, (due + tick / 2) / tick * tick);
+}
+
+static int64_t next_poll_at(struct poll_memory *memory, const struct poll *poll)
+{
+    bool has_failed = poll->result == FETCH_FAILED;
+    bool is_up_to_date =
+        poll->result == FETCH_DONE || (poll->result == FETCH_UNCHANGED && !memory->refused_cursor);
+    memory->has_loaded |= is_up_to_date;
+    int64_t interval = memory->settings->poll_ms;
+    if (interval == POLL_NEVER && memory->has_loaded)
+        return NEVER;
+
+    bool retries = interval == POLL_NEVER || (has_failed && !poll->built.refused);
+    if (retries) {
+        int64_t pause = back_off(FIRST_RETRY_MS, LONGEST_RETRY_MS, memory);
+        interval = interval == POLL_NEVER ? pause : earlier_of(interval, pause);
+    }
+    if (is_up_to_date)
+        memory->failures_in_a_row = 0;
+    else if (retries || has_failed)
+        memory->failures_in_a_row++;
+
+    int64_t due = after_about(memory, interval);
+    if (poll->built.fetch.look_again_ms)
+        due = earlier_of(due, monotonic_ms() + poll->built.fetch.look_again_ms);
+    return memory->refused_cursor ? earlier_of(due, memory->refused_until) : due;
+}
+
+static void log_if_changed(struct poll_memory *memory, const struct error *error)
+{
+    bool has_error = error->code != ERROR_NONE;
+    struct digest digest = has_error ? digest_of(text_of(error->message)) : (struct digest){0};
+    if (digest_equal(digest, memory->logged))
+        return;
+    memory->logged = digest;
+    log_event(has_error ? LEVEL_ERROR : LEVEL_INFO, memory->settings->name, "%s",
+              has_error ? error->message : "the error has cleared");
+}
+
+void poll_describe_success(const struct poll *poll, struct poll_outcome *outcome)
+{
+    *outcome = (struct poll_outcome){.error = poll->built.fetch.flaw};
+    memcpy(outcome->waiting, poll->built.fetch.waiting, sizeof outcome->waiting);
+}
+
+int64_t poll_conclude(struct poll_memory *memory, struct poll *poll, struct poll_outcome *outcome)
+{
+    if (poll->result == FETCH_DONE)
+        forget_refusal(memory);
+    else if (poll->built.refused)
+        remember_refusal(memory, poll);
+    else if (poll->result == FETCH_UNCHANGED && !memory->refused_cursor)
+        versions_note_unchanged(poll->versions, poll->built.fetch.modified_at);
+    versions_fall_back(poll->versions);
+
+    poll_describe_success(poll, outcome);
     /* A writer at work is no fault. If it never rests, the waiting will degrade health. */
-    if (failure && failure->code == ERROR_SOURCE_CHANGED && entry->serving) {
-        waiting = "the source changed while it was being read";
-        failure = NULL;
-    }
-    const struct error *standing = failure                ? failure
-                                   : poller->refused_mark ? &poller->refusal
-                                                          : fetch_flaw(&loaded->fetch);
-    log_if_changed(entry, standing);
-
-    pthread_mutex_lock(&entry->lock);
-    entry_note_poll(entry, standing, waiting);
-    if (standing && standing->code == ERROR_HELD_BACK)
-        memcpy(entry->held, poller->refused_id, sizeof entry->held);
-    if (!failure && !poller->refused_mark)
-        entry->history.held = NULL;
-    entry->failures += failure != NULL;
-    entry->poll_at = earlier_of(entry->poll_at, pace_next_poll(poller, result, loaded));
-    if (result == FETCH_UNCHANGED && !poller->refused_mark)
-        note_touched(entry->history.newest, loaded->fetch.modified_at);
-    tell_waiters(entry);
-    pthread_mutex_unlock(&entry->lock);
-}
-
-/* False if the poll was cancelled. `*bytes` is the size of an image that it has built. */
-static bool run_poll(struct table *entry, struct poll *poll, uint64_t *bytes)
-{
-    struct poller *poller = &entry->poller;
-    struct loaded loaded = {0};
-    struct error err;
-    err.code = ERROR_NONE;
-    restore_resume(entry);
-    enum fetch_result result = fetch(entry, poll, &loaded, &err);
-    if (result == FETCH_DONE && publish_loaded(entry, poller->settings, &loaded, &err)) {
-        forget_refusal(poller);
-        *bytes = loaded.image->bytes.size;
-    } else if (result == FETCH_DONE) {
-        result = FETCH_FAILED;
-        loaded.refused = true;
-        memcpy(poller->refused_id, loaded.image->version.id, sizeof poller->refused_id);
-        *bytes = err.code == ERROR_HELD_BACK ? loaded.image->bytes.size : 0;
-    }
-    if (result == FETCH_UNCHANGED && !poller->refused_mark && entry->unconfirmed) {
-        pthread_mutex_lock(&entry->changing);
-        publish_confirm(entry, true);
-        pthread_mutex_unlock(&entry->changing);
-    }
-    bool counts = result != FETCH_FAILED || !entry->cancelled;
-    if (counts) {
-        if (loaded.refused)
-            remember_refusal(entry, &loaded, &err);
-        restore_fall_back(entry);
-        report(entry, &loaded, result, result == FETCH_FAILED ? &err : NULL);
-    }
-    entry->progress.began_at = 0;
-    loaded_free(&loaded);
-    return counts;
-}
-
-static void save_if_due(struct table *entry, uint64_t bytes)
-{
-    pthread_mutex_lock(&entry->lock);
-    bool is_due = entry->save_at <= monotonic_ms();
-    bool may_crowd = entry->history.kept_count > 1;
-    pthread_mutex_unlock(&entry->lock);
-    if (bytes && (may_crowd || state_dir_shortage(&entry->services->state, bytes)))
-        entry->services->make_room(entry->services, is_due ? bytes : 0);
-    if (is_due) {
-        pthread_mutex_lock(&entry->changing);
-        persist_all(entry);
-        pthread_mutex_unlock(&entry->changing);
-    }
-}
-
-int64_t poll_run(struct job *job)
-{
-    struct table *entry = CONTAINER_OF(job, struct table, job);
-    struct poll poll = {0};
-    uint64_t bytes = 0;
-    struct table_settings *settings = begin_poll(entry, &poll);
-    if (settings)
-        use_settings(&entry->poller, settings);
-    poll.order.settings = entry->poller.settings;
-    bool has_polled = settings && run_poll(entry, &poll, &bytes);
-    save_if_due(entry, bytes);
-
-    pthread_mutex_lock(&entry->lock);
-    if (has_polled) {
-        entry->polls_ended = entry->polls_begun;
-        pthread_cond_broadcast(&entry->poll_ended);
-    }
-    int64_t due = earlier_of(entry->stopping ? NEVER : entry->poll_at, entry->save_at);
-    pthread_mutex_unlock(&entry->lock);
-    restore_into_memory(entry);
-    return due;
-}
-
-static bool await_reload(struct table *entry, const struct reload_request *request,
-                         struct error *err)
-{
-    pthread_mutex_lock(&entry->lock);
-    struct waiter waiter = {.request = request, .poll = entry->polls_begun + 1};
-    LIST_INSERT_HEAD(&entry->waiters, &waiter, link);
-    entry_poll_by(entry, 0);
-    while (entry->polls_ended < waiter.poll && !entry->stopping)
-        pthread_cond_wait(&entry->poll_ended, &entry->lock);
-    bool has_ended = entry->polls_ended >= waiter.poll;
-    LIST_REMOVE(&waiter, link);
-    pthread_mutex_unlock(&entry->lock);
-
-    if (!has_ended)
-        return error_set(err, ERROR_CANCELLED, "the table was removed, or the daemon is stopping");
-    if (request->force && request->version && !waiter.got_its_version)
-        return error_set(err, ERROR_CONFLICT,
-                         "the source does not give version %s now, so nothing was forced; the "
-                         "table's status says what it gave",
-                         QUOTED(text_of(request->version)));
-    return true;
-}
-
-bool table_reload(struct table *entry, const struct reload_request *request, struct error *err)
-{
-    atomic_uint *waiting = &entry->services->waiting_reloads;
-    bool reloaded = atomic_fetch_add(waiting, 1) < MOST_WAITING_RELOADS
-                        ? await_reload(entry, request, err)
-                        : error_set(err, ERROR_OVERLOADED,
-                                    "%d reloads are waiting for their polls already: try again",
-                                    MOST_WAITING_RELOADS);
-    atomic_fetch_sub(waiting, 1);
-    return reloaded;
+    if (poll->result == FETCH_FAILED && poll->err.code == ERROR_SOURCE_CHANGED &&
+        versions_serving(poll->versions))
+        snprintf(outcome->waiting, sizeof outcome->waiting,
+                 "the source changed while it was being read");
+    else
+        outcome->has_failed = poll->result == FETCH_FAILED;
+    if (outcome->has_failed)
+        outcome->error = poll->err;
+    else if (memory->refused_cursor)
+        outcome->error = memory->refusal;
+    if (outcome->error.code == ERROR_HELD_BACK)
+        memcpy(outcome->held, memory->refused_id, sizeof outcome->held);
+    log_if_changed(memory, &outcome->error);
+    return next_poll_at(memory, poll);
 }

@@ -3,10 +3,8 @@
 
 #include <stdalign.h>
 
-#include "daemon/catalog/build.h"
-
-/* 16 hex digits and NUL. */
-enum { VERSION_ID_SIZE = 17 };
+#include "daemon/source/source.h"
+#include "daemon/versions/versions.h"
 
 enum { LATENCY_BUCKETS = 12 };
 
@@ -39,40 +37,22 @@ struct load_progress {
 
 struct table_status {
     struct table_settings *settings; /* held */
-    struct version *serving;         /* held, or NULL */
     char *source;                    /* without secrets */
     bool defined_over_http;
     enum table_state state;
     struct error error; /* ERROR_NONE if there is none */
-
-    /* Of the serving version. */
-    uint64_t bytes;
-    struct skipped skipped;
-    double load_seconds;
-    int64_t loaded_at;
-    int64_t source_modified_at;
+    struct versions_status versions;
+    struct traffic_totals traffic;
 
     int64_t checked_at; /* the end of the last poll */
     int64_t good_poll_at;
     int64_t polling_since; /* the start of the poll in progress */
-    int64_t history_from;
-    char pinned[VERSION_ID_SIZE];
+    uint64_t failures;
     char held[VERSION_ID_SIZE]; /* the version that a guard holds back */
     char waiting[WAITING_SIZE]; /* why newer data is not served */
     int64_t waiting_since;
     struct load_progress progress;
-
-    uint64_t loads;
-    uint64_t failures;
-    struct traffic_totals traffic;
 };
 
 /* Releases what the status holds. An array of them is then freed with free(). */
 void table_status_release(struct table_status *status);
-
-/* One stretch of the timeline. An array of them is freed with free(). */
-struct served_period {
-    char version[VERSION_ID_SIZE];
-    int64_t served_from;
-    uint64_t rows;
-};

@@ -1,81 +1,84 @@
 #include "daemon/inspect/inspection.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/decompress.h"
+#include "daemon/base/files.h"
+#include "daemon/build/build.h"
 
-enum { READ_SIZE = 64 << 10 };
-
-struct feeding {
-    struct reader *reader;
-    bool refused; /* by the reader, whose errors name the file themselves */
+/* One pass over the file. */
+struct inspection_pass {
+    struct build_observer observer;
+    struct inspection *inspection;
+    struct buffer *names;
 };
 
-static bool feed(void *context, struct text bytes, struct error *err)
+static void see_reader(struct build_observer *observer, const struct reader *reader)
 {
-    struct feeding *feeding = context;
-    feeding->refused = !reader_feed(feeding->reader, bytes, err);
-    return !feeding->refused;
-}
-
-static bool pump(int fd, struct decompressor *decompressor, struct error *err)
-{
-    char bytes[READ_SIZE];
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return error_set(err, ERROR_BAD_DATA, "this is a folder or a pipe; name one regular file");
-    for (ssize_t size; (size = read(fd, bytes, sizeof bytes)) != 0;) {
-        if (size < 0)
-            return error_set(err, ERROR_DISK, "%s", strerror(errno));
-        if (!decompressor_feed(decompressor, (struct text){bytes, (size_t)size}, err))
-            return false;
-    }
-    return decompressor_finish(decompressor, err);
-}
-
-static bool read_file(const char *path, struct reader *reader, struct error *err)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return error_set(err, ERROR_SOURCE_MISSING, "%s: %s%s", path, strerror(errno),
-                         strstr(path, "://") ? "; download it and inspect the copy" : "");
-    struct feeding feeding = {reader, false};
-    struct decompressor *decompressor = decompressor_create(feed, &feeding);
-    bool pumped = (decompressor || error_no_memory(err)) && reader_open_file(reader, path, err) &&
-                  pump(fd, decompressor, err);
-    decompressor_free(decompressor);
-    close(fd);
-    if (!pumped)
-        return !feeding.refused && error_wrap(err, "%s", path);
-    return reader_close_file(reader, err);
-}
-
-/* If the file needs a key, `names` gets the names of its columns, each ending in NUL. */
-static bool read_into(struct inspection *inspection, struct row_sink *sink, struct name_list key,
-                      struct buffer *names, struct error *err)
-{
-    const struct limits limits = DEFAULT_LIMITS;
-    struct read_options options = inspection->options;
-    options.key = key;
-    struct reader *reader = reader_create(&options, &limits, sink, err);
-    if (!reader)
-        return false;
-    bool done = read_file(inspection->path, reader, err);
+    struct inspection_pass *pass = CONTAINER_OF(observer, struct inspection_pass, observer);
+    struct inspection *inspection = pass->inspection;
     struct reader_findings findings = reader_findings(reader);
     inspection->format = findings.format;
     inspection->bad_rows = reader_bad_rows(reader);
     inspection->has_rows |= findings.needs_key;
     if (findings.delimiter)
         error_quote(inspection->delimiter, text_of(findings.delimiter));
-    if (findings.needs_key && names)
-        buffer_append_text(names, findings.columns);
-    reader_free(reader);
-    return done;
+    if (findings.needs_key && pass->names)
+        buffer_append_text(pass->names, findings.columns);
+}
+
+/* The absolute path that a source needs, to be freed. */
+static char *locate_file(const char *path, struct error *err)
+{
+    struct stat status;
+    char *folder = NULL;
+    char *located = NULL;
+    if (stat(path, &status) != 0 || (path[0] != '/' && !(folder = getcwd(NULL, 0))))
+        error_format(err, ERROR_SOURCE_MISSING, "%s: %s%s", path, strerror(errno),
+                     strstr(path, "://") ? "; download it and inspect the copy" : "");
+    else if (!S_ISREG(status.st_mode))
+        error_format(err, ERROR_BAD_DATA, "%s: this is a folder or a pipe; name one regular file",
+                     path);
+    else if (!(located = folder ? path_join(folder, path) : strdup(path)))
+        (void)error_no_memory(err);
+    free(folder);
+    return located;
+}
+
+/*
+ * Runs the daemon's own build, into `sink` or else into an image. If the file needs a key, `names`
+ * gets the names of its columns, each ending in NUL.
+ */
+static bool read_into(struct inspection *inspection, struct row_sink *sink, struct name_list key,
+                      struct buffer *names, struct error *err)
+{
+    char *path = locate_file(inspection->path, err);
+    struct table_settings settings = {
+        .source.url = path,
+        .read = inspection->options,
+        .rules = inspection->rules,
+        .limits = DEFAULT_LIMITS,
+    };
+    settings.read.key = key;
+    struct inspection_pass pass = {{sink, see_reader}, inspection, names};
+    struct build_request request = {
+        .settings = &settings,
+        .source = path ? source_open(&settings.source, err) : NULL,
+        .progress = &(struct build_progress){0},
+        .observer = &pass.observer,
+    };
+    struct built built = {0};
+    enum fetch_result result = request.source ? build_run(&request, &built, err) : FETCH_FAILED;
+    if (result == FETCH_WAITING)
+        error_format(err, ERROR_SOURCE_CHANGED, "%s", built.fetch.waiting);
+    inspection->table_size = built.memory.bytes.size;
+    built_free(&built);
+    source_close(request.source);
+    free(path);
+    return result == FETCH_DONE;
 }
 
 static unsigned key_likeness(const struct survey *survey, size_t column)
@@ -164,19 +167,11 @@ static bool survey_rows(struct inspection *inspection, struct text names, struct
 
 static void try_loading(struct inspection *inspection)
 {
-    const struct limits limits = DEFAULT_LIMITS;
-    struct error *err = &inspection->trial;
-    struct region image = {0};
-    struct builder_counts counts;
     struct name_list key = {inspection->key,
                             inspection->has_rows ? inspection->rules.key.count : 0};
-    struct builder *builder = builder_create(&inspection->rules, &limits, err);
     inspection->options.value = inspection->has_rows ? inspection->rules.value : NULL;
-    if (builder && read_into(inspection, builder_sink(builder), key, NULL, err) &&
-        builder_finish(builder, &image, &inspection->table_size, &counts, err))
-        err->code = ERROR_NONE;
-    builder_free(builder);
-    region_free(&image);
+    if (read_into(inspection, NULL, key, NULL, &inspection->trial))
+        inspection->trial.code = ERROR_NONE;
 }
 
 bool inspection_run(struct inspection *inspection, struct error *err)

@@ -1,9 +1,9 @@
 /* Finding out what a file holds by reading it several times, as the daemon would. */
 #pragma once
 
-#include "daemon/build/rows/builder.h"
 #include "daemon/inspect/survey.h"
 #include "daemon/reader/reader.h"
+#include "daemon/settings/row_rules.h"
 
 struct inspection {
     const char *path;

@@ -1,14 +1,13 @@
 /* The config, checked and with every default filled in. Immutable once read, so for any thread. */
 #pragma once
 
+#include "daemon/base/image_memory.h"
 #include "daemon/reader/reader.h"
 #include "daemon/settings/row_rules.h"
 #include "daemon/settings/segment_options.h"
 #include "daemon/source/options.h"
 #include "proto/digest.h"
 #include "proto/limits.h"
-
-enum table_kind { KIND_ROWS, KIND_SEGMENTS };
 
 /* Where a table's serving version lies. */
 enum residence { RESIDENCE_MEMORY, RESIDENCE_DISK };
@@ -28,7 +27,7 @@ struct settings_digests {
 /* Reference-counted and self-contained, so a load may outlive the config that started it. */
 struct table_settings {
     const char *name; /* any UTF-8 without control characters or a slash; not "." or ".." */
-    enum table_kind kind;
+    enum image_kind kind;
     enum residence residence; /* not a setting: it follows from `kind` */
     struct source_options source;
     struct read_options read;

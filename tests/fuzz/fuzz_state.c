@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "daemon/base/files.h"
-#include "daemon/catalog/ledger.h"
-#include "daemon/catalog/snapshot.h"
+#include "daemon/state/ledger.h"
+#include "daemon/state/snapshot.h"
 #include "tests/fuzz/fuzz.h"
 
 #define ID "0123456789abcdef0123456789abcdef"
@@ -41,10 +41,10 @@ static void as_ledger(const char *folder, struct text contents)
 /* No input comes upon the checksum that would make it whole. */
 static void as_snapshot(const char *folder, struct text contents)
 {
-    struct version_image *image;
+    struct image_memory memory = {0};
     struct error err;
     write_file(folder, ID SNAPSHOT_SUFFIX, contents);
-    REQUIRE(snapshot_open(folder, ID, SNAPSHOT_TO_CONSULT, NULL, &image, &err) != STORED_WHOLE);
+    REQUIRE(snapshot_open(folder, ID, false, &memory, &err) != STORED_WHOLE);
 }
 
 void fuzz(struct text input)

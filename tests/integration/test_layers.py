@@ -20,9 +20,9 @@ BUILDS_ON = {
     "daemon/settings": ["daemon/source", "daemon/reader"],
     "daemon/build": ["daemon/settings"],
     "daemon/inspect": ["daemon/build"],
-    "daemon/state": ["daemon/base"],
-    "daemon/versions": ["daemon/state", "daemon/settings"],
-    "daemon/catalog": ["daemon/versions", "daemon/build"],
+    "daemon/state": ["daemon/runtime"],
+    "daemon/versions": ["daemon/state", "daemon/build"],
+    "daemon/catalog": ["daemon/versions"],
     "daemon/query": ["daemon/catalog"],
     "daemon/api": ["daemon/query", "daemon/http"],
 }

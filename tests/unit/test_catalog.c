@@ -7,7 +7,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/catalog/catalog.h"
-#include "daemon/catalog/state_dir.h"
+#include "daemon/state/state_dir.h"
 #include "tests/unit/support/fault.h"
 
 #define CONFIG                                                                                     \

@@ -1,0 +1,311 @@
+/*
+ *   source ──▶ decompress ──▶ build slot ──┬───────────────▶ the kind's build
+ *                                          └──▶ pipe thread ──▶
+ *
+ * A file takes the lower way once it has proved large, if there is a second core.
+ */
+#include "daemon/build/build.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "daemon/base/files.h"
+#include "daemon/build/pipe.h"
+#include "proto/decompress.h"
+#include "proto/timestamp.h"
+
+#define WORK_FOLDER "work"
+
+enum { PIPE_FROM_BYTES = 1 << 20 };
+
+static const struct build_kind *const kinds[KIND_COUNT] = {
+    [KIND_ROWS] = &rows_kind,
+    [KIND_SEGMENTS] = &segments_kind,
+};
+
+/* All that is thrown away when the source starts over. */
+struct build_attempt {
+    void *build;
+    char *directory;
+    int image_fd;
+    struct digester *digester;
+    struct decompressor *decompressor;
+    struct build_pipe *pipe;
+    struct digest files; /* of the settings and the files closed so far */
+    const char *file_name;
+    uint64_t file_bytes;        /* decompressed */
+    enum source_flow last_flow; /* the build's own verdict, which the decompressor cannot carry */
+    enum error_code failure;
+};
+
+struct pipeline {
+    struct source_sink sink;
+    struct build_request *request;
+    const struct build_kind *kind;
+    struct built *built;
+    struct build_attempt attempt;
+};
+
+/* The slot's lease runs out only while the source keeps the build waiting: between these two. */
+static struct pipeline *enter(struct source_sink *sink)
+{
+    struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+    if (pipeline->request->lease)
+        lease_resume(pipeline->request->lease);
+    return pipeline;
+}
+
+static enum source_flow leave(struct pipeline *pipeline, enum source_flow flow,
+                              const struct error *err)
+{
+    if (pipeline->request->lease)
+        lease_pause(pipeline->request->lease);
+    if (flow == FLOW_FAILED)
+        pipeline->attempt.failure = err->code;
+    return flow;
+}
+
+static bool leave_with(struct pipeline *pipeline, bool succeeded, const struct error *err)
+{
+    return leave(pipeline, succeeded ? FLOW_MORE : FLOW_FAILED, err) == FLOW_MORE;
+}
+
+static bool advance(struct pipeline *pipeline, uint64_t bytes, struct error *err)
+{
+    struct lease *lease = pipeline->request->lease;
+    return !lease || lease_advance(lease, pipeline->kind->bounds_its_memory ? 0 : bytes, err);
+}
+
+static void end_attempt(struct pipeline *pipeline)
+{
+    struct build_attempt *attempt = &pipeline->attempt;
+    pipe_stop(attempt->pipe);
+    if (attempt->build)
+        pipeline->kind->free(attempt->build);
+    if (attempt->decompressor)
+        decompressor_free(attempt->decompressor);
+    if (attempt->digester)
+        digester_free(attempt->digester);
+    if (attempt->image_fd >= 0)
+        close(attempt->image_fd);
+    free(attempt->directory);
+    *attempt = (struct build_attempt){.image_fd = -1};
+}
+
+static bool take_decompressed(void *context, struct text bytes, struct error *err)
+{
+    struct pipeline *pipeline = context;
+    struct build_attempt *attempt = &pipeline->attempt;
+    bool wants_pipe = attempt->file_bytes >= PIPE_FROM_BYTES && pipeline->request->cores > 1;
+    attempt->file_bytes += bytes.size;
+    if (!advance(pipeline, bytes.size, err) ||
+        (wants_pipe && !attempt->pipe &&
+         !(attempt->pipe = pipe_start(pipeline->kind, attempt->build, err))))
+        attempt->last_flow = FLOW_FAILED;
+    else if (attempt->pipe)
+        attempt->last_flow = pipe_send(attempt->pipe, bytes, err);
+    else
+        attempt->last_flow = pipeline->kind->bytes(attempt->build, bytes, err);
+    return attempt->last_flow == FLOW_MORE;
+}
+
+static char *create_work_folder(const char *folder, struct error *err)
+{
+    char *directory = path_join(folder, WORK_FOLDER);
+    if (directory ? directory_create(directory, err) : error_no_memory(err))
+        return directory;
+    free(directory);
+    return NULL;
+}
+
+static bool prepare_disk(struct pipeline *pipeline, struct error *err)
+{
+    const struct build_request *request = pipeline->request;
+    struct build_attempt *attempt = &pipeline->attempt;
+    if (!request->folder) {
+        *err = *request->folder_fault;
+        return error_wrap(err, "this kind of table is built in the state directory");
+    }
+    attempt->directory = create_work_folder(request->folder, err);
+    if (attempt->directory)
+        attempt->image_fd =
+            image_draft_create(request->folder, &pipeline->built->memory.draft, err);
+    return attempt->image_fd >= 0;
+}
+
+static bool note_plan(struct pipeline *pipeline, const struct source_plan *plan)
+{
+    struct build_progress *progress = pipeline->request->progress;
+    struct buffer *files = &pipeline->built->files;
+    uint64_t bytes = 0;
+    buffer_clear(files);
+    for (const struct source_file *file = plan->files; file < plan->files + plan->count; file++) {
+        buffer_append(files, file->name, strlen(file->name) + 1);
+        bytes += file->size;
+    }
+    progress->files = plan->count;
+    progress->bytes = bytes;
+    progress->files_done = progress->bytes_done = progress->lines = 0;
+    progress->began_at = monotonic_ms();
+    return !files->failed;
+}
+
+static bool begin_attempt(struct pipeline *pipeline, const struct source_plan *plan,
+                          struct error *err)
+{
+    struct build_request *request = pipeline->request;
+    struct build_attempt *attempt = &pipeline->attempt;
+    end_attempt(pipeline);
+    image_memory_free(&pipeline->built->memory);
+    pipeline->built->memory.kind = request->settings->kind;
+    attempt->files = request->settings->digests.shape;
+    attempt->last_flow = FLOW_MORE;
+    if (!note_plan(pipeline, plan) || !(attempt->digester = digester_create()) ||
+        !(attempt->decompressor = decompressor_create(take_decompressed, pipeline)))
+        return error_no_memory(err);
+
+    const struct image_memory *base = plan->incremental ? request->open_base(request, err) : NULL;
+    if ((plan->incremental && !(base && advance(pipeline, base->bytes.size, err))) ||
+        (pipeline->kind->needs_disk && !prepare_disk(pipeline, err)))
+        return false;
+    struct build_files files = {attempt->directory, attempt->image_fd};
+    attempt->build = pipeline->kind->create(request, plan, base ? base->image : NULL, files, err);
+    return attempt->build;
+}
+
+static bool sink_begin(struct source_sink *sink, const struct source_plan *plan, struct error *err)
+{
+    struct pipeline *pipeline = enter(sink);
+    return leave_with(pipeline, begin_attempt(pipeline, plan, err), err);
+}
+
+static bool sink_already_has(struct source_sink *sink, const struct source_file *file)
+{
+    struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+    return pipeline->kind->already_has &&
+           pipeline->kind->already_has(pipeline->attempt.build, file);
+}
+
+static bool sink_open_file(struct source_sink *sink, const struct source_file *file,
+                           struct error *err)
+{
+    struct pipeline *pipeline = enter(sink);
+    struct build_attempt *attempt = &pipeline->attempt;
+    attempt->file_name = file->name;
+    attempt->file_bytes = 0;
+    return leave_with(pipeline, pipeline->kind->open_file(attempt->build, file, err), err);
+}
+
+/* Waits for the build to catch up. Its failure is about earlier bytes than the decompressor's. */
+static enum source_flow catch_up(struct build_attempt *attempt, bool decompressed,
+                                 struct error *err)
+{
+    if (attempt->last_flow == FLOW_MORE && attempt->pipe)
+        attempt->last_flow = pipe_drain(attempt->pipe, err);
+    if (attempt->last_flow != FLOW_MORE || decompressed)
+        return attempt->last_flow;
+    error_prepend(err, "%s", attempt->file_name);
+    return FLOW_FAILED;
+}
+
+static enum source_flow sink_bytes(struct source_sink *sink, struct text bytes, struct error *err)
+{
+    struct pipeline *pipeline = enter(sink);
+    struct build_attempt *attempt = &pipeline->attempt;
+    if (pipeline->kind->reports_files)
+        digester_add(attempt->digester, bytes);
+    atomic_fetch_add_explicit(&pipeline->request->progress->bytes_done, bytes.size,
+                              memory_order_relaxed);
+    bool taken = decompressor_feed(attempt->decompressor, bytes, err);
+    return leave(pipeline, taken ? FLOW_MORE : catch_up(attempt, false, err), err);
+}
+
+static bool sink_message(struct source_sink *sink, struct text key, const struct text *payload,
+                         struct message_outcome *outcome, struct error *err)
+{
+    struct pipeline *pipeline = enter(sink);
+    const struct build_kind *kind = pipeline->kind;
+    bool taken = kind->message
+                     ? advance(pipeline, key.size + (payload ? payload->size : 0), err) &&
+                           kind->message(pipeline->attempt.build, key, payload, outcome, err)
+                     : error_set(err, ERROR_BAD_CONFIG, "this kind of table reads only files");
+    return leave_with(pipeline, taken, err);
+}
+
+static enum source_flow sink_close_file(struct source_sink *sink, struct error *err)
+{
+    struct pipeline *pipeline = enter(sink);
+    struct build_attempt *attempt = &pipeline->attempt;
+    enum source_flow flow = catch_up(attempt, decompressor_finish(attempt->decompressor, err), err);
+    if (flow == FLOW_MORE) {
+        struct digest digest = digester_finish(attempt->digester);
+        flow = pipeline->kind->close_file(attempt->build, &digest, err);
+        if (flow == FLOW_MORE)
+            attempt->files = digest_chain(attempt->files, digest);
+        pipeline->request->progress->files_done++;
+    }
+    return leave(pipeline, flow, err);
+}
+
+static bool finish(struct pipeline *pipeline, struct error *err)
+{
+    struct digest content = {0};
+    char hex[DIGEST_HEX_SIZE];
+    enter(&pipeline->sink);
+    if (!pipeline->kind->finish(pipeline->attempt.build, pipeline->built, &content, err))
+        return false;
+    if (pipeline->kind->reports_files)
+        content = digest_chain(pipeline->attempt.files, content);
+    memcpy(pipeline->built->id, digest_hex(hex, content), VERSION_ID_SIZE - 1);
+    return true;
+}
+
+enum fetch_result build_run(struct build_request *request, struct built *built, struct error *err)
+{
+    struct pipeline pipeline = {
+        .sink = {.begin = sink_begin,
+                 .already_has = sink_already_has,
+                 .open_file = sink_open_file,
+                 .bytes = sink_bytes,
+                 .message = sink_message,
+                 .close_file = sink_close_file},
+        .request = request,
+        .kind = kinds[request->settings->kind],
+        .built = built,
+        .attempt.image_fd = -1,
+    };
+    *built = (struct built){.fetch = request->fetch};
+    built->fetch.sink = &pipeline.sink;
+    int64_t began_at = monotonic_ns();
+    enum fetch_result result = source_fetch(request->source, &built->fetch, err);
+    built->fetch.sink = NULL;
+    built->refused = result == FETCH_FAILED && pipeline.attempt.failure == err->code;
+    if (result == FETCH_DONE && !finish(&pipeline, err)) {
+        result = FETCH_FAILED;
+        built->refused = true;
+    }
+    end_attempt(&pipeline);
+    built->microseconds = (uint64_t)(monotonic_ns() - began_at) / 1000;
+    return result;
+}
+
+void built_free(struct built *built)
+{
+    image_memory_free(&built->memory);
+    buffer_free(&built->files);
+    free(built->fetch.cursor);
+    built->fetch.cursor = NULL;
+}
+
+bool build_has_caches(enum image_kind kind)
+{
+    return kinds[kind]->erase_caches;
+}
+
+bool build_erase_caches(enum image_kind kind, const char *folder, struct error *err)
+{
+    char *directory = create_work_folder(folder, err);
+    bool erased = directory && kinds[kind]->erase_caches(directory, err);
+    free(directory);
+    return erased;
+}

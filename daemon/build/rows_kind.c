@@ -1,0 +1,119 @@
+/* The ordinary kind of table: a reader that feeds a builder. */
+#include <stdlib.h>
+
+#include "daemon/build/kind.h"
+#include "daemon/build/rows/builder.h"
+
+struct rows_build {
+    const struct build_request *request;
+    struct builder *builder; /* NULL if an observer takes the rows */
+    struct reader *reader;
+};
+
+static void rows_free(void *self)
+{
+    struct rows_build *build = self;
+    struct build_observer *observer = build->request->observer;
+    if (build->reader && observer)
+        observer->see_reader(observer, build->reader);
+    if (build->reader)
+        reader_free(build->reader);
+    builder_free(build->builder);
+    free(build);
+}
+
+static struct row_sink *start_builder(struct rows_build *build, const struct image *base,
+                                      struct error *err)
+{
+    const struct table_settings *settings = build->request->settings;
+    build->builder = builder_create(&settings->rules, &settings->limits, err);
+    if (!build->builder)
+        return NULL;
+    builder_use_cores(build->builder, build->request->cores);
+    return !base || builder_seed(build->builder, base, err) ? builder_sink(build->builder) : NULL;
+}
+
+static void *rows_create(const struct build_request *request, const struct source_plan *plan,
+                         const struct image *base, struct build_files files, struct error *err)
+{
+    (void)plan, (void)files;
+    struct rows_build *build = calloc(1, sizeof *build);
+    if (!build) {
+        (void)error_no_memory(err);
+        return NULL;
+    }
+    build->request = request;
+    struct row_sink *sink = request->observer ? request->observer->sink : NULL;
+    if (sink || (sink = start_builder(build, base, err)))
+        build->reader =
+            reader_create(&request->settings->read, &request->settings->limits, sink, err);
+    if (build->reader)
+        return build;
+    rows_free(build);
+    return NULL;
+}
+
+static enum source_flow note_progress(struct rows_build *build, bool succeeded)
+{
+    atomic_store_explicit(&build->request->progress->lines, reader_lines(build->reader),
+                          memory_order_relaxed);
+    return succeeded ? FLOW_MORE : FLOW_FAILED;
+}
+
+static bool rows_open_file(void *self, const struct source_file *file, struct error *err)
+{
+    struct rows_build *build = self;
+    return reader_open_file(build->reader, file->name, err);
+}
+
+static enum source_flow rows_bytes(void *self, struct text bytes, struct error *err)
+{
+    struct rows_build *build = self;
+    return note_progress(build, reader_feed(build->reader, bytes, err));
+}
+
+static bool rows_message(void *self, struct text key, const struct text *payload,
+                         struct message_outcome *outcome, struct error *err)
+{
+    struct rows_build *build = self;
+    return note_progress(build, reader_message(build->reader, key, payload, outcome, err)) ==
+           FLOW_MORE;
+}
+
+static enum source_flow rows_close_file(void *self, struct digest *digest, struct error *err)
+{
+    struct rows_build *build = self;
+    (void)digest;
+    return note_progress(build, reader_close_file(build->reader, err));
+}
+
+static bool rows_finish(void *self, struct built *built, struct digest *content, struct error *err)
+{
+    struct rows_build *build = self;
+    struct image_memory *memory = &built->memory;
+    struct builder_counts counts;
+    if (!build->builder)
+        return true;
+    if (!builder_finish(build->builder, &memory->region, &memory->bytes.size, &counts, err))
+        return false;
+    memory->bytes.data = memory->region.data;
+    built->skipped = (struct skipped){
+        .without_key = counts.without_key,
+        .bad = reader_bad_rows(build->reader),
+        .duplicates = counts.duplicates,
+    };
+    if (!image_memory_open(memory, err))
+        return false;
+    *content = row_image_digest(memory->image);
+    return true;
+}
+
+const struct build_kind rows_kind = {
+    .create = rows_create,
+    .open_file = rows_open_file,
+    .bytes = rows_bytes,
+    .message = rows_message,
+    .close_file = rows_close_file,
+    .finish = rows_finish,
+    .free = rows_free,
+};

@@ -1,0 +1,49 @@
+/*
+ * When one table polls, who waits for that, and how the last poll went. The polls run as a job of
+ * the scheduler, which hands what they build to the table's versions. Only table.c and catalog.c
+ * call this, from any thread; event loops call only poller_is_awaited.
+ */
+#pragma once
+
+#include "daemon/catalog/catalog.h"
+#include "daemon/runtime/scheduler.h"
+#include "daemon/runtime/slots.h"
+
+/* What the pollers of all tables share. */
+struct poll_context {
+    struct scheduler *scheduler;
+    struct slots slots;
+    unsigned cores;
+    atomic_uint waiting_reloads;
+};
+
+struct poller;
+
+/* The arguments outlive it. It does not poll before poller_configure. */
+struct poller *poller_create(struct poll_context *context, struct versions *versions,
+                             struct table_settings *settings, struct error *err);
+void poller_configure(struct poller *poller, struct table_settings *settings);
+/* Waits a short while for the first poll under the present settings to end. */
+void poller_await_configured(struct poller *poller);
+/* Cancels the poll in progress, and wakes whoever waits for one. */
+void poller_stop(struct poller *poller);
+/* After poller_stop: waits for the poll to end, and closes the source. */
+void poller_close(struct poller *poller);
+/* Takes NULL. */
+void poller_free(struct poller *poller);
+
+/* Whether readiness still waits for the first poll. */
+bool poller_is_awaited(const struct poller *poller, int64_t now);
+
+void poller_poll_now(struct poller *poller);
+bool poller_reload(struct poller *poller, const struct reload_request *request, struct error *err);
+
+/* Has a poll look for a version. False if one of the first `polls_ended` has already done so. */
+bool poller_look_for(struct poller *poller, struct text id, uint64_t polls_ended);
+uint64_t poller_polls_ended(const struct poller *poller);
+
+/* Removes the copies of the source's data that builds keep. It waits for a build in progress. */
+bool poller_erase_caches(struct poller *poller, struct error *err);
+
+/* Fills in the settings, the versions and the polls, in agreement. See versions_describe. */
+void poller_describe(struct poller *poller, struct table_status *status, struct error *fault);

@@ -1,0 +1,185 @@
+#include "daemon/catalog/table.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/base/log.h"
+#include "daemon/runtime/deadline.h"
+
+#define READ(counter) atomic_load_explicit(&(counter), memory_order_relaxed)
+
+static void table_free(struct deferred_free *deferred)
+{
+    struct table *table = CONTAINER_OF(deferred, struct table, deferred);
+    poller_free(table->poller);
+    if (table->versions)
+        versions_free(table->versions);
+    free(table->traffic);
+    free(table->name);
+    free(table);
+}
+
+struct table *table_create(struct poll_context *context, struct repository *repository,
+                           struct epochs *epochs, struct table_settings *settings,
+                           struct error *err)
+{
+    struct table *table = malloc(sizeof *table);
+    if (!table) {
+        (void)error_no_memory(err);
+        return NULL;
+    }
+    size_t traffic_size = epochs->loops * sizeof(struct traffic);
+    *table = (struct table){
+        .traffic = aligned_alloc(alignof(struct traffic), traffic_size),
+        .name = strdup(settings->name),
+        .references = 1,
+        .epochs = epochs,
+        .deferred.free = table_free,
+    };
+    if (((table->traffic && table->name) || error_no_memory(err)) &&
+        (table->versions = versions_open(repository, settings, err)) &&
+        (table->poller = poller_create(context, table->versions, settings, err))) {
+        memset(table->traffic, 0, traffic_size);
+        return table;
+    }
+    table_free(&table->deferred);
+    return NULL;
+}
+
+void table_configure(struct table *table, struct table_settings *settings, bool defined_over_http)
+{
+    table->defined_over_http = defined_over_http;
+    versions_configure(table->versions, settings);
+    poller_configure(table->poller, settings);
+}
+
+void table_close(struct table *table, bool leaves_service)
+{
+    poller_close(table->poller);
+    versions_close(table->versions, leaves_service);
+}
+
+struct table *table_hold(struct table *table)
+{
+    atomic_fetch_add_explicit(&table->references, 1, memory_order_relaxed);
+    return table;
+}
+
+void table_release(struct table *table)
+{
+    if (table && atomic_fetch_sub(&table->references, 1) == 1)
+        epochs_defer_free(table->epochs, &table->deferred);
+}
+
+struct version *table_serving(const struct table *table)
+{
+    return versions_serving(table->versions);
+}
+
+struct traffic *table_traffic(struct table *table, unsigned loop)
+{
+    return &table->traffic[loop];
+}
+
+struct version *table_version_by_id(struct table *table, struct text id, struct error *err)
+{
+    /* Another daemon may have given the client a version that this one has yet to see. The count
+     * is read first, so that a poll which ends in between is not taken to have missed it. */
+    uint64_t polls_ended = poller_polls_ended(table->poller);
+    bool is_unknown;
+    struct version *version = versions_find(table->versions, id, &is_unknown, err);
+    if (is_unknown && poller_look_for(table->poller, id, polls_ended))
+        error_format(err, ERROR_TABLE_NOT_READY,
+                     "version %s is not here; a poll of the source may bring it, so ask again",
+                     QUOTED(id));
+    return version;
+}
+
+struct version *table_version_at(struct table *table, int64_t moment, struct error *err)
+{
+    return versions_at(table->versions, moment, err);
+}
+
+bool table_timeline(struct table *table, struct served_period **timeline, size_t *count,
+                    struct error *err)
+{
+    return versions_timeline(table->versions, timeline, count, err);
+}
+
+bool table_reload(struct table *table, const struct reload_request *request, struct error *err)
+{
+    return poller_reload(table->poller, request, err);
+}
+
+bool table_pin(struct table *table, struct text id, struct error *err)
+{
+    return versions_pin(table->versions, id, err);
+}
+
+bool table_unpin(struct table *table, struct error *err)
+{
+    bool needs_poll;
+    bool unpinned = versions_unpin(table->versions, &needs_poll, err);
+    if (needs_poll)
+        poller_poll_now(table->poller);
+    return unpinned;
+}
+
+bool table_erase_history(struct table *table, struct error *err)
+{
+    if (!poller_erase_caches(table->poller, err) || !versions_erase(table->versions, err))
+        return false;
+    log_event(LEVEL_INFO, table->name, "its old versions have been erased");
+    return true;
+}
+
+static void total_traffic(const struct table *table, struct traffic_totals *totals)
+{
+    for (unsigned loop = 0; loop < table->epochs->loops; loop++) {
+        const struct traffic *traffic = &table->traffic[loop];
+        totals->keys += READ(traffic->keys);
+        totals->misses += READ(traffic->misses);
+        totals->nanoseconds += READ(traffic->nanoseconds);
+        for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+            totals->requests[i] += READ(traffic->requests[i]);
+    }
+}
+
+bool table_status(struct table *table, struct table_status *status, struct error *err)
+{
+    const struct versions_status *versions = &status->versions;
+    struct error fault;
+    *status = (struct table_status){.defined_over_http = table->defined_over_http};
+    poller_describe(table->poller, status, &fault);
+    total_traffic(table, &status->traffic);
+
+    /* Trouble with the disk alone does not keep a table from loading. */
+    bool cannot_load = status->error.code != ERROR_NONE || versions->is_blocked;
+    if (status->error.code == ERROR_NONE || versions->is_blocked)
+        status->error = fault;
+    if (versions->serving)
+        status->state = status->error.code == ERROR_NONE ? STATE_READY : STATE_STALE;
+    else
+        status->state = cannot_load ? STATE_FAILED : STATE_LOADING;
+    if (versions->pinned_over_since) {
+        snprintf(status->waiting, sizeof status->waiting,
+                 "version %s is newer, but the table is pinned", versions->newest);
+        status->waiting_since =
+            earlier_of(versions->pinned_over_since, status->waiting_since ?: NEVER);
+    }
+    status->source = source_describe(&status->settings->source);
+    if (status->source)
+        return true;
+    table_status_release(status);
+    return error_no_memory(err);
+}
+
+void table_status_release(struct table_status *status)
+{
+    table_settings_release(status->settings);
+    version_release(status->versions.serving);
+    free(status->source);
+    status->settings = NULL;
+    status->versions.serving = NULL;
+    status->source = NULL;
+}

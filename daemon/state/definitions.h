@@ -1,0 +1,33 @@
+/* The settings of tables defined over HTTP, as they were sent, each in FOLDER/definition.
+ * The catalog owns the list, and calls these under its `editing` lock. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/state/state_dir.h"
+
+struct definition {
+    LIST_ENTRY(definition) link;
+    struct text json;
+    char name[];
+};
+
+LIST_HEAD(definitions, definition);
+
+/* To be freed with free(). */
+struct definition *definition_create(struct text name, struct text json, struct error *err);
+
+bool definition_write(const struct definition *definition, const char *folder, struct error *err);
+
+/* Durably marks the table as dropped. If its folder is still there at start, it is removed. */
+bool definition_revoke(const char *folder, struct error *err);
+
+/* Logs and passes over those that cannot be read. Fails only without memory. */
+bool definitions_read(struct definitions *list, const struct state_dir *state, struct error *err);
+
+struct definition *definitions_find(const struct definitions *list, struct text name);
+
+/* Takes the definition of that name off the list, if there is one, and frees it. */
+void definitions_forget(struct definitions *list, const char *name);
+
+void definitions_free(struct definitions *list);

@@ -1,0 +1,170 @@
+#include "daemon/state/history.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/runtime/deadline.h"
+
+enum { MINUTE_MS = 60 * 1000, HOUR_MS = 60 * MINUTE_MS };
+
+bool info_has_lineage(const struct version_info *info, struct digest lineage)
+{
+    const struct digest unknown = {0};
+    return digest_equal(info->lineage, lineage) || digest_equal(info->lineage, unknown) ||
+           digest_equal(lineage, unknown);
+}
+
+void history_note_peak(struct history *history, struct row_peak peak)
+{
+    uint64_t minute = (uint64_t)peak.until / MINUTE_MS;
+    struct row_peak *known = &history->peaks[minute % PEAK_MINUTES];
+    if ((uint64_t)known->until / MINUTE_MS != minute || known->rows <= peak.rows)
+        *known = peak;
+}
+
+uint64_t history_peak(const struct history *history, int64_t now)
+{
+    uint64_t rows = history->newest->rows;
+    for (const struct row_peak *peak = history->peaks; peak < history->peaks + PEAK_MINUTES; peak++)
+        if (peak->until > now - HOUR_MS && peak->rows > rows)
+            rows = peak->rows;
+    return rows;
+}
+
+struct version_info *history_find(const struct history *history, struct text id)
+{
+    if (id.size != VERSION_ID_SIZE - 1)
+        return NULL;
+    for (size_t i = history->count; i-- > 0;)
+        if (memcmp(history->infos[i]->id, id.data, VERSION_ID_SIZE - 1) == 0)
+            return history->infos[i];
+    return NULL;
+}
+
+struct version_info *history_add(struct history *history, const char *id)
+{
+    struct version_info **all =
+        realloc(history->infos, (history->count + 1) * sizeof(struct version_info *));
+    if (!all)
+        return NULL;
+    history->infos = all;
+    struct version_info *info = calloc(1, sizeof *info);
+    if (!info)
+        return NULL;
+    snprintf(info->id, sizeof info->id, "%.*s", VERSION_ID_SIZE - 1, id);
+    info->index = history->count++;
+    all[info->index] = info;
+    return info;
+}
+
+bool history_reserve(struct history *history, size_t more)
+{
+    struct period *timeline =
+        realloc(history->timeline, (history->length + more) * sizeof *timeline);
+    if (timeline)
+        history->timeline = timeline;
+    return timeline;
+}
+
+struct version_info *history_current(const struct history *history)
+{
+    if (history->length == 0 || history->timeline[history->length - 1].until)
+        return NULL;
+    return history->timeline[history->length - 1].version;
+}
+
+void history_end(struct history *history, int64_t moment)
+{
+    if (!history_current(history))
+        return;
+    struct period *last = &history->timeline[history->length - 1];
+    last->until = later_of(moment, last->from + 1);
+    last->version->left_at = last->until;
+}
+
+void history_begin(struct history *history, struct version_info *info, int64_t now)
+{
+    if (history_current(history) == info)
+        return;
+    history_end(history, now);
+    /* The timeline stays in order even if the clock is set back. */
+    int64_t from =
+        history->length ? later_of(now, history->timeline[history->length - 1].until) : now;
+    history->timeline[history->length++] = (struct period){.version = info, .from = from};
+}
+
+void history_close_gap(struct history *history)
+{
+    if (history->length < 2 || !history_current(history))
+        return;
+    struct period *last = &history->timeline[history->length - 1];
+    if (last->resumed && last[-1].version == last->version) {
+        last[-1].until = 0;
+        history->length--;
+    }
+}
+
+struct version_info *history_previous(const struct history *history)
+{
+    const struct version_info *current = history_current(history);
+    for (size_t i = history->length; i-- > 0;)
+        if (history->timeline[i].version != current)
+            return history->timeline[i].version;
+    return NULL;
+}
+
+struct version_info *history_at(const struct history *history, int64_t moment)
+{
+    size_t low = 0;
+    for (size_t high = history->length; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (history->timeline[middle].from <= moment)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return NULL;
+    const struct period *period = &history->timeline[low - 1];
+    return !period->until || moment < period->until ? period->version : NULL;
+}
+
+void history_cut(struct history *history, size_t count)
+{
+    if (count == 0)
+        return;
+    history->length -= count;
+    memmove(history->timeline, history->timeline + count, history->length * sizeof(struct period));
+}
+
+void history_sweep(struct history *history)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < history->length; i++)
+        if (!history->timeline[i].version->dropped)
+            history->timeline[length++] = history->timeline[i];
+    history->length = length;
+
+    size_t count = 0;
+    for (size_t i = 0; i < history->count; i++) {
+        struct version_info *info = history->infos[i];
+        if (info->dropped) {
+            free(info);
+        } else {
+            info->index = count;
+            history->infos[count++] = info;
+        }
+    }
+    history->count = count;
+}
+
+void history_free(struct history *history)
+{
+    for (size_t i = 0; i < history->count; i++)
+        free(history->infos[i]);
+    free(history->infos);
+    free(history->timeline);
+    free(history->cursor);
+    buffer_free(&history->files);
+    *history = (struct history){0};
+}

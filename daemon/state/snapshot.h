@@ -1,0 +1,26 @@
+/*
+ * A version on disk, in FOLDER/ID.snapshot: its image, then a checksummed trailer that holds the
+ * image's digest. These calls block; those that write do not overlap for one folder.
+ */
+#pragma once
+
+#include "daemon/base/image_memory.h"
+#include "daemon/state/file_types.h"
+
+#define SNAPSHOT_SUFFIX ".snapshot"
+
+/* Durable when it returns. An image that was built in a draft file takes that file over. */
+bool snapshot_save(const char *folder, const char *id, struct image_memory *memory,
+                   struct error *err);
+
+/* Maps the file and checks every byte. `memory` is zeros before, and after a failure. */
+enum stored snapshot_open(const char *folder, const char *id, bool resident,
+                          struct image_memory *memory, struct error *err);
+
+/* Checks only the trailer. `*size` is the image's. */
+enum stored snapshot_probe(const char *folder, const char *id, uint64_t *kind, uint64_t *size,
+                           struct error *err);
+
+bool snapshot_exists(const char *folder, const char *id);
+
+bool snapshot_remove(const char *folder, const char *id, struct error *err);

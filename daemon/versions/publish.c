@@ -1,0 +1,336 @@
+/*
+ * Making what was built the newest version, and the swap. The order makes a crash harmless:
+ *
+ *   1. every check and allocation
+ *   2. the ledger names the new version as the newest, and says that a swap is under way
+ *   3. the swap, which cannot fail, and its moment in the timeline
+ *   4. the ledger again, then the snapshot (versions_save)
+ *
+ * After 2, a restart that finds no snapshot of the newest version knows that all it has is old.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "daemon/base/log.h"
+#include "daemon/versions/guards.h"
+#include "daemon/versions/private.h"
+#include "proto/timestamp.h"
+
+void note_pinned_over(struct versions *versions, int64_t now)
+{
+    const struct history *history = &versions->history;
+    bool is_pinned_over = history->pinned && history->newest && history->pinned != history->newest;
+    versions->pinned_over_since = is_pinned_over ? versions->pinned_over_since ?: now : 0;
+}
+
+struct version *swap_prepare(struct versions *versions, struct version_info *info,
+                             struct error *err)
+{
+    INVARIANT(is_changing(versions));
+    if (!history_reserve(&versions->history, 1)) {
+        (void)error_no_memory(err);
+        return NULL;
+    }
+    /* A version of another kind than the table now has is left on disk, which suits any kind. */
+    bool resident =
+        versions->settings->residence == RESIDENCE_MEMORY && info->kind == versions->settings->kind;
+    if (info->open && !(resident && info->open->image->may_block))
+        return version_hold(info->open);
+    return disk_map_version(versions, info->id, resident, err);
+}
+
+void swap_in(struct versions *versions, struct version_info *info, struct version *version)
+{
+    INVARIANT(is_changing(versions));
+    struct version_info *former = versions->current;
+    struct version *unneeded[] = {info->open, NULL};
+    if (former && former != info) {
+        versions->unconfirmed = false;
+        if (former->saved) {
+            unneeded[1] = former->open;
+            former->open = NULL;
+        }
+    }
+    info->open = version_hold(version);
+    info->incoming = false;
+    info->rows = version->image->rows;
+    history_begin(&versions->history, info, timestamp_now());
+    versions->history.swapping_at = 0;
+    versions->current = info;
+    struct version *replaced = atomic_exchange(&versions->serving, version_hold(version));
+
+    lock_release(&versions->lock);
+    if (replaced)
+        epochs_synchronize(versions->repository->epochs);
+    int64_t asked_at = replaced ? replaced->asked_at : 0;
+    version_release_now(replaced);
+    version_release_now(unneeded[0]);
+    version_release_now(unneeded[1]);
+    lock_take(&versions->lock);
+    if (former)
+        former->asked_at = later_of(former->asked_at, asked_at);
+}
+
+/* The poll job calls versions_save next, so no other thread is woken for it. */
+static void save_after_poll(struct versions *versions)
+{
+    versions->ledger_is_due = true;
+    versions->save_at = 0;
+}
+
+void versions_prepare_build(struct versions *versions, struct build_request *request,
+                            char base[VERSION_ID_SIZE])
+{
+    const struct history *history = &versions->history;
+    const struct settings_digests *digests = &request->settings->digests;
+    lock_take(&versions->lock);
+    /* Only the poll job changes the cursor, so it needs no copy. */
+    const struct version_info *newest = history->newest;
+    if (newest && info_has_lineage(newest, digests->lineage))
+        request->fetch.former_cursor = history->cursor;
+    if (newest && !versions->outdated && !request->clean &&
+        digest_equal(newest->binding, digests->binding) &&
+        digest_equal(history->reading, digests->reading) &&
+        (history_is_pinned(history) ? info_is_available(newest) : newest == versions->current)) {
+        request->fetch.known_cursor = history->cursor;
+        memcpy(base, newest->id, VERSION_ID_SIZE);
+    }
+    request->fetch.replacing = versions->current;
+    for (size_t i = 0; i < history->count && !request->has_versions; i++)
+        request->has_versions = history->infos[i]->kind == request->settings->kind;
+    request->folder = versions->folder;
+    request->folder_fault = versions->repository->state->path ? &versions->disk_error
+                                                              : &versions->repository->state->fault;
+    lock_release(&versions->lock);
+}
+
+/*
+ * A poll has shown that the snapshot which the table started with is the source's latest. If the
+ * source is even at the same cursor, it has given nothing else while the daemon was away.
+ */
+static void confirm_snapshot(struct versions *versions, bool is_at_cursor)
+{
+    versions->unconfirmed = false;
+    if (is_at_cursor)
+        history_close_gap(&versions->history);
+    /* A ledger that never got the gap is right again as it stands. */
+    if (is_at_cursor && versions->ledger_is_behind)
+        disk_set_behind(versions, false);
+    else
+        save_after_poll(versions);
+}
+
+void versions_note_unchanged(struct versions *versions, int64_t source_modified_at)
+{
+    lock_take(&versions->lock);
+    struct version_info *newest = versions->history.newest;
+    /* The same bytes, written again, are fresh data as far as max_age goes. */
+    if (newest)
+        newest->source_modified_at = later_of(newest->source_modified_at, source_modified_at);
+    versions->history.held = NULL;
+    bool unconfirmed = versions->unconfirmed;
+    lock_release(&versions->lock);
+    if (unconfirmed && change_begin(versions, &(struct error){0})) {
+        confirm_snapshot(versions, true);
+        change_end(versions);
+    }
+}
+
+/* One call of versions_publish. */
+struct publication {
+    const struct table_settings *settings;
+    struct built *built;
+    struct version *version;
+    struct version_info *info; /* NULL until the history has this id */
+    bool forced;
+};
+
+static bool is_at_cursor(const struct history *history, const char *cursor)
+{
+    return strcmp(cursor ?: "", history->cursor ?: "") == 0;
+}
+
+/* Records where the newest version has come from. */
+static void adopt_source(struct versions *versions, const struct publication *publication)
+{
+    struct history *history = &versions->history;
+    const struct settings_digests *digests = &publication->settings->digests;
+    struct built *built = publication->built;
+    if (versions->outdated || !digest_equal(history->newest->binding, digests->binding) ||
+        !digest_equal(history->reading, digests->reading) ||
+        !is_at_cursor(history, built->fetch.cursor))
+        save_after_poll(versions);
+    history->newest->lineage = digests->lineage;
+    history->newest->binding = digests->binding;
+    history->newest->skipped = built->skipped;
+    history->newest->source_modified_at = built->fetch.modified_at;
+    history->reading = digests->reading;
+    history->held = NULL;
+    free(history->cursor);
+    history->cursor = built->fetch.cursor;
+    built->fetch.cursor = NULL;
+    buffer_free(&history->files);
+    history->files = built->files;
+    built->files = (struct buffer){0};
+    versions->outdated = false;
+}
+
+/* Whether the version is the newest already, and in its place. */
+static bool is_published(const struct versions *versions, const struct version_info *info)
+{
+    const struct history *history = &versions->history;
+    if (!info || info != history->newest)
+        return false;
+    return info == versions->current ||
+           (history_is_pinned(history) && history->pinned != info && info_is_available(info));
+}
+
+/* Puts the built image in the history, in place of any that the id has there. */
+static bool keep_version(struct versions *versions, struct publication *publication)
+{
+    struct version *version = publication->version;
+    struct version_info *info = publication->info ?: history_add(&versions->history, version->id);
+    if (!info)
+        return false;
+    version_release(info->open);
+    info->open = version_hold(version);
+    info->saved = false;
+    info->kind = version->memory.kind;
+    info->rows = version->image->rows;
+    info->bytes = version->memory.bytes.size;
+    info->skipped = publication->built->skipped;
+    info->load_microseconds = publication->built->microseconds;
+    info->loaded_at = timestamp_now();
+    publication->info = info;
+    return true;
+}
+
+/* Step 2. With no ledger on disk, there is no older version for a restart to mistake. */
+static void announce_swap(struct versions *versions)
+{
+    versions->history.swapping_at = timestamp_now();
+    if (!versions->folder || !versions->has_ledger ||
+        disk_write_ledger(versions, &(struct error){0}))
+        return;
+    lock_release(&versions->lock);
+    bool is_marked = ledger_mark_outdated(versions->folder, true);
+    lock_take(&versions->lock);
+    if (!is_marked)
+        disk_set_behind(versions, true);
+}
+
+static bool admit(struct versions *versions, struct publication *publication, struct error *err)
+{
+    struct history *history = &versions->history;
+    int64_t now = timestamp_now();
+    bool is_new = !publication->info;
+    bool is_serving = !is_new && publication->info == versions->current;
+    if (!history_reserve(history, 1) || !(is_serving || keep_version(versions, publication)))
+        return error_no_memory(err);
+
+    struct version_info *info = publication->info;
+    if (guards_compare(publication->settings, history) && !publication->forced)
+        history_note_peak(history, (struct row_peak){now, history->newest->rows});
+    else
+        memset(history->peaks, 0, sizeof history->peaks);
+    history->newest = info;
+    info->left_at = now;
+    versions->ledger.previous_agrees &= !history->dormant_pin;
+    history->dormant_pin = NULL;
+    versions->loads++;
+    note_pinned_over(versions, now);
+    adopt_source(versions, publication);
+    if (!is_serving && (!history_is_pinned(history) || history->pinned == info)) {
+        info->incoming = is_new;
+        announce_swap(versions);
+        swap_in(versions, info, publication->version);
+    }
+    log_event(LEVEL_INFO, versions->name, "%s version %s: %" PRIu64 " rows, loaded in %.3f s",
+              info == versions->current ? "serving" : "pinned, so not serving", info->id,
+              info->rows, (double)publication->built->microseconds / 1e6);
+    save_after_poll(versions);
+    return true;
+}
+
+/* A version that the guards refuse is kept too, so that it can be asked and compared. */
+static bool pass_guards(struct versions *versions, struct publication *publication,
+                        struct error *err)
+{
+    struct history *history = &versions->history;
+    const struct table_settings *settings = publication->settings;
+    struct version *last = NULL;
+    if (settings->max_shrink < 1 && guards_compare(settings, history) &&
+        !(last = disk_open_version(versions, history->newest->id, err)) &&
+        err->code != ERROR_VERSION_GONE)
+        return false;
+    lock_release(&versions->lock);
+    bool passes = guards_pass(settings, history, last ? last->image : NULL,
+                              publication->version->image, publication->built, err);
+    version_release_now(last);
+    lock_take(&versions->lock);
+    if (!passes && err->code == ERROR_HELD_BACK) {
+        if (!info_is_available(publication->info) && keep_version(versions, publication))
+            save_after_poll(versions);
+        history->held = publication->info;
+    }
+    return passes;
+}
+
+/*
+ * State format 1 named versions after their source's bytes. Under a pin, the same rows under a new
+ * id would look like newer data that waits, so there the stored id stays.
+ */
+static bool is_newest_renamed(struct versions *versions, const char *id)
+{
+    const struct history *history = &versions->history;
+    if (!history->pinned || !history->newest || history->newest->kind != KIND_ROWS ||
+        !digest_equal(history->reading, (struct digest){0}))
+        return false;
+    char hex[DIGEST_HEX_SIZE] = "";
+    struct version *newest = disk_open_version(versions, history->newest->id, &(struct error){0});
+    lock_release(&versions->lock);
+    if (newest)
+        digest_hex(hex, row_image_digest(newest->image));
+    version_release_now(newest);
+    lock_take(&versions->lock);
+    return text_starts_with(text_of(hex), id);
+}
+
+static bool publish(struct versions *versions, struct publication *publication, struct error *err)
+{
+    struct history *history = &versions->history;
+    const char *id = publication->version->id;
+    const char *cursor = publication->built->fetch.cursor;
+    struct version_info *info = publication->info =
+        is_newest_renamed(versions, id) ? history->newest : history_find(history, text_of(id));
+    bool is_unchanged = cursor && is_at_cursor(history, cursor);
+    if (versions->unconfirmed && (is_unchanged || info == history->newest))
+        confirm_snapshot(versions, is_unchanged);
+    if (is_published(versions, info)) {
+        adopt_source(versions, publication);
+        return true;
+    }
+    bool has_passed = info && (info == history->newest || info == history->pinned);
+    return (publication->forced || has_passed || pass_guards(versions, publication, err)) &&
+           admit(versions, publication, err);
+}
+
+bool versions_publish(struct versions *versions, const struct table_settings *settings,
+                      struct built *built, bool forced, struct error *err)
+{
+    struct publication publication = {
+        .settings = settings,
+        .built = built,
+        .version = version_create(versions->repository->epochs, built->id, &built->memory, err),
+        .forced = forced,
+    };
+    bool published = publication.version && change_begin(versions, err);
+    if (published) {
+        published = *built->fetch.cancelled
+                        ? error_set(err, ERROR_CANCELLED, "the load was cancelled")
+                        : publish(versions, &publication, err);
+        change_end(versions);
+    }
+    version_release_now(publication.version);
+    return published;
+}

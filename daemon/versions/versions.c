@@ -1,0 +1,305 @@
+/* The life of a table's versions, and the questions that clients ask of them. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/versions/private.h"
+#include "proto/timestamp.h"
+
+enum {
+    DROP_REMEMBERED_MS = 60 * 1000,
+    CLOCK_SKEW_MS = 60 * 1000,     /* how far ahead a client's "now" may be */
+    ASK_PERIOD_MS = 5 * 60 * 1000, /* a version in steady use causes one write in each */
+    ASK_DELAY_MS = 5000,           /* so that one write covers the asks for many versions */
+};
+
+bool change_begin(struct versions *versions, struct error *err)
+{
+    lock_take(&versions->changing);
+    lock_take(&versions->lock);
+    if (!versions->is_closed)
+        return true;
+    change_end(versions);
+    return error_set(err, ERROR_TABLE_NOT_FOUND, "the table %s has been removed",
+                     QUOTED(text_of(versions->name)));
+}
+
+void change_end(struct versions *versions)
+{
+    lock_release(&versions->lock);
+    lock_release(&versions->changing);
+}
+
+static int64_t save_when_due(struct job *job)
+{
+    struct versions *versions = CONTAINER_OF(job, struct versions, save_job);
+    versions_save(versions);
+    lock_take(&versions->lock);
+    int64_t due = versions->save_at;
+    lock_release(&versions->lock);
+    return due;
+}
+
+struct versions *versions_open(struct repository *repository, struct table_settings *settings,
+                               struct error *err)
+{
+    struct versions *versions = malloc(sizeof *versions);
+    if (!versions) {
+        (void)error_no_memory(err);
+        return NULL;
+    }
+    const struct state_dir *state = repository->state;
+    *versions = (struct versions){
+        .repository = repository,
+        .name = strdup(settings->name),
+        .folder = state->path ? state_dir_folder(state, settings->name) : NULL,
+        .save_job.run = save_when_due,
+        .settings = table_settings_hold(settings),
+        .opened = PTHREAD_COND_INITIALIZER,
+        .save_at = NEVER,
+    };
+    lock_init(&versions->changing);
+    lock_init(&versions->lock);
+    bool is_open = (versions->name && (versions->folder || !state->path)) || error_no_memory(err);
+    if (is_open && change_begin(versions, err)) {
+        is_open = restore_history(versions, err);
+        change_end(versions);
+    }
+    if (is_open)
+        return versions;
+    versions_free(versions);
+    return NULL;
+}
+
+void versions_configure(struct versions *versions, struct table_settings *settings)
+{
+    struct repository *repository = versions->repository;
+    lock_take(&versions->lock);
+    struct table_settings *former = versions->settings;
+    bool had_started = versions->has_started;
+    versions->settings = table_settings_hold(settings);
+    versions->has_started = true;
+    lock_release(&versions->lock);
+    table_settings_release(former);
+    if (had_started)
+        return;
+    lock_take(&repository->lock);
+    LIST_INSERT_HEAD(&repository->tables, versions, link);
+    lock_release(&repository->lock);
+    scheduler_add(repository->scheduler, &versions->save_job);
+}
+
+void versions_close(struct versions *versions, bool leaves_service)
+{
+    struct repository *repository = versions->repository;
+    scheduler_remove(repository->scheduler, &versions->save_job);
+    lock_take(&repository->lock);
+    LIST_REMOVE(versions, link);
+    lock_release(&repository->lock);
+    if (!change_begin(versions, &(struct error){0}))
+        return;
+    if (leaves_service && versions->current) {
+        history_end(&versions->history, timestamp_now());
+        versions->ledger_is_due = true;
+    }
+    disk_save_all(versions);
+    versions->is_closed = true;
+    change_end(versions);
+}
+
+void versions_free(struct versions *versions)
+{
+    for (size_t i = 0; i < versions->history.count; i++)
+        version_release_now(versions->history.infos[i]->open);
+    history_free(&versions->history);
+    version_release_now(versions->serving);
+    table_settings_release(versions->settings);
+    free(versions->folder);
+    free(versions->name);
+    free(versions);
+}
+
+struct version *versions_serving(const struct versions *versions)
+{
+    return versions->serving;
+}
+
+const char *versions_folder(struct versions *versions, struct error *err)
+{
+    return disk_is_usable(versions, err) ? versions->folder : NULL;
+}
+
+bool refuse_gone_version(struct text id, struct error *err)
+{
+    return error_set(err, ERROR_VERSION_GONE,
+                     "version %s is not kept; the table's versions route lists those that are",
+                     QUOTED(id));
+}
+
+/* The ledger gets the moment too, so that a version in use is also spared after a restart. */
+static struct version *open_for_client(struct versions *versions, struct version_info *info,
+                                       struct error *err)
+{
+    int64_t before = info->asked_at;
+    info->asked_at = timestamp_now();
+    versions->ledger_is_due = true;
+    if (before / ASK_PERIOD_MS != info->asked_at / ASK_PERIOD_MS)
+        disk_schedule(versions, monotonic_ms() + ASK_DELAY_MS);
+    return disk_open_version(versions, info->id, err);
+}
+
+static bool was_just_dropped(const struct versions *versions, struct text id)
+{
+    for (size_t i = 0; i < REMEMBERED_DROPS && i < versions->drop_count; i++)
+        if (text_is(id, versions->drops[i].id) &&
+            monotonic_ms() - versions->drops[i].at < DROP_REMEMBERED_MS)
+            return true;
+    return false;
+}
+
+struct version *versions_find(struct versions *versions, struct text id, bool *is_unknown,
+                              struct error *err)
+{
+    struct version *version = NULL;
+    *is_unknown = false;
+    lock_take(&versions->lock);
+    struct version_info *info = history_find(&versions->history, id);
+    if (info && info->incoming) {
+        error_format(err, ERROR_TABLE_NOT_READY, "version %s is about to serve", info->id);
+    } else if (info_is_available(info) || (info && info->foreign)) {
+        version = open_for_client(versions, info, err);
+    } else {
+        *is_unknown = !was_just_dropped(versions, id);
+        refuse_gone_version(id, err);
+    }
+    lock_release(&versions->lock);
+    return version;
+}
+
+static void explain_uncovered(const struct versions *versions, int64_t moment, struct error *err)
+{
+    const struct history *history = &versions->history;
+    char asked[TIMESTAMP_SIZE];
+    char start[TIMESTAMP_SIZE];
+    timestamp_format(asked, moment);
+    if (history->length && moment < history->timeline[0].from)
+        error_format(err, ERROR_VERSION_GONE, "%s is before the history, which starts at %s", asked,
+                     timestamp_format(start, history->timeline[0].from));
+    else if (!versions->current)
+        error_format(err, ERROR_TABLE_NOT_READY, "the table %s has not loaded",
+                     QUOTED(text_of(versions->name)));
+    else if (moment > timestamp_now())
+        error_format(err, ERROR_VERSION_GONE, "%s is still to come, so no version has served then",
+                     asked);
+    else
+        error_format(err, ERROR_VERSION_GONE,
+                     "no version that is kept served at %s: it has been dropped, or the table was "
+                     "not being served",
+                     asked);
+}
+
+struct version *versions_at(struct versions *versions, int64_t moment, struct error *err)
+{
+    struct version *version = NULL;
+    lock_take(&versions->lock);
+    struct version_info *info = history_at(&versions->history, moment);
+    if (info_is_available(info) && moment <= timestamp_now() + CLOCK_SKEW_MS)
+        version = open_for_client(versions, info, err);
+    else
+        explain_uncovered(versions, moment, err);
+    lock_release(&versions->lock);
+    return version;
+}
+
+struct version *versions_open_base(struct versions *versions, const char *id, struct error *err)
+{
+    lock_take(&versions->lock);
+    struct version *version = disk_open_version(versions, id, err);
+    lock_release(&versions->lock);
+    return version;
+}
+
+static bool is_blocked(const struct versions *versions)
+{
+    const struct history *history = &versions->history;
+    return history->pin_is_unknown || (history->pinned && !versions->current &&
+                                       versions->resume_failed && !history->swapping_at);
+}
+
+static void describe_fault(const struct versions *versions, struct error *fault)
+{
+    const struct history *history = &versions->history;
+    const struct version_info *unpinned = history->pinned ? NULL : versions->current;
+    if (history->pin_is_unknown)
+        error_format(fault, ERROR_DISK,
+                     "the table's ledger is damaged, and may have held a pin; unpin to serve the "
+                     "source's data, or pin one of the snapshots in %s by its name",
+                     versions->folder);
+    else if (is_blocked(versions))
+        error_format(
+            fault, ERROR_DISK,
+            "the snapshot of the pinned version %s cannot be served, and the log says why; "
+            "pin another version, or unpin",
+            history->pinned->id);
+    else if (unpinned && !history->swapping_at &&
+             (unpinned != history->newest || versions->outdated))
+        error_format(fault, ERROR_DISK,
+                     "version %s may not be the latest, whose snapshot is lost; it serves until "
+                     "the source gives another",
+                     unpinned->id);
+    else if (unpinned && versions->unconfirmed && versions->disk_error.code == ERROR_NONE)
+        error_format(fault, ERROR_UNCONFIRMED,
+                     "version %s serves from its snapshot, and no poll has yet shown that the "
+                     "source has nothing newer",
+                     unpinned->id);
+    else
+        *fault = versions->disk_error;
+}
+
+void versions_describe(struct versions *versions, struct versions_status *status,
+                       struct error *fault)
+{
+    const struct history *history = &versions->history;
+    lock_take(&versions->lock);
+    const struct version_info *current = versions->current ?: &(struct version_info){0};
+    *status = (struct versions_status){
+        .serving = version_hold(versions->serving),
+        .bytes = current->bytes,
+        .skipped = current->skipped,
+        .load_seconds = (double)current->load_microseconds / 1e6,
+        .loaded_at = current->loaded_at,
+        .source_modified_at = current->source_modified_at,
+        .loads = versions->loads,
+        .pinned_over_since = versions->pinned_over_since,
+        .is_blocked = is_blocked(versions),
+    };
+    for (size_t i = 0; i < history->length && !status->history_from; i++)
+        if (info_is_available(history->timeline[i].version))
+            status->history_from = history->timeline[i].from;
+    if (history->newest && (history->pinned || !history->swapping_at))
+        memcpy(status->newest, history->newest->id, sizeof status->newest);
+    if (history->pinned)
+        memcpy(status->pinned, history->pinned->id, sizeof status->pinned);
+    describe_fault(versions, fault);
+    lock_release(&versions->lock);
+}
+
+bool versions_timeline(struct versions *versions, struct served_period **timeline, size_t *count,
+                       struct error *err)
+{
+    const struct history *history = &versions->history;
+    lock_take(&versions->lock);
+    *count = 0;
+    *timeline = calloc(history->length + 1, sizeof **timeline);
+    for (size_t i = history->length; *timeline && i-- > 0;) {
+        const struct period *period = &history->timeline[i];
+        bool continues = period->resumed && i > 0 && period[-1].version == period->version;
+        if (continues || !info_is_available(period->version))
+            continue;
+        struct served_period *served = &(*timeline)[(*count)++];
+        memcpy(served->version, period->version->id, sizeof served->version);
+        served->served_from = period->from;
+        served->rows = period->version->rows;
+    }
+    lock_release(&versions->lock);
+    return *timeline || error_no_memory(err);
+}

@@ -1,0 +1,119 @@
+/*
+ * One table's versions: which one serves, which are kept and where, and the pin. It saves them in
+ * the table's folder and restores them from there. It knows nothing of polls: the catalog calls it,
+ * and it calls nothing above itself.
+ *
+ * Event loops call only versions_serving. Everything else may wait for a lock or for the disk.
+ */
+#pragma once
+
+#include "daemon/settings/settings.h"
+#include "daemon/versions/version.h"
+
+struct build_request;
+struct built;
+struct lease;
+struct repository;
+struct versions;
+
+/* For the thread that changes the set of tables. */
+
+/* Reads the table's folder, and serves its snapshot unless checking that would take long. */
+struct versions *versions_open(struct repository *repository, struct table_settings *settings,
+                               struct error *err);
+/* The first call also starts the saving and the retention. */
+void versions_configure(struct versions *versions, struct table_settings *settings);
+/* Writes what is due, and changes the folder no more. Lookups go on until versions_free. */
+void versions_close(struct versions *versions, bool leaves_service);
+void versions_free(struct versions *versions);
+
+/* For any thread. */
+
+/* NULL while there is nothing to serve. It lasts until the loop leaves its epoch, unless held. */
+struct version *versions_serving(const struct versions *versions);
+
+/* The table's folder; NULL, with the reason, if it has none that it may write in. */
+const char *versions_folder(struct versions *versions, struct error *err);
+
+/* These give a held version. `*is_unknown` is set for an id that a poll may yet bring. */
+struct version *versions_find(struct versions *versions, struct text id, bool *is_unknown,
+                              struct error *err);
+struct version *versions_at(struct versions *versions, int64_t moment, struct error *err);
+
+/* These are durable when they return. After unpinning, `*needs_poll` says that the newest is lost.
+ */
+bool versions_pin(struct versions *versions, struct text id, struct error *err);
+bool versions_unpin(struct versions *versions, bool *needs_poll, struct error *err);
+bool versions_erase(struct versions *versions, struct error *err);
+
+/* A moment of 0, or empty text, means none. */
+struct versions_status {
+    struct version *serving; /* held, or NULL */
+    uint64_t bytes;          /* this and the next four are the serving version's */
+    struct skipped skipped;
+    double load_seconds;
+    int64_t loaded_at;
+    int64_t source_modified_at;
+
+    uint64_t loads;
+    int64_t history_from;
+    char newest[VERSION_ID_SIZE]; /* empty while it is about to serve */
+    char pinned[VERSION_ID_SIZE];
+    int64_t pinned_over_since; /* since when the newest has been waiting under the pin */
+    bool is_blocked;           /* a pin keeps the table from serving anything */
+};
+
+/* `fault` is what is wrong with the versions or their folder, or ERROR_NONE. */
+void versions_describe(struct versions *versions, struct versions_status *status,
+                       struct error *fault);
+
+struct served_period {
+    char version[VERSION_ID_SIZE];
+    int64_t served_from;
+    uint64_t rows;
+};
+
+/* Newest first. To be freed. */
+bool versions_timeline(struct versions *versions, struct served_period **timeline, size_t *count,
+                       struct error *err);
+
+/* For the table's poll job alone, in the order in which a poll calls them. */
+
+/* If nothing serves: serves the pinned version, or else the newest, if its snapshot is good. */
+void versions_resume(struct versions *versions);
+
+/*
+ * Tells a build what the table has: its cursors, and whether it has versions. If the source may
+ * build on the newest version, that one's id goes in `base`, which is otherwise left empty.
+ */
+void versions_prepare_build(struct versions *versions, struct build_request *request,
+                            char base[VERSION_ID_SIZE]);
+
+/* The version, held, without counting that as a client's use of it. */
+struct version *versions_open_base(struct versions *versions, const char *id, struct error *err);
+
+/*
+ * Makes what was built the newest version, if it is `forced` or the guards pass it, and serves it
+ * unless another is pinned. It takes the image, and if it succeeds the cursor and the file names.
+ */
+bool versions_publish(struct versions *versions, const struct table_settings *settings,
+                      struct built *built, bool forced, struct error *err);
+
+/* The source is still at the newest version's cursor. */
+void versions_note_unchanged(struct versions *versions, int64_t source_modified_at);
+
+/* After a build ran out of memory: drops the old versions that are kept there for lack of a disk.
+ */
+void versions_shed_memory(struct versions *versions);
+
+/* If nothing serves or is pinned: serves the last version that has a good snapshot, as stale. */
+void versions_fall_back(struct versions *versions);
+
+/* Writes the ledger and the snapshots that are due. A failure is reported, and tried again. */
+void versions_save(struct versions *versions);
+
+/*
+ * If a mapped snapshot serves, and there is room: serves a copy in memory instead. Mapping is the
+ * quickest way to start, but the kernel may evict such pages, and they are not huge ones.
+ */
+void versions_move_to_memory(struct versions *versions, struct lease *lease);
