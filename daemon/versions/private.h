@@ -72,6 +72,7 @@ struct repository {
     struct epochs *epochs;
     struct scheduler *scheduler;
     struct job job;
+    int64_t heartbeat_at; /* monotonic_ms() */
     _Atomic uint64_t budget;
     _Atomic int64_t rested_at; /* monotonic_ns(): until then a save leaves the budget to the job */
     struct lock lock;          /* for the list, and for a run of the retention rules over it */

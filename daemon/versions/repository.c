@@ -3,7 +3,7 @@
 #include "daemon/versions/private.h"
 #include "proto/timestamp.h"
 
-enum { INTERVAL_MS = 1000 };
+enum { INTERVAL_MS = 1000, HEARTBEAT_MS = 60 * 1000 };
 
 static int64_t run_periodically(struct job *job)
 {
@@ -11,8 +11,12 @@ static int64_t run_periodically(struct job *job)
     lock_take(&repository->lock);
     retention_run(repository, 0);
     lock_release(&repository->lock);
-    state_dir_heartbeat(repository->state, timestamp_now());
-    return (monotonic_ms() / INTERVAL_MS + 1) * INTERVAL_MS;
+    int64_t now = monotonic_ms();
+    if (now - repository->heartbeat_at >= HEARTBEAT_MS) {
+        repository->heartbeat_at = now;
+        state_dir_heartbeat(repository->state, timestamp_now());
+    }
+    return (now / INTERVAL_MS + 1) * INTERVAL_MS;
 }
 
 struct repository *repository_create(struct state_dir *state, struct epochs *epochs,
@@ -23,7 +27,8 @@ struct repository *repository_create(struct state_dir *state, struct epochs *epo
         (void)error_no_memory(err);
         return NULL;
     }
-    *repository = (struct repository){state, epochs, scheduler, .job.run = run_periodically};
+    *repository = (struct repository){state, epochs, scheduler, .job.run = run_periodically,
+                                      .heartbeat_at = monotonic_ms()};
     lock_init(&repository->lock);
     return repository;
 }

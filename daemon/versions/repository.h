@@ -1,6 +1,6 @@
 /*
- * What the versions of all tables share: the state directory and the budget for old versions. Once
- * a second, a job of its own applies the retention rules and writes the directory's heartbeat.
+ * What the versions of all tables share: the state directory and the budget for old versions. A job
+ * of its own applies the retention rules each second, and writes the heartbeat each minute.
  * The catalog owns it, and calls it from one thread at a time, never an event loop.
  */
 #pragma once

@@ -68,18 +68,6 @@ def test_downtime_is_covered_only_if_the_same_version_came_back(start_table, tmp
     assert status_at(daemon, while_down) == 410
 
 
-def test_a_crash_costs_only_the_last_moments_of_the_timeline(start_table, tmp_path):
-    daemon = start_table()
-    daemon.reload("t")
-    while_up = moment()
-    for _ in range(2):
-        heartbeat = (daemon.state_dir / "format").read_bytes()
-        wait_until(lambda: (daemon.state_dir / "format").read_bytes() != heartbeat)
-    daemon.kill()
-    replace_file(tmp_path / "t.csv", edition(1))
-    assert served(daemon.start(), as_of=while_up) == 0
-
-
 def test_a_pin_holds_through_new_data_and_restarts(start_table):
     daemon = start_table()
     first, second = publish(daemon, 0), publish(daemon, 1)

@@ -185,12 +185,27 @@ TEST(a_held_version_outlasts_its_replacement_and_erasure)
     version_release(held);
 }
 
+TEST(the_heartbeat_outlasts_a_crash_and_rests_while_a_ledger_is_behind)
+{
+    const char *path = IN_FOLDER(folder, "other");
+    struct state_dir directory;
+    assert_true(state_dir_open(&directory, path, false, &err));
+    state_dir_heartbeat(&directory, 1000);
+    directory.ledgers_behind++;
+    state_dir_heartbeat(&directory, 2000);
+    state_dir_close(&directory, 0);
+    assert_true(state_dir_open(&directory, path, false, &err));
+    assert_int_equal(directory.ran_until, 1000);
+    state_dir_close(&directory, 0);
+}
+
 int main(void)
 {
 #define WITH_CATALOG(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         WITH_CATALOG(a_load_that_fails_leaves_the_old_version_answering),
         WITH_CATALOG(a_start_that_fails_loses_nothing),
+        WITH_CATALOG(the_heartbeat_outlasts_a_crash_and_rests_while_a_ledger_is_behind),
         WITH_CATALOG(a_pin_is_made_whole_or_not_at_all),
         WITH_CATALOG(a_definition_is_made_whole_or_not_at_all),
         WITH_CATALOG(a_held_version_outlasts_its_replacement_and_erasure),
