@@ -66,23 +66,26 @@ static bool path_matches(const char *pattern, struct text path, struct path_part
     const char *at = path.data;
     const char *end = at + path.size;
     *parts = (struct path_parts){0};
-    while (*pattern) {
-        if (*pattern != '{') {
-            if (at == end || *at++ != *pattern++)
-                return false;
-        } else if (strncmp(pattern, "{table}", strlen("{table}")) == 0) {
-            const char *slash = memchr(at, '/', (size_t)(end - at));
-            parts->table = text_between(at, slash ? slash : end);
-            if (!parts->table.size)
-                return false;
-            at += parts->table.size;
-            pattern += strlen("{table}");
-        } else {
+    for (;;) {
+        struct text literal = text_between(pattern, strchrnul(pattern, '{'));
+        if ((size_t)(end - at) < literal.size ||
+            !text_equal(literal, (struct text){at, literal.size}))
+            return false;
+        at += literal.size;
+        pattern += literal.size;
+        if (!*pattern)
+            return at == end;
+        if (parts->table.data || strncmp(pattern, "{table}", strlen("{table}")) != 0) {
             parts->rest = text_between(at, end);
             return true;
         }
+        const char *slash = memchr(at, '/', (size_t)(end - at));
+        parts->table = text_between(at, slash ? slash : end);
+        if (!parts->table.size)
+            return false;
+        at += parts->table.size;
+        pattern += strlen("{table}");
     }
-    return at == end;
 }
 
 static const struct route *find_route(const struct http_request *request, struct path_parts *parts)

@@ -98,7 +98,7 @@ bool call_add_etag(struct call *call, struct text first, struct text second)
 
 static bool decode_part(struct call *call, struct text *part)
 {
-    if (!part->size || !memchr(part->data, '%', part->size))
+    if (!part->size)
         return true;
     size_t start = call->decoded.size;
     if (!percent_append_decoded(&call->decoded, *part, false))
@@ -122,8 +122,10 @@ static bool prepare(struct call *call)
     buffer_clear(&call->decoded);
     if (!buffer_reserve(&call->decoded, request->path.size + request->query.size + 1))
         return error_no_memory(&call->err);
-    if (!decode_part(call, &call->path.table) || !decode_part(call, &call->path.rest) ||
-        !options_parse(&query->options, request->query, allowed, &call->decoded, &call->err))
+    if (memchr(request->path.data, '%', request->path.size) &&
+        !(decode_part(call, &call->path.table) && decode_part(call, &call->path.rest)))
+        return false;
+    if (!options_parse(&query->options, request->query, allowed, &call->decoded, &call->err))
         return false;
     if (!operation)
         return !call->action->needs_table || query_open(query, call->catalog, call->path.table);
