@@ -1,4 +1,5 @@
-/* The input as a damaged file of the state directory, and as the fields of a well-sealed one. */
+/* The input as a damaged file of the state directory, and as the fields of one whose checksum is
+ * right. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,15 +51,15 @@ static void as_snapshot(const char *folder, struct text contents)
 void fuzz(struct text input)
 {
     char folder[] = P_tmpdir "/fuzz-state-XXXXXX";
-    struct buffer sealed = {0};
+    struct buffer intact = {0};
     struct error err;
     REQUIRE(mkdtemp(folder));
-    checksummed_begin(&sealed, LEDGER_FILE);
-    buffer_append_text(&sealed, input);
-    REQUIRE(checksummed_end(&sealed, &err));
+    checksummed_begin(&intact, LEDGER_FILE);
+    buffer_append_text(&intact, input);
+    REQUIRE(checksummed_end(&intact, &err));
     as_ledger(folder, input);
-    as_ledger(folder, buffer_text(&sealed));
+    as_ledger(folder, buffer_text(&intact));
     as_snapshot(folder, input);
-    buffer_free(&sealed);
+    buffer_free(&intact);
     REQUIRE(directory_remove(folder, &err));
 }

@@ -94,14 +94,14 @@ static void memory_changes_neither_rows_nor_keys(void **state)
     build(rig, buffer_text(&lines));
     assert_int_equal(segment_image_of(rig->table)->header->stripe_count, 2);
     check_divisors(rig, IDS);
-    struct digest contents = rig->result.contents;
+    struct digest contents = rig->content;
 
     /* So little that the runs are merged in two passes. */
     rig->options.build_memory = 1;
     rig->clean = true;
     build(rig, buffer_text(&lines));
     check_divisors(rig, IDS);
-    assert_true(digest_equal(rig->result.contents, contents));
+    assert_true(digest_equal(rig->content, contents));
     buffer_free(&lines);
 }
 
@@ -290,8 +290,8 @@ static void fail_each_allocation(struct rig *rig, const struct rig_file files[2]
             assert_true(rig_build(rig, files, 2));
         }
         if (n == 0)
-            expected = rig->result.contents;
-        assert_true(digest_equal(rig->result.contents, expected));
+            expected = rig->content;
+        assert_true(digest_equal(rig->content, expected));
         assert_int_equal(memory_used(), 0);
         assert_int_equal(open_files(), files_before);
     }

@@ -17,13 +17,13 @@ static void assert_reads_as_clean(struct rig *rig, struct text bytes)
     rig->options.segment_separator = ",";
     rig->read = (struct read_options){0};
     assert_true(rig_build_text(rig, TEXT(CLEAN)));
-    struct digest expected = rig->result.contents;
+    struct digest expected = rig->content;
     rig->options = saved->options;
     rig->read = saved->read;
     for (rig->cut = 1; rig->cut < 300; rig->cut = rig->cut * 2 + 1) {
         if (!rig_build_text(rig, bytes))
             fail_msg("%s", rig->err.message);
-        if (!digest_equal(rig->result.contents, expected))
+        if (!digest_equal(rig->content, expected))
             fail_msg("misread: %s", QUOTED(bytes));
     }
 }
@@ -163,8 +163,8 @@ static void a_skipped_line_leaves_nothing_behind(void **state)
     struct rig *rig = *state;
     rig->read.max_bad_rows = 2;
     assert_reads_as_clean(rig, TEXT("{cut\n" CLEAN "bob\tnew,12\tmore\n\t5\n"));
-    assert_int_equal(rig->result.left_out.bad, 2);
-    assert_int_equal(rig->result.left_out.without_id, 1);
+    assert_int_equal(rig->built.skipped.bad, 2);
+    assert_int_equal(rig->built.skipped.without_key, 1);
     assert_refused(rig, TEXT("x\ny\nz\n"), "line 3", "max_bad_rows");
 }
 
@@ -176,7 +176,7 @@ static void json_lines_read_the_same(void **state)
     assert_reads_as_clean(rig, TEXT("{\"ID\":\"" UPPER_HASH "\",\"in\":[40,\"1\\u0032\",null]},\n"
                                     "{\"in\":7,\"ID\":\"al ice\",\"more\":{}}\n{\"in\":[9]}\n"
                                     "{\"ID\":\"" HASH "\",\"in\":\"12, \"}"));
-    assert_int_equal(rig->result.left_out.without_id, 1);
+    assert_int_equal(rig->built.skipped.without_key, 1);
     assert_refused(rig, TEXT("{\"id\":1}\n{\"id\":2,\"in\":[[1]]}"), "line 2", "max_bad_rows");
     assert_refused(rig, TEXT("{\"id\":\"a\\nb\",\"in\":[]}"), "line 1", "control character");
     assert_refused(rig, TEXT("{\"user\":1,\"in\":[1]}"), "`key`", "\"user\"");

@@ -3,13 +3,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "daemon/base/files.h"
 #include "tests/unit/support/unit.h"
 
-enum { MOST_FILES = 8, IMAGE_OFFSET = 1 << 16 };
+enum { MOST_FILES = 8 };
 
 int rig_setup(void **state)
 {
@@ -27,12 +26,8 @@ int rig_setup(void **state)
 
 static void drop_table(struct rig *rig)
 {
-    if (rig->table)
-        rig->table->ops->close(rig->table);
-    if (rig->image)
-        munmap(rig->image, rig->result.image_size);
+    built_free(&rig->built);
     rig->table = NULL;
-    rig->image = NULL;
 }
 
 int rig_teardown(void **state)
@@ -43,27 +38,27 @@ int rig_teardown(void **state)
     return directory_remove(rig->directory, &rig->err) && memory_used() == 0 ? 0 : -1;
 }
 
-static enum source_flow deliver(struct rig *rig, struct segment_build *build,
-                                const struct source_file *file, struct text bytes)
+static enum source_flow deliver(struct rig *rig, void *build, const struct source_file *file,
+                                struct text bytes)
 {
-    bool cached = segment_build_has_file(build, file);
-    if (!segment_build_open_file(build, file, &rig->err))
+    bool cached = segments_kind.already_has(build, file);
+    if (!segments_kind.open_file(build, file, &rig->err))
         return FLOW_FAILED;
     rig->files_parsed += !cached;
     for (size_t at = 0, size; !cached && at < bytes.size; at += size) {
         size = bytes.size - at < rig->cut ? bytes.size - at : rig->cut;
         enum source_flow flow =
-            segment_build_feed(build, (struct text){bytes.data + at, size}, &rig->err);
+            segments_kind.bytes(build, (struct text){bytes.data + at, size}, &rig->err);
         if (flow != FLOW_MORE)
             return flow;
     }
     struct digest digest = cached ? (struct digest){0} : digest_of(bytes);
-    enum source_flow flow = segment_build_close_file(build, &digest, &rig->err);
+    enum source_flow flow = segments_kind.close_file(build, &digest, &rig->err);
     assert_true(flow == FLOW_FAILED || digest_equal(digest, digest_of(bytes)));
     return flow;
 }
 
-static bool write_image(struct rig *rig, const struct segment_site *site,
+static bool write_image(struct rig *rig, const struct build_request *request, int fd,
                         const struct rig_file *files, size_t count)
 {
     char stamps[MOST_FILES][DIGEST_HEX_SIZE];
@@ -73,23 +68,16 @@ static bool write_image(struct rig *rig, const struct segment_site *site,
         listed[i] = (struct source_file){.name = files[i].name,
                                          .stamp = digest_hex(stamps[i], digest_of(files[i].bytes))};
     struct source_plan plan = {.files = listed, .count = count};
-    struct segment_build *build = segment_build_create(site, &plan, &rig->err);
+    void *build = segments_kind.create(request, &plan, NULL,
+                                       (struct build_files){rig->directory, fd}, &rig->err);
     enum source_flow flow = build ? FLOW_MORE : FLOW_FAILED;
     for (size_t i = 0; i < count && flow == FLOW_MORE; i++)
         flow = deliver(rig, build, &listed[i], files[i].bytes);
-    bool ok = flow != FLOW_FAILED && segment_build_finish(build, &rig->result, &rig->err);
-    segment_build_free(build);
+    bool ok =
+        flow != FLOW_FAILED && segments_kind.finish(build, &rig->built, &rig->content, &rig->err);
+    if (build)
+        segments_kind.free(build);
     return ok;
-}
-
-static bool open_image(struct rig *rig, int fd)
-{
-    void *image = mmap(NULL, rig->result.image_size, PROT_READ, MAP_SHARED, fd, IMAGE_OFFSET);
-    if (image == MAP_FAILED)
-        return error_no_memory(&rig->err);
-    rig->image = image;
-    rig->table = segment_image_open((struct text){image, rig->result.image_size}, &rig->err);
-    return rig->table != NULL;
 }
 
 bool rig_build(struct rig *rig, const struct rig_file *files, size_t count)
@@ -97,14 +85,18 @@ bool rig_build(struct rig *rig, const struct rig_file *files, size_t count)
     drop_table(rig);
     rig->files_parsed = 0;
     rig->err = (struct error){0};
-    struct segment_site site = {.rules = {&rig->options, &rig->read, &rig->limits},
-                                .workspace = {rig->directory, &rig->cancelled},
-                                .image_offset = IMAGE_OFFSET,
-                                .clean = rig->clean};
-    site.image_fd = open(rig->directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    assert_true(site.image_fd >= 0);
-    bool ok = write_image(rig, &site, files, count) && open_image(rig, site.image_fd);
-    close(site.image_fd);
+    rig->built = (struct built){.memory.kind = KIND_SEGMENTS};
+    struct table_settings settings = {
+        .segments = rig->options, .read = rig->read, .limits = rig->limits};
+    struct build_request request = {.settings = &settings,
+                                    .progress = &(struct build_progress){0},
+                                    .fetch.cancelled = &rig->cancelled,
+                                    .clean = rig->clean};
+    int fd = open(rig->directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    assert_true(fd >= 0);
+    bool ok = write_image(rig, &request, fd, files, count);
+    rig->table = rig->built.memory.image;
+    close(fd);
     return ok;
 }
 

@@ -1,7 +1,7 @@
-/* Builds segment tables from files in memory, in a temporary directory, as the catalog would. */
+/* Builds segment tables from files in memory, in a temporary directory, as a poll would. */
 #pragma once
 
-#include "daemon/build/segments/segment_build.h"
+#include "daemon/build/kind.h"
 #include "proto/image/segments/segment_image.h"
 
 struct rig_file {
@@ -21,10 +21,10 @@ struct rig {
 
     /* Of the last build. */
     struct error err;
-    struct segment_result result;
+    struct built built;
+    struct digest content;
     size_t files_parsed;
     struct image *table; /* NULL if it failed */
-    void *image;
 
     struct buffer answer;
 };

@@ -172,8 +172,8 @@ static bool write_report_and_header(struct image_writer *writer, struct error *e
     output_append(&writer->out, report->data, report->size);
     output_flush(&writer->out);
     return output_check(&writer->out, err) &&
-           file_write_at(writer->plan.fd, (struct text){(const char *)header, sizeof *header},
-                         writer->plan.offset, err);
+           file_write_at(writer->plan.fd, (struct text){(const char *)header, sizeof *header}, 0,
+                         err);
 }
 
 bool segment_image_write(const struct image_plan *plan, uint64_t *size, struct digest *contents,
@@ -187,7 +187,7 @@ bool segment_image_write(const struct image_plan *plan, uint64_t *size, struct d
                                              .ids_only = ids_only,
                                              .segment_count = segment_count}};
     bool ok = segment_names_sort(&plan->collector->names, err) &&
-              output_open(&writer.out, plan->fd, plan->offset, err);
+              output_open(&writer.out, plan->fd, 0, err);
     writer.out.flushed = sizeof writer.header; /* which is written last */
     ok = ok && output_start_digest(&writer.out, err) &&
          stripe_index_init(&writer.index, segment_count, plan->memory, err) &&

@@ -7,7 +7,6 @@
 
 struct image_plan {
     int fd;
-    uint64_t offset; /* where the image starts; page-aligned */
     uint64_t memory; /* for a stripe's index, and as much again for aliases */
     const struct workspace *workspace;
     struct collector *collector; /* it is drained, and takes no more lines */

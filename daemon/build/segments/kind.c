@@ -1,7 +1,13 @@
-#include "daemon/build/segments/segment_build.h"
-
+/*
+ * One build of a segment table:
+ *
+ *     file --> parser --> collector --> sorter --> rollup --> image writer
+ *                             |                      |
+ *                        parsed cache           key registry
+ */
 #include <stdlib.h>
 
+#include "daemon/build/kind.h"
 #include "daemon/build/segments/parse/parser.h"
 #include "daemon/build/segments/parsed_cache.h"
 #include "daemon/build/segments/write/image_writer.h"
@@ -12,7 +18,10 @@ enum {
 };
 
 struct segment_build {
-    struct segment_site site;
+    const struct build_request *request;
+    struct segment_rules rules;
+    struct workspace workspace;
+    int image_fd;
     uint64_t stripe_memory;
     struct collector collector;
     struct segment_parser *parser;
@@ -39,51 +48,34 @@ static uint64_t usable_memory(const struct segment_options *options)
 static bool prepare_cache(struct segment_build *build, const struct source_plan *plan,
                           struct error *err)
 {
-    const struct segment_site *site = &build->site;
-    bool wanted = site->rules.options->cache_parsed;
-    if ((site->clean || !wanted) && !parsed_cache_erase(site->workspace.directory, err))
+    const struct table_settings *settings = build->request->settings;
+    bool wanted = settings->segments.cache_parsed;
+    if ((build->request->clean || !wanted) && !parsed_cache_erase(build->workspace.directory, err))
         return false;
-    return !wanted || parsed_cache_open(&build->cache, &site->workspace, &build->collector,
-                                        site->shape, plan, err);
+    return !wanted || parsed_cache_open(&build->cache, &build->workspace, &build->collector,
+                                        settings->digests.reading, plan, err);
 }
 
 static bool prepare(struct segment_build *build, const struct source_plan *plan, struct error *err)
 {
-    const struct segment_site *site = &build->site;
-    uint64_t memory = usable_memory(site->rules.options);
+    const struct build_request *request = build->request;
+    uint64_t memory = usable_memory(build->rules.options);
     build->stripe_memory = memory / STRIPE_SHARE;
-    enum registry_start start = site->has_versions ? REGISTRY_EXPECTED : REGISTRY_IF_ANY;
+    enum registry_start start = request->has_versions ? REGISTRY_EXPECTED : REGISTRY_IF_ANY;
     /* The registry comes first: if it is damaged, nothing is downloaded in vain. */
-    if (!key_registry_open(&build->registry, &site->workspace,
-                           site->clean ? REGISTRY_AFRESH : start, err) ||
+    if (!key_registry_open(&build->registry, &build->workspace,
+                           request->clean ? REGISTRY_AFRESH : start, err) ||
         !prepare_cache(build, plan, err) ||
-        !collector_init(&build->collector, &site->rules, &site->workspace,
+        !collector_init(&build->collector, &build->rules, &build->workspace,
                         memory - build->stripe_memory, err))
         return false;
     build->parser = segment_parser_create(&build->collector, err);
     return build->parser != NULL;
 }
 
-struct segment_build *segment_build_create(const struct segment_site *site,
-                                           const struct source_plan *plan, struct error *err)
+static void segments_free(void *self)
 {
-    struct segment_build *build = calloc(1, sizeof *build);
-    if (!build) {
-        (void)error_no_memory(err);
-        return NULL;
-    }
-    build->site = *site;
-    build->report = report_start();
-    if (prepare(build, plan, err))
-        return build;
-    segment_build_free(build);
-    return NULL;
-}
-
-void segment_build_free(struct segment_build *build)
-{
-    if (!build)
-        return;
+    struct segment_build *build = self;
     segment_parser_free(build->parser);
     parsed_cache_close(&build->cache);
     collector_free(&build->collector);
@@ -93,15 +85,39 @@ void segment_build_free(struct segment_build *build)
     free(build);
 }
 
-bool segment_build_has_file(struct segment_build *build, const struct source_file *file)
+static void *segments_create(const struct build_request *request, const struct source_plan *plan,
+                             const struct image *base, struct build_files files, struct error *err)
 {
+    (void)base;
+    const struct table_settings *settings = request->settings;
+    struct segment_build *build = malloc(sizeof *build);
+    if (!build) {
+        (void)error_no_memory(err);
+        return NULL;
+    }
+    *build = (struct segment_build){
+        .request = request,
+        .rules = {&settings->segments, &settings->read, &settings->limits},
+        .workspace = {files.directory, request->fetch.cancelled},
+        .image_fd = files.image_fd,
+        .report = report_start(),
+    };
+    if (prepare(build, plan, err))
+        return build;
+    segments_free(build);
+    return NULL;
+}
+
+static bool segments_already_has(void *self, const struct source_file *file)
+{
+    struct segment_build *build = self;
     struct parsed_file *cached = parsed_cache_find(&build->cache, file);
     return cached && parsed_cache_verify(&build->cache, cached);
 }
 
-bool segment_build_open_file(struct segment_build *build, const struct source_file *file,
-                             struct error *err)
+static bool segments_open_file(void *self, const struct source_file *file, struct error *err)
 {
+    struct segment_build *build = self;
     free(build->name);
     build->name = strdup(file->name);
     build->cached = parsed_cache_find(&build->cache, file);
@@ -121,21 +137,22 @@ static bool start_parsing(struct segment_build *build, struct error *err)
 
 static enum source_flow flow_after(const struct segment_build *build, bool ok)
 {
+    build->request->progress->lines = build->collector.lines;
     if (!ok)
         return FLOW_FAILED;
     return collector_is_full(&build->collector) ? FLOW_ENOUGH : FLOW_MORE;
 }
 
-enum source_flow segment_build_feed(struct segment_build *build, struct text bytes,
-                                    struct error *err)
+static enum source_flow segments_bytes(void *self, struct text bytes, struct error *err)
 {
+    struct segment_build *build = self;
     return flow_after(build, bytes.size == 0 || (start_parsing(build, err) &&
                                                  segment_parser_feed(build->parser, bytes, err)));
 }
 
-enum source_flow segment_build_close_file(struct segment_build *build, struct digest *digest,
-                                          struct error *err)
+static enum source_flow segments_close_file(void *self, struct digest *digest, struct error *err)
 {
+    struct segment_build *build = self;
     if (build->cached && build->cached->verified && !build->parsing)
         return flow_after(
             build, parsed_cache_replay(&build->cache, build->cached, build->name, digest, err));
@@ -148,23 +165,37 @@ enum source_flow segment_build_close_file(struct segment_build *build, struct di
     return flow_after(build, ok);
 }
 
-uint64_t segment_build_lines(const struct segment_build *build)
+/* The new ids' keys become durable before anyone can see them. */
+static bool segments_finish(void *self, struct built *built, struct digest *content,
+                            struct error *err)
 {
-    return build->collector.lines;
-}
-
-bool segment_build_finish(struct segment_build *build, struct segment_result *result,
-                          struct error *err)
-{
-    struct image_plan plan = {.fd = build->site.image_fd,
-                              .offset = build->site.image_offset,
+    struct segment_build *build = self;
+    struct image_plan plan = {.fd = build->image_fd,
                               .memory = build->stripe_memory,
-                              .workspace = &build->site.workspace,
+                              .workspace = &build->workspace,
                               .collector = &build->collector,
                               .registry = &build->registry,
                               .report = &build->report};
-    result->left_out = build->collector.left_out;
+    uint64_t size;
+    built->skipped = (struct skipped){.without_key = build->collector.left_out.without_id,
+                                      .bad = build->collector.left_out.bad};
     return segment_parser_check(build->parser, err) &&
-           segment_image_write(&plan, &result->image_size, &result->contents, err) &&
-           key_registry_commit(&build->registry, err);
+           segment_image_write(&plan, &size, content, err) &&
+           key_registry_commit(&build->registry, err) &&
+           image_memory_map(&built->memory, build->image_fd, size, false, err) &&
+           image_memory_open(&built->memory, err);
 }
+
+const struct build_kind segments_kind = {
+    .needs_disk = true,
+    .bounds_its_memory = true,
+    .reports_files = true,
+    .create = segments_create,
+    .already_has = segments_already_has,
+    .open_file = segments_open_file,
+    .bytes = segments_bytes,
+    .close_file = segments_close_file,
+    .finish = segments_finish,
+    .free = segments_free,
+    .erase_caches = parsed_cache_erase,
+};
