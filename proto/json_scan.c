@@ -412,7 +412,7 @@ void scanned_append_json(struct buffer *out, const struct scanned *value)
     struct scanner scanner = scanner_over(value->text);
     scanner.takes_half_pairs = true; /* the first scan has already applied the caller's choice */
     for (int next = scan_peek(&scanner); next >= 0; next = scan_peek(&scanner)) {
-        struct scanned scalar;
+        struct scanned scalar = {0};
         if (next == ',') {
             scanner.at++;
             next = scan_peek(&scanner);
