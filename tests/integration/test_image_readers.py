@@ -1,4 +1,4 @@
-"""A program without the daemon's code reads its images, and the clients need no library for that."""
+"""A program without the daemon's code reads its images, and the clients gain no library."""
 import json
 import re
 import subprocess
