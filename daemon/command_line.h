@@ -1,9 +1,9 @@
-/* lookupd's options. */
+/* Parses lookupd's command line. */
 #pragma once
 
 #include "daemon/settings/settings.h"
 
-enum { EXIT_USAGE = 2 }; /* or a wrong config */
+enum { EXIT_USAGE = 2 }; /* also for a wrong config */
 
 enum command { COMMAND_SERVE, COMMAND_CHECK, COMMAND_HELP, COMMAND_VERSION };
 

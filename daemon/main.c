@@ -15,7 +15,7 @@ enum { OWN_MAPPING_FROM = 512 << 10, KEPT_FREE_HEAP = 2 << 20 };
 
 static void prepare_process(void)
 {
-    /* Both come as errors of the write instead. */
+    /* A closed pipe or a file size limit then fails the write, and does not end the process. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 

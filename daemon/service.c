@@ -14,7 +14,8 @@ enum { DRAIN_LOOK_MS = 5, FOREVER = 0 };
 
 struct service {
     const struct invocation *invocation;
-    const struct settings *first; /* what only a restart can change stays as it is here */
+    const struct settings
+        *first; /* from the start, for the settings that only a restart can change */
     struct settings *settings;
     sigset_t signals;
     struct listeners listeners;
@@ -23,7 +24,8 @@ struct service {
     struct server *server;
 };
 
-/* The config may say nothing of a socket that is open: one inherited, or from before a reload. */
+/* Checks the sockets themselves: one that was inherited, or opened before a reload, may not be in
+ * the config. */
 static bool check_exposure(const struct listeners *listeners, const struct settings *settings,
                            struct error *err)
 {

@@ -5,7 +5,7 @@
 
 #include "proto/timestamp.h"
 
-/* A loop is asked at one feeding and must have answered by the next, so it takes a few. */
+/* The loops are pinged at one feeding and checked at the next, so a timeout must span several. */
 enum { FEEDINGS_PER_TIMEOUT = 4 };
 
 bool supervisor_take_sockets(struct listeners *listeners, struct error *err)

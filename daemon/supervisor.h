@@ -1,11 +1,11 @@
-/* Talking to systemd. Without it, these do nothing. */
+/* Socket activation, status reports and the watchdog of systemd. Without it, these do nothing. */
 #pragma once
 
 #include <stdint.h>
 
 #include "daemon/http/listeners.h"
 
-/* Adds the sockets that it has passed. Call it before any thread starts. */
+/* Adds the sockets that systemd has passed. Call it before any thread starts. */
 bool supervisor_take_sockets(struct listeners *listeners, struct error *err);
 
 /* `status` is one line for `systemctl status`. */

@@ -1,15 +1,15 @@
-/* Accepts connections on the first loop, and deals them out to all. */
+/* Accepts connections on the first loop, and distributes them over all loops. */
 #pragma once
 
 #include "daemon/http/listeners.h"
 #include "daemon/http/loop.h"
 
-/* Before the loops run. Gives the first its acceptor, which is freed with it. */
-bool acceptor_start(struct listeners *listeners, struct loop **loops, unsigned count,
+/* Call it before the loops run. The acceptor belongs to the first loop, and is freed with it. */
+bool acceptor_start(struct listeners *listeners, struct event_loop **loops, unsigned count,
                     struct error *err);
 
-/* On the first loop. Closes the listeners; safe to repeat. */
+/* Closes the listeners. Call it on the first loop, any number of times. */
 void acceptor_stop(struct acceptor *acceptor);
 
-/* Any thread. */
+/* Any thread may call it. */
 bool acceptor_has_stopped(const struct acceptor *acceptor);

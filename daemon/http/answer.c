@@ -47,7 +47,7 @@ static void append_date(struct answer_writer *writer)
     buffer_append(&writer->output, writer->date, sizeof writer->date - 1);
 }
 
-/* All but the header that frames the body, and the empty line. */
+/* Writes the head, except for the header that frames the body and the closing empty line. */
 static void begin_head(struct answer_writer *writer, struct request_terms terms)
 {
     struct buffer *out = &writer->output;
@@ -65,7 +65,7 @@ static void begin_head(struct answer_writer *writer, struct request_terms terms)
         buffer_append_text(out, TEXT("Retry-After: 1\r\n"));
     if (!terms.keep_alive)
         buffer_append_text(out, TEXT("Connection: close\r\n"));
-    else if (terms.old_client)
+    else if (terms.is_http_1_0)
         buffer_append_text(out, TEXT("Connection: keep-alive\r\n"));
     writer->reply.head_is_out = true;
 }
@@ -106,7 +106,7 @@ void answer_queue_whole(struct answer_writer *writer, const struct request_reade
 void answer_queue_piece(struct answer_writer *writer, const struct request_reader *asked, bool last)
 {
     struct buffer *out = &writer->output;
-    bool chunked = !asked->terms.old_client;
+    bool chunked = !asked->terms.is_http_1_0;
     if (!writer->reply.head_is_out) {
         begin_head(writer, asked->terms);
         buffer_append_string(out, chunked ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
@@ -125,7 +125,7 @@ void answer_queue_piece(struct answer_writer *writer, const struct request_reade
 
 void answer_reset(struct answer_writer *writer)
 {
-    writer->reply = (struct reply){0};
+    writer->reply = (struct http_reply){0};
     buffer_clear(&writer->headers);
 }
 

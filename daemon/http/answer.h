@@ -1,4 +1,4 @@
-/* Framing answers, and the bytes that wait to be sent. */
+/* Frames answers as HTTP, and holds their bytes until they are sent. Runs on the loop. */
 #pragma once
 
 #include <sys/uio.h>
@@ -7,7 +7,7 @@
 #include "daemon/http/request.h"
 
 /* One answer as its handler has described it. */
-struct reply {
+struct http_reply {
     int status; /* 0 until it has responded or started a stream */
     const char *content_type;
     bool streams;
@@ -15,11 +15,11 @@ struct reply {
 };
 
 /*
- * What waits is `output`, then perhaps `body` and `tail`. A small body is copied into `output`, so
- * that many answers leave in one write. A large one is sent from where it lies.
+ * The unsent bytes are `output`, then perhaps `body` and `tail`. A small body is copied into
+ * `output`, so that many answers leave in one write. A large one is sent from its own buffer.
  */
 struct answer_writer {
-    struct reply reply;
+    struct http_reply reply;
     struct buffer headers;
     struct buffer body;
 

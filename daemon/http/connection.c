@@ -16,8 +16,8 @@
 
 enum {
     LONGEST_LINGER_MS = 30000,
-    GUEST_SILENCE_MS = 50,
-    GUEST_STALL_MS = 1000,
+    OVERFLOW_SILENCE_MS = 50,
+    OVERFLOW_STALL_MS = 1000,
     /* libuv reports a hang-up only as one of the events that are watched. */
     ONLY_HANG_UP = UV_PRIORITIZED,
 };
@@ -31,12 +31,12 @@ static void watch(struct connection *connection, int events)
     connection->events = events;
 }
 
-static void set_wait(struct connection *connection, enum wait kind)
+static void set_wait(struct connection *connection, enum timeout_kind kind)
 {
     if (kind == WAIT_NONE)
-        deadline_cancel(&connection->loop->deadlines, &connection->deadline);
+        timeout_cancel(&connection->loop->timeouts, &connection->timeout);
     else
-        deadline_start(&connection->loop->deadlines, &connection->deadline, kind);
+        timeout_start(&connection->loop->timeouts, &connection->timeout, kind);
 }
 
 void connection_set_resets(struct connection *connection, bool resets)
@@ -47,12 +47,12 @@ void connection_set_resets(struct connection *connection, bool resets)
     connection->resets = resets;
 }
 
-void connection_release_dialogue(struct connection *connection)
+void connection_release_session(struct connection *connection)
 {
-    if (connection->dialogue)
-        dialogue_release(connection->dialogue);
-    connection->dialogue = NULL;
-    loop_notice_scraps(connection->loop);
+    if (connection->session)
+        session_release(connection->session);
+    connection->session = NULL;
+    loop_schedule_sweep(connection->loop);
 }
 
 static void on_closed(uv_handle_t *handle)
@@ -60,9 +60,9 @@ static void on_closed(uv_handle_t *handle)
     free(CONTAINER_OF(handle, struct connection, poll));
 }
 
-void connection_cut(struct connection *connection)
+void connection_close(struct connection *connection)
 {
-    if (connection->state == CONNECTION_AWAY) {
+    if (connection->state == CONNECTION_ON_WORKER) {
         connection->abandoned = true;
         uv_poll_stop(&connection->poll);
         return;
@@ -71,7 +71,7 @@ void connection_cut(struct connection *connection)
         loop_unqueue(connection->loop, connection);
     connection->state = CONNECTION_CLOSED;
     set_wait(connection, WAIT_NONE);
-    connection_release_dialogue(connection);
+    connection_release_session(connection);
     uv_close((uv_handle_t *)&connection->poll, on_closed);
     close(connection->fd);
     loop_remove(connection->loop, connection);
@@ -80,7 +80,7 @@ void connection_cut(struct connection *connection)
 /* Closing with bytes unread sends a reset, which could destroy the answer before it is read. */
 static void linger(struct connection *connection)
 {
-    connection_release_dialogue(connection);
+    connection_release_session(connection);
     shutdown(connection->fd, SHUT_WR);
     connection->state = CONNECTION_LINGERING;
     connection->lingering_since = uv_now(connection->poll.loop);
@@ -94,18 +94,18 @@ static void discard_input(struct connection *connection)
     ssize_t size = recv(connection->fd, discarded, sizeof discarded, 0);
     if (size == 0 || (size < 0 && errno != EAGAIN) ||
         uv_now(connection->poll.loop) - connection->lingering_since > LONGEST_LINGER_MS)
-        connection_cut(connection);
+        connection_close(connection);
     else if (size > 0)
         set_wait(connection, WAIT_LINGER);
 }
 
-void connection_end(struct connection *connection, enum ending ending)
+void connection_end(struct connection *connection, enum connection_ending ending)
 {
     connection_set_resets(connection, ending == ENDING_RESET);
     if (ending == ENDING_LINGER)
         linger(connection);
     else
-        connection_cut(connection);
+        connection_close(connection);
 }
 
 void connection_queue(struct connection *connection)
@@ -132,12 +132,12 @@ void connection_await_room(struct connection *connection)
 
 void connection_await_input(struct connection *connection)
 {
-    struct request_reader *reader = &connection->dialogue->exchange.reader;
-    enum wait waiting = connection->deadline.kind;
+    struct request_reader *reader = &connection->session->exchange.reader;
+    enum timeout_kind waiting = connection->timeout.kind;
     connection->state = CONNECTION_READING;
     watch(connection, UV_READABLE);
     if (!request_has_begun(reader)) {
-        connection_release_dialogue(connection);
+        connection_release_session(connection);
         if (waiting == WAIT_NONE)
             set_wait(connection, WAIT_NEXT);
     } else if (reader->progress.head_size) {
@@ -151,14 +151,14 @@ static void on_event(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = CONTAINER_OF(poll, struct connection, poll);
     if (status < 0 || (events & ONLY_HANG_UP))
-        connection_cut(connection);
+        connection_close(connection);
     else if (connection->state == CONNECTION_READING)
         turn_receive(connection);
     else if (connection->state == CONNECTION_WRITING)
         turn_finish(connection);
     else if (connection->state == CONNECTION_LINGERING)
         discard_input(connection);
-    else if (connection->state == CONNECTION_AWAY)
+    else if (connection->state == CONNECTION_ON_WORKER)
         watch(connection, ONLY_HANG_UP);
 }
 
@@ -170,9 +170,9 @@ void connection_arrive(struct connection *connection)
         watch(connection, UV_READABLE);
         set_wait(connection, WAIT_FIRST);
     } else if (connection->abandoned) {
-        connection_cut(connection);
+        connection_close(connection);
     } else {
-        dialogue_after_step(connection->dialogue, connection->step);
+        session_after_step(connection->session, connection->step);
         turn_finish(connection);
     }
 }
@@ -183,34 +183,35 @@ void connection_resume(struct connection *connection)
     turn_work(connection);
 }
 
-void connection_expire(struct deadline *deadline)
+void connection_expire(struct timeout *timeout)
 {
-    struct connection *connection = CONTAINER_OF(deadline, struct connection, deadline);
-    /* If the bytes are there, it is this process that is late. */
+    struct connection *connection = CONTAINER_OF(timeout, struct connection, timeout);
+    /* If bytes are waiting to be read, the client was in time and this process was slow. */
     if (connection->state == CONNECTION_READING && turn_receive(connection))
         return;
     if (connection->state == CONNECTION_WRITING) {
-        /* The kernel reports room only when there is much, which takes a slow reader long. */
+        /* The kernel reports a socket writable only once much of its buffer is free, so a
+         * slow client may be making progress without an event. */
         if (unread_by_client(connection) < connection->unread)
             connection_await_room(connection);
         else
             connection_end(connection, ENDING_RESET);
-    } else if (deadline->kind == WAIT_HEAD) {
+    } else if (timeout->kind == WAIT_HEAD) {
         turn_refuse(connection, ERROR_REQUEST_TIMEOUT,
                     "the URL and headers took longer than limits.head_timeout to arrive");
-    } else if (deadline->kind == WAIT_PROGRESS) {
+    } else if (timeout->kind == WAIT_PROGRESS) {
         turn_refuse(connection, ERROR_REQUEST_TIMEOUT,
                     "no more of the body arrived within limits.idle");
     } else {
-        connection_cut(connection);
+        connection_close(connection);
     }
 }
 
 void connection_evict(struct connection *connection)
 {
-    const struct deadline *deadline = &connection->deadline;
-    uint64_t patience = deadline->kind == WAIT_PROGRESS ? GUEST_STALL_MS : GUEST_SILENCE_MS;
-    if (deadline->kind == WAIT_NONE || uv_now(connection->poll.loop) - deadline->since < patience)
+    const struct timeout *timeout = &connection->timeout;
+    uint64_t patience = timeout->kind == WAIT_PROGRESS ? OVERFLOW_STALL_MS : OVERFLOW_SILENCE_MS;
+    if (timeout->kind == WAIT_NONE || uv_now(connection->poll.loop) - timeout->since < patience)
         return;
     if (connection->state == CONNECTION_READING) {
         if (turn_receive(connection))
@@ -218,5 +219,5 @@ void connection_evict(struct connection *connection)
         turn_refuse(connection, ERROR_OVERLOADED, "too many open connections: try again");
     }
     if (connection->state != CONNECTION_CLOSED)
-        connection_cut(connection);
+        connection_close(connection);
 }

@@ -1,5 +1,6 @@
-/* These only describe the answer, so they are safe on a worker. The loop frames it afterwards. */
-#include "daemon/http/dialogue.h"
+/* The functions that handlers call. They only describe the answer, so they are safe on a worker.
+ * The loop frames it afterwards. */
+#include "daemon/http/session.h"
 
 #include "proto/json_write.h"
 
@@ -24,11 +25,11 @@ void http_add_header(struct http_exchange *exchange, const char *name, struct te
 
 void http_respond(struct http_exchange *exchange, int status, const char *content_type)
 {
-    struct reply *reply = &exchange->writer.reply;
+    struct http_reply *reply = &exchange->writer.reply;
     if (reply->head_is_out)
         exchange->broken = true;
     else
-        *reply = (struct reply){.status = status, .content_type = content_type};
+        *reply = (struct http_reply){.status = status, .content_type = content_type};
 }
 
 void http_respond_error(struct http_exchange *exchange, const struct error *err)

@@ -13,55 +13,55 @@
 
 static void on_idle(uv_idle_t *idle)
 {
-    struct loop *loop = CONTAINER_OF(idle, struct loop, idle);
+    struct event_loop *loop = CONTAINER_OF(idle, struct event_loop, idle);
     for (size_t turns = loop->ready_count; turns > 0; turns--) {
         struct connection *connection = TAILQ_FIRST(&loop->ready);
         loop_unqueue(loop, connection);
         connection_resume(connection);
     }
-    stock_sweep(&loop->stock);
-    if (!loop->ready_count && !loop->stock.scraps)
+    buffer_pool_sweep(&loop->buffers);
+    if (!loop->ready_count && !loop->buffers.retired)
         uv_idle_stop(idle);
 }
 
-void loop_queue(struct loop *loop, struct connection *connection)
+void loop_queue(struct event_loop *loop, struct connection *connection)
 {
     TAILQ_INSERT_TAIL(&loop->ready, connection, ready);
     loop->ready_count++;
     uv_idle_start(&loop->idle, on_idle);
 }
 
-void loop_unqueue(struct loop *loop, struct connection *connection)
+void loop_unqueue(struct event_loop *loop, struct connection *connection)
 {
     TAILQ_REMOVE(&loop->ready, connection, ready);
     loop->ready_count--;
 }
 
-void loop_notice_scraps(struct loop *loop)
+void loop_schedule_sweep(struct event_loop *loop)
 {
-    if (loop->stock.scraps)
+    if (loop->buffers.retired)
         uv_idle_start(&loop->idle, on_idle);
 }
 
-static struct connections *list_of(struct loop *loop, const struct connection *connection)
+static struct connections *list_of(struct event_loop *loop, const struct connection *connection)
 {
-    return connection->guest ? &loop->guests : &loop->residents;
+    return connection->is_overflow ? &loop->overflow : &loop->regular;
 }
 
-static void stop_if_empty(struct loop *loop)
+static void stop_if_empty(struct event_loop *loop)
 {
     if (loop->stopping && loop->connection_count == 0)
         uv_stop(&loop->uv);
 }
 
-void loop_remove(struct loop *loop, struct connection *connection)
+void loop_remove(struct event_loop *loop, struct connection *connection)
 {
     TAILQ_REMOVE(list_of(loop, connection), connection, member);
     loop->connection_count--;
     stop_if_empty(loop);
 }
 
-static void open_connection(struct loop *loop, struct connection *connection)
+static void open_connection(struct event_loop *loop, struct connection *connection)
 {
     if (loop->stopping || uv_poll_init(&loop->uv, &connection->poll, connection->fd) != 0) {
         close(connection->fd);
@@ -73,35 +73,36 @@ static void open_connection(struct loop *loop, struct connection *connection)
     connection_arrive(connection);
 }
 
-void loop_adopt(struct loop *loop, int fd, bool over_tcp, bool guest)
+void loop_adopt(struct event_loop *loop, int fd, bool over_tcp, bool is_overflow)
 {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection) {
         close(fd);
         return;
     }
-    *connection = (struct connection){.fd = fd, .over_tcp = over_tcp, .guest = guest, .loop = loop};
+    *connection = (struct connection){
+        .fd = fd, .over_tcp = over_tcp, .is_overflow = is_overflow, .loop = loop};
     loop->connection_count++;
     if (loop->acceptor)
         open_connection(loop, connection);
     else
-        loop_mail(loop, connection);
+        loop_post(loop, connection);
 }
 
-void loop_mail(struct loop *loop, struct connection *connection)
+void loop_post(struct event_loop *loop, struct connection *connection)
 {
-    struct connection *earlier = loop->mail;
+    struct connection *earlier = loop->inbox;
     do
-        connection->next_mail = earlier;
-    while (!atomic_compare_exchange_weak(&loop->mail, &earlier, connection));
+        connection->next_in_inbox = earlier;
+    while (!atomic_compare_exchange_weak(&loop->inbox, &earlier, connection));
     if (!earlier)
-        eventfd_write(loop->bell_fd, 1);
+        eventfd_write(loop->wakeup_fd, 1);
 }
 
-void loop_order(struct loop *loop, enum order order)
+void loop_signal(struct event_loop *loop, enum loop_signal what)
 {
-    loop->orders |= order;
-    eventfd_write(loop->bell_fd, 1);
+    loop->signals |= what;
+    eventfd_write(loop->wakeup_fd, 1);
 }
 
 /* `visit` may close the connection. */
@@ -113,29 +114,29 @@ static void visit_each(struct connections *list, void (*visit)(struct connection
     }
 }
 
-static void follow_orders(struct loop *loop, unsigned orders)
+static void handle_signals(struct event_loop *loop, unsigned signals)
 {
-    if (loop->acceptor && (loop->stock.common->draining || (orders & ORDER_STOP)))
+    if (loop->acceptor && (loop->buffers.shared->draining || (signals & LOOP_STOP)))
         acceptor_stop(loop->acceptor);
-    if (orders & ORDER_REVIEW)
-        deadlines_review(&loop->deadlines);
-    if (orders & ORDER_EVICT)
-        visit_each(&loop->guests, connection_evict);
-    if (orders & ORDER_STOP) {
+    if (signals & LOOP_RECONFIGURE)
+        timeouts_rearm(&loop->timeouts);
+    if (signals & LOOP_EVICT)
+        visit_each(&loop->overflow, connection_evict);
+    if (signals & LOOP_STOP) {
         loop->stopping = true;
-        visit_each(&loop->guests, connection_cut);
-        visit_each(&loop->residents, connection_cut);
+        visit_each(&loop->overflow, connection_close);
+        visit_each(&loop->regular, connection_close);
     }
 }
 
-static void on_bell(uv_poll_t *bell, int status, int events)
+static void on_wakeup(uv_poll_t *wakeup, int status, int events)
 {
     (void)status, (void)events;
-    struct loop *loop = CONTAINER_OF(bell, struct loop, bell);
-    eventfd_read(loop->bell_fd, &(eventfd_t){0});
-    follow_orders(loop, atomic_exchange(&loop->orders, 0));
-    for (struct connection *at = atomic_exchange(&loop->mail, NULL), *next; at; at = next) {
-        next = at->next_mail;
+    struct event_loop *loop = CONTAINER_OF(wakeup, struct event_loop, wakeup);
+    eventfd_read(loop->wakeup_fd, &(eventfd_t){0});
+    handle_signals(loop, atomic_exchange(&loop->signals, 0));
+    for (struct connection *at = atomic_exchange(&loop->inbox, NULL), *next; at; at = next) {
+        next = at->next_in_inbox;
         if (at->state == CONNECTION_NEW)
             open_connection(loop, at);
         else
@@ -151,51 +152,51 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-void loop_free(struct loop *loop)
+void loop_free(struct event_loop *loop)
 {
     uv_walk(&loop->uv, close_handle, NULL);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     uv_loop_close(&loop->uv);
-    if (loop->bell_fd >= 0)
-        close(loop->bell_fd);
-    stock_free(&loop->stock);
+    if (loop->wakeup_fd >= 0)
+        close(loop->wakeup_fd);
+    buffer_pool_free(&loop->buffers);
     free(loop->acceptor);
     free(loop);
 }
 
-static struct loop *fail(int cause, struct error *err)
+static struct event_loop *fail(int cause, struct error *err)
 {
     error_format(err, ERROR_INTERNAL, "cannot start an event loop: %s", uv_strerror(cause));
     return NULL;
 }
 
-struct loop *loop_create(struct common *common, unsigned number, struct error *err)
+struct event_loop *loop_create(struct server_shared *shared, unsigned number, struct error *err)
 {
-    struct loop *loop = calloc(1, sizeof *loop);
+    struct event_loop *loop = calloc(1, sizeof *loop);
     int failure = loop ? uv_loop_init(&loop->uv) : UV_ENOMEM;
     if (failure) {
         free(loop);
         return fail(failure, err);
     }
     loop->number = number;
-    loop->stock.common = common;
-    TAILQ_INIT(&loop->residents);
-    TAILQ_INIT(&loop->guests);
+    loop->buffers.shared = shared;
+    TAILQ_INIT(&loop->regular);
+    TAILQ_INIT(&loop->overflow);
     TAILQ_INIT(&loop->ready);
-    deadlines_init(&loop->deadlines, &loop->uv, common, connection_expire);
+    timeouts_init(&loop->timeouts, &loop->uv, shared, connection_expire);
     uv_idle_init(&loop->uv, &loop->idle);
-    loop->bell_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    failure = loop->bell_fd < 0 ? uv_translate_sys_error(errno)
-                                : uv_poll_init(&loop->uv, &loop->bell, loop->bell_fd);
+    loop->wakeup_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    failure = loop->wakeup_fd < 0 ? uv_translate_sys_error(errno)
+                                  : uv_poll_init(&loop->uv, &loop->wakeup, loop->wakeup_fd);
     if (failure) {
         loop_free(loop);
         return fail(failure, err);
     }
-    uv_poll_start(&loop->bell, UV_READABLE, on_bell);
+    uv_poll_start(&loop->wakeup, UV_READABLE, on_wakeup);
     return loop;
 }
 
 void loop_run(void *loop)
 {
-    uv_run(&((struct loop *)loop)->uv, UV_RUN_DEFAULT);
+    uv_run(&((struct event_loop *)loop)->uv, UV_RUN_DEFAULT);
 }

@@ -1,4 +1,5 @@
-/* One event loop and its thread. */
+/* One event loop: its thread, its connections, and the inbox through which other threads reach it.
+ */
 #pragma once
 
 #include "daemon/http/connection.h"
@@ -6,55 +7,55 @@
 struct acceptor;
 
 /* What another thread may ask of a loop. */
-enum order {
-    ORDER_TURN = 1 << 0,   /* only to show that it does */
-    ORDER_REVIEW = 1 << 1, /* the limits have changed, or a drain has begun */
-    ORDER_EVICT = 1 << 2,  /* descriptors have run out */
-    ORDER_STOP = 1 << 3,
+enum loop_signal {
+    LOOP_PING = 1 << 0,        /* does nothing; that the loop clears it shows that it is alive */
+    LOOP_RECONFIGURE = 1 << 1, /* the limits have changed, or a drain has begun */
+    LOOP_EVICT = 1 << 2,       /* descriptors have run out */
+    LOOP_STOP = 1 << 3,
 };
 
 TAILQ_HEAD(connections, connection);
 
-struct loop {
+struct event_loop {
     uv_loop_t uv;
     unsigned number;
     pthread_t thread;
     struct acceptor *acceptor; /* on the first loop */
-    struct stock stock;
-    struct deadlines deadlines;
-    struct connections residents;
-    struct connections guests;
+    struct buffer_pool buffers;
+    struct timeouts timeouts;
+    struct connections regular;
+    struct connections overflow;
     bool stopping;
 
-    uv_idle_t idle; /* runs while `ready` or the stock has work, between polls that do not wait */
+    uv_idle_t idle; /* runs while `ready` or `buffers` has work, and keeps the loop from sleeping */
     struct connections ready;
     size_t ready_count;
 
-    int bell_fd;
-    uv_poll_t bell;
+    int wakeup_fd;
+    uv_poll_t wakeup;
     /* For any thread. */
-    _Atomic(struct connection *) mail;
-    atomic_uint orders;
+    _Atomic(struct connection *) inbox;
+    atomic_uint signals;
     atomic_uint connection_count;
 };
 
-struct loop *loop_create(struct common *common, unsigned number, struct error *err);
+struct event_loop *loop_create(struct server_shared *shared, unsigned number, struct error *err);
 
-/* The thread's function. It returns after ORDER_STOP, once every connection has closed. */
+/* The thread's function. It returns after LOOP_STOP, once every connection has closed. */
 void loop_run(void *loop);
 
-/* Once no worker can mail it. */
-void loop_free(struct loop *loop);
+/* Call it once no worker can post to it. */
+void loop_free(struct event_loop *loop);
 
-/* Any thread. */
-void loop_order(struct loop *loop, enum order order);
-void loop_mail(struct loop *loop, struct connection *connection);
+/* Any thread may call these. */
+void loop_signal(struct event_loop *loop, enum loop_signal what);
+void loop_post(struct event_loop *loop, struct connection *connection);
 
 /* Any thread: makes `fd` a connection of this loop, or closes it. */
-void loop_adopt(struct loop *loop, int fd, bool over_tcp, bool guest);
+void loop_adopt(struct event_loop *loop, int fd, bool over_tcp, bool is_overflow);
 
-/* For its connections. */
-void loop_queue(struct loop *loop, struct connection *connection);
-void loop_unqueue(struct loop *loop, struct connection *connection);
-void loop_remove(struct loop *loop, struct connection *connection);
-void loop_notice_scraps(struct loop *loop);
+/* For its connections, on its own thread. */
+void loop_queue(struct event_loop *loop, struct connection *connection);
+void loop_unqueue(struct event_loop *loop, struct connection *connection);
+void loop_remove(struct event_loop *loop, struct connection *connection);
+void loop_schedule_sweep(struct event_loop *loop);

@@ -160,7 +160,7 @@ static bool has_folded_or_nameless_header(const char *head, size_t size)
     return false;
 }
 
-const char *parser_fault_of_head(const struct request_reader *reader)
+const char *parser_check_head(const struct request_reader *reader)
 {
     const llhttp_t *parser = &reader->parser;
     if (parser->http_major != 1)
@@ -182,8 +182,8 @@ const char *parser_fault_of_head(const struct request_reader *reader)
     return NULL;
 }
 
-/* Some clients put the character set here, which changes no byte. */
-bool parser_finds_body_encoded(const struct request_reader *reader)
+/* Some clients put the character set in Content-Encoding. Such a body needs no decoding. */
+bool parser_body_is_encoded(const struct request_reader *reader)
 {
     struct text coding = reader->content_encoding;
     return coding.size && !IS_NAMED(coding, "identity") && !IS_NAMED(coding, "utf-8") &&
@@ -194,7 +194,7 @@ void parser_interpret_head(struct request_reader *reader)
 {
     split_target(reader);
     reader->terms = (struct request_terms){
-        .old_client = reader->parser.http_minor == 0,
+        .is_http_1_0 = reader->parser.http_minor == 0,
         .keep_alive = llhttp_should_keep_alive(&reader->parser),
         .expects_continue =
             reader->parser.http_minor > 0 && IS_NAMED(reader->expect, "100-continue"),

@@ -1,4 +1,4 @@
-/* llhttp's side of reading a request: its callbacks, and the checks that it leaves undone. */
+/* Parses a request's head with llhttp, and adds the checks that llhttp does not make. */
 #pragma once
 
 #include "daemon/http/request.h"
@@ -10,10 +10,10 @@ void parser_restart(struct request_reader *reader);
 void parser_explain_malformed_head(const struct request_reader *reader, struct error *err);
 
 /* What is wrong with a head that llhttp has accepted in one piece, or NULL. */
-const char *parser_fault_of_head(const struct request_reader *reader);
+const char *parser_check_head(const struct request_reader *reader);
 
 /* Fills in the request's path and query, and the terms. */
 void parser_interpret_head(struct request_reader *reader);
 
 /* Whether the head names a Content-Encoding. */
-bool parser_finds_body_encoded(const struct request_reader *reader);
+bool parser_body_is_encoded(const struct request_reader *reader);

@@ -43,7 +43,7 @@ static enum request_state refuse_large_body(const struct request_reader *reader,
     return REFUSE(err, ERROR_TOO_LARGE,
                   "the body is larger than limits.body (%" PRIu64 " bytes): send it in smaller "
                   "batches, or raise the limit",
-                  (uint64_t)reader->common->limits.body);
+                  (uint64_t)reader->shared->limits.body);
 }
 
 static void parse_head_again(struct request_reader *reader)
@@ -56,7 +56,7 @@ static void parse_head_again(struct request_reader *reader)
 static enum request_state read_head(struct request_reader *reader, struct error *err)
 {
     struct request_progress *progress = &reader->progress;
-    uint64_t limit = reader->common->limits.head;
+    uint64_t limit = reader->shared->limits.head;
     bool in_pieces = progress->parsed > 0;
     if (!in_pieces)
         parser_restart(reader);
@@ -76,7 +76,7 @@ static enum request_state read_head(struct request_reader *reader, struct error 
     progress->head_size = progress->parsed;
     if (in_pieces)
         parse_head_again(reader);
-    const char *fault = parser_fault_of_head(reader);
+    const char *fault = parser_check_head(reader);
     if (fault)
         return REFUSE(err, ERROR_BAD_REQUEST, "%s", fault);
     parser_interpret_head(reader);
@@ -86,7 +86,7 @@ static enum request_state read_head(struct request_reader *reader, struct error 
     llhttp_resume(&reader->parser);
     if (!progress->chunked && !progress->body_size)
         return REQUEST_WHOLE;
-    if (parser_finds_body_encoded(reader))
+    if (parser_body_is_encoded(reader))
         return REFUSE(err, ERROR_UNSUPPORTED_ENCODING,
                       "the body has Content-Encoding %s, which is not decoded here: send it "
                       "uncompressed",
@@ -106,7 +106,7 @@ static enum request_state read_chunks(struct request_reader *reader, struct erro
         return REFUSE(err, ERROR_BAD_REQUEST, "malformed chunked body: %s",
                       llhttp_get_error_reason(&reader->parser));
 
-    uint64_t limit = reader->common->limits.body;
+    uint64_t limit = reader->shared->limits.body;
     uint64_t announced = result == HPE_OK ? reader->parser.content_length : 0;
     if (progress->body_size > limit || announced > limit - progress->body_size)
         return refuse_large_body(reader, err);
@@ -115,7 +115,7 @@ static enum request_state read_chunks(struct request_reader *reader, struct erro
 
     bool grew = progress->body_size > size_before;
     progress->framing = grew ? 0 : progress->framing + progress->parsed - parsed_before;
-    if (progress->framing > reader->common->limits.head)
+    if (progress->framing > reader->shared->limits.head)
         return REFUSE(err, ERROR_HEAD_TOO_LARGE,
                       "a chunk's extensions or the trailers are larger than limits.head");
     progress->parsed = progress->head_size + progress->body_size;
@@ -126,7 +126,7 @@ static enum request_state read_chunks(struct request_reader *reader, struct erro
 static enum request_state read_counted_body(struct request_reader *reader, struct error *err)
 {
     struct request_progress *progress = &reader->progress;
-    if (progress->body_size > reader->common->limits.body)
+    if (progress->body_size > reader->shared->limits.body)
         return refuse_large_body(reader, err);
     if (arrived(reader) - progress->head_size < progress->body_size)
         return REQUEST_PARTIAL;

@@ -1,13 +1,13 @@
-/* Reading requests out of the bytes that a client has sent. */
+/* Reads requests out of the bytes that a client has sent. Runs on the loop. */
 #pragma once
 
 #include <llhttp.h>
 
-#include "daemon/http/common.h"
+#include "daemon/http/shared.h"
 
 enum request_state {
     REQUEST_PARTIAL,
-    REQUEST_HEAD, /* once, for a request with a body: its head can be judged */
+    REQUEST_HEAD, /* once, for a request with a body: the handler can now check its head */
     REQUEST_WHOLE,
     REQUEST_REFUSED,
 };
@@ -24,7 +24,7 @@ struct request_progress {
 
 /* What the head says about the answer. It is still there after request_finish. */
 struct request_terms {
-    bool old_client; /* HTTP/1.0 */
+    bool is_http_1_0; /* HTTP/1.0 */
     bool keep_alive;
     bool expects_continue;
 };
@@ -36,7 +36,7 @@ struct request_reader {
     struct request_terms terms;
     struct http_request request;
 
-    const struct common *common;
+    const struct server_shared *shared;
     llhttp_t parser;
     struct text target;
     struct text expect;

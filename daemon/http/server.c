@@ -7,31 +7,31 @@
 enum { MOST_BLOCKING_WORKERS = 256, BACKGROUND_WORKERS_PER_LOOP = 4 };
 
 struct server {
-    struct common common;
+    struct server_shared shared;
     unsigned loop_count;
     unsigned running;
-    struct loop *loops[];
+    struct event_loop *loops[];
 };
 
-static void order_all(struct server *server, enum order order)
+static void signal_all(struct server *server, enum loop_signal what)
 {
     for (unsigned i = 0; i < server->running; i++)
-        loop_order(server->loops[i], order);
+        loop_signal(server->loops[i], what);
 }
 
 static bool start_loops(struct server *server, struct listeners *listeners, unsigned count,
                         struct error *err)
 {
     for (; server->loop_count < count; server->loop_count++) {
-        server->loops[server->loop_count] = loop_create(&server->common, server->loop_count, err);
+        server->loops[server->loop_count] = loop_create(&server->shared, server->loop_count, err);
         if (!server->loops[server->loop_count])
             return false;
     }
     if (!acceptor_start(listeners, server->loops, count, err))
         return false;
-    /* The first starts last, so that no connection is dealt to a loop that fails to start. */
+    /* The first starts last, so that no connection is given to a loop that fails to start. */
     for (; server->running < count; server->running++) {
-        struct loop *loop = server->loops[count - 1 - server->running];
+        struct event_loop *loop = server->loops[count - 1 - server->running];
         if (!thread_start(&loop->thread, "loop", THREAD_NORMAL, loop_run, loop, err))
             return false;
     }
@@ -47,11 +47,15 @@ struct server *server_start(struct listeners *listeners, unsigned loops,
         error_format(err, ERROR_OUT_OF_MEMORY, "out of memory");
         return NULL;
     }
-    server->common.handler = handler;
+    server->shared.handler = handler;
     server_set_limits(server, limits);
-    workers_init(&server->common.blocking, "worker", THREAD_NORMAL, MOST_BLOCKING_WORKERS);
-    workers_init(&server->common.background, "background", THREAD_BACKGROUND,
-                 BACKGROUND_WORKERS_PER_LOOP * loops);
+    thread_pool_init(&server->shared.blocking,
+                     (struct thread_pool_options){"worker", THREAD_NORMAL, MOST_BLOCKING_WORKERS,
+                                                  MOST_BLOCKING_WORKERS});
+    unsigned background = BACKGROUND_WORKERS_PER_LOOP * loops;
+    thread_pool_init(
+        &server->shared.background,
+        (struct thread_pool_options){"background", THREAD_BACKGROUND, background, background});
     if (start_loops(server, listeners, loops, err))
         return server;
     server_stop(server);
@@ -60,28 +64,28 @@ struct server *server_start(struct listeners *listeners, unsigned loops,
 
 void server_set_limits(struct server *server, const struct limits *limits)
 {
-    struct common *common = &server->common;
-    common->limits.head = limits->head;
-    common->limits.body = limits->body;
-    common->limits.buffered = limits->buffered;
-    common->limits.head_timeout_ms = limits->head_timeout_ms;
-    common->limits.idle_ms = limits->idle_ms;
-    order_all(server, ORDER_REVIEW);
+    struct server_shared *shared = &server->shared;
+    shared->limits.head = limits->head;
+    shared->limits.body = limits->body;
+    shared->limits.buffered = limits->buffered;
+    shared->limits.head_timeout_ms = limits->head_timeout_ms;
+    shared->limits.idle_ms = limits->idle_ms;
+    signal_all(server, LOOP_RECONFIGURE);
 }
 
 bool server_is_turning(struct server *server)
 {
     for (unsigned i = 0; i < server->loop_count; i++)
-        if (server->loops[i]->orders & ORDER_TURN)
+        if (server->loops[i]->signals & LOOP_PING)
             return false;
-    order_all(server, ORDER_TURN);
+    signal_all(server, LOOP_PING);
     return true;
 }
 
 void server_drain(struct server *server)
 {
-    server->common.draining = true;
-    order_all(server, ORDER_REVIEW);
+    server->shared.draining = true;
+    signal_all(server, LOOP_RECONFIGURE);
 }
 
 unsigned server_connections(const struct server *server)
@@ -99,13 +103,13 @@ bool server_is_drained(const struct server *server)
 
 void server_stop(struct server *server)
 {
-    /* One by one, from the first: until that has ended it may deal connections to the others. */
+    /* The first loop stops first, because until then it may give connections to the others. */
     for (unsigned i = server->loop_count - server->running; i < server->loop_count; i++) {
-        loop_order(server->loops[i], ORDER_STOP);
+        loop_signal(server->loops[i], LOOP_STOP);
         pthread_join(server->loops[i]->thread, NULL);
     }
-    workers_stop(&server->common.blocking);
-    workers_stop(&server->common.background);
+    thread_pool_stop(&server->shared.blocking);
+    thread_pool_stop(&server->shared.background);
     for (unsigned i = 0; i < server->loop_count; i++)
         loop_free(server->loops[i]);
     free(server);

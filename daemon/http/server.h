@@ -4,13 +4,12 @@
  *
  *   listeners   the sockets, bound or inherited
  *   acceptor    on the first loop: gives each new connection to the loop that has the fewest
- *   loop        one thread's connections, its mail and its queue of unfinished work
+ *   loop        one thread's connections, its inbox and its queue of unfinished work
  *   connection  what a socket waits for, and how it ends
  *   turn        one read, one round of work, one write
- *   dialogue    requests in, answers out: `request` reads them, `answer` frames the replies
- *   stock       the memory of requests in progress, and its budget
- *   deadlines   timeouts
- *   workers     threads for steps that may block
+ *   session     requests in, answers out: `request` reads them, `answer` frames the replies
+ *   buffer_pool the memory of requests in progress, and its budget
+ *   timeouts    how long a connection may wait
  */
 #pragma once
 
@@ -27,7 +26,7 @@ struct server *server_start(struct listeners *listeners, unsigned loops,
 
 void server_set_limits(struct server *server, const struct limits *limits);
 
-/* Whether every loop has turned since the last call. */
+/* Whether every loop has run since the last call, which shows that none is stuck. */
 bool server_is_turning(struct server *server);
 
 /* Closes the listeners, and each connection once the requests that it has sent are answered. */
@@ -35,5 +34,6 @@ void server_drain(struct server *server);
 bool server_is_drained(const struct server *server);
 unsigned server_connections(const struct server *server);
 
-/* Cuts the connections that are left, waits for the steps that workers are in, and frees. */
+/* Closes the remaining connections, waits for the steps that are on workers, and frees the server.
+ */
 void server_stop(struct server *server);

@@ -11,82 +11,82 @@
 
 enum { WORKER_PATIENCE_MS = 1000 };
 
-static void run_step(struct job *job)
+static void run_step(struct task *pool_task)
 {
-    struct connection *connection = CONTAINER_OF(job, struct connection, job);
-    struct http_exchange *exchange = &connection->dialogue->exchange;
+    struct connection *connection = CONTAINER_OF(pool_task, struct connection, pool_task);
+    struct http_exchange *exchange = &connection->session->exchange;
     connection->step = exchange->task->step(exchange->task, exchange);
-    loop_mail(connection->loop, connection);
+    loop_post(connection->loop, connection);
 }
 
-static void send_away(struct connection *connection)
+static void submit_to_worker(struct connection *connection)
 {
-    struct common *common = connection->loop->stock.common;
-    const struct http_exchange *exchange = &connection->dialogue->exchange;
+    struct server_shared *shared = connection->loop->buffers.shared;
+    const struct http_exchange *exchange = &connection->session->exchange;
     bool blocking = exchange->task->place == PLACE_WORKER;
-    struct workers *workers = blocking ? &common->blocking : &common->background;
+    struct thread_pool *pool = blocking ? &shared->blocking : &shared->background;
     struct error err;
-    deadline_cancel(&connection->loop->deadlines, &connection->deadline);
-    connection->state = CONNECTION_AWAY;
-    connection->job.run = run_step;
+    timeout_cancel(&connection->loop->timeouts, &connection->timeout);
+    connection->state = CONNECTION_ON_WORKER;
+    connection->pool_task.run = run_step;
     if (blocking && !exchange->writer.reply.streams &&
-        workers_are_behind(workers, WORKER_PATIENCE_MS))
+        thread_pool_is_behind(pool, WORKER_PATIENCE_MS))
         error_format(&err, ERROR_OVERLOADED, "too many slow requests are in progress: try again");
-    else if (workers_submit(workers, &connection->job, &err))
+    else if (thread_pool_submit(pool, &connection->pool_task, &err))
         return;
     err.code = ERROR_OVERLOADED;
-    dialogue_fail(connection->dialogue, &err);
+    session_fail(connection->session, &err);
     connection_queue(connection);
 }
 
-enum sending { SENT_SLICE, SOCKET_FULL, SEND_FAILED };
+enum send_result { SENT_SLICE, SOCKET_FULL, SEND_FAILED };
 
-static enum sending send_slice(struct connection *connection)
+static enum send_result send_slice(struct connection *connection)
 {
-    struct dialogue *dialogue = connection->dialogue;
-    size_t unsent = answer_unsent(&dialogue->exchange.writer);
-    if (dialogue->exchange.writer.output.failed)
+    struct http_session *session = connection->session;
+    size_t unsent = answer_unsent(&session->exchange.writer);
+    if (session->exchange.writer.output.failed)
         return SEND_FAILED;
     if (!unsent)
         return SENT_SLICE;
-    /* From the first byte on, so that it holds even if the process is killed. */
-    connection_set_resets(connection, dialogue->close_delimited);
-    deadline_cancel(&connection->loop->deadlines, &connection->deadline);
+    /* Set before the first byte, so that the client sees a reset even if the process is killed. */
+    connection_set_resets(connection, session->close_delimited);
+    timeout_cancel(&connection->loop->timeouts, &connection->timeout);
 
     struct iovec parts[ANSWER_PARTS];
-    size_t count = answer_next_slice(&dialogue->exchange.writer, parts);
+    size_t count = answer_next_slice(&session->exchange.writer, parts);
     ssize_t size =
         count == 1 ? send(connection->fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL)
                    : sendmsg(connection->fd,
                              &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, MSG_NOSIGNAL);
     if (size < 0)
         return errno == EAGAIN ? SOCKET_FULL : SEND_FAILED;
-    dialogue_mark_sent(dialogue, (size_t)size);
+    session_mark_sent(session, (size_t)size);
     return (size_t)size == unsent || size == TURN_BYTES ? SENT_SLICE : SOCKET_FULL;
 }
 
 void turn_finish(struct connection *connection)
 {
-    struct dialogue *dialogue = connection->dialogue;
-    const struct http_task *task = dialogue->exchange.task;
-    enum sending sending = send_slice(connection);
-    bool unsent = answer_unsent(&dialogue->exchange.writer) > 0;
+    struct http_session *session = connection->session;
+    const struct http_task *task = session->exchange.task;
+    enum send_result sending = send_slice(connection);
+    bool unsent = answer_unsent(&session->exchange.writer) > 0;
     struct error err;
-    bool charged = dialogue_charge(dialogue, &err);
-    loop_notice_scraps(connection->loop);
+    bool charged = session_charge(session, &err);
+    loop_schedule_sweep(connection->loop);
 
     if (sending == SEND_FAILED || (!charged && unsent)) {
         connection_end(connection, ENDING_RESET);
-    } else if (!unsent && dialogue->ending) {
-        connection_end(connection, dialogue->ending);
+    } else if (!unsent && session->ending) {
+        connection_end(connection, session->ending);
     } else if (!charged) {
-        dialogue_fail(dialogue, &err);
+        session_fail(session, &err);
         connection_queue(connection);
     } else if (sending == SOCKET_FULL) {
         connection_await_room(connection);
     } else if (!unsent && task && task->place != PLACE_LOOP) {
-        send_away(connection);
-    } else if (!unsent && dialogue->needs_input) {
+        submit_to_worker(connection);
+    } else if (!unsent && session->needs_input) {
         connection_await_input(connection);
     } else {
         connection_queue(connection);
@@ -95,45 +95,45 @@ void turn_finish(struct connection *connection)
 
 void turn_work(struct connection *connection)
 {
-    if (!answer_unsent(&connection->dialogue->exchange.writer))
-        dialogue_advance(connection->dialogue);
+    if (!answer_unsent(&connection->session->exchange.writer))
+        session_advance(connection->session);
     turn_finish(connection);
 }
 
-static bool begin_dialogue(struct connection *connection)
+static bool begin_session(struct connection *connection)
 {
-    if (connection->dialogue)
+    if (connection->session)
         return true;
-    struct dialogue *dialogue = stock_take(&connection->loop->stock);
-    if (!dialogue)
+    struct http_session *session = buffer_pool_take_session(&connection->loop->buffers);
+    if (!session)
         return false;
-    dialogue->over_tcp = connection->over_tcp;
-    dialogue->loop = connection->loop->number;
-    dialogue->closes_early = connection->guest;
-    connection->dialogue = dialogue;
+    session->over_tcp = connection->over_tcp;
+    session->loop = connection->loop->number;
+    session->closes_early = connection->is_overflow;
+    connection->session = session;
     return true;
 }
 
 void turn_refuse(struct connection *connection, enum error_code code, const char *message)
 {
-    if (!begin_dialogue(connection)) {
-        connection_cut(connection);
+    if (!begin_session(connection)) {
+        connection_close(connection);
         return;
     }
     struct error err;
     error_format(&err, code, "%s", message);
-    dialogue_fail(connection->dialogue, &err);
+    session_fail(connection->session, &err);
     turn_finish(connection);
 }
 
 /* Every whole request is answered before the next read, so a half-closed client loses none. */
 bool turn_receive(struct connection *connection)
 {
-    if (!begin_dialogue(connection)) {
-        connection_cut(connection);
+    if (!begin_session(connection)) {
+        connection_close(connection);
         return true;
     }
-    struct request_reader *reader = &connection->dialogue->exchange.reader;
+    struct request_reader *reader = &connection->session->exchange.reader;
     size_t room_size;
     char *room = request_make_room(reader, &room_size);
     if (!room) {
@@ -143,16 +143,16 @@ bool turn_receive(struct connection *connection)
     ssize_t size = recv(connection->fd, room, room_size, 0);
     if (size > 0) {
         reader->input.size += (size_t)size;
-        connection->dialogue->needs_input = false;
+        connection->session->needs_input = false;
         turn_work(connection);
     } else if (size < 0 && errno == EAGAIN) {
         if (!request_has_begun(reader))
-            connection_release_dialogue(connection);
+            connection_release_session(connection);
         return false;
     } else if (size == 0 && request_has_begun(reader)) {
         turn_refuse(connection, ERROR_BAD_REQUEST, "the client stopped sending in mid-request");
     } else {
-        connection_cut(connection);
+        connection_close(connection);
     }
     return true;
 }

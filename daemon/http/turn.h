@@ -12,5 +12,5 @@ void turn_work(struct connection *connection);
 /* Sends what waits, and settles what the connection waits for next. */
 void turn_finish(struct connection *connection);
 
-/* In place of the rest of a request: sends this error as the last answer. */
+/* Stops reading the request, and sends this error as the connection's last answer. */
 void turn_refuse(struct connection *connection, enum error_code code, const char *message);

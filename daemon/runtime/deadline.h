@@ -1,4 +1,4 @@
-/* What the catalog's threads share: deadlines on the monotonic clock. */
+/* Deadlines, in the milliseconds of monotonic_ms(). */
 #pragma once
 
 #include <pthread.h>

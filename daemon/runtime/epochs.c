@@ -5,9 +5,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { PHASE_CHECK_MICROSECONDS = 100 };
+enum { RECHECK_MICROSECONDS = 100 };
 
-/* Freeing one thing may discard another. */
+/* Freeing one object may defer the freeing of another, so this repeats until none is left. */
 static void free_garbage(struct epochs *epochs)
 {
     for (struct deferred_free *list; (list = atomic_exchange(&epochs->garbage, NULL));) {
@@ -31,19 +31,19 @@ static void reclaim(void *argument)
 
 bool epochs_start(struct epochs *epochs, unsigned loops, struct error *err)
 {
-    size_t size = loops * sizeof(struct loop_phase);
+    size_t size = loops * sizeof(struct loop_epoch);
     *epochs = (struct epochs){.loops = loops, .wake_fd = eventfd(0, EFD_CLOEXEC)};
     if (epochs->wake_fd < 0)
         return error_set(err, ERROR_INTERNAL, "cannot create an eventfd: %s", strerror(errno));
-    epochs->phases = aligned_alloc(alignof(struct loop_phase), size);
-    if (!epochs->phases) {
+    epochs->of_loop = aligned_alloc(alignof(struct loop_epoch), size);
+    if (!epochs->of_loop) {
         close(epochs->wake_fd);
         return error_no_memory(err);
     }
-    memset(epochs->phases, 0, size);
+    memset(epochs->of_loop, 0, size);
     if (thread_start(&epochs->thread, "reclaim", THREAD_BACKGROUND, reclaim, epochs, err))
         return true;
-    free(epochs->phases);
+    free(epochs->of_loop);
     close(epochs->wake_fd);
     return false;
 }
@@ -55,16 +55,16 @@ void epochs_stop(struct epochs *epochs)
     pthread_join(epochs->thread, NULL);
     free_garbage(epochs);
     close(epochs->wake_fd);
-    free(epochs->phases);
+    free(epochs->of_loop);
 }
 
 void epochs_synchronize(struct epochs *epochs)
 {
     for (unsigned loop = 0; loop < epochs->loops; loop++) {
-        atomic_uint_fast64_t *count = &epochs->phases[loop].count;
+        atomic_uint_fast64_t *count = &epochs->of_loop[loop].count;
         uint_fast64_t seen = *count;
         while (seen % 2 == 1 && *count == seen)
-            usleep(PHASE_CHECK_MICROSECONDS);
+            usleep(RECHECK_MICROSECONDS);
     }
 }
 

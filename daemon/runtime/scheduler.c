@@ -1,165 +1,133 @@
 /*
- *   asleep ──due──▶ ready ──a worker takes it──▶ running ──▶ asleep
+ *   asleep ──due──▶ queued ──a thread of its pool takes it──▶ running ──▶ asleep
  *
- * One worker runs through the ready jobs one after another, which is all that a thousand quick
- * polls need. The dispatcher watches the head of the queue, and calls for more workers only while
- * that has waited too long. So there are about as many threads as there are slow jobs.
+ * One thread moves the jobs that are due to their pools, and supervises the pools. Sleeping jobs
+ * are in a pairing heap, which needs no allocation, so that scheduling a job cannot fail. The
+ * scheduler's lock is taken before a pool's.
  */
 #include "daemon/runtime/scheduler.h"
 
 #include <stdlib.h>
 
-#include "daemon/base/thread.h"
-#include "daemon/runtime/deadline.h"
 #include "proto/timestamp.h"
 
-enum { PATIENCE_MS = 10, MOST_IDLE_WORKERS = 2, MOST_WORKERS = 2048 };
-
-TAILQ_HEAD(job_list, job);
+enum { POLL_THREADS = 64, SAVE_THREADS = 16, IDLE_THREADS = 2 };
 
 struct scheduler {
-    pthread_mutex_t lock;
-    pthread_cond_t dispatch; /* something is due sooner than the dispatcher thinks */
-    pthread_cond_t work;
-    pthread_cond_t ended; /* a run or a worker */
-    struct job_list asleep;
-    struct job_list ready;
-    int64_t earliest; /* no sleeping job is due before this */
-    unsigned workers;
-    unsigned idle;
-    unsigned busy;
-    unsigned wakes; /* how many idle workers have been called and have not yet stirred */
+    struct lock lock;
+    pthread_cond_t wake;     /* there is work for the scheduler's thread sooner than it expects */
+    pthread_cond_t job_left; /* for scheduler_remove */
+    struct job *heap;        /* the job that is due first, or NULL */
     bool stopping;
-    pthread_t dispatcher;
-    bool has_unjoined;
-    pthread_t unjoined; /* each worker that ends joins the one that ended before it */
+    pthread_t thread;
+    struct thread_pool polls;
+    struct thread_pool saves;
 };
 
-static void note_due(struct scheduler *scheduler, int64_t due)
+static void heap_link(struct job **link, struct job *job)
 {
-    if (due < scheduler->earliest) {
-        scheduler->earliest = due;
-        pthread_cond_signal(&scheduler->dispatch);
+    *link = job;
+    if (job)
+        job->link = link;
+}
+
+/* Joins two heaps, either of which may be NULL. The caller sets the new root's links. */
+static struct job *heap_meld(struct job *a, struct job *b)
+{
+    if (!a || !b)
+        return a ? a : b;
+    struct job *root = b->due < a->due ? b : a;
+    struct job *child = root == a ? b : a;
+    heap_link(&child->sibling, root->child);
+    heap_link(&root->child, child);
+    return root;
+}
+
+/* Adds a job with all its descendants. */
+static void heap_insert(struct scheduler *scheduler, struct job *job)
+{
+    heap_link(&scheduler->heap, heap_meld(scheduler->heap, job));
+    scheduler->heap->sibling = NULL;
+}
+
+/* Melding the children in pairs, and then the pairs from the last, keeps the cost logarithmic. */
+static void heap_remove(struct scheduler *scheduler, struct job *job)
+{
+    heap_link(job->link, job->sibling);
+    struct job *pairs = NULL;
+    while (job->child) {
+        struct job *first = job->child;
+        struct job *second = first->sibling;
+        job->child = second ? second->sibling : NULL;
+        struct job *pair = heap_meld(first, second);
+        pair->sibling = pairs;
+        pairs = pair;
     }
+    for (struct job *next; pairs; pairs = next) {
+        next = pairs->sibling;
+        heap_insert(scheduler, pairs);
+    }
+}
+
+static struct thread_pool *pool_of(const struct job *job)
+{
+    return job->writes_to_disk ? &job->scheduler->saves : &job->scheduler->polls;
 }
 
 static void put_to_sleep(struct scheduler *scheduler, struct job *job, int64_t due)
 {
+    INVARIANT(lock_is_held(&scheduler->lock) && !job->child);
     job->state = JOB_ASLEEP;
     job->due = due;
-    TAILQ_INSERT_TAIL(&scheduler->asleep, job, link);
-    note_due(scheduler, due);
+    heap_insert(scheduler, job);
+    if (scheduler->heap == job)
+        pthread_cond_signal(&scheduler->wake);
 }
 
-static void run_job(struct scheduler *scheduler, struct job *job)
+static void run_job(struct task *task)
 {
-    TAILQ_REMOVE(&scheduler->ready, job, link);
-    job->state = JOB_RUNNING;
-    job->due = NEVER;
-    scheduler->busy++;
-    pthread_mutex_unlock(&scheduler->lock);
-    int64_t due = job->run(job);
-    pthread_mutex_lock(&scheduler->lock);
-    scheduler->busy--;
+    struct job *job = CONTAINER_OF(task, struct job, task);
+    struct scheduler *scheduler = job->scheduler;
+    int64_t due = NEVER;
+    lock_take(&scheduler->lock);
+    if (job->state == JOB_QUEUED) {
+        job->state = JOB_RUNNING;
+        job->due = NEVER;
+        lock_release(&scheduler->lock);
+        due = job->run(job);
+        lock_take(&scheduler->lock);
+    }
     if (job->state == JOB_LEAVING) {
         job->state = JOB_ABSENT;
-        pthread_cond_broadcast(&scheduler->ended);
+        pthread_cond_broadcast(&scheduler->job_left);
     } else {
         put_to_sleep(scheduler, job, earlier_of(due, job->due));
     }
+    lock_release(&scheduler->lock);
 }
 
-/* False if the worker is to end. */
-static bool await_call(struct scheduler *scheduler)
+static void enqueue(struct job *job)
 {
-    if (scheduler->idle >= MOST_IDLE_WORKERS)
-        return false;
-    scheduler->idle++;
-    while (!scheduler->wakes && !scheduler->stopping)
-        pthread_cond_wait(&scheduler->work, &scheduler->lock);
-    if (scheduler->stopping)
-        return false;
-    scheduler->wakes--;
-    return true;
-}
-
-static void work(void *argument)
-{
-    struct scheduler *scheduler = argument;
-    pthread_mutex_lock(&scheduler->lock);
-    do {
-        while (!TAILQ_EMPTY(&scheduler->ready))
-            run_job(scheduler, TAILQ_FIRST(&scheduler->ready));
-    } while (await_call(scheduler));
-
-    bool must_join = scheduler->has_unjoined;
-    pthread_t before = scheduler->unjoined;
-    scheduler->has_unjoined = true;
-    scheduler->unjoined = pthread_self();
-    scheduler->workers--;
-    pthread_cond_broadcast(&scheduler->ended);
-    pthread_mutex_unlock(&scheduler->lock);
-    if (must_join)
-        pthread_join(before, NULL);
-}
-
-/* If no thread can be had, the dispatcher tries again soon. */
-static void call_worker(struct scheduler *scheduler)
-{
-    pthread_t thread;
-    struct error ignored;
-    if (scheduler->idle) {
-        scheduler->idle--;
-        scheduler->wakes++;
-        pthread_cond_signal(&scheduler->work);
-    } else if (scheduler->workers < MOST_WORKERS &&
-               thread_start(&thread, "poll", THREAD_BACKGROUND, work, scheduler, &ignored)) {
-        scheduler->workers++;
-    }
-}
-
-static void call_workers(struct scheduler *scheduler, int64_t now)
-{
-    struct job *job = TAILQ_FIRST(&scheduler->ready);
-    /* While one that was called has yet to start, it is processors that are short, not threads. */
-    if (!job || scheduler->workers > scheduler->idle + scheduler->busy)
-        return;
-    if (scheduler->busy && !scheduler->idle && now - job->due < PATIENCE_MS)
-        return;
-    for (unsigned left = 1 + scheduler->busy / 4; left && job; left--, job = TAILQ_NEXT(job, link))
-        call_worker(scheduler);
-}
-
-static void queue_due_jobs(struct scheduler *scheduler, int64_t now)
-{
-    scheduler->earliest = NEVER;
-    for (struct job *job = TAILQ_FIRST(&scheduler->asleep), *next; job; job = next) {
-        next = TAILQ_NEXT(job, link);
-        if (job->due > now) {
-            scheduler->earliest = earlier_of(scheduler->earliest, job->due);
-            continue;
-        }
-        TAILQ_REMOVE(&scheduler->asleep, job, link);
-        job->state = JOB_READY;
-        job->due = now;
-        TAILQ_INSERT_TAIL(&scheduler->ready, job, link);
-    }
+    job->state = JOB_QUEUED;
+    thread_pool_enqueue(pool_of(job), &job->task);
 }
 
 static void dispatch(void *argument)
 {
     struct scheduler *scheduler = argument;
-    pthread_mutex_lock(&scheduler->lock);
+    lock_take(&scheduler->lock);
     while (!scheduler->stopping) {
         int64_t now = monotonic_ms();
-        if (now >= scheduler->earliest)
-            queue_due_jobs(scheduler, now);
-        call_workers(scheduler, now);
-        int64_t check = TAILQ_EMPTY(&scheduler->ready) ? NEVER : now + PATIENCE_MS;
-        condition_wait_until(&scheduler->dispatch, &scheduler->lock,
-                             earlier_of(check, scheduler->earliest));
+        for (struct job *job; (job = scheduler->heap) && job->due <= now;) {
+            heap_remove(scheduler, job);
+            enqueue(job);
+        }
+        int64_t next = earlier_of(thread_pool_supervise(&scheduler->polls, now),
+                                  thread_pool_supervise(&scheduler->saves, now));
+        lock_wait(&scheduler->lock, &scheduler->wake,
+                  earlier_of(next, scheduler->heap ? scheduler->heap->due : NEVER));
     }
-    pthread_mutex_unlock(&scheduler->lock);
+    lock_release(&scheduler->lock);
 }
 
 struct scheduler *scheduler_start(struct error *err)
@@ -169,14 +137,14 @@ struct scheduler *scheduler_start(struct error *err)
         (void)error_no_memory(err);
         return NULL;
     }
-    pthread_mutex_init(&scheduler->lock, NULL);
-    condition_init(&scheduler->dispatch);
-    condition_init(&scheduler->work);
-    condition_init(&scheduler->ended);
-    TAILQ_INIT(&scheduler->asleep);
-    TAILQ_INIT(&scheduler->ready);
-    scheduler->earliest = NEVER;
-    if (thread_start(&scheduler->dispatcher, "schedule", THREAD_NORMAL, dispatch, scheduler, err))
+    lock_init(&scheduler->lock);
+    pthread_cond_init(&scheduler->wake, NULL);
+    pthread_cond_init(&scheduler->job_left, NULL);
+    thread_pool_init(&scheduler->polls, (struct thread_pool_options){"poll", THREAD_BACKGROUND,
+                                                                     POLL_THREADS, IDLE_THREADS});
+    thread_pool_init(&scheduler->saves, (struct thread_pool_options){"save", THREAD_BACKGROUND,
+                                                                     SAVE_THREADS, IDLE_THREADS});
+    if (thread_start(&scheduler->thread, "schedule", THREAD_NORMAL, dispatch, scheduler, err))
         return scheduler;
     free(scheduler);
     return NULL;
@@ -184,45 +152,49 @@ struct scheduler *scheduler_start(struct error *err)
 
 void scheduler_stop(struct scheduler *scheduler)
 {
-    pthread_mutex_lock(&scheduler->lock);
+    lock_take(&scheduler->lock);
+    INVARIANT(!scheduler->heap);
     scheduler->stopping = true;
-    pthread_cond_signal(&scheduler->dispatch);
-    pthread_cond_broadcast(&scheduler->work);
-    while (scheduler->workers)
-        pthread_cond_wait(&scheduler->ended, &scheduler->lock);
-    pthread_mutex_unlock(&scheduler->lock);
-    pthread_join(scheduler->dispatcher, NULL);
-    if (scheduler->has_unjoined)
-        pthread_join(scheduler->unjoined, NULL);
+    pthread_cond_signal(&scheduler->wake);
+    lock_release(&scheduler->lock);
+    pthread_join(scheduler->thread, NULL);
+    thread_pool_stop(&scheduler->polls);
+    thread_pool_stop(&scheduler->saves);
     free(scheduler);
 }
 
 void scheduler_add(struct scheduler *scheduler, struct job *job)
 {
-    pthread_mutex_lock(&scheduler->lock);
-    put_to_sleep(scheduler, job, 0);
-    pthread_mutex_unlock(&scheduler->lock);
+    lock_take(&scheduler->lock);
+    INVARIANT(job->state == JOB_ABSENT);
+    job->scheduler = scheduler;
+    job->task.run = run_job;
+    enqueue(job);
+    pthread_cond_signal(&scheduler->wake);
+    lock_release(&scheduler->lock);
 }
 
 void scheduler_hasten(struct scheduler *scheduler, struct job *job, int64_t due)
 {
-    pthread_mutex_lock(&scheduler->lock);
-    if (job->state == JOB_ASLEEP || job->state == JOB_RUNNING)
+    lock_take(&scheduler->lock);
+    if (job->state == JOB_RUNNING) {
         job->due = earlier_of(job->due, due);
-    if (job->state == JOB_ASLEEP)
-        note_due(scheduler, due);
-    pthread_mutex_unlock(&scheduler->lock);
+    } else if (job->state == JOB_ASLEEP && due < job->due) {
+        heap_remove(scheduler, job);
+        put_to_sleep(scheduler, job, due);
+    }
+    lock_release(&scheduler->lock);
 }
 
 void scheduler_remove(struct scheduler *scheduler, struct job *job)
 {
-    pthread_mutex_lock(&scheduler->lock);
+    lock_take(&scheduler->lock);
     if (job->state == JOB_ASLEEP)
-        TAILQ_REMOVE(&scheduler->asleep, job, link);
-    else if (job->state == JOB_READY)
-        TAILQ_REMOVE(&scheduler->ready, job, link);
-    job->state = job->state == JOB_RUNNING ? JOB_LEAVING : JOB_ABSENT;
+        heap_remove(scheduler, job);
+    bool has_thread = job->state == JOB_RUNNING || job->state == JOB_LEAVING ||
+                      (job->state == JOB_QUEUED && !thread_pool_cancel(pool_of(job), &job->task));
+    job->state = has_thread ? JOB_LEAVING : JOB_ABSENT;
     while (job->state == JOB_LEAVING)
-        pthread_cond_wait(&scheduler->ended, &scheduler->lock);
-    pthread_mutex_unlock(&scheduler->lock);
+        lock_wait(&scheduler->lock, &scheduler->job_left, NEVER);
+    lock_release(&scheduler->lock);
 }

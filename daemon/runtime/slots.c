@@ -1,6 +1,6 @@
 #include "daemon/runtime/slots.h"
 
-#include "daemon/runtime/deadline.h"
+#include "daemon/runtime/thread_pool.h"
 #include "proto/timestamp.h"
 
 enum { STEP_BYTES = 256 << 10, TERM_MS = 500, RECHECK_MS = 100, FEWEST_SLOTS = 2 };
@@ -9,8 +9,8 @@ void slots_init(struct slots *slots, unsigned cores)
 {
     *slots =
         (struct slots){.count = (unsigned)earlier_of(later_of(cores, FEWEST_SLOTS), MOST_SLOTS)};
-    pthread_mutex_init(&slots->lock, NULL);
-    condition_init(&slots->freed);
+    lock_init(&slots->lock);
+    pthread_cond_init(&slots->freed, NULL);
 }
 
 static struct lease **slot_of(struct slots *slots, const struct lease *holder)
@@ -21,6 +21,7 @@ static struct lease **slot_of(struct slots *slots, const struct lease *holder)
     return NULL;
 }
 
+/* Keeps the lease's own slot, or takes a free one, or else one whose lease has expired. */
 static bool take_slot(struct lease *lease)
 {
     struct slots *slots = lease->slots;
@@ -38,14 +39,16 @@ static bool take_slot(struct lease *lease)
 bool lease_advance(struct lease *lease, uint64_t bytes, struct error *err)
 {
     struct slots *slots = lease->slots;
-    lease->unpaid += bytes;
-    if (lease->unpaid >= STEP_BYTES) {
-        lease->unpaid = 0;
+    lease->step_bytes += bytes;
+    if (lease->step_bytes >= STEP_BYTES) {
+        lease->step_bytes = 0;
         lease->stepped = true;
-        pthread_mutex_lock(&slots->lock);
+        task_begin_wait();
+        lock_take(&slots->lock);
         while (!*lease->cancelled && !take_slot(lease))
-            condition_wait_until(&slots->freed, &slots->lock, monotonic_ms() + RECHECK_MS);
-        pthread_mutex_unlock(&slots->lock);
+            lock_wait(&slots->lock, &slots->freed, monotonic_ms() + RECHECK_MS);
+        lock_release(&slots->lock);
+        task_end_wait();
     }
     return !*lease->cancelled || error_set(err, ERROR_CANCELLED, "the load was cancelled");
 }
@@ -67,11 +70,11 @@ void lease_end(struct lease *lease)
 {
     if (!lease->term && !lease->stepped)
         return;
-    pthread_mutex_lock(&lease->slots->lock);
+    lock_take(&lease->slots->lock);
     struct lease **slot = slot_of(lease->slots, lease);
     if (slot) {
         *slot = NULL;
         pthread_cond_signal(&lease->slots->freed);
     }
-    pthread_mutex_unlock(&lease->slots->lock);
+    lock_release(&lease->slots->lock);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "daemon/runtime/lock.h"
+#include "daemon/runtime/thread_pool.h"
 #include "daemon/source/aws/credentials.h"
 #include "daemon/source/confine.h"
 #include "daemon/source/fetch.h"
@@ -113,7 +113,9 @@ struct source *source_open(const struct source_options *options, struct error *e
 
 enum fetch_result source_fetch(struct source *source, struct fetch *fetch, struct error *err)
 {
+    task_begin_wait();
     enum fetch_result result = source->driver->fetch(source, fetch, err);
+    task_end_wait();
     INVARIANT(result != FETCH_DONE || fetch->cursor);
     if (result == FETCH_UNCHANGED)
         source->settling = (struct settling){0};

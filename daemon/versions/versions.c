@@ -52,7 +52,7 @@ struct versions *versions_open(struct repository *repository, struct table_setti
         .repository = repository,
         .name = strdup(settings->name),
         .folder = state->path ? state_dir_folder(state, settings->name) : NULL,
-        .save_job.run = save_when_due,
+        .save_job = {.run = save_when_due, .writes_to_disk = true},
         .settings = table_settings_hold(settings),
         .opened = PTHREAD_COND_INITIALIZER,
         .save_at = NEVER,

@@ -26,8 +26,8 @@ static bool take_requests(struct request_reader *reader, struct buffer *out)
 
 static void converse(struct text bytes, size_t piece, struct buffer *out)
 {
-    static const struct common common = {.limits = {.head = 8192, .body = 1024}};
-    struct request_reader reader = {.common = &common};
+    static const struct server_shared shared = {.limits = {.head = 8192, .body = 1024}};
+    struct request_reader reader = {.shared = &shared};
     for (size_t at = 0, size; at < bytes.size; at += size) {
         char *room = request_make_room(&reader, &size);
         size = size < piece ? size : piece;
@@ -44,10 +44,10 @@ void fuzz(struct text input)
 {
     size_t piece = 1 + fuzz_take_byte(&input) % 32;
     struct buffer whole = {0};
-    struct buffer cut = {0};
+    struct buffer abort_answer = {0};
     converse(input, SIZE_MAX, &whole);
-    converse(input, piece, &cut);
-    REQUIRE(text_equal(buffer_text(&whole), buffer_text(&cut)));
+    converse(input, piece, &abort_answer);
+    REQUIRE(text_equal(buffer_text(&whole), buffer_text(&abort_answer)));
     buffer_free(&whole);
-    buffer_free(&cut);
+    buffer_free(&abort_answer);
 }

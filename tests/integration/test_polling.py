@@ -1,6 +1,7 @@
 """When tables poll, and that none waits for another."""
 import pathlib
 import select
+import socket
 
 import pytest
 
@@ -58,6 +59,40 @@ def test_dead_and_stalled_sources_hold_up_no_other_table(start_daemon, shelf, tm
     assert sum(status["state"] == "loading" for status in daemon.statuses()) == len(stuck)
     shelf.resume.set()
     wait_until(lambda: {status["state"] for status in daemon.statuses()} == {"ready"})
+
+
+def test_hundreds_of_dead_sources_do_not_use_up_the_pool(start_daemon, tmp_path):
+    with socket.create_server(("127.0.0.1", 0), backlog=1000) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/t.csv"
+        dead = {**TABLE, "source": url, "connect_timeout": "10m", "stall_timeout": "10m"}
+        replace_file(tmp_path / "t.csv", edition(1))
+        daemon = start_daemon({**{f"dead{number}": dead for number in range(300)}, "t": TABLE},
+                              wait=False)
+        publish(daemon, 2)
+        assert served(daemon) == 2
+        assert sum(status["state"] == "loading" for status in daemon.statuses()) == 300
+        daemon.stop()
+
+
+@pytest.mark.unsanitized
+def test_many_tables_that_change_at_once_share_a_bounded_pool(start_daemon, tmp_path):
+    count = 1000
+    replace_file(tmp_path / "t.csv", edition(1, 100))
+    daemon = start_daemon({f"t{number}": {**TABLE, "poll": "1s"} for number in range(count)},
+                          threads=1, wait=False)
+    tasks = pathlib.Path(f"/proc/{daemon.process.pid}/task")
+    threads = []
+
+    def has_saved(each):
+        threads.append(sum(1 for _ in tasks.iterdir()))
+        return len(list(daemon.state_dir.glob("tables/*/*.snapshot"))) == each * count
+
+    wait_until(lambda: has_saved(1))
+    replace_file(tmp_path / "t.csv", edition(2, 100))
+    wait_until(lambda: has_saved(2))
+    assert {served(daemon, f"t{number}") for number in range(count)} == {2}
+    # The pools have 80 threads. On a starved machine some polls may be taken for stalled.
+    assert max(threads) < 200
 
 
 @pytest.mark.unsanitized

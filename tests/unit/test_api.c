@@ -4,7 +4,7 @@
 
 #include "daemon/api/actions.h"
 #include "daemon/api/api.h"
-#include "daemon/http/dialogue.h"
+#include "daemon/http/session.h"
 #include "tests/unit/support/fault.h"
 #include "tests/unit/support/sample_catalog.h"
 #include "tests/unit/support/unit.h"

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "daemon/base/files.h"
+#include "daemon/runtime/thread_pool.h"
 #include "daemon/source/canonical.h"
 #include "daemon/source/fetch.h"
 #include "proto/timestamp.h"
@@ -275,6 +276,7 @@ static bool keep_trying(int64_t which, struct kafka_client *client, const atomic
                                         ? count_partitions(client, partitions)
                                         : find_offsets(client, partitions, which);
         int64_t took = monotonic_ms() - asked_at;
+        task_note_server_delay(took);
         /* Only a timeout shows a slow broker. Without a connection, a longer wait is of no use. */
         if (!cause || cause == RD_KAFKA_RESP_ERR__TIMED_OUT)
             client->request_timeout_ms = MIN(TIMEOUT_GROWTH * took, timeout);

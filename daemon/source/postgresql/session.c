@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "daemon/base/files.h"
+#include "daemon/runtime/thread_pool.h"
 #include "daemon/source/fetch.h"
 #include "daemon/source/postgresql/target.h"
 #include "proto/timestamp.h"
@@ -19,6 +20,7 @@ static bool wait_for_socket(struct pg_session *session, short events, int64_t de
     while (fetch_check_cancelled(session->cancelled, err)) {
         if (poll(&socket, 1, CANCEL_CHECK_MS) > 0)
             return true;
+        task_note_server_delay(CANCEL_CHECK_MS);
         if (monotonic_ms() >= deadline)
             return error_set(err, ERROR_SOURCE_UNAVAILABLE, "PostgreSQL did not answer within `%s`",
                              setting);

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/runtime/thread_pool.h"
 #include "daemon/source/fetch.h"
 #include "proto/release.h"
 #include "proto/timestamp.h"
@@ -155,6 +156,7 @@ bool web_session_step(struct web_session *session, struct error *err)
     int64_t start = monotonic_ms();
     CURLMcode code = curl_multi_poll(session->multi, NULL, 0, CANCEL_CHECK_MS, NULL);
     int64_t waited_ms = monotonic_ms() - start;
+    task_note_server_delay(waited_ms);
     for (size_t i = 0; i < WEB_MAX_TRANSFERS; i++) {
         if (session->running[i])
             session->running[i]->stalled_ms += waited_ms;

@@ -1,8 +1,5 @@
-/* What all the loops of one server have in common. */
+/* The state that all event loops of one server share. */
 #pragma once
-
-#include <stdatomic.h>
-#include <stddef.h>
 
 #include "daemon/http/exchange.h"
 #include "daemon/runtime/thread_pool.h"
@@ -10,7 +7,7 @@
 /* The most that one connection reads, or writes, before the others have their turn. */
 enum { TURN_BYTES = 64 << 10 };
 
-struct common {
+struct server_shared {
     struct http_handler handler;
     struct {
         _Atomic uint64_t head;
@@ -21,7 +18,7 @@ struct common {
     } limits;
     atomic_bool draining;
 
-    struct workers blocking;
-    struct workers background;
+    struct thread_pool blocking;
+    struct thread_pool background;
     _Atomic uint64_t buffered; /* charged by all exchanges together */
 };
