@@ -93,7 +93,9 @@ static void note_outcome(struct poller *poller, const struct poll_outcome *outco
     poller->waiting_since = outcome->waiting[0] ? poller->waiting_since ?: poller->checked_at : 0;
     poller->failures += outcome->has_failed;
     poller->publishing = NULL;
-    poller->awaited_until = poller->polling_since = poller->progress.began_at = 0;
+    poller->polling_since = 0;
+    poller->awaited_until = 0;
+    poller->progress.began_at = 0;
 }
 
 /* The settings to poll under, held; NULL if no poll is due. */

@@ -316,7 +316,7 @@ static bool finish_count(struct loss_count *count, bool allocated, struct error 
 bool loss_find(const struct image *before, const struct image *after, const struct row_rules *rules,
                double share, struct loss *loss, struct error *err)
 {
-    *loss = (struct loss){LOSS_NONE};
+    *loss = (struct loss){.kind = LOSS_NONE};
     struct loss_count count = {
         .before = before,
         .after = after,
