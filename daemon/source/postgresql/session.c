@@ -252,8 +252,7 @@ bool pg_session_run(struct pg_session *session, const char *statement, session_r
         bool is_row = PQresultStatus(result) == PGRES_SINGLE_TUPLE;
         failed = failed || !take_result(session, result, on_row, context, err);
         PQclear(result);
-        /* The server's own error is followed only by the end, which leaves the connection usable.
-         */
+        /* After the server's own error, reading on to the end leaves the connection usable. */
         if (failed && is_row)
             break;
     }

@@ -54,8 +54,7 @@ bool target_host_at(const PQconninfoOption *target, size_t index, struct target_
     return element_at(target_parameter(target, "hostaddr"), index, &host->address) || has_name;
 }
 
-/* The server's settings, such as search_path, however each is spelled: `-c a=b`, `-ca=b`, `--a=b`.
- */
+/* Server settings such as search_path, however each is spelled: `-c a=b`, `-ca=b`, `--a=b`. */
 static void append_settings(struct buffer *identity, struct text options)
 {
     for (struct text setting; text_split(&options, ' ', &setting);) {
