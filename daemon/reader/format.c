@@ -46,16 +46,6 @@ const struct format *format_for_file(const struct read_options *options, const c
     return options->delimiter || options->header.count ? &format_csv : NULL;
 }
 
-const struct format *format_for_byte(char first)
-{
-    return first == '{' || first == '[' ? &format_json : &format_csv;
-}
-
-const struct format *format_parser(const struct format *format, const struct read_options *options)
-{
-    return format == &format_json && !options->key.count ? &format_json_pairs : format;
-}
-
 static bool refuse_format(const char *name, struct error *err)
 {
     error_format(err, ERROR_BAD_CONFIG, "`format` is %s, but must be one of %s",

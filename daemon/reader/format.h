@@ -25,9 +25,3 @@ extern const struct format format_lines; /* no setting names it; see reader_crea
 
 /* By the settings, else by the file's extension, else NULL. */
 const struct format *format_for_file(const struct read_options *options, const char *name);
-
-/* By the first byte that is not white space. */
-const struct format *format_for_byte(char first);
-
-/* JSON without `key` is read as pairs. */
-const struct format *format_parser(const struct format *format, const struct read_options *options);

@@ -1,7 +1,5 @@
 #include "daemon/reader/input.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "proto/vector.h"
@@ -36,28 +34,16 @@ void input_advance(struct input *input, struct input_window *window, const char 
     window->at = at;
 }
 
-void input_format_error(const struct input *input, uint64_t line, struct error *err,
-                        enum error_code code, const char *format, ...)
-{
-    char cause[ERROR_MESSAGE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    error_format(err, code, "%s", cause);
-    error_prepend(err, "%s line %" PRIu64, input->name, line);
-}
-
 enum parse_step input_await_row(const struct input *input, const struct input_window *window,
                                 const struct input_window *clamped, struct error *err)
 {
     if (clamped->end == window->end)
         return STEP_WAIT;
-    input_format_error(input, input->line, err, ERROR_TOO_LARGE,
-                       "the row is longer than limits.row (%" PRIu64 " bytes); look for a quote or "
-                       "bracket that is not closed, or raise the limit",
-                       input->limits->row);
-    return STEP_FAILED;
+    return step_if(input_refuse(input, input->line, err, ERROR_TOO_LARGE,
+                                "the row is longer than limits.row (%" PRIu64
+                                " bytes); look for a quote or "
+                                "bracket that is not closed, or raise the limit",
+                                input->limits->row));
 }
 
 bool input_refuse_width(const struct input *input, uint64_t line, struct error *err)

@@ -1,6 +1,8 @@
 /* What all formats' parsers share: the current file, its errors, and the calls to the sink. */
 #pragma once
 
+#include <inttypes.h>
+
 #include "daemon/base/memory.h"
 #include "daemon/reader/reader.h"
 
@@ -76,10 +78,10 @@ const char *find_line_break(const char *at, const char *end);
 /* Consumes the window up to `at`, which is not within a CRLF. */
 void input_advance(struct input *input, struct input_window *window, const char *at);
 
-/* Fills `err`, naming the file and the line. */
-void input_format_error(const struct input *input, uint64_t line, struct error *err,
-                        enum error_code code, const char *format, ...) PRINTF_LIKE(5, 6);
-#define input_refuse(...) (input_format_error(__VA_ARGS__), error_failure())
+/* Like error_set, with the file and the line in front. */
+#define input_refuse(input, line, err, code, ...)                                                  \
+    (error_format(err, code, __VA_ARGS__),                                                         \
+     error_wrap(err, "%s line %" PRIu64, (input)->name, (uint64_t)(line)))
 
 /* For a row that does not end within `clamped`: it waits, unless it is past limits.row. */
 enum parse_step input_await_row(const struct input *input, const struct input_window *window,
@@ -94,8 +96,7 @@ static inline bool input_skip_bad_row(struct input *input, struct error *err)
 
 /* Counts a malformed row, or ends the load if there are too many. */
 #define input_bad_row(input, line, err, ...)                                                       \
-    (input_format_error(input, line, err, ERROR_BAD_ROW, __VA_ARGS__),                             \
-     input_skip_bad_row(input, err))
+    (input_refuse(input, line, err, ERROR_BAD_ROW, __VA_ARGS__) || input_skip_bad_row(input, err))
 
 static inline bool input_emit(struct input *input, const struct cell *cells, size_t count,
                               struct error *err)

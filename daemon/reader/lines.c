@@ -1,6 +1,4 @@
 /* The format that hands each line to the sink unsplit; see reader_create_lines. */
-#include <inttypes.h>
-
 #include "daemon/reader/format.h"
 
 static bool emit_line(struct input *input, struct text line, const char *end, struct error *err)

@@ -30,7 +30,7 @@ struct reader {
     size_t pending_size;
     size_t retry_size;
 
-    const struct format *parsing; /* the parser's format; see format_parser */
+    const struct format *parsing; /* the file's format, but JSON without `key` is read as pairs */
     void *parser;
     struct message_parser *messages;
 };
@@ -106,7 +106,7 @@ static enum parse_step find_format(struct reader *reader, struct input_window *w
         window->at = at;
         return input_take_line_break(&reader->input, window) ? STEP_ON : STEP_WAIT;
     }
-    reader->input.format = format_for_byte(*at);
+    reader->input.format = *at == '{' || *at == '[' ? &format_json : &format_csv;
     return STEP_ON;
 }
 
@@ -119,7 +119,8 @@ static enum parse_step start_parser(struct reader *reader, struct input_window *
         return STEP_ON;
     if (!reader->input.format)
         return find_format(reader, window, err);
-    reader->parsing = format_parser(reader->input.format, reader->input.options);
+    bool has_pairs = reader->input.format == &format_json && !reader->input.options->key.count;
+    reader->parsing = has_pairs ? &format_json_pairs : reader->input.format;
     reader->parser = calloc(1, reader->parsing->parser_size ?: 1);
     return step_if(reader->parser || error_no_memory(err));
 }

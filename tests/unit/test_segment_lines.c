@@ -1,4 +1,6 @@
 /* Segment files as people write them, and the refusals of those that cannot be read. */
+#include <stdio.h>
+
 #include "tests/unit/support/segment_rig.h"
 #include "tests/unit/support/unit.h"
 
@@ -185,6 +187,23 @@ static void json_lines_read_the_same(void **state)
         assert_refused(rig, TEXT("{\"id\":1,\"segs\":[1]}"), "`value`", "\"segs\"");
 }
 
+static void the_outcome_is_the_same_for_any_cuts(void **state)
+{
+    struct rig *rig = *state;
+    /* The long line leaves the lines after it pending in the reader for some of the cuts. */
+    char file[1024];
+    snprintf(file, sizeof file, "a\t1%700s\r\nb\t2\r\nc\r\nd\t\x81\r\n", "");
+    rig->read.encoding = "windows-1252";
+    for (rig->cut = 1; rig->cut < 800; rig->cut += 37) {
+        rig->options.max_lines = 0;
+        assert_refused(rig, TEXT("PK\3\4...."), "part", "zip");
+        assert_refused(rig, text_of(file), "line 3", "id_separator");
+        rig->options.max_lines = 2;
+        assert_true(rig_build_text(rig, text_of(file)));
+        assert_int_equal(rig->table->rows, 2);
+    }
+}
+
 static void nothing_past_max_lines_is_looked_at(void **state)
 {
     struct rig *rig = *state;
@@ -208,6 +227,7 @@ int main(void)
         RIG_TEST(a_list_is_not_cut_inside_brackets_or_quotes),
         RIG_TEST(a_skipped_line_leaves_nothing_behind),
         RIG_TEST(json_lines_read_the_same),
+        RIG_TEST(the_outcome_is_the_same_for_any_cuts),
         RIG_TEST(nothing_past_max_lines_is_looked_at),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,6 @@
  * The CSV and TSV formats, which differ only in the delimiter that is tried first. After header.c
  * has found the header, most rows take fast_path.c; this file checks and decodes all the others.
  */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/reader/csv/fast_path.h"
@@ -23,13 +22,14 @@ struct csv_parser {
 
 static bool start_rows(struct csv_parser *parser, struct input *input, struct error *err)
 {
+    const struct csv_columns *columns = &parser->header.columns;
     parser->input = input;
-    parser->dialect = csv_dialect_of(text_of(input->delimiter), input->options->quoting);
-    parser->row.capacity = parser->header.columns.width;
-    parser->row.fields = calloc(parser->header.columns.width + 1, sizeof *parser->row.fields);
-    parser->cells = calloc(parser->header.columns.mapping_count + 1, sizeof *parser->cells);
+    parser->dialect = (struct csv_dialect){text_of(input->delimiter), input->options->quoting};
+    parser->row.capacity = columns->width;
+    parser->row.fields = calloc(columns->width + 1, sizeof *parser->row.fields);
+    parser->cells = calloc(columns->mapping_count + 1, sizeof *parser->cells);
     return (parser->row.fields && parser->cells &&
-            csv_fast_path_init(&parser->fast, &parser->header.columns, &parser->dialect)) ||
+            csv_fast_path_init(&parser->fast, columns, &parser->dialect)) ||
            error_no_memory(err);
 }
 
@@ -130,8 +130,7 @@ static inline bool emit_row(struct csv_parser *parser, struct error *err)
 
 static enum csv_repeat header_repeat(const struct csv_parser *parser)
 {
-    /* A row on line 1 means that `header` is set. The file may still have one, spelled otherwise.
-     */
+    /* Line 1 is a row only if `header` is set. It may still be a header in another spelling. */
     bool first = parser->input->line == 1;
     if (!first && parser->row.text_size != parser->header.columns.names_size)
         return REPEAT_NONE;

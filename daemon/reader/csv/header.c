@@ -61,8 +61,7 @@ static const char *next_line(struct header_search *search, const char *at)
 /* False if the row at `line` is malformed or not all there. */
 static bool try_split(struct header_search *search, const char *line, const char *delimiter)
 {
-    struct csv_dialect dialect =
-        csv_dialect_of(text_of(delimiter), search->input->options->quoting);
+    struct csv_dialect dialect = {text_of(delimiter), search->input->options->quoting};
     struct input_window rest = {line, search->window.end, search->window.last};
     enum csv_result result = csv_split(&dialect, &rest, &search->row);
     search->needs_more |= result == CSV_INCOMPLETE;

@@ -14,11 +14,6 @@ struct csv_splitter {
     struct csv_row *row;
 };
 
-struct csv_dialect csv_dialect_of(struct text delimiter, bool quoting)
-{
-    return (struct csv_dialect){delimiter, quoting, .loose_quotes = text_is(delimiter, "\t")};
-}
-
 /* The next `wanted` byte, quote, backslash or control character. */
 static inline const char *find_special(struct csv_splitter *splitter, const char *at, char wanted)
 {
@@ -89,7 +84,7 @@ static inline const char *find_closing_quote(struct csv_splitter *splitter, cons
 }
 
 static inline enum csv_result take_quoted(struct csv_splitter *splitter, const char **at,
-                                          bool loose_quotes, struct csv_field *field)
+                                          struct csv_field *field)
 {
     struct csv_row *row = splitter->row;
     const char *opening = *at;
@@ -112,7 +107,8 @@ static inline enum csv_result take_quoted(struct csv_splitter *splitter, const c
         return CSV_INCOMPLETE;
     if (line_breaks)
         return CSV_UNCLOSED_QUOTE;
-    if (!loose_quotes || memchr(field->text.data, '\t', field->text.size))
+    /* Most TSV is written without quoting, so there `"Weird Al" Yankovic` is text as it stands. */
+    if (!text_is(splitter->delimiter, "\t") || memchr(field->text.data, '\t', field->text.size))
         return CSV_TEXT_AFTER_QUOTE;
     *at = take_unquoted(splitter, opening, field);
     return CSV_ROW;
@@ -129,7 +125,7 @@ enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_
         struct csv_field *field = row->count < row->capacity ? &row->fields[row->count] : &spare;
         at = skip_spaces(&splitter, at);
         if (at < splitter.end && *at == '"' && dialect->quoting) {
-            enum csv_result result = take_quoted(&splitter, &at, dialect->loose_quotes, field);
+            enum csv_result result = take_quoted(&splitter, &at, field);
             if (result != CSV_ROW)
                 return result;
         } else {

@@ -6,8 +6,6 @@
 struct csv_dialect {
     struct text delimiter;
     bool quoting;
-    /* Most TSV is written without quoting, so there `"Weird Al" Yankovic` is text as it stands. */
-    bool loose_quotes;
 };
 
 struct csv_field {
@@ -31,8 +29,6 @@ struct csv_row {
 };
 
 enum csv_result { CSV_ROW, CSV_INCOMPLETE, CSV_UNCLOSED_QUOTE, CSV_TEXT_AFTER_QUOTE };
-
-struct csv_dialect csv_dialect_of(struct text delimiter, bool quoting);
 
 /* Splits the row that starts the window. */
 enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_window *window,

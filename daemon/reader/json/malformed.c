@@ -5,8 +5,6 @@
  */
 #include "daemon/reader/json/malformed.h"
 
-#include <inttypes.h>
-
 enum { EXCERPT_SIZE = 24 };
 
 struct row_end_search {

@@ -8,7 +8,6 @@
  */
 #include "daemon/reader/json/row.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "proto/vector.h"

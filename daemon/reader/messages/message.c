@@ -1,6 +1,5 @@
 #include "daemon/reader/messages/message.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/reader/format.h"
