@@ -1,4 +1,8 @@
 /*
+ * A turn is at most one read, one round of work and one write, each of bounded size. A connection
+ * with more to do goes to the back of the loop's queue. Nothing is read while an answer waits or a
+ * task runs: that is the back-pressure, and it keeps a request's texts where they are.
+ *
  * The socket is watched with uv_poll and read and written directly, since libuv's streams read and
  * write for as long as they can. Changing what is watched costs system calls, so it is put off
  * until an unwanted event would make the loop spin.
@@ -12,9 +16,9 @@
 #include <unistd.h>
 
 #include "daemon/http/loop.h"
-#include "daemon/http/turn.h"
 
 enum {
+    WORKER_PATIENCE_MS = 1000,
     LONGEST_LINGER_MS = 30000,
     OVERFLOW_SILENCE_MS = 50,
     OVERFLOW_STALL_MS = 1000,
@@ -39,7 +43,7 @@ static void set_wait(struct connection *connection, enum timeout_kind kind)
         timeout_start(&connection->loop->timeouts, &connection->timeout, kind);
 }
 
-void connection_set_resets(struct connection *connection, bool resets)
+static void connection_set_resets(struct connection *connection, bool resets)
 {
     if (connection->resets != resets)
         setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets},
@@ -47,7 +51,7 @@ void connection_set_resets(struct connection *connection, bool resets)
     connection->resets = resets;
 }
 
-void connection_release_session(struct connection *connection)
+static void connection_release_session(struct connection *connection)
 {
     if (connection->session)
         session_release(connection->session);
@@ -99,7 +103,7 @@ static void discard_input(struct connection *connection)
         set_wait(connection, WAIT_LINGER);
 }
 
-void connection_end(struct connection *connection, enum connection_ending ending)
+static void connection_end(struct connection *connection, enum connection_ending ending)
 {
     connection_set_resets(connection, ending == ENDING_RESET);
     if (ending == ENDING_LINGER)
@@ -108,7 +112,7 @@ void connection_end(struct connection *connection, enum connection_ending ending
         connection_close(connection);
 }
 
-void connection_queue(struct connection *connection)
+static void connection_queue(struct connection *connection)
 {
     set_wait(connection, WAIT_NONE);
     connection->state = CONNECTION_READY;
@@ -122,7 +126,7 @@ static int unread_by_client(const struct connection *connection)
     return size;
 }
 
-void connection_await_room(struct connection *connection)
+static void connection_await_room(struct connection *connection)
 {
     connection->state = CONNECTION_WRITING;
     connection->unread = unread_by_client(connection);
@@ -130,7 +134,7 @@ void connection_await_room(struct connection *connection)
     set_wait(connection, WAIT_PROGRESS);
 }
 
-void connection_await_input(struct connection *connection)
+static void connection_await_input(struct connection *connection)
 {
     struct request_reader *reader = &connection->session->exchange.reader;
     enum timeout_kind waiting = connection->timeout.kind;
@@ -145,6 +149,156 @@ void connection_await_input(struct connection *connection)
     } else if (waiting != WAIT_HEAD) {
         set_wait(connection, WAIT_HEAD);
     }
+}
+
+static void run_step(struct task *pool_task)
+{
+    struct connection *connection = CONTAINER_OF(pool_task, struct connection, pool_task);
+    struct http_exchange *exchange = &connection->session->exchange;
+    connection->step = exchange->task->step(exchange->task, exchange);
+    loop_post(connection->loop, connection);
+}
+
+static void submit_to_worker(struct connection *connection)
+{
+    struct server_shared *shared = connection->loop->buffers.shared;
+    const struct http_exchange *exchange = &connection->session->exchange;
+    bool blocking = exchange->task->place == PLACE_WORKER;
+    struct thread_pool *pool = blocking ? &shared->blocking : &shared->background;
+    struct error err;
+    timeout_cancel(&connection->loop->timeouts, &connection->timeout);
+    connection->state = CONNECTION_ON_WORKER;
+    connection->pool_task.run = run_step;
+    if (blocking && !exchange->writer.reply.streams &&
+        thread_pool_is_behind(pool, WORKER_PATIENCE_MS))
+        error_format(&err, ERROR_OVERLOADED, "too many slow requests are in progress: try again");
+    else if (thread_pool_submit(pool, &connection->pool_task, &err))
+        return;
+    err.code = ERROR_OVERLOADED;
+    session_fail(connection->session, &err);
+    connection_queue(connection);
+}
+
+enum send_result { SENT_SLICE, SOCKET_FULL, SEND_FAILED };
+
+static enum send_result send_slice(struct connection *connection)
+{
+    struct http_session *session = connection->session;
+    size_t unsent = answer_unsent(&session->exchange.writer);
+    if (session->exchange.writer.output.failed)
+        return SEND_FAILED;
+    if (!unsent)
+        return SENT_SLICE;
+    /* Set before the first byte, so that the client sees a reset even if the process is killed. */
+    connection_set_resets(connection, session->close_delimited);
+    timeout_cancel(&connection->loop->timeouts, &connection->timeout);
+
+    struct iovec parts[ANSWER_PARTS];
+    size_t count = answer_next_slice(&session->exchange.writer, parts);
+    ssize_t size =
+        count == 1 ? send(connection->fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL)
+                   : sendmsg(connection->fd,
+                             &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, MSG_NOSIGNAL);
+    if (size < 0)
+        return errno == EAGAIN ? SOCKET_FULL : SEND_FAILED;
+    session_mark_sent(session, (size_t)size);
+    return (size_t)size == unsent || size == TURN_BYTES ? SENT_SLICE : SOCKET_FULL;
+}
+
+/* Sends what waits, and settles what the connection waits for next. */
+static void turn_finish(struct connection *connection)
+{
+    struct http_session *session = connection->session;
+    const struct http_task *task = session->exchange.task;
+    enum send_result sending = send_slice(connection);
+    bool unsent = answer_unsent(&session->exchange.writer) > 0;
+    struct error err;
+    bool charged = session_charge(session, &err);
+    loop_schedule_sweep(connection->loop);
+
+    if (sending == SEND_FAILED || (!charged && unsent)) {
+        connection_end(connection, ENDING_RESET);
+    } else if (!unsent && session->ending) {
+        connection_end(connection, session->ending);
+    } else if (!charged) {
+        session_fail(session, &err);
+        connection_queue(connection);
+    } else if (sending == SOCKET_FULL) {
+        connection_await_room(connection);
+    } else if (!unsent && task && task->place != PLACE_LOOP) {
+        submit_to_worker(connection);
+    } else if (!unsent && session->needs_input) {
+        connection_await_input(connection);
+    } else {
+        connection_queue(connection);
+    }
+}
+
+/* Works, unless an answer is still waiting, and sends. */
+static void turn_work(struct connection *connection)
+{
+    if (!answer_unsent(&connection->session->exchange.writer))
+        session_advance(connection->session);
+    turn_finish(connection);
+}
+
+static bool begin_session(struct connection *connection)
+{
+    if (connection->session)
+        return true;
+    struct http_session *session = buffer_pool_take_session(&connection->loop->buffers);
+    if (!session)
+        return false;
+    session->over_tcp = connection->over_tcp;
+    session->loop = connection->loop->number;
+    session->closes_early = connection->is_overflow;
+    connection->session = session;
+    return true;
+}
+
+/* Stops reading the request, and sends this error as the connection's last answer. */
+static void turn_refuse(struct connection *connection, enum error_code code, const char *message)
+{
+    if (!begin_session(connection)) {
+        connection_close(connection);
+        return;
+    }
+    struct error err;
+    error_format(&err, code, "%s", message);
+    session_fail(connection->session, &err);
+    turn_finish(connection);
+}
+
+/* Every whole request is answered before the next read, so a half-closed client loses none.
+ * Reads, works and sends. False if there was nothing to read: then the connection is as it was. */
+static bool turn_receive(struct connection *connection)
+{
+    if (!begin_session(connection)) {
+        connection_close(connection);
+        return true;
+    }
+    struct request_reader *reader = &connection->session->exchange.reader;
+    size_t room_size;
+    char *room = request_make_room(reader, &room_size);
+    if (!room) {
+        turn_refuse(connection, ERROR_OVERLOADED, "out of memory");
+        return true;
+    }
+    ssize_t size = recv(connection->fd, room, room_size, 0);
+    if (size > 0) {
+        reader->input.size += (size_t)size;
+        connection->session->needs_input = false;
+        turn_work(connection);
+    } else if (size < 0 && errno == EAGAIN) {
+        if (!request_has_begun(reader))
+            connection_release_session(connection);
+        return false;
+    } else if (size == 0 && request_has_begun(reader)) {
+        turn_refuse(connection, ERROR_BAD_REQUEST, "the client stopped sending in mid-request");
+    } else {
+        connection_close(connection);
+    }
+    return true;
 }
 
 static void on_event(uv_poll_t *poll, int status, int events)

@@ -53,12 +53,3 @@ void connection_evict(struct connection *connection);
 
 /* Closes at once, dropping whatever is in progress. The struct is freed in a later turn. */
 void connection_close(struct connection *connection);
-
-/* The ways in which a turn ends. */
-void connection_await_input(struct connection *connection);
-void connection_await_room(struct connection *connection);
-void connection_queue(struct connection *connection);
-void connection_end(struct connection *connection, enum connection_ending ending);
-
-void connection_set_resets(struct connection *connection, bool resets);
-void connection_release_session(struct connection *connection);

@@ -5,8 +5,7 @@
  *   listeners   the sockets, bound or inherited
  *   acceptor    on the first loop: gives each new connection to the loop that has the fewest
  *   loop        one thread's connections, its inbox and its queue of unfinished work
- *   connection  what a socket waits for, and how it ends
- *   turn        one read, one round of work, one write
+ *   connection  one socket: its turns of a read, some work and a write, and how it ends
  *   session     requests in, answers out: `request` reads them, `answer` frames the replies
  *   buffer_pool the memory of requests in progress, and its budget
  *   timeouts    how long a connection may wait
