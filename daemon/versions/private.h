@@ -92,10 +92,10 @@ bool refuse_gone_version(struct text id, struct error *err);
 /* disk.c. All but disk_schedule, disk_set_behind and disk_is_usable wait. */
 bool disk_is_usable(const struct versions *versions, struct error *err);
 /* A new mapping, held. If the file is lost or damaged, it notes that: ERROR_VERSION_GONE. */
-struct version *disk_map_version(struct versions *versions, const char *id, bool resident,
+struct version *disk_map_version(struct versions *versions, const char *wanted, bool resident,
                                  struct error *err);
 /* The version's open image, held; mapped now, and only once, if it has none. */
-struct version *disk_open_version(struct versions *versions, const char *id, struct error *err);
+struct version *disk_open_version(struct versions *versions, const char *wanted, struct error *err);
 bool disk_save_version(struct versions *versions, struct version_info *info, struct error *err);
 bool disk_write_ledger(struct versions *versions, struct error *err);
 void disk_save_all(struct versions *versions);
