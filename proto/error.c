@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "proto/utf8.h"
 
@@ -13,6 +14,14 @@ static const struct {
     ERROR_LIST(X)
 #undef X
 };
+
+void *allocate(size_t size, struct error *err)
+{
+    void *memory = calloc(1, size);
+    if (!memory)
+        (void)error_no_memory(err);
+    return memory;
+}
 
 const char *error_name(enum error_code code)
 {

@@ -71,6 +71,9 @@ static inline bool error_failure(void)
 #define error_wrap(err, ...) (error_prepend(err, __VA_ARGS__), error_failure())
 #define error_no_memory(err) error_set(err, ERROR_OUT_OF_MEMORY, "out of memory")
 
+/* Zeroed memory to be freed, or NULL and ERROR_OUT_OF_MEMORY. */
+void *allocate(size_t size, struct error *err);
+
 const char *error_name(enum error_code code);
 int error_http_status(enum error_code code);
 

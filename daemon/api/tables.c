@@ -173,7 +173,7 @@ static enum call_step list_versions(struct call *call)
 
     struct served_period *timeline;
     size_t count;
-    if (!table_timeline(call->query.table, &timeline, &count, &call->err))
+    if (!versions_timeline(table_versions(call->query.table), &timeline, &count, &call->err))
         return CALL_FAILED;
     json_t *list = json_array();
     for (size_t i = 0; i < count && i < option_limit(&call->query.options); i++) {

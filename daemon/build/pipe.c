@@ -51,11 +51,9 @@ static void feed_build(void *argument)
 
 struct build_pipe *pipe_start(const struct build_kind *kind, void *build, struct error *err)
 {
-    struct build_pipe *pipe = malloc(sizeof *pipe);
-    if (!pipe) {
-        (void)error_no_memory(err);
+    struct build_pipe *pipe = allocate(sizeof *pipe, err);
+    if (!pipe)
         return NULL;
-    }
     *pipe = (struct build_pipe){.kind = kind, .build = build, .flow = FLOW_MORE};
     pthread_mutex_init(&pipe->lock, NULL);
     pthread_cond_init(&pipe->changed, NULL);

@@ -125,7 +125,7 @@ bool catalog_ready(const struct catalog *catalog)
     for (size_t i = 0; i < set->count; i++) {
         const struct table *table = set->members[i].table;
         if (set->members[i].settings->required &&
-            (!table_serving(table) || poller_is_awaited(table->poller, now)))
+            (!versions_serving(table_versions(table)) || poller_is_awaited(table->poller, now)))
             return false;
     }
     return true;

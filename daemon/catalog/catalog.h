@@ -32,25 +32,21 @@ void catalog_leave(struct catalog *catalog, unsigned loop);
 const struct settings *catalog_settings(const struct catalog *catalog);
 struct table *catalog_find(const struct catalog *catalog, struct text name);
 bool catalog_ready(const struct catalog *catalog);
-/* NULL while there is nothing to serve. */
-struct version *table_serving(const struct table *table);
 
 /* Loop or any thread. The last release leaves the freeing to another thread. */
 struct table *table_hold(struct table *table);
 void table_release(struct table *table);
 struct traffic *table_traffic(struct table *table, unsigned loop);
+/* For what needs no poll: the serving version, one of the past, the timeline, and pinning. */
+struct versions *table_versions(const struct table *table);
 
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
 struct version *table_version_by_id(struct table *table, struct text id, struct error *err);
-struct version *table_version_at(struct table *table, int64_t moment, struct error *err);
 
 /* Each is for the caller to free: see status.h. Tables come in name order. */
 bool table_status(struct table *table, struct table_status *status, struct error *err);
 bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, size_t *count,
                       struct error *err);
-/* Newest first. */
-bool table_timeline(struct table *table, struct served_period **timeline, size_t *count,
-                    struct error *err);
 
 struct reload_request {
     bool force;
@@ -62,7 +58,6 @@ struct reload_request {
 bool table_reload(struct table *table, const struct reload_request *request, struct error *err);
 
 /* These are durable when they return. */
-bool table_pin(struct table *table, struct text id, struct error *err);
 bool table_unpin(struct table *table, struct error *err);
 bool table_erase_history(struct table *table, struct error *err);
 /* Gives the table, held, once its first poll has ended or taken a second: a small table then

@@ -203,7 +203,8 @@ static int64_t run_job(struct job *job)
     bool has_polled = settings && run_poll(poller, &poll);
     /* The slot is given up only now that the version which was replaced has been freed. */
     lease_end(&lease);
-    versions_save(poller->versions);
+    if (poll.is_reload)
+        versions_save(poller->versions);
 
     lock_take(&poller->lock);
     if (has_polled) {
@@ -220,11 +221,9 @@ static int64_t run_job(struct job *job)
 struct poller *poller_create(struct poll_context *context, struct versions *versions,
                              struct table_settings *settings, struct error *err)
 {
-    struct poller *poller = malloc(sizeof *poller);
-    if (!poller) {
-        (void)error_no_memory(err);
+    struct poller *poller = allocate(sizeof *poller, err);
+    if (!poller)
         return NULL;
-    }
     *poller = (struct poller){
         .context = context,
         .versions = versions,

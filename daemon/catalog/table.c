@@ -23,11 +23,9 @@ struct table *table_create(struct poll_context *context, struct repository *repo
                            struct epochs *epochs, struct table_settings *settings,
                            struct error *err)
 {
-    struct table *table = malloc(sizeof *table);
-    if (!table) {
-        (void)error_no_memory(err);
+    struct table *table = allocate(sizeof *table, err);
+    if (!table)
         return NULL;
-    }
     size_t traffic_size = epochs->loops * sizeof(struct traffic);
     *table = (struct table){
         .traffic = aligned_alloc(alignof(struct traffic), traffic_size),
@@ -71,9 +69,9 @@ void table_release(struct table *table)
         epochs_defer_free(table->epochs, &table->deferred);
 }
 
-struct version *table_serving(const struct table *table)
+struct versions *table_versions(const struct table *table)
 {
-    return versions_serving(table->versions);
+    return table->versions;
 }
 
 struct traffic *table_traffic(struct table *table, unsigned loop)
@@ -95,25 +93,9 @@ struct version *table_version_by_id(struct table *table, struct text id, struct 
     return version;
 }
 
-struct version *table_version_at(struct table *table, int64_t moment, struct error *err)
-{
-    return versions_at(table->versions, moment, err);
-}
-
-bool table_timeline(struct table *table, struct served_period **timeline, size_t *count,
-                    struct error *err)
-{
-    return versions_timeline(table->versions, timeline, count, err);
-}
-
 bool table_reload(struct table *table, const struct reload_request *request, struct error *err)
 {
     return poller_reload(table->poller, request, err);
-}
-
-bool table_pin(struct table *table, struct text id, struct error *err)
-{
-    return versions_pin(table->versions, id, err);
 }
 
 bool table_unpin(struct table *table, struct error *err)

@@ -4,11 +4,9 @@
 
 struct table_set *table_set_create(struct settings *settings, size_t capacity, struct error *err)
 {
-    struct table_set *set = calloc(1, sizeof *set + capacity * sizeof(struct table_member));
-    if (!set) {
-        (void)error_no_memory(err);
+    struct table_set *set = allocate(sizeof *set + capacity * sizeof(struct table_member), err);
+    if (!set)
         return NULL;
-    }
     set->references = 1;
     set->settings = settings_hold(settings);
     return set;

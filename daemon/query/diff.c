@@ -166,7 +166,7 @@ static struct version *version_before(struct query *query, const struct version 
 {
     struct served_period *timeline;
     size_t count;
-    if (!table_timeline(query->table, &timeline, &count, query->err))
+    if (!versions_timeline(table_versions(query->table), &timeline, &count, query->err))
         return NULL;
     size_t at = 0;
     while (at < count && strcmp(timeline[at].version, later->id) != 0)

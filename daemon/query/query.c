@@ -33,7 +33,7 @@ static const struct text *asked_id(const struct query_options *options)
 
 bool query_plan(struct query *query, const struct query_operation *operation)
 {
-    struct version *serving = table_serving(query->table);
+    struct version *serving = versions_serving(table_versions(query->table));
     const struct text *id = asked_id(&query->options);
     bool older = option_given(&query->options, OPTION_AS_OF) ||
                  (id && !(serving && text_is(*id, serving->id)));
@@ -69,8 +69,9 @@ void query_hold(struct query *query)
 static bool open_older_version(struct query *query)
 {
     const struct text *id = asked_id(&query->options);
-    query->version = id ? table_version_by_id(query->table, *id, query->err)
-                        : table_version_at(query->table, query->options.as_of, query->err);
+    query->version =
+        id ? table_version_by_id(query->table, *id, query->err)
+           : versions_at(table_versions(query->table), query->options.as_of, query->err);
     if (query->version)
         query->image = query->version->image;
     return query->version != NULL;

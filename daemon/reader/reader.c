@@ -40,11 +40,9 @@ struct reader *reader_create(const struct read_options *options, const struct li
 {
     if (!read_options_check(options, err))
         return NULL;
-    struct reader *reader = calloc(1, sizeof *reader);
-    if (!reader) {
-        (void)error_no_memory(err);
+    struct reader *reader = allocate(sizeof *reader, err);
+    if (!reader)
         return NULL;
-    }
     reader->input = (struct input){.options = options, .limits = limits, .sink = sink, .line = 1};
     return reader;
 }

@@ -132,11 +132,9 @@ static void dispatch(void *argument)
 
 struct scheduler *scheduler_start(struct error *err)
 {
-    struct scheduler *scheduler = calloc(1, sizeof *scheduler);
-    if (!scheduler) {
-        (void)error_no_memory(err);
+    struct scheduler *scheduler = allocate(sizeof *scheduler, err);
+    if (!scheduler)
         return NULL;
-    }
     lock_init(&scheduler->lock);
     pthread_cond_init(&scheduler->wake, NULL);
     pthread_cond_init(&scheduler->job_left, NULL);

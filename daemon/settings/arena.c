@@ -13,11 +13,9 @@ struct arena_block {
 
 void *arena_allocate(struct settings_arena *arena, size_t size, struct error *err)
 {
-    struct arena_block *block = calloc(1, sizeof *block + size);
-    if (!block) {
-        (void)error_no_memory(err);
+    struct arena_block *block = allocate(sizeof *block + size, err);
+    if (!block)
         return NULL;
-    }
     block->next = arena->blocks;
     block->size = size;
     arena->blocks = block;

@@ -190,11 +190,9 @@ static void config_free(struct config *config)
 
 struct settings *settings_load(const struct invocation *invocation, struct error *err)
 {
-    struct config *config = calloc(1, sizeof *config);
-    if (!config) {
-        (void)error_no_memory(err);
+    struct config *config = allocate(sizeof *config, err);
+    if (!config)
         return NULL;
-    }
     config->settings = settings_defaults();
     config->references = 1;
     if (read_config(config, invocation, err))

@@ -178,11 +178,9 @@ static bool read_table(struct counted_table_settings *owned, const struct config
 struct table_settings *table_settings_read(const struct config *config, const char *name,
                                            json_t *definition, bool confined, struct error *err)
 {
-    struct counted_table_settings *owned = calloc(1, sizeof *owned);
-    if (!owned) {
-        (void)error_no_memory(err);
+    struct counted_table_settings *owned = allocate(sizeof *owned, err);
+    if (!owned)
         return NULL;
-    }
     owned->references = 1;
     if (read_table(owned, config, name, definition, confined, err))
         return &owned->settings;

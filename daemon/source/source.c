@@ -99,11 +99,9 @@ struct source *source_open(const struct source_options *options, struct error *e
     if (!driver ||
         !(scheme_of_url(options->url)->confines_each_fetch || confine_source(options, err)))
         return NULL;
-    struct source *source = calloc(1, driver->size);
-    if (!source) {
-        (void)error_no_memory(err);
+    struct source *source = allocate(driver->size, err);
+    if (!source)
         return NULL;
-    }
     *source = (struct source){.driver = driver, .options = options};
     if (!driver->open || driver->open(source, err))
         return source;

@@ -14,11 +14,10 @@
 
 struct definition *definition_create(struct text name, struct text json, struct error *err)
 {
-    struct definition *definition = calloc(1, sizeof *definition + name.size + 1 + json.size + 1);
-    if (!definition) {
-        (void)error_no_memory(err);
+    struct definition *definition =
+        allocate(sizeof *definition + name.size + 1 + json.size + 1, err);
+    if (!definition)
         return NULL;
-    }
     memcpy(definition->name, name.data, name.size);
     definition->json.data = memcpy(definition->name + name.size + 1, json.data, json.size);
     definition->json.size = json.size;

@@ -136,6 +136,12 @@ void disk_schedule(struct versions *versions, int64_t due)
     scheduler_hasten(versions->repository->scheduler, &versions->save_job, due);
 }
 
+void disk_save_soon(struct versions *versions)
+{
+    versions->ledger_is_due = true;
+    disk_schedule(versions, 0);
+}
+
 void disk_save_all(struct versions *versions)
 {
     struct error err;

@@ -89,9 +89,14 @@ bool change_begin(struct versions *versions, struct error *err);
 void change_end(struct versions *versions);
 bool refuse_gone_version(struct text id, struct error *err);
 
-/* disk.c. All but disk_schedule, disk_set_behind and disk_is_usable wait. */
+/* disk.c. */
 bool disk_is_usable(const struct versions *versions, struct error *err);
-/* A new mapping, held. If the file is lost or damaged, it notes that: ERROR_VERSION_GONE. */
+/* These have the save job write what is due: at once, with the ledger, or by that monotonic_ms().
+ */
+void disk_save_soon(struct versions *versions);
+void disk_schedule(struct versions *versions, int64_t due);
+void disk_set_behind(struct versions *versions, bool is_behind);
+/* The rest waits. A new mapping, held. If the file is lost, it notes that: ERROR_VERSION_GONE. */
 struct version *disk_map_version(struct versions *versions, const char *wanted, bool resident,
                                  struct error *err);
 /* The version's open image, held; mapped now, and only once, if it has none. */
@@ -99,9 +104,6 @@ struct version *disk_open_version(struct versions *versions, const char *wanted,
 bool disk_save_version(struct versions *versions, struct version_info *info, struct error *err);
 bool disk_write_ledger(struct versions *versions, struct error *err);
 void disk_save_all(struct versions *versions);
-/* Has the ledger and the unsaved versions written by `due`, in monotonic_ms(). */
-void disk_schedule(struct versions *versions, int64_t due);
-void disk_set_behind(struct versions *versions, bool is_behind);
 
 /* publish.c. The first two wait. */
 /* The version, held and in the place from which it is to serve. Swapping it in cannot fail. */

@@ -4,7 +4,7 @@
  *   1. every check and allocation
  *   2. the ledger names the new version as the newest, and says that a swap is under way
  *   3. the swap, which cannot fail, and its moment in the timeline
- *   4. the ledger again, then the snapshot (versions_save)
+ *   4. the ledger again, then the snapshot, both by the save job
  *
  * After 2, a restart that finds no snapshot of the newest version knows that all it has is old.
  */
@@ -71,13 +71,6 @@ void swap_in(struct versions *versions, struct version_info *info, struct versio
         former->asked_at = later_of(former->asked_at, asked_at);
 }
 
-/* The poll job calls versions_save next, so no other thread is woken for it. */
-static void save_after_poll(struct versions *versions)
-{
-    versions->ledger_is_due = true;
-    versions->save_at = 0;
-}
-
 void versions_prepare_build(struct versions *versions, struct build_request *request,
                             char base[VERSION_ID_SIZE])
 {
@@ -117,7 +110,7 @@ static void confirm_snapshot(struct versions *versions, bool is_at_cursor)
     if (is_at_cursor && versions->ledger_is_behind)
         disk_set_behind(versions, false);
     else
-        save_after_poll(versions);
+        disk_save_soon(versions);
 }
 
 void versions_note_unchanged(struct versions *versions, int64_t source_modified_at)
@@ -159,7 +152,7 @@ static void adopt_source(struct versions *versions, const struct publication *pu
     if (versions->outdated || !digest_equal(history->newest->binding, digests->binding) ||
         !digest_equal(history->reading, digests->reading) ||
         !is_at_cursor(history, built->fetch.cursor))
-        save_after_poll(versions);
+        disk_save_soon(versions);
     history->newest->lineage = digests->lineage;
     history->newest->binding = digests->binding;
     history->newest->skipped = built->skipped;
@@ -248,7 +241,7 @@ static bool admit(struct versions *versions, struct publication *publication, st
     log_event(LEVEL_INFO, versions->name, "%s version %s: %" PRIu64 " rows, loaded in %.3f s",
               info == versions->current ? "serving" : "pinned, so not serving", info->id,
               info->rows, (double)publication->built->microseconds / 1e6);
-    save_after_poll(versions);
+    disk_save_soon(versions);
     return true;
 }
 
@@ -270,7 +263,7 @@ static bool pass_guards(struct versions *versions, struct publication *publicati
     lock_take(&versions->lock);
     if (!passes && err->code == ERROR_HELD_BACK) {
         if (!info_is_available(publication->info) && keep_version(versions, publication))
-            save_after_poll(versions);
+            disk_save_soon(versions);
         history->held = publication->info;
     }
     return passes;
@@ -318,6 +311,8 @@ static bool publish(struct versions *versions, struct publication *publication, 
 bool versions_publish(struct versions *versions, const struct table_settings *settings,
                       struct built *built, bool forced, struct error *err)
 {
+    /* If the save job has fallen behind, unsaved versions must not pile up in memory. */
+    versions_save(versions);
     struct publication publication = {
         .settings = settings,
         .built = built,

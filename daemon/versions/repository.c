@@ -22,11 +22,9 @@ static int64_t run_periodically(struct job *job)
 struct repository *repository_create(struct state_dir *state, struct epochs *epochs,
                                      struct scheduler *scheduler, struct error *err)
 {
-    struct repository *repository = malloc(sizeof *repository);
-    if (!repository) {
-        (void)error_no_memory(err);
+    struct repository *repository = allocate(sizeof *repository, err);
+    if (!repository)
         return NULL;
-    }
     *repository = (struct repository){state, epochs, scheduler, .job.run = run_periodically,
                                       .heartbeat_at = monotonic_ms()};
     lock_init(&repository->lock);

@@ -54,12 +54,6 @@ static bool serve_snapshot(struct versions *versions, struct version_info *info,
     return true;
 }
 
-static void save_now(struct versions *versions)
-{
-    versions->ledger_is_due = true;
-    disk_schedule(versions, 0);
-}
-
 /*
  * A run whose disk took no write leaves no trace, and may have served later versions. So only a
  * pin, which such a run cannot change, is believed at once. Any other snapshot serves as
@@ -75,7 +69,7 @@ static void resume(struct versions *versions)
         versions->resume_failed = true;
         end_last_run(versions);
     } else if (!versions->may_continue) {
-        save_now(versions);
+        disk_save_soon(versions);
     } else if (!history->pinned) {
         history->timeline[history->length - 1].resumed = true;
     }
@@ -119,7 +113,7 @@ void versions_fall_back(struct versions *versions)
         struct version_info *info = history->timeline[i].version;
         if (info->saved && fits_settings(versions, info) &&
             serve_snapshot(versions, info, "as stale, until the source gives another"))
-            save_now(versions);
+            disk_save_soon(versions);
     }
     change_end(versions);
 }
@@ -173,7 +167,7 @@ static void take_up_ledger(struct versions *versions)
     versions->outdated = ledger->outdated || state->read_only;
     versions->served_until = ledger_served_until(ledger, state->ran_until);
     if (!ledger->previous_agrees)
-        save_now(versions);
+        disk_save_soon(versions);
     migrate_bindings(versions);
     review_pin(versions);
     if (history->newest && !history->pinned && !fits_settings(versions, history->newest))

@@ -42,11 +42,9 @@ static int64_t save_when_due(struct job *job)
 struct versions *versions_open(struct repository *repository, struct table_settings *settings,
                                struct error *err)
 {
-    struct versions *versions = malloc(sizeof *versions);
-    if (!versions) {
-        (void)error_no_memory(err);
+    struct versions *versions = allocate(sizeof *versions, err);
+    if (!versions)
         return NULL;
-    }
     const struct state_dir *state = repository->state;
     *versions = (struct versions){
         .repository = repository,

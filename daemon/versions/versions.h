@@ -109,7 +109,7 @@ void versions_shed_memory(struct versions *versions);
 /* If nothing serves or is pinned: serves the last version that has a good snapshot, as stale. */
 void versions_fall_back(struct versions *versions);
 
-/* Writes the ledger and the snapshots that are due. A failure is reported, and tried again. */
+/* Does now what the save job has yet to do. A failure is reported, and tried again. */
 void versions_save(struct versions *versions);
 
 /*

@@ -98,7 +98,7 @@ void fuzz(struct text input)
         reader_create(&loaded.options, &loaded.limits, builder_sink(builder), err);
     REQUIRE(reader);
     struct last_message last = {0};
-    struct builder_counts counts;
+    struct skipped counts;
     size_t size;
     if (reader_open_file(reader, "topic", err) && feed(reader, input, &last, err) &&
         reader_close_file(reader, err) &&

@@ -25,7 +25,7 @@ void fuzz_table_load(struct fuzz_table *loaded, struct text file, size_t piece)
         reader_create(&loaded->options, &loaded->limits, builder_sink(builder), err);
     REQUIRE(reader);
     size_t size;
-    struct builder_counts counts;
+    struct skipped counts;
     if (reader_open_file(reader, "file", err) && feed(reader, file, piece, err) &&
         reader_close_file(reader, err) &&
         builder_finish(builder, &loaded->image, &size, &counts, err)) {

@@ -69,7 +69,7 @@ static bool load(const char *path, size_t largest, const char *key, struct error
     struct reader *reader =
         builder ? reader_create(&options, &limits, builder_sink(builder), err) : NULL;
     struct region image = {0};
-    struct builder_counts counts;
+    struct skipped counts;
     size_t size;
     bool done = reader && read_file(path, largest, reader, err) &&
                 builder_finish(builder, &image, &size, &counts, err) &&

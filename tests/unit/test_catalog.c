@@ -55,7 +55,7 @@ static unsigned edition_in(const struct version *version)
 static unsigned served(void)
 {
     catalog_enter(catalog, 0);
-    unsigned edition = edition_in(table_serving(table()));
+    unsigned edition = edition_in(versions_serving(table_versions(table())));
     catalog_leave(catalog, 0);
     return edition;
 }
@@ -137,12 +137,12 @@ TEST(a_start_that_fails_loses_nothing)
 TEST(a_pin_is_made_whole_or_not_at_all)
 {
     char first[VERSION_ID_SIZE];
-    memcpy(first, table_serving(table())->id, sizeof first);
+    memcpy(first, versions_serving(table_versions(table()))->id, sizeof first);
     upload(1);
     reload();
     for (unsigned n = 1;; n++) {
         fault_fail_allocation(n);
-        bool pinned = table_pin(table(), text_of(first), &err);
+        bool pinned = versions_pin(table_versions(table()), text_of(first), &err);
         bool struck = fault_stop();
         assert_true(pinned || struck);
         assert_int_equal(served(), pinned ? 0 : 1);
@@ -175,7 +175,7 @@ TEST(a_definition_is_made_whole_or_not_at_all)
 
 TEST(a_held_version_outlasts_its_replacement_and_erasure)
 {
-    struct version *held = version_hold(table_serving(table()));
+    struct version *held = version_hold(versions_serving(table_versions(table())));
     upload(1);
     reload();
     assert_true(table_erase_history(table(), &err));

@@ -202,7 +202,7 @@ struct row_sink *builder_sink(struct builder *builder)
 }
 
 bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
-                    struct builder_counts *counts, struct error *err)
+                    struct skipped *skipped, struct error *err)
 {
     struct column_map *columns = &builder->columns;
     struct draft *draft = &builder->draft;
@@ -220,7 +220,8 @@ bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
         return false;
     *bytes = draft->records.memory;
     draft->records.memory = (struct region){0};
-    *counts = (struct builder_counts){builder->without_key, draft->duplicates};
+    *skipped =
+        (struct skipped){.without_key = builder->without_key, .duplicates = draft->duplicates};
     return true;
 }
 

@@ -10,11 +10,6 @@
 #include "proto/image/image.h"
 #include "proto/limits.h"
 
-struct builder_counts {
-    uint64_t without_key;
-    uint64_t duplicates;
-};
-
 struct builder;
 
 /* `rules` and `limits` outlive the builder. */
@@ -32,6 +27,6 @@ struct row_sink *builder_sink(struct builder *builder);
 /* Hands over the image: the first `*size` bytes of `bytes`, which the caller frees. It may have no
  * rows. */
 bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
-                    struct builder_counts *counts, struct error *err);
+                    struct skipped *skipped, struct error *err);
 
 void builder_free(struct builder *builder);

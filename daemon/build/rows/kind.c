@@ -37,11 +37,9 @@ static void *rows_create(const struct build_request *request, const struct sourc
                          const struct image *base, struct build_files files, struct error *err)
 {
     (void)plan, (void)files;
-    struct rows_build *build = calloc(1, sizeof *build);
-    if (!build) {
-        (void)error_no_memory(err);
+    struct rows_build *build = allocate(sizeof *build, err);
+    if (!build)
         return NULL;
-    }
     build->request = request;
     struct row_sink *sink = request->observer ? request->observer->sink : NULL;
     if (sink || (sink = start_builder(build, base, err)))
@@ -91,17 +89,12 @@ static bool rows_finish(void *self, struct built *built, struct digest *content,
 {
     struct rows_build *build = self;
     struct image_memory *memory = &built->memory;
-    struct builder_counts counts;
     if (!build->builder)
         return true;
-    if (!builder_finish(build->builder, &memory->region, &memory->bytes.size, &counts, err))
+    if (!builder_finish(build->builder, &memory->region, &memory->bytes.size, &built->skipped, err))
         return false;
     memory->bytes.data = memory->region.data;
-    built->skipped = (struct skipped){
-        .without_key = counts.without_key,
-        .bad = reader_bad_rows(build->reader),
-        .duplicates = counts.duplicates,
-    };
+    built->skipped.bad = reader_bad_rows(build->reader);
     if (!image_memory_open(memory, err))
         return false;
     *content = row_image_digest(memory->image);

@@ -90,11 +90,9 @@ static void *segments_create(const struct build_request *request, const struct s
 {
     (void)base;
     const struct table_settings *settings = request->settings;
-    struct segment_build *build = malloc(sizeof *build);
-    if (!build) {
-        (void)error_no_memory(err);
+    struct segment_build *build = allocate(sizeof *build, err);
+    if (!build)
         return NULL;
-    }
     *build = (struct segment_build){
         .request = request,
         .rules = {&settings->segments, &settings->read, &settings->limits},

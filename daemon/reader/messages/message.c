@@ -31,11 +31,9 @@ static bool find_key_columns(struct message_parser *parser, struct error *err)
 
 struct message_parser *message_parser_create(struct input *input, struct error *err)
 {
-    struct message_parser *parser = calloc(1, sizeof *parser);
-    if (!parser) {
-        (void)error_no_memory(err);
+    struct message_parser *parser = allocate(sizeof *parser, err);
+    if (!parser)
         return NULL;
-    }
     parser->row.input = input;
     parser->always_text = input->format == &format_text;
     if (message_key_init(&parser->key, input->options, err) && find_key_columns(parser, err))

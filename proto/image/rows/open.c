@@ -135,11 +135,9 @@ struct image *row_image_open(struct text bytes, struct error *err)
         return NULL;
     const struct row_header *header = (const struct row_header *)bytes.data;
     struct row_image *opened =
-        calloc(1, sizeof *opened + header->column_count * sizeof opened->names[0]);
-    if (!opened) {
-        (void)error_no_memory(err);
+        allocate(sizeof *opened + header->column_count * sizeof opened->names[0], err);
+    if (!opened)
         return NULL;
-    }
     opened->layout = row_layout_at(bytes.data);
     opened->view = (struct image){
         .ops = &row_ops,

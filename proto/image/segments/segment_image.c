@@ -181,11 +181,9 @@ struct image *segment_image_open(struct text bytes, struct error *err)
 {
     if (!check_header(bytes, err))
         return NULL;
-    struct segment_image *self = malloc(sizeof *self);
-    if (!self) {
-        (void)error_no_memory(err);
+    struct segment_image *self = allocate(sizeof *self, err);
+    if (!self)
         return NULL;
-    }
     const struct segment_header *header = (const struct segment_header *)bytes.data;
     uint64_t aliases_at = header->stripes_at + header->stripe_count * sizeof(struct stripe);
     *self = (struct segment_image){

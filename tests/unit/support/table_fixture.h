@@ -25,7 +25,7 @@ struct fixture {
 
     struct region image;
     size_t size;
-    struct builder_counts counts;
+    struct skipped counts;
     struct image *table;
 
     struct buffer out;

@@ -16,11 +16,9 @@ struct segment_parser {
 struct segment_parser *segment_parser_create(struct collector *collector, struct error *err)
 {
     const struct segment_rules *rules = &collector->rules;
-    struct segment_parser *parser = calloc(1, sizeof *parser);
-    if (!parser) {
-        (void)error_no_memory(err);
+    struct segment_parser *parser = allocate(sizeof *parser, err);
+    if (!parser)
         return NULL;
-    }
     parser->collector = collector;
     if (rules->read->key.count > 0) {
         row_parser_init(&parser->rows, collector);

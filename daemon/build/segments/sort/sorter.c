@@ -50,11 +50,9 @@ struct sorter {
 
 struct sorter *sorter_create(const struct workspace *workspace, uint64_t memory, struct error *err)
 {
-    struct sorter *sorter = calloc(1, sizeof *sorter);
-    if (!sorter) {
-        (void)error_no_memory(err);
+    struct sorter *sorter = allocate(sizeof *sorter, err);
+    if (!sorter)
         return NULL;
-    }
     sorter->spill.workspace = workspace;
     sorter->memory = memory < LARGEST_ARENA ? memory : LARGEST_ARENA;
     return sorter;
