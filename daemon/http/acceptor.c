@@ -15,7 +15,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "daemon/base/log.h"
 

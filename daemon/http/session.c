@@ -1,7 +1,5 @@
 #include "daemon/http/session.h"
 
-#include <inttypes.h>
-
 /* Pipelined requests are answered until this much waits; with one more it still fits a write. */
 enum { BATCH_BYTES = 32 << 10 };
 

@@ -1,7 +1,6 @@
 /* Choosing a format, and checking the settings that do. */
 #include "daemon/reader/format.h"
 
-#include <stdio.h>
 #include <strings.h>
 
 #include "daemon/reader/transcode.h"

@@ -1,5 +1,4 @@
 /* The life of a table's versions, and the questions that clients ask of them. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "daemon/versions/private.h"

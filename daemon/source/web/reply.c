@@ -1,7 +1,6 @@
 #include "daemon/source/web/reply.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
