@@ -20,16 +20,16 @@ struct cell {
     enum cell_kind kind;
 };
 
-enum record_effect {
-    RECORD_WRITTEN,
-    RECORD_DELETED,
-    RECORD_MALFORMED, /* its key has no row now, and the call's `err` says why */
-    RECORD_TRUNCATES, /* it ends all earlier rows, which is left to the caller */
+enum message_effect {
+    MESSAGE_WRITTEN,
+    MESSAGE_DELETED,
+    MESSAGE_MALFORMED, /* its key has no row now, and the call's `err` says why */
+    MESSAGE_TRUNCATES, /* it ends all earlier rows, which is left to the caller */
 };
 
 /* What became of a stream's message. */
 struct message_outcome {
-    enum record_effect effect;
+    enum message_effect effect;
     /* As a lookup spells it, or as it came if it cannot be read; NULL in `data` for none. It lasts
      * until the next message. */
     struct text key;

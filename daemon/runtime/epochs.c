@@ -8,13 +8,13 @@
 enum { RECHECK_MICROSECONDS = 100 };
 
 /* Freeing one object may defer the freeing of another, so this repeats until none is left. */
-static void free_garbage(struct epochs *epochs)
+static void free_deferred(struct epochs *epochs)
 {
-    for (struct deferred_free *list; (list = atomic_exchange(&epochs->garbage, NULL));) {
+    for (struct deferred_free *list; (list = atomic_exchange(&epochs->deferred, NULL));) {
         while (list) {
-            struct deferred_free *garbage = list;
+            struct deferred_free *deferred = list;
             list = list->next;
-            garbage->free(garbage);
+            deferred->free(deferred);
         }
     }
 }
@@ -25,7 +25,7 @@ static void reclaim(void *argument)
     while (!epochs->stopping) {
         eventfd_t count;
         eventfd_read(epochs->wake_fd, &count);
-        free_garbage(epochs);
+        free_deferred(epochs);
     }
 }
 
@@ -53,7 +53,7 @@ void epochs_stop(struct epochs *epochs)
     epochs->stopping = true;
     eventfd_write(epochs->wake_fd, 1);
     pthread_join(epochs->thread, NULL);
-    free_garbage(epochs);
+    free_deferred(epochs);
     close(epochs->wake_fd);
     free(epochs->of_loop);
 }
@@ -68,11 +68,11 @@ void epochs_synchronize(struct epochs *epochs)
     }
 }
 
-void epochs_defer_free(struct epochs *epochs, struct deferred_free *garbage)
+void epochs_defer_free(struct epochs *epochs, struct deferred_free *deferred)
 {
-    struct deferred_free *first = epochs->garbage;
+    struct deferred_free *first = epochs->deferred;
     do
-        garbage->next = first;
-    while (!atomic_compare_exchange_weak(&epochs->garbage, &first, garbage));
+        deferred->next = first;
+    while (!atomic_compare_exchange_weak(&epochs->deferred, &first, deferred));
     eventfd_write(epochs->wake_fd, 1);
 }

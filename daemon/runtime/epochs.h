@@ -16,7 +16,7 @@
 /* Embedded in any object to which a loop may hold the last reference. */
 struct deferred_free {
     struct deferred_free *next;
-    void (*free)(struct deferred_free *garbage);
+    void (*free)(struct deferred_free *deferred);
 };
 
 /* The count is odd while its loop is between epoch_enter and epoch_leave. */
@@ -27,7 +27,7 @@ struct loop_epoch {
 struct epochs {
     struct loop_epoch *of_loop;
     unsigned loops;
-    _Atomic(struct deferred_free *) garbage;
+    _Atomic(struct deferred_free *) deferred;
     int wake_fd;
     atomic_bool stopping;
     pthread_t thread;
@@ -54,5 +54,5 @@ static inline void epoch_leave(struct epochs *epochs, unsigned loop)
  * it on a loop. */
 void epochs_synchronize(struct epochs *epochs);
 
-/* Has a background thread call `garbage->free`. Any thread may call it, and it never blocks. */
-void epochs_defer_free(struct epochs *epochs, struct deferred_free *garbage);
+/* Has a background thread call `deferred->free`. Any thread may call it, and it never blocks. */
+void epochs_defer_free(struct epochs *epochs, struct deferred_free *deferred);

@@ -58,8 +58,8 @@ static bool feed(struct reader *reader, struct text input, struct last_message *
         REQUIRE(going || err->code != ERROR_BAD_ROW);
         /* A key that cannot be read is reported as it came, and has no row to look for. */
         last->has_key = going && outcome.key.data && outcome.key.data != key.data &&
-                        outcome.effect != RECORD_TRUNCATES;
-        last->has_row = outcome.effect == RECORD_WRITTEN;
+                        outcome.effect != MESSAGE_TRUNCATES;
+        last->has_row = outcome.effect == MESSAGE_WRITTEN;
         buffer_clear(&last->key);
         if (last->has_key)
             buffer_append_text(&last->key, outcome.key);

@@ -145,14 +145,14 @@ static bool apply_payload(struct message_parser *parser, const struct text *payl
         return false;
     switch (envelope.action) {
     case ENVELOPE_WRITE:
-        outcome->effect = RECORD_WRITTEN;
+        outcome->effect = MESSAGE_WRITTEN;
         return envelope.content.kind == SCAN_OBJECT
                    ? emit_object(parser, envelope.content.text, err)
                    : emit_value(parser, envelope.content, err);
     case ENVELOPE_DELETE:
         return remove_key(parser, err);
     case ENVELOPE_TRUNCATE:
-        outcome->effect = RECORD_TRUNCATES;
+        outcome->effect = MESSAGE_TRUNCATES;
         return true;
     default:
         outcome->key = (struct text){0};
@@ -173,7 +173,7 @@ static void drop_line(const struct input *input, struct error *err)
 static bool take_message(struct message_parser *parser, struct text key, const struct text *payload,
                          struct message_outcome *outcome, struct error *err)
 {
-    *outcome = (struct message_outcome){RECORD_DELETED, key};
+    *outcome = (struct message_outcome){MESSAGE_DELETED, key};
     bool has_read_key = read_key(parser, key, err);
     if (has_read_key) {
         outcome->key = parser->key.whole;
@@ -185,7 +185,7 @@ static bool take_message(struct message_parser *parser, struct text key, const s
     /* No row has a key that cannot be read, so its tombstone has nothing left to do. */
     if (!payload)
         return true;
-    outcome->effect = RECORD_MALFORMED;
+    outcome->effect = MESSAGE_MALFORMED;
     parser->row.input->bad_rows++;
     drop_line(parser->row.input, err);
     return !has_read_key || remove_key(parser, err);

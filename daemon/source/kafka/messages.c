@@ -154,16 +154,16 @@ static bool deliver(struct kafka_reading *reading, const rd_kafka_message_t *mes
     struct message_outcome outcome;
     if (!sink->message(sink, key, message->payload ? &payload : NULL, &outcome, err))
         return false;
-    if (outcome.effect == RECORD_TRUNCATES)
+    if (outcome.effect == MESSAGE_TRUNCATES)
         return begin(reading, false, err);
     if (!outcome.key.data)
         return true;
-    if (outcome.effect == RECORD_MALFORMED) {
+    if (outcome.effect == MESSAGE_MALFORMED) {
         error_prepend(err, "the key %s at partition %" PRId32 ", offset %" PRId64,
                       QUOTED(outcome.key), message->partition, message->offset);
         return bad_keys_add(&reading->bad_keys, outcome.key, err->message) || error_no_memory(err);
     }
-    reading->has_rows |= outcome.effect == RECORD_WRITTEN;
+    reading->has_rows |= outcome.effect == MESSAGE_WRITTEN;
     bad_keys_remove(&reading->bad_keys, outcome.key);
     return true;
 }
