@@ -62,7 +62,7 @@ static enum call_step pin(struct call *call)
                        : NULL;
     const char *id = NULL;
     bool pinned = json_unpack(body, "{ss!}", "version", &id) == 0
-                      ? versions_pin(table_versions(call->query.table), text_of(id), &call->err)
+                      ? table_pin(call->query.table, text_of(id), &call->err)
                       : error_set(&call->err, ERROR_BAD_REQUEST,
                                   "the body must be {\"version\": \"ID\"}, with an id from the "
                                   "table's versions");

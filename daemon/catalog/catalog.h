@@ -37,7 +37,7 @@ bool catalog_ready(const struct catalog *catalog);
 struct table *table_hold(struct table *table);
 void table_release(struct table *table);
 struct traffic *table_traffic(struct table *table, unsigned loop);
-/* For what needs no poll: the serving version, one of the past, the timeline, and pinning. */
+/* For what needs no poll: the serving version, one of the past, and the timeline. */
 struct versions *table_versions(const struct table *table);
 
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
@@ -58,6 +58,7 @@ struct reload_request {
 bool table_reload(struct table *table, const struct reload_request *request, struct error *err);
 
 /* These are durable when they return. */
+bool table_pin(struct table *table, struct text id, struct error *err);
 bool table_unpin(struct table *table, struct error *err);
 bool table_erase_history(struct table *table, struct error *err);
 /* Gives the table, held, once its first poll has ended or taken a second: a small table then

@@ -62,6 +62,7 @@ struct poller {
     int64_t searched_at;
 
     const struct poll *publishing; /* a poll whose version may be serving already, or NULL */
+    uint64_t loads_before;         /* the versions' count of loads before that one */
     struct poll_outcome outcome;
     int64_t polling_since; /* timestamp_now(), like the next three */
     int64_t waiting_since;
@@ -124,6 +125,15 @@ static struct table_settings *begin_poll(struct poller *poller, struct poll *pol
     return settings;
 }
 
+/* Its `serving` is not held, and only says whether there is one. */
+static struct versions_status peek_at_versions(const struct poller *poller)
+{
+    struct versions_status status;
+    versions_describe(poller->versions, &status, &(struct error){0});
+    version_release(status.serving);
+    return status;
+}
+
 static void publish(struct poller *poller, struct poll *poll)
 {
     bool forced = false;
@@ -136,6 +146,7 @@ static void publish(struct poller *poller, struct poll *poll)
                   (!request->version || strcmp(request->version, poll->built.id) == 0);
     }
     poller->publishing = poll;
+    poller->loads_before = peek_at_versions(poller).loads;
     /* A table that has nothing else is ready with the swap itself. */
     if (!versions_serving(poller->versions))
         poller->awaited_until = 0;
@@ -149,10 +160,8 @@ static void publish(struct poller *poller, struct poll *poll)
 
 static void tell_waiters(struct poller *poller)
 {
-    struct versions_status versions;
+    struct versions_status versions = peek_at_versions(poller);
     struct reload_waiter *waiter;
-    versions_describe(poller->versions, &versions, &(struct error){0});
-    version_release(versions.serving);
     LIST_FOREACH(waiter, &poller->waiters, link)
     if (is_polling_for(poller, waiter) && waiter->request->version)
         waiter->got_its_version |= strcmp(waiter->request->version, versions.newest) == 0;
@@ -302,10 +311,12 @@ bool poller_is_awaited(const struct poller *poller, int64_t now)
     return now < poller->awaited_until;
 }
 
-void poller_poll_now(struct poller *poller)
+void poller_wake(struct poller *poller, bool polls)
 {
     lock_take(&poller->lock);
-    poll_by(poller, 0);
+    if (polls)
+        poller->poll_at = 0;
+    scheduler_hasten(poller->context->scheduler, &poller->job, 0);
     lock_release(&poller->lock);
 }
 
@@ -405,7 +416,7 @@ void poller_describe(struct poller *poller, struct table_status *status, struct 
     versions_describe(poller->versions, &status->versions, fault);
     /* Whoever sees the new version must not see the error of the poll before it. */
     const struct poll *poll = poller->publishing;
-    if (poll && strcmp(poll->built.id, status->versions.newest) == 0) {
+    if (poll && status->versions.loads != poller->loads_before) {
         struct poll_outcome outcome;
         poll_describe_success(poll, &outcome);
         note_outcome(poller, &outcome);

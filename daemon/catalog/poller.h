@@ -35,7 +35,8 @@ void poller_free(struct poller *poller);
 /* Whether readiness still waits for the first poll. */
 bool poller_is_awaited(const struct poller *poller, int64_t now);
 
-void poller_poll_now(struct poller *poller);
+/* Runs the job now, which moves a snapshot that has begun to serve into memory. */
+void poller_wake(struct poller *poller, bool polls);
 bool poller_reload(struct poller *poller, const struct reload_request *request, struct error *err);
 
 /* Has a poll look for a version. False if one of the first `polls_ended` has already done so. */

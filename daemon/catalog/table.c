@@ -98,12 +98,18 @@ bool table_reload(struct table *table, const struct reload_request *request, str
     return poller_reload(table->poller, request, err);
 }
 
+bool table_pin(struct table *table, struct text id, struct error *err)
+{
+    bool pinned = versions_pin(table->versions, id, err);
+    poller_wake(table->poller, false);
+    return pinned;
+}
+
 bool table_unpin(struct table *table, struct error *err)
 {
     bool needs_poll;
     bool unpinned = versions_unpin(table->versions, &needs_poll, err);
-    if (needs_poll)
-        poller_poll_now(table->poller);
+    poller_wake(table->poller, needs_poll);
     return unpinned;
 }
 

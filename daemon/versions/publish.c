@@ -230,14 +230,15 @@ static bool admit(struct versions *versions, struct publication *publication, st
     info->left_at = now;
     versions->ledger.previous_agrees &= !history->dormant_pin;
     history->dormant_pin = NULL;
-    versions->loads++;
     note_pinned_over(versions, now);
     adopt_source(versions, publication);
-    if (!is_serving && (!history_is_pinned(history) || history->pinned == info)) {
-        info->incoming = is_new;
+    bool swaps = !is_serving && (!history_is_pinned(history) || history->pinned == info);
+    info->incoming = is_new && swaps;
+    if (swaps)
         announce_swap(versions);
+    versions->loads++;
+    if (swaps)
         swap_in(versions, info, publication->version);
-    }
     log_event(LEVEL_INFO, versions->name, "%s version %s: %" PRIu64 " rows, loaded in %.3f s",
               info == versions->current ? "serving" : "pinned, so not serving", info->id,
               info->rows, (double)publication->built->microseconds / 1e6);

@@ -202,6 +202,7 @@ bool restore_history(struct versions *versions, struct error *err)
         versions->disk_error = *err;
         free(versions->folder);
         versions->folder = NULL;
+        disk_set_behind(versions, true);
         return true;
     }
     versions->history.pin_is_unknown |= stored == STORED_DAMAGED;

@@ -94,9 +94,9 @@ void versions_close(struct versions *versions, bool leaves_service)
     lock_release(&repository->lock);
     if (!change_begin(versions, &(struct error){0}))
         return;
-    if (leaves_service && versions->current) {
+    if (leaves_service && history_current(&versions->history)) {
         history_end(&versions->history, timestamp_now());
-        versions->ledger_is_due = true;
+        disk_set_behind(versions, true);
     }
     disk_save_all(versions);
     versions->is_closed = true;
@@ -272,7 +272,7 @@ void versions_describe(struct versions *versions, struct versions_status *status
     for (size_t i = 0; i < history->length && !status->history_from; i++)
         if (info_is_available(history->timeline[i].version))
             status->history_from = history->timeline[i].from;
-    if (history->newest && (history->pinned || !history->swapping_at))
+    if (history->newest)
         memcpy(status->newest, history->newest->id, sizeof status->newest);
     if (history->pinned)
         memcpy(status->pinned, history->pinned->id, sizeof status->pinned);

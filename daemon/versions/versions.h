@@ -55,9 +55,9 @@ struct versions_status {
     int64_t loaded_at;
     int64_t source_modified_at;
 
-    uint64_t loads;
+    uint64_t loads; /* counts a version from the moment when clients can see it */
     int64_t history_from;
-    char newest[VERSION_ID_SIZE]; /* empty while it is about to serve */
+    char newest[VERSION_ID_SIZE];
     char pinned[VERSION_ID_SIZE];
     int64_t pinned_over_since; /* since when the newest has been waiting under the pin */
     bool is_blocked;           /* a pin keeps the table from serving anything */

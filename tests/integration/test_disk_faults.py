@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from support.daemon import replace_file, wait_until
-from support.editions import (ON_REQUEST, edition, moment, pin, publish, served, table_folder,
-                              versions)
+from support.editions import (ON_REQUEST, apply_config, edition, moment, pin, publish, served,
+                              table_folder, versions)
 
 MIB = 1 << 20
 
@@ -61,6 +61,21 @@ def test_a_pin_that_cannot_be_written_changes_nothing(saved):
     (table_folder(saved) / "ledger.tmp").mkdir()
     assert pin(saved, first).error["code"] == "disk"
     assert (saved.status("t")["pinned"], served(saved)) == (None, 2)
+
+
+def test_a_removal_that_cannot_be_written_is_not_taken_for_service(saved):
+    blocker = table_folder(saved) / "ledger.tmp"
+    blocker.mkdir()
+    table = saved.config["tables"].pop("t")
+    saved.config["tables"]["other"] = {"map": {"k": "v"}}
+    apply_config(saved)
+    removed = moment()
+    saved.stop()
+    blocker.rmdir()
+    saved.config["tables"]["t"] = table
+    saved.write_config()
+    replace_file(saved.config_path.parent / "t.csv", edition(2))
+    assert saved.start().get("/v1/lookup/t/k0", as_of=removed).status == 410
 
 
 def test_old_versions_give_way_on_a_nearly_full_disk(start_daemon, tmp_path):

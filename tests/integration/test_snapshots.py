@@ -40,7 +40,17 @@ def test_a_serving_snapshot_soon_needs_its_file_no_more(saved):
     assert (served(saved), len(versions(saved))) == (1, 1)
 
 
-def test_the_same_bytes_again_change_nothing_but_the_mark(start_daemon, shelf):
+def test_so_does_one_that_a_pin_or_an_unpin_has_swapped_in(saved):
+    maps = pathlib.Path(f"/proc/{saved.process.pid}/maps")
+    first = saved.status("t")["version"]
+    publish(saved, 2)
+    for change, number in ((lambda: pin(saved, first), 1), (lambda: unpin(saved), 2)):
+        change().ok()
+        wait_until(lambda: ".snapshot" not in maps.read_text())
+        assert served(saved) == number
+
+
+def test_the_same_bytes_again_change_nothing_but_the_cursor(start_daemon, shelf):
     shelf.files["t.csv"] = edition(1)
     daemon = start_daemon({"t": shelf.table(poll="1h")})
     before = daemon.status("t")
@@ -269,6 +279,21 @@ def test_a_newer_format_is_left_untouched(saved, tmp_path, newer):
     assert served(saved) == 2
     saved.stop()
     assert contents_of(watched) == before
+
+
+def test_a_ledger_that_a_run_could_not_read_says_nothing_of_that_run(saved, tmp_path):
+    first_served = moment()
+    saved.stop()
+    ledger = table_folder(saved) / "ledger"
+    ledger.rename(tmp_path / "ledger")
+    ledger.symlink_to("ledger")
+    replace_file(tmp_path / "t.csv", edition(2))
+    assert served(saved.start()) == 2
+    second_served = moment()
+    saved.stop()
+    (tmp_path / "ledger").replace(ledger)
+    assert served(saved.start(), as_of=first_served) == 1
+    assert saved.get("/v1/lookup/t/k0", as_of=second_served).status == 410
 
 
 @pytest.mark.parametrize("restarts", [False, True])

@@ -90,6 +90,23 @@ def test_every_kind_of_change_at_once_under_clients(start_daemon, tmp_path):
 
 
 @pytest.mark.threads
+def test_a_forced_reload_gets_its_version_while_pins_come_and_go(saved):
+    first = saved.status("t")["version"]
+    newest = publish(saved, 2)
+
+    def roll_back_and_forth():
+        for _ in range(30):
+            pin(saved, first).ok()
+            unpin(saved).ok()
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pinning = pool.submit(roll_back_and_forth)
+        while not pinning.done():
+            saved.reload("t", force="true", version=newest)
+        pinning.result()
+
+
+@pytest.mark.threads
 def test_a_large_gzip_file_is_built_beside_its_inflating(start_daemon, tmp_path):
     rows = 30000
     text = "id,v\n" + "".join(f"k{row},{row:0100}\n" for row in range(rows))

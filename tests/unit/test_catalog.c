@@ -142,7 +142,7 @@ TEST(a_pin_is_made_whole_or_not_at_all)
     reload();
     for (unsigned n = 1;; n++) {
         fault_fail_allocation(n);
-        bool pinned = versions_pin(table_versions(table()), text_of(first), &err);
+        bool pinned = table_pin(table(), text_of(first), &err);
         bool struck = fault_stop();
         assert_true(pinned || struck);
         assert_int_equal(served(), pinned ? 0 : 1);
