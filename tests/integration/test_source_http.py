@@ -109,7 +109,8 @@ def test_only_a_whole_body_is_served(start_daemon, start_web, reply, cause):
     ("deflate", lambda body: zlib.compress(gzip.compress(body))),
     ("gzip", gzip.compress),
     ("UTF-8", bytes),
-], ids=["zlib", "bare", "of a gzip file", "gzip", "mislabelled"])
+    ("", bytes),
+], ids=["zlib", "bare", "of a gzip file", "gzip", "mislabelled", "empty"])
 def test_an_encoded_answer_is_decoded(start_daemon, start_web, coding, encode):
     server = start_web(serving(encode(csv("a", range(50000)).encode()), Content_Encoding=coding))
     assert start_daemon({"t": table(server.url, poll="1h")}).lookup("t", "49999") == "a"

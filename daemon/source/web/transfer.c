@@ -291,9 +291,10 @@ bool transfer_start(struct transfer *transfer, struct web_session *session,
 const char *transfer_nth_header(const struct transfer *transfer, const char *name, size_t index)
 {
     struct curl_header *header = NULL;
-    return curl_easy_header(transfer->easy, name, index, CURLH_HEADER, -1, &header) == CURLHE_OK
-               ? header->value
-               : NULL;
+    if (curl_easy_header(transfer->easy, name, index, CURLH_HEADER, -1, &header) != CURLHE_OK)
+        return NULL;
+    /* libcurl leaves the end of the line in a value that is empty. */
+    return header->value + strspn(header->value, "\r\n");
 }
 
 const char *transfer_header(const struct transfer *transfer, const char *name)
