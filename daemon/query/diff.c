@@ -161,7 +161,7 @@ static void side_free(struct diff_side *side)
     buffer_free(&side->json);
 }
 
-/* The version that was served just before `later`'s latest period. */
+/* The version served just before `later`'s latest period or, if it has had none, the latest. */
 static struct version *version_before(struct query *query, const struct version *later)
 {
     struct served_period *timeline;
@@ -171,6 +171,7 @@ static struct version *version_before(struct query *query, const struct version 
     size_t at = 0;
     while (at < count && strcmp(timeline[at].version, later->id) != 0)
         at++;
+    at = at < count ? at : 0;
     while (at < count && strcmp(timeline[at].version, later->id) == 0)
         at++;
 

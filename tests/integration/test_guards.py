@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from support.client import ctl
 from support.daemon import json_lines, replace_file, wait_until
 from support.editions import (ON_REQUEST, apply_config, edition, pin, publish, served, snapshot,
                               versions)
@@ -133,6 +134,8 @@ def test_a_held_version_can_be_asked_and_compared_but_does_not_pile_up(start_dae
         assert (served(daemon), served(daemon, version=held)) == (1, 2)
         changes = daemon.get("/v1/tables/t/diff", **{"from": serving, "to": held}).text
         assert (changes.count('"removed"'), changes.count('"changed"')) == (90, 10)
+        assert daemon.get("/v1/tables/t/diff", to=held).text == changes
+        assert ctl("diff", "t", "--to", held, daemon=daemon).out == changes
         assert versions(daemon) == [serving]
         daemon.restart()
 

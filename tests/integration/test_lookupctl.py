@@ -83,7 +83,7 @@ def test_status_and_health(start_daemon, tmp_path):
 def test_history_and_export(start_daemon, tmp_path):
     daemon = start_daemon({"t": upload(tmp_path, {"a": "old"})})
     old = daemon.status("t")["version"]
-    assert "no earlier version" in ctl("diff", "t", daemon=daemon, status=1).err
+    assert f"no version before {old}" in ctl("diff", "t", daemon=daemon, status=1).err
     upload(tmp_path, {"a": "new"})
     new = daemon.reload("t")["version"]
 
