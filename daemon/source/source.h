@@ -78,12 +78,6 @@ struct fetch {
     struct error flaw;
 };
 
-/* NULL if there is none. */
-static inline const struct error *fetch_flaw(const struct fetch *fetch)
-{
-    return fetch->flaw.code == ERROR_NONE ? NULL : &fetch->flaw;
-}
-
 struct source;
 
 /* Once each: before any thread starts, and after the last source has closed. */
