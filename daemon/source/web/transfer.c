@@ -197,10 +197,8 @@ void web_request_add_header(struct web_request *request, const char *name, const
     buffer_printf(&line, "%s%s%s", name, value[0] ? ": " : ";", value);
     struct curl_slist *headers =
         buffer_string(&line) ? curl_slist_append(request->headers, line.data) : NULL;
-    if (headers)
-        request->headers = headers;
-    else
-        request->failed = true;
+    request->headers = headers ?: request->headers;
+    request->failed |= !headers;
     buffer_free(&line);
 }
 
