@@ -127,6 +127,9 @@ TEST(an_old_version_takes_work_off_the_loop_but_not_out_of_the_background)
         assert_int_equal(place_of(VERB_GET, "/v1/lookup/t/a", older[i]), PLACE_WORKER);
         assert_int_equal(place_of(VERB_POST, "/v1/tables/t/audience", older[i]), PLACE_BACKGROUND);
     }
+    /* The unknown version has started a poll, which must not run into the next test. */
+    struct error err;
+    assert_true(table_reload(catalog_find(catalog, TEXT("t")), &(struct reload_request){0}, &err));
 }
 
 /* With buffers that are all still to be allocated. */
