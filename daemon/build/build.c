@@ -2,7 +2,7 @@
  *   source ──▶ decompress ──▶ build slot ──┬───────────────▶ the kind's build
  *                                          └──▶ pipe thread ──▶
  *
- * A file takes the lower way once it has proved large, if there is a second core.
+ * With a second core, a file goes through the pipe thread from its second MiB on.
  */
 #include "daemon/build/build.h"
 
@@ -34,7 +34,7 @@ struct build_attempt {
     struct digest files; /* of the settings and the files closed so far */
     const char *file_name;
     uint64_t file_bytes;        /* decompressed */
-    enum source_flow last_flow; /* the build's own verdict, which the decompressor cannot carry */
+    enum source_flow last_flow; /* the build's last answer; the decompressor passes only a bool */
     enum error_code failure;
 };
 
@@ -82,10 +82,8 @@ static void end_attempt(struct pipeline *pipeline)
     pipe_stop(attempt->pipe);
     if (attempt->build)
         pipeline->kind->free(attempt->build);
-    if (attempt->decompressor)
-        decompressor_free(attempt->decompressor);
-    if (attempt->digester)
-        digester_free(attempt->digester);
+    decompressor_free(attempt->decompressor);
+    digester_free(attempt->digester);
     if (attempt->image_fd >= 0)
         close(attempt->image_fd);
     free(attempt->directory);

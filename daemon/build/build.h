@@ -21,10 +21,9 @@ struct build_progress {
 
 /* For a caller that wants to see how the files of a rows table read. */
 struct build_observer {
-    struct row_sink
-        *sink; /* takes the rows in place of the builder, so there is no image; or NULL */
-    void (*see_reader)(struct build_observer *observer,
-                       const struct reader *reader); /* at the end */
+    struct row_sink *sink; /* if set, it takes the rows, and no image is built */
+    /* Called at the end. */
+    void (*see_reader)(struct build_observer *observer, const struct reader *reader);
 };
 
 /* All of it outlives the build. Only the first three members are required. */

@@ -15,7 +15,7 @@ struct build_pipe {
     size_t filled;
     pthread_t thread;
 
-    pthread_mutex_t lock;
+    struct lock lock;
     pthread_cond_t changed;
     uint64_t sent;
     uint64_t taken;
@@ -32,21 +32,21 @@ static char *block_at(const struct build_pipe *pipe, uint64_t number)
 static void feed_build(void *argument)
 {
     struct build_pipe *pipe = argument;
-    pthread_mutex_lock(&pipe->lock);
+    lock_take(&pipe->lock);
     while (!pipe->stopping && pipe->flow == FLOW_MORE) {
         if (pipe->taken == pipe->sent) {
-            pthread_cond_wait(&pipe->changed, &pipe->lock);
+            lock_wait(&pipe->lock, &pipe->changed, NEVER);
             continue;
         }
         struct text block = {block_at(pipe, pipe->taken), pipe->sizes[pipe->taken % BLOCKS]};
-        pthread_mutex_unlock(&pipe->lock);
+        lock_release(&pipe->lock);
         enum source_flow flow = pipe->kind->bytes(pipe->build, block, &pipe->error);
-        pthread_mutex_lock(&pipe->lock);
+        lock_take(&pipe->lock);
         pipe->flow = flow;
         pipe->taken++;
         pthread_cond_signal(&pipe->changed);
     }
-    pthread_mutex_unlock(&pipe->lock);
+    lock_release(&pipe->lock);
 }
 
 struct build_pipe *pipe_start(const struct build_kind *kind, void *build, struct error *err)
@@ -55,7 +55,7 @@ struct build_pipe *pipe_start(const struct build_kind *kind, void *build, struct
     if (!pipe)
         return NULL;
     *pipe = (struct build_pipe){.kind = kind, .build = build, .flow = FLOW_MORE};
-    pthread_mutex_init(&pipe->lock, NULL);
+    lock_init(&pipe->lock);
     pthread_cond_init(&pipe->changed, NULL);
     if (region_reserve(&pipe->ring, (size_t)BLOCKS * BLOCK_SIZE, err) &&
         thread_start(&pipe->thread, "build", THREAD_BACKGROUND, feed_build, pipe, err))
@@ -68,16 +68,16 @@ struct build_pipe *pipe_start(const struct build_kind *kind, void *build, struct
 /* Passes the block being filled on, and waits until the builder has at most `backlog` blocks. */
 static enum source_flow pass_block(struct build_pipe *pipe, uint64_t backlog, struct error *err)
 {
-    pthread_mutex_lock(&pipe->lock);
+    lock_take(&pipe->lock);
     if (pipe->filled && pipe->flow == FLOW_MORE) {
         pipe->sizes[pipe->sent++ % BLOCKS] = pipe->filled;
         pthread_cond_signal(&pipe->changed);
     }
     pipe->filled = 0;
     while (pipe->flow == FLOW_MORE && pipe->sent - pipe->taken > backlog)
-        pthread_cond_wait(&pipe->changed, &pipe->lock);
+        lock_wait(&pipe->lock, &pipe->changed, NEVER);
     enum source_flow flow = pipe->flow;
-    pthread_mutex_unlock(&pipe->lock);
+    lock_release(&pipe->lock);
     if (flow == FLOW_FAILED)
         *err = pipe->error;
     return flow;
@@ -107,10 +107,10 @@ void pipe_stop(struct build_pipe *pipe)
 {
     if (!pipe)
         return;
-    pthread_mutex_lock(&pipe->lock);
+    lock_take(&pipe->lock);
     pipe->stopping = true;
     pthread_cond_signal(&pipe->changed);
-    pthread_mutex_unlock(&pipe->lock);
+    lock_release(&pipe->lock);
     pthread_join(pipe->thread, NULL);
     region_free(&pipe->ring);
     free(pipe);

@@ -8,11 +8,27 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/machine.h"
-#include "daemon/catalog/table_set.h"
+#include "daemon/catalog/table.h"
 #include "daemon/runtime/lock.h"
 #include "daemon/state/definitions.h"
 #include "daemon/versions/repository.h"
 #include "proto/timestamp.h"
+
+/* It holds a reference to the table and to the settings. */
+struct table_member {
+    struct text name;
+    struct table *table;
+    struct table_settings *settings;
+    bool defined_over_http;
+};
+
+/* Immutable once it is published, so event loops read it without a lock. */
+struct table_set {
+    atomic_size_t references;
+    struct settings *settings;
+    size_t count;
+    struct table_member members[]; /* in name order */
+};
 
 struct catalog {
     _Atomic(struct table_set *) set; /* changed under both locks */
@@ -27,6 +43,60 @@ struct catalog {
     struct lock lock; /* short, so that statuses and the stop never wait for a change */
     bool stopping;
 };
+
+static struct table_set *set_create(struct settings *settings, size_t capacity, struct error *err)
+{
+    struct table_set *set = allocate(sizeof *set + capacity * sizeof(struct table_member), err);
+    if (!set)
+        return NULL;
+    set->references = 1;
+    set->settings = settings_hold(settings);
+    return set;
+}
+
+/* Where the name is, or would go. */
+static size_t set_place(const struct table_set *set, struct text name)
+{
+    size_t low = 0;
+    for (size_t high = set->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (text_compare(set->members[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const struct table_member *set_find(const struct table_set *set, struct text name)
+{
+    size_t place = set_place(set, name);
+    return place < set->count && text_equal(set->members[place].name, name) ? &set->members[place]
+                                                                            : NULL;
+}
+
+/* The set has room, and no member of this name. */
+static void set_add(struct table_set *set, struct table_member member)
+{
+    size_t place = set_place(set, member.name);
+    memmove(&set->members[place + 1], &set->members[place], (set->count++ - place) * sizeof member);
+    set->members[place] = member;
+    table_hold(member.table);
+    table_settings_hold(member.settings);
+}
+
+/* Never on an event loop. */
+static void set_release(struct table_set *set)
+{
+    if (!set || atomic_fetch_sub(&set->references, 1) != 1)
+        return;
+    for (size_t i = 0; i < set->count; i++) {
+        table_release(set->members[i].table);
+        table_settings_release(set->members[i].settings);
+    }
+    settings_release(set->settings);
+    free(set);
+}
 
 static bool start_services(struct catalog *catalog, const struct settings *settings,
                            struct error *err)
@@ -56,10 +126,11 @@ static void catalog_free(struct catalog *catalog, int64_t served_until)
         table_close(set->members[i].table, false);
     repository_free(catalog->repository);
     scheduler_stop(catalog->polls.scheduler);
-    table_set_release(set);
+    set_release(set);
     epochs_stop(&catalog->epochs);
     state_dir_close(&catalog->state, served_until);
-    definitions_free(&catalog->definitions);
+    while (!LIST_EMPTY(&catalog->definitions))
+        definition_forget(LIST_FIRST(&catalog->definitions));
     free(catalog);
 }
 
@@ -114,7 +185,7 @@ const struct settings *catalog_settings(const struct catalog *catalog)
 
 struct table *catalog_find(const struct catalog *catalog, struct text name)
 {
-    const struct table_member *member = table_set_find(catalog->set, name);
+    const struct table_member *member = catalog->set ? set_find(catalog->set, name) : NULL;
     return member ? member->table : NULL;
 }
 
@@ -143,7 +214,7 @@ bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, s
     while (all && done < set->count && table_status(set->members[done].table, &all[done], err))
         done++;
     bool complete = all && done == set->count;
-    table_set_release(set);
+    set_release(set);
     if (!complete) {
         while (done)
             table_status_release(&all[--done]);
@@ -165,7 +236,7 @@ static bool add_table(struct catalog *catalog, struct table_set *next,
               : table_create(&catalog->polls, catalog->repository, &catalog->epochs, settings, err);
     if (!table)
         return false;
-    table_set_add(next, table, settings, defined_over_http);
+    set_add(next, (struct table_member){text_of(table->name), table, settings, defined_over_http});
     table_release(table);
     return true;
 }
@@ -173,36 +244,37 @@ static bool add_table(struct catalog *catalog, struct table_set *next,
 /* All are stopped first, so that their polls end side by side. */
 static void close_removed(const struct table_set *former, const struct table_set *next)
 {
-    const struct table_member *end = former->members + former->count;
-    for (const struct table_member *member = former->members; member < end; member++)
-        if (!table_set_find(next, member->name))
-            poller_stop(member->table->poller);
-    for (const struct table_member *member = former->members; member < end; member++) {
-        if (!table_set_find(next, member->name)) {
-            table_close(member->table, true);
-            log_event(LEVEL_INFO, member->table->name, "no longer served");
+    for (size_t i = 0; i < former->count; i++)
+        if (!set_find(next, former->members[i].name))
+            poller_stop(former->members[i].table->poller);
+    for (size_t i = 0; i < former->count; i++) {
+        if (!set_find(next, former->members[i].name)) {
+            table_close(former->members[i].table, true);
+            log_event(LEVEL_INFO, former->members[i].table->name, "no longer served");
         }
     }
 }
 
-/* Takes over the reference. */
 static void publish_set(struct catalog *catalog, struct table_set *next)
 {
     INVARIANT(lock_is_held(&catalog->editing));
     repository_set_budget(catalog->repository, next->settings->history_bytes);
+    next->references++;
     lock_take(&catalog->lock);
     struct table_set *former = atomic_exchange(&catalog->set, next);
     for (size_t i = 0; i < next->count; i++) {
         const struct table_member *member = &next->members[i];
         if (catalog->stopping)
             poller_stop(member->table->poller);
-        table_configure(member->table, member->settings, member->defined_over_http);
+        member->table->defined_over_http = member->defined_over_http;
+        versions_configure(member->table->versions, member->settings);
+        poller_configure(member->table->poller, member->settings);
     }
     lock_release(&catalog->lock);
     if (former) {
         epochs_synchronize(&catalog->epochs);
         close_removed(former, next);
-        table_set_release(former);
+        set_release(former);
     }
 }
 
@@ -210,7 +282,7 @@ static void publish_set(struct catalog *catalog, struct table_set *next)
 static bool add_definition(struct catalog *catalog, struct table_set *next,
                            const struct definition *definition, struct error *err)
 {
-    if (table_set_find(next, text_of(definition->name))) {
+    if (set_find(next, text_of(definition->name))) {
         log_event(LEVEL_WARNING, definition->name,
                   "the config file's table takes the place of the one defined over HTTP");
         return true;
@@ -236,7 +308,7 @@ bool catalog_configure(struct catalog *catalog, struct settings *settings, struc
     lock_take(&catalog->editing);
     LIST_FOREACH(definition, &catalog->definitions, link)
     capacity++;
-    struct table_set *next = table_set_create(settings, capacity, err);
+    struct table_set *next = set_create(settings, capacity, err);
     bool complete = next;
     for (size_t i = 0; complete && i < settings->table_count; i++)
         complete = add_table(catalog, next, settings->tables[i], false, err);
@@ -244,8 +316,7 @@ bool catalog_configure(struct catalog *catalog, struct settings *settings, struc
     complete = complete && add_definition(catalog, next, definition, err);
     if (complete)
         publish_set(catalog, next);
-    else
-        table_set_release(next);
+    set_release(next);
     lock_release(&catalog->editing);
     return complete;
 }
@@ -254,18 +325,16 @@ bool catalog_configure(struct catalog *catalog, struct settings *settings, struc
 static struct table_set *set_without(struct catalog *catalog, struct text name, struct error *err)
 {
     const struct table_set *present = catalog->set;
-    const struct table_member *left_out = table_set_find(present, name);
+    const struct table_member *left_out = set_find(present, name);
     if (left_out && !left_out->defined_over_http) {
         error_format(err, ERROR_CONFLICT,
                      "the table %s comes from the config file; change it there", QUOTED(name));
         return NULL;
     }
-    struct table_set *next = table_set_create(present->settings, present->count + 1, err);
-    for (size_t i = 0; next && i < present->count; i++) {
-        const struct table_member *member = &present->members[i];
-        if (member != left_out)
-            table_set_add(next, member->table, member->settings, member->defined_over_http);
-    }
+    struct table_set *next = set_create(present->settings, present->count + 1, err);
+    for (size_t i = 0; next && i < present->count; i++)
+        if (&present->members[i] != left_out)
+            set_add(next, present->members[i]);
     return next;
 }
 
@@ -279,14 +348,14 @@ static struct table *define(struct catalog *catalog, struct table_set *next, con
     struct definition *definition = added ? definition_create(text_of(name), json, err) : NULL;
     if (!definition)
         return NULL;
-    struct table *table = table_set_find(next, text_of(name))->table;
+    struct table *table = set_find(next, text_of(name))->table;
     const char *folder = versions_folder(table->versions, err);
     if (!folder || !definition_write(definition, folder, err)) {
         error_prepend(err, "not defined, because a definition has to outlast a restart");
         free(definition);
         return NULL;
     }
-    definitions_forget(&catalog->definitions, name);
+    definition_forget(definitions_find(&catalog->definitions, text_of(name)));
     LIST_INSERT_HEAD(&catalog->definitions, definition, link);
     log_event(LEVEL_INFO, name, "defined over HTTP");
     return table_hold(table);
@@ -301,8 +370,7 @@ struct table *catalog_define(struct catalog *catalog, const char *name, struct t
     struct table *table = next ? define(catalog, next, name, definition, err) : NULL;
     if (table)
         publish_set(catalog, next);
-    else
-        table_set_release(next);
+    set_release(next);
     lock_release(&catalog->editing);
     if (table)
         poller_await_configured(table->poller);
@@ -313,7 +381,7 @@ struct table *catalog_define(struct catalog *catalog, const char *name, struct t
 static bool drop(struct catalog *catalog, struct table_set *next, struct text name,
                  struct error *err)
 {
-    const struct definition *definition = definitions_find(&catalog->definitions, name);
+    struct definition *definition = definitions_find(&catalog->definitions, name);
     struct table *table = catalog_find(catalog, name);
     if (!definition)
         return error_set(err, ERROR_TABLE_NOT_FOUND,
@@ -323,8 +391,7 @@ static bool drop(struct catalog *catalog, struct table_set *next, struct text na
     char *folder = state_dir_folder(&catalog->state, definition->name);
     bool dropped = folder ? definition_revoke(folder, err) : error_no_memory(err);
     if (dropped) {
-        definitions_forget(&catalog->definitions, definition->name);
-        next->references++;
+        definition_forget(definition);
         publish_set(catalog, next);
         dropped =
             state_dir_discard(&catalog->state, folder, err) ||
@@ -339,7 +406,7 @@ bool catalog_drop(struct catalog *catalog, struct text name, struct error *err)
     lock_take(&catalog->editing);
     struct table_set *next = set_without(catalog, name, err);
     bool dropped = next && drop(catalog, next, name, err);
-    table_set_release(next);
+    set_release(next);
     lock_release(&catalog->editing);
     return dropped;
 }

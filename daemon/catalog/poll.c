@@ -69,7 +69,8 @@ void poll_build(struct poll_memory *memory, struct poll *poll)
     char base_id[VERSION_ID_SIZE] = "";
     versions_prepare_build(poll->versions, request, base_id);
 
-    /* No version was made of refused data, so a source that sends changes to it is asked again. */
+    /* Refused data is not downloaded twice. If the source answers with changes to it, there is no
+     * version to apply them to, so it is asked again from the newest version's cursor. */
     if (memory->refused_cursor && !poll->is_reload && monotonic_ms() < memory->refused_until) {
         const char *known_cursor = request->fetch.known_cursor;
         request->fetch.known_cursor = memory->refused_cursor;
@@ -107,13 +108,13 @@ static void remember_refusal(struct poll_memory *memory, struct poll *poll)
 }
 
 /* Jitter spreads a fleet's polls. Rounding to a tick lets one wake-up serve many tables. */
-static int64_t after_about(struct poll_memory *memory, int64_t interval)
+static int64_t after_about(int64_t interval)
 {
     int64_t now = monotonic_ms();
-    uint64_t seed[] = {memory->random, (uint64_t)now, (uintptr_t)memory};
-    memory->random = digest_of((struct text){(const char *)seed, sizeof seed}).low;
+    int64_t seed = monotonic_ns();
+    uint64_t random = digest_of((struct text){(const char *)&seed, sizeof seed}).low;
     int64_t reach = interval / (100 / JITTER_PERCENT);
-    int64_t due = now + interval - reach + (int64_t)(memory->random % (uint64_t)(2 * reach + 1));
+    int64_t due = now + interval - reach + (int64_t)(random % (uint64_t)(2 * reach + 1));
     int64_t tick = later_of(1, earlier_of(interval / TICKS_IN_A_POLL, LONGEST_TICK_MS));
     return later_of(now + 1, (due + tick / 2) / tick * tick);
 }
@@ -138,7 +139,7 @@ static int64_t next_poll_at(struct poll_memory *memory, const struct poll *poll)
     else if (retries || has_failed)
         memory->failures_in_a_row++;
 
-    int64_t due = after_about(memory, interval);
+    int64_t due = after_about(interval);
     if (poll->built.fetch.look_again_ms)
         due = earlier_of(due, monotonic_ms() + poll->built.fetch.look_again_ms);
     return memory->refused_cursor ? earlier_of(due, memory->refused_until) : due;
@@ -155,10 +156,11 @@ static void log_if_changed(struct poll_memory *memory, const struct error *error
               has_error ? error->message : "the error has cleared");
 }
 
-void poll_describe_success(const struct poll *poll, struct poll_outcome *outcome)
+struct poll_outcome poll_success(const struct poll *poll)
 {
-    *outcome = (struct poll_outcome){.error = poll->built.fetch.flaw};
-    memcpy(outcome->waiting, poll->built.fetch.waiting, sizeof outcome->waiting);
+    struct poll_outcome outcome = {.error = poll->built.fetch.flaw};
+    memcpy(outcome.waiting, poll->built.fetch.waiting, sizeof outcome.waiting);
+    return outcome;
 }
 
 int64_t poll_conclude(struct poll_memory *memory, struct poll *poll, struct poll_outcome *outcome)
@@ -171,8 +173,8 @@ int64_t poll_conclude(struct poll_memory *memory, struct poll *poll, struct poll
         versions_note_unchanged(poll->versions, poll->built.fetch.modified_at);
     versions_fall_back(poll->versions);
 
-    poll_describe_success(poll, outcome);
-    /* A writer at work is no fault. If it never rests, the waiting will degrade health. */
+    *outcome = poll_success(poll);
+    /* A source that is being written is no fault, but a long wait for it degrades health. */
     if (poll->result == FETCH_FAILED && poll->err.code == ERROR_SOURCE_CHANGED &&
         versions_serving(poll->versions))
         snprintf(outcome->waiting, sizeof outcome->waiting,

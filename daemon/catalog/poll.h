@@ -13,7 +13,6 @@ struct poll_memory {
     struct source *source;
     bool has_loaded; /* under these settings */
     unsigned failures_in_a_row;
-    uint64_t random;
     struct digest logged; /* of the error that was logged last */
 
     /* The source's cursor when its data was refused. The data is not downloaded again until that
@@ -55,7 +54,7 @@ struct poll_outcome {
 };
 
 /* The outcome if what was built is published, or if nothing was built. */
-void poll_describe_success(const struct poll *poll, struct poll_outcome *outcome);
+struct poll_outcome poll_success(const struct poll *poll);
 
 /* After the publication, if there was one. Returns when the next poll is due. */
 int64_t poll_conclude(struct poll_memory *memory, struct poll *poll, struct poll_outcome *outcome);

@@ -7,8 +7,6 @@
 #include "daemon/runtime/lock.h"
 #include "proto/timestamp.h"
 
-#define READ(counter) atomic_load_explicit(&(counter), memory_order_relaxed)
-
 enum {
     FIRST_POLL_PATIENCE_MS = 5000,
     CONFIGURED_PATIENCE_MS = 1000,
@@ -63,12 +61,7 @@ struct poller {
 
     const struct poll *publishing; /* a poll whose version may be serving already, or NULL */
     uint64_t loads_before;         /* the versions' count of loads before that one */
-    struct poll_outcome outcome;
-    int64_t polling_since; /* timestamp_now(), like the next three */
-    int64_t waiting_since;
-    int64_t checked_at;
-    int64_t good_poll_at;
-    uint64_t failures;
+    struct table_status status;    /* only the fields that tell of polls */
 };
 
 static void poll_by(struct poller *poller, int64_t due)
@@ -87,14 +80,17 @@ static bool is_polling_for(const struct poller *poller, const struct reload_wait
 static void note_outcome(struct poller *poller, const struct poll_outcome *outcome)
 {
     INVARIANT(lock_is_held(&poller->lock));
-    poller->outcome = *outcome;
-    poller->checked_at = timestamp_now();
+    struct table_status *status = &poller->status;
+    status->error = outcome->error;
+    memcpy(status->held, outcome->held, sizeof status->held);
+    memcpy(status->waiting, outcome->waiting, sizeof status->waiting);
+    status->checked_at = timestamp_now();
     if (outcome->error.code == ERROR_NONE)
-        poller->good_poll_at = poller->checked_at;
-    poller->waiting_since = outcome->waiting[0] ? poller->waiting_since ?: poller->checked_at : 0;
-    poller->failures += outcome->has_failed;
+        status->good_poll_at = status->checked_at;
+    status->waiting_since = outcome->waiting[0] ? status->waiting_since ?: status->checked_at : 0;
+    status->failures += outcome->has_failed;
+    status->polling_since = 0;
     poller->publishing = NULL;
-    poller->polling_since = 0;
     poller->awaited_until = 0;
     poller->progress.began_at = 0;
 }
@@ -110,7 +106,7 @@ static struct table_settings *begin_poll(struct poller *poller, struct poll *pol
         poller->cancelled = false;
         poller->poll_at = NEVER;
         poller->polls_begun++;
-        poller->polling_since = timestamp_now();
+        poller->status.polling_since = timestamp_now();
         const struct reload_waiter *waiter;
         LIST_FOREACH(waiter, &poller->waiters, link)
         {
@@ -147,7 +143,7 @@ static void publish(struct poller *poller, struct poll *poll)
     }
     poller->publishing = poll;
     poller->loads_before = peek_at_versions(poller).loads;
-    /* A table that has nothing else is ready with the swap itself. */
+    /* With no older version to mistake for it, the table is ready as soon as this one serves. */
     if (!versions_serving(poller->versions))
         poller->awaited_until = 0;
     lock_release(&poller->lock);
@@ -196,9 +192,7 @@ static bool run_poll(struct poller *poller, struct poll *poll)
 static int64_t run_job(struct job *job)
 {
     struct poller *poller = CONTAINER_OF(job, struct poller, job);
-    const struct lease no_slot = {.slots = &poller->context->slots,
-                                  .cancelled = &poller->cancelled};
-    struct lease lease = no_slot;
+    struct lease lease = {.slots = &poller->context->slots, .cancelled = &poller->cancelled};
     struct poll poll = {
         .request = {.progress = &poller->progress,
                     .fetch.cancelled = &poller->cancelled,
@@ -222,7 +216,6 @@ static int64_t run_job(struct job *job)
     }
     int64_t due = poller->stopping ? NEVER : poller->poll_at;
     lock_release(&poller->lock);
-    lease = no_slot;
     versions_move_to_memory(poller->versions, &lease);
     return due;
 }
@@ -353,12 +346,8 @@ bool poller_reload(struct poller *poller, const struct reload_request *request, 
     return reloaded;
 }
 
-uint64_t poller_polls_ended(const struct poller *poller)
-{
-    return poller->polls_ended;
-}
-
-bool poller_look_for(struct poller *poller, struct text id, uint64_t polls_ended)
+/* Has a poll look for a version. False if one of the first `polls_ended` has already done so. */
+static bool look_for(struct poller *poller, struct text id, uint64_t polls_ended)
 {
     uint64_t id_hash = digest_of(id).low;
     int64_t now = monotonic_ms();
@@ -378,6 +367,20 @@ bool poller_look_for(struct poller *poller, struct text id, uint64_t polls_ended
     bool is_looking = search->poll > polls_ended;
     lock_release(&poller->lock);
     return is_looking;
+}
+
+struct version *poller_find_version(struct poller *poller, struct text id, struct error *err)
+{
+    /* Another daemon may have given the client a version that this one has yet to see. The count
+     * is read first, so that a poll which ends in between is not taken to have missed it. */
+    uint64_t polls_ended = poller->polls_ended;
+    bool is_unknown;
+    struct version *version = versions_find(poller->versions, id, &is_unknown, err);
+    if (is_unknown && look_for(poller, id, polls_ended))
+        error_format(err, ERROR_TABLE_NOT_READY,
+                     "version %s is not here; a poll of the source may bring it, so ask again",
+                     QUOTED(id));
+    return version;
 }
 
 bool poller_erase_caches(struct poller *poller, struct error *err)
@@ -401,11 +404,11 @@ static struct load_progress describe_progress(const struct build_progress *progr
         return (struct load_progress){0};
     return (struct load_progress){
         .running = true,
-        .files_done = READ(progress->files_done),
-        .files = READ(progress->files),
-        .bytes_done = READ(progress->bytes_done),
-        .bytes = READ(progress->bytes),
-        .lines = READ(progress->lines),
+        .files_done = progress->files_done,
+        .files = progress->files,
+        .bytes_done = progress->bytes_done,
+        .bytes = progress->bytes,
+        .lines = progress->lines,
         .seconds = (double)(monotonic_ms() - began_at) / 1000,
     };
 }
@@ -413,23 +416,16 @@ static struct load_progress describe_progress(const struct build_progress *progr
 void poller_describe(struct poller *poller, struct table_status *status, struct error *fault)
 {
     lock_take(&poller->lock);
-    versions_describe(poller->versions, &status->versions, fault);
+    struct versions_status versions;
+    versions_describe(poller->versions, &versions, fault);
     /* Whoever sees the new version must not see the error of the poll before it. */
-    const struct poll *poll = poller->publishing;
-    if (poll && status->versions.loads != poller->loads_before) {
-        struct poll_outcome outcome;
-        poll_describe_success(poll, &outcome);
+    if (poller->publishing && versions.loads != poller->loads_before) {
+        struct poll_outcome outcome = poll_success(poller->publishing);
         note_outcome(poller, &outcome);
     }
+    *status = poller->status;
     status->settings = table_settings_hold(poller->settings);
-    status->error = poller->outcome.error;
-    memcpy(status->held, poller->outcome.held, sizeof status->held);
-    memcpy(status->waiting, poller->outcome.waiting, sizeof status->waiting);
-    status->waiting_since = poller->waiting_since;
-    status->checked_at = poller->checked_at;
-    status->good_poll_at = poller->good_poll_at;
-    status->polling_since = poller->polling_since;
-    status->failures = poller->failures;
+    status->versions = versions;
     status->progress = describe_progress(&poller->progress);
     lock_release(&poller->lock);
 }

@@ -39,12 +39,11 @@ bool poller_is_awaited(const struct poller *poller, int64_t now);
 void poller_wake(struct poller *poller, bool polls);
 bool poller_reload(struct poller *poller, const struct reload_request *request, struct error *err);
 
-/* Has a poll look for a version. False if one of the first `polls_ended` has already done so. */
-bool poller_look_for(struct poller *poller, struct text id, uint64_t polls_ended);
-uint64_t poller_polls_ended(const struct poller *poller);
+/* As versions_find, but a version that is unknown here makes a poll look for it first. */
+struct version *poller_find_version(struct poller *poller, struct text id, struct error *err);
 
 /* Removes the copies of the source's data that builds keep. It waits for a build in progress. */
 bool poller_erase_caches(struct poller *poller, struct error *err);
 
-/* Fills in the settings, the versions and the polls, in agreement. See versions_describe. */
+/* Sets the settings, the versions and the polls, in agreement, and zeros the rest. */
 void poller_describe(struct poller *poller, struct table_status *status, struct error *fault);

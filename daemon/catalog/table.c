@@ -6,8 +6,6 @@
 #include "daemon/base/log.h"
 #include "daemon/runtime/deadline.h"
 
-#define READ(counter) atomic_load_explicit(&(counter), memory_order_relaxed)
-
 static void table_free(struct deferred_free *deferred)
 {
     struct table *table = CONTAINER_OF(deferred, struct table, deferred);
@@ -15,7 +13,6 @@ static void table_free(struct deferred_free *deferred)
     if (table->versions)
         versions_free(table->versions);
     free(table->traffic);
-    free(table->name);
     free(table);
 }
 
@@ -23,18 +20,18 @@ struct table *table_create(struct poll_context *context, struct repository *repo
                            struct epochs *epochs, struct table_settings *settings,
                            struct error *err)
 {
-    struct table *table = allocate(sizeof *table, err);
+    struct table *table = allocate(sizeof *table + strlen(settings->name) + 1, err);
     if (!table)
         return NULL;
     size_t traffic_size = epochs->loops * sizeof(struct traffic);
     *table = (struct table){
         .traffic = aligned_alloc(alignof(struct traffic), traffic_size),
-        .name = strdup(settings->name),
         .references = 1,
         .epochs = epochs,
         .deferred.free = table_free,
     };
-    if (((table->traffic && table->name) || error_no_memory(err)) &&
+    strcpy(table->name, settings->name);
+    if ((table->traffic || error_no_memory(err)) &&
         (table->versions = versions_open(repository, settings, err)) &&
         (table->poller = poller_create(context, table->versions, settings, err))) {
         memset(table->traffic, 0, traffic_size);
@@ -42,13 +39,6 @@ struct table *table_create(struct poll_context *context, struct repository *repo
     }
     table_free(&table->deferred);
     return NULL;
-}
-
-void table_configure(struct table *table, struct table_settings *settings, bool defined_over_http)
-{
-    table->defined_over_http = defined_over_http;
-    versions_configure(table->versions, settings);
-    poller_configure(table->poller, settings);
 }
 
 void table_close(struct table *table, bool leaves_service)
@@ -81,16 +71,7 @@ struct traffic *table_traffic(struct table *table, unsigned loop)
 
 struct version *table_version_by_id(struct table *table, struct text id, struct error *err)
 {
-    /* Another daemon may have given the client a version that this one has yet to see. The count
-     * is read first, so that a poll which ends in between is not taken to have missed it. */
-    uint64_t polls_ended = poller_polls_ended(table->poller);
-    bool is_unknown;
-    struct version *version = versions_find(table->versions, id, &is_unknown, err);
-    if (is_unknown && poller_look_for(table->poller, id, polls_ended))
-        error_format(err, ERROR_TABLE_NOT_READY,
-                     "version %s is not here; a poll of the source may bring it, so ask again",
-                     QUOTED(id));
-    return version;
+    return poller_find_version(table->poller, id, err);
 }
 
 bool table_reload(struct table *table, const struct reload_request *request, struct error *err)
@@ -125,11 +106,11 @@ static void total_traffic(const struct table *table, struct traffic_totals *tota
 {
     for (unsigned loop = 0; loop < table->epochs->loops; loop++) {
         const struct traffic *traffic = &table->traffic[loop];
-        totals->keys += READ(traffic->keys);
-        totals->misses += READ(traffic->misses);
-        totals->nanoseconds += READ(traffic->nanoseconds);
+        totals->keys += traffic->keys;
+        totals->misses += traffic->misses;
+        totals->nanoseconds += traffic->nanoseconds;
         for (size_t i = 0; i < LATENCY_BUCKETS; i++)
-            totals->requests[i] += READ(traffic->requests[i]);
+            totals->requests[i] += traffic->requests[i];
     }
 }
 
@@ -137,8 +118,8 @@ bool table_status(struct table *table, struct table_status *status, struct error
 {
     const struct versions_status *versions = &status->versions;
     struct error fault;
-    *status = (struct table_status){.defined_over_http = table->defined_over_http};
     poller_describe(table->poller, status, &fault);
+    status->defined_over_http = table->defined_over_http;
     total_traffic(table, &status->traffic);
 
     /* Trouble with the disk alone does not keep a table from loading. */

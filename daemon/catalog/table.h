@@ -10,20 +10,17 @@ struct table {
     struct versions *versions;
     struct poller *poller;
     struct traffic *traffic; /* one for each event loop */
-    char *name;
     atomic_bool defined_over_http;
     atomic_size_t references;
     struct epochs *epochs;
     struct deferred_free deferred;
+    char name[];
 };
 
 /* One reference. It serves what its folder holds, and does not poll yet. */
 struct table *table_create(struct poll_context *context, struct repository *repository,
                            struct epochs *epochs, struct table_settings *settings,
                            struct error *err);
-
-/* Starts the polls, or has them go on under other settings. */
-void table_configure(struct table *table, struct table_settings *settings, bool defined_over_http);
 
 /* After poller_stop: waits for its poll, and lets go of its source and its folder. */
 void table_close(struct table *table, bool leaves_service);

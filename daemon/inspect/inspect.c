@@ -119,6 +119,7 @@ int inspect_main(int argc, char **argv)
     memory_set_limit(machine_memory_allowance());
     bool done = inspect(&inspection, argc, argv, &err);
     survey_free(&inspection.survey);
+    free(inspection.full_path);
     free((void *)inspection.options.header.names);
     if (!done)
         return complain(&err);

@@ -30,7 +30,7 @@ static void see_reader(struct build_observer *observer, const struct reader *rea
         buffer_append_text(pass->names, findings.columns);
 }
 
-/* The absolute path that a source needs, to be freed. */
+/* The absolute path, to be freed. In a config, a relative one would start at the config file. */
 static char *locate_file(const char *path, struct error *err)
 {
     struct stat status;
@@ -55,9 +55,8 @@ static char *locate_file(const char *path, struct error *err)
 static bool read_into(struct inspection *inspection, struct row_sink *sink, struct name_list key,
                       struct buffer *names, struct error *err)
 {
-    char *path = locate_file(inspection->path, err);
     struct table_settings settings = {
-        .source.url = path,
+        .source.url = inspection->full_path,
         .read = inspection->options,
         .rules = inspection->rules,
         .limits = DEFAULT_LIMITS,
@@ -66,7 +65,7 @@ static bool read_into(struct inspection *inspection, struct row_sink *sink, stru
     struct inspection_pass pass = {{sink, see_reader}, inspection, names};
     struct build_request request = {
         .settings = &settings,
-        .source = path ? source_open(&settings.source, err) : NULL,
+        .source = source_open(&settings.source, err),
         .progress = &(struct build_progress){0},
         .observer = &pass.observer,
     };
@@ -77,7 +76,6 @@ static bool read_into(struct inspection *inspection, struct row_sink *sink, stru
     inspection->table_size = built.memory.bytes.size;
     built_free(&built);
     source_close(request.source);
-    free(path);
     return result == FETCH_DONE;
 }
 
@@ -176,6 +174,8 @@ static void try_loading(struct inspection *inspection)
 
 bool inspection_run(struct inspection *inspection, struct error *err)
 {
+    if (!(inspection->full_path = locate_file(inspection->path, err)))
+        return false;
     struct buffer names = {0};
     inspection->rules = (struct row_rules){.key = {inspection->key, 1}, .key_separator = "-"};
     survey_init(&inspection->survey);

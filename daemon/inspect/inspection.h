@@ -9,6 +9,7 @@ struct inspection {
     const char *path;
     struct read_options options; /* the user's */
 
+    char *full_path;
     const char *format;
     char delimiter[QUOTED_SIZE]; /* quoted, or empty */
     bool has_rows;               /* rather than one object of key to value */
@@ -22,7 +23,7 @@ struct inspection {
     struct error trial; /* ERROR_NONE if it loaded */
 };
 
-/* `path` and `options` are set, and the rest is zeros. Free `survey` afterwards. */
+/* `path` and `options` are set, and the rest is zeros. Free `survey` and `full_path` afterwards. */
 bool inspection_run(struct inspection *inspection, struct error *err);
 
 /* Appends the findings for a person to read. */

@@ -1,6 +1,4 @@
 #include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "daemon/inspect/inspection.h"
 #include "proto/json_write.h"
@@ -89,19 +87,6 @@ static void write_list(struct buffer *out, const char *name, struct name_list li
     }
 }
 
-/* In full, since a relative path would start at the config file. Links stay links. */
-static void write_source(struct buffer *out, const char *path)
-{
-    char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
-    struct buffer full = {0};
-    buffer_printf(&full, "%s%s%s", folder ? folder : "", folder ? "/" : "", path);
-    buffer_append_string(out, "    \"source\": ");
-    json_write_string(out, buffer_text(&full));
-    out->failed |= full.failed;
-    buffer_free(&full);
-    free(folder);
-}
-
 static struct text table_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -116,8 +101,8 @@ static void write_definition(const struct inspection *inspection, struct buffer 
     const struct row_rules *rules = &inspection->rules;
     buffer_append_string(out, "{\"tables\": {\n  ");
     json_write_string(out, table_name(inspection->path));
-    buffer_append_string(out, ": {\n");
-    write_source(out, inspection->path);
+    buffer_append_string(out, ": {\n    \"source\": ");
+    json_write_string(out, text_of(inspection->full_path));
     if (rules->key.count > 1)
         write_list(out, "key", rules->key);
     else if (inspection->has_rows)

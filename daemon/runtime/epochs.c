@@ -1,8 +1,6 @@
 #include "daemon/runtime/epochs.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum { RECHECK_MICROSECONDS = 100 };
@@ -23,8 +21,7 @@ static void reclaim(void *argument)
 {
     struct epochs *epochs = argument;
     while (!epochs->stopping) {
-        eventfd_t count;
-        eventfd_read(epochs->wake_fd, &count);
+        sem_wait(&epochs->wake);
         free_deferred(epochs);
     }
 }
@@ -32,29 +29,23 @@ static void reclaim(void *argument)
 bool epochs_start(struct epochs *epochs, unsigned loops, struct error *err)
 {
     size_t size = loops * sizeof(struct loop_epoch);
-    *epochs = (struct epochs){.loops = loops, .wake_fd = eventfd(0, EFD_CLOEXEC)};
-    if (epochs->wake_fd < 0)
-        return error_set(err, ERROR_INTERNAL, "cannot create an eventfd: %s", strerror(errno));
-    epochs->of_loop = aligned_alloc(alignof(struct loop_epoch), size);
-    if (!epochs->of_loop) {
-        close(epochs->wake_fd);
+    *epochs = (struct epochs){aligned_alloc(alignof(struct loop_epoch), size), .loops = loops};
+    if (!epochs->of_loop)
         return error_no_memory(err);
-    }
+    sem_init(&epochs->wake, 0, 0);
     memset(epochs->of_loop, 0, size);
     if (thread_start(&epochs->thread, "reclaim", THREAD_BACKGROUND, reclaim, epochs, err))
         return true;
     free(epochs->of_loop);
-    close(epochs->wake_fd);
     return false;
 }
 
 void epochs_stop(struct epochs *epochs)
 {
     epochs->stopping = true;
-    eventfd_write(epochs->wake_fd, 1);
+    sem_post(&epochs->wake);
     pthread_join(epochs->thread, NULL);
     free_deferred(epochs);
-    close(epochs->wake_fd);
     free(epochs->of_loop);
 }
 
@@ -74,5 +65,5 @@ void epochs_defer_free(struct epochs *epochs, struct deferred_free *deferred)
     do
         deferred->next = first;
     while (!atomic_compare_exchange_weak(&epochs->deferred, &first, deferred));
-    eventfd_write(epochs->wake_fd, 1);
+    sem_post(&epochs->wake);
 }

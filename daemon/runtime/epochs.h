@@ -8,8 +8,10 @@
  */
 #pragma once
 
+#include <semaphore.h>
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdint.h>
 
 #include "daemon/base/thread.h"
 
@@ -28,7 +30,7 @@ struct epochs {
     struct loop_epoch *of_loop;
     unsigned loops;
     _Atomic(struct deferred_free *) deferred;
-    int wake_fd;
+    sem_t wake;
     atomic_bool stopping;
     pthread_t thread;
 };

@@ -68,6 +68,7 @@ void lease_pause(struct lease *lease)
 
 void lease_end(struct lease *lease)
 {
+    lease->step_bytes = 0;
     if (!lease->term && !lease->stepped)
         return;
     lock_take(&lease->slots->lock);

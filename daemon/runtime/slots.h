@@ -38,4 +38,5 @@ bool lease_advance(struct lease *lease, uint64_t bytes, struct error *err);
 void lease_resume(struct lease *lease);
 void lease_pause(struct lease *lease);
 
+/* Gives up the slot. The lease may then be used for other work. */
 void lease_end(struct lease *lease);

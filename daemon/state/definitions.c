@@ -7,7 +7,6 @@
 
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
-#include "daemon/state/file_types.h"
 
 #define DEFINITION "definition"
 #define REVOKED "dropped"
@@ -45,46 +44,36 @@ bool definition_revoke(const char *folder, struct error *err)
            error_set(err, ERROR_DISK, "cannot remove %s: %s", path, strerror(errno));
 }
 
-static bool finish_drop(const struct state_dir *state, const char *folder, struct error *err)
+/* False only without memory. */
+static bool read_definition(struct definitions *list, const char *folder)
 {
-    return access(IN_FOLDER(folder, REVOKED), F_OK) != 0 || state_dir_discard(state, folder, err);
-}
-
-struct definitions_walk {
-    struct definitions *list;
-    const struct state_dir *state;
-    bool lacked_memory;
-};
-
-static void read_definition(const char *folder, void *context)
-{
-    struct definitions_walk *reading = context;
     struct buffer bytes = {0};
     struct unpacker fields;
-    struct error err;
-    if (!finish_drop(reading->state, folder, &err))
-        log_event(LEVEL_WARNING, NULL, "%s", err.message);
+    struct error err = {0};
     enum stored stored =
         checksummed_read(IN_FOLDER(folder, DEFINITION), DEFINITION_FILE, &bytes, &fields, &err);
     if (stored == STORED_WHOLE) {
         struct text name = unpack_text(&fields);
         struct definition *definition = definition_create(name, unpack_text(&fields), &err);
         if (definition)
-            LIST_INSERT_HEAD(reading->list, definition, link);
-        reading->lacked_memory |= !definition;
-    } else if (err.code == ERROR_OUT_OF_MEMORY) {
-        reading->lacked_memory = true;
-    } else if (stored != STORED_ABSENT) {
+            LIST_INSERT_HEAD(list, definition, link);
+    } else if (stored != STORED_ABSENT && err.code != ERROR_OUT_OF_MEMORY) {
         log_event(LEVEL_ERROR, NULL, "a table defined over HTTP is not served: %s", err.message);
     }
     buffer_free(&bytes);
+    return err.code != ERROR_OUT_OF_MEMORY;
 }
 
 bool definitions_read(struct definitions *list, const struct state_dir *state, struct error *err)
 {
-    struct definitions_walk reading = {.list = list, .state = state};
-    state_dir_visit(state, read_definition, &reading);
-    return !reading.lacked_memory || error_no_memory(err);
+    bool had_memory = true;
+    struct folder_walk walk = {0};
+    for (const char *folder; (folder = state_dir_next_folder(state, &walk));) {
+        if (access(IN_FOLDER(folder, REVOKED), F_OK) == 0 && !state_dir_discard(state, folder, err))
+            log_event(LEVEL_WARNING, NULL, "%s", err->message);
+        had_memory &= read_definition(list, folder);
+    }
+    return had_memory || error_no_memory(err);
 }
 
 struct definition *definitions_find(const struct definitions *list, struct text name)
@@ -95,19 +84,9 @@ struct definition *definitions_find(const struct definitions *list, struct text 
     return definition;
 }
 
-void definitions_forget(struct definitions *list, const char *name)
+void definition_forget(struct definition *definition)
 {
-    struct definition *definition = definitions_find(list, text_of(name));
     if (definition)
         LIST_REMOVE(definition, link);
     free(definition);
-}
-
-void definitions_free(struct definitions *list)
-{
-    for (struct definition *definition = LIST_FIRST(list), *next; definition; definition = next) {
-        next = LIST_NEXT(definition, link);
-        free(definition);
-    }
-    LIST_INIT(list);
 }

@@ -27,7 +27,5 @@ bool definitions_read(struct definitions *list, const struct state_dir *state, s
 
 struct definition *definitions_find(const struct definitions *list, struct text name);
 
-/* Takes the definition of that name off the list, if there is one, and frees it. */
-void definitions_forget(struct definitions *list, const char *name);
-
-void definitions_free(struct definitions *list);
+/* Takes it off its list and frees it. Takes NULL. */
+void definition_forget(struct definition *definition);

@@ -24,7 +24,7 @@ struct version_info {
     int64_t asked_at;
 
     /* The ledger does not store the rest. */
-    struct version *open; /* a reference while it is in memory or mapped; the caller releases it */
+    struct version *open; /* a reference while it is in memory or mapped; versions/ releases it */
     bool saved;           /* it has a snapshot that is not known to be damaged */
     bool foreign;         /* its snapshot is a newer release's, and is neither read nor replaced */
     bool incoming;        /* it is about to serve for the first time, and is not shown sooner */

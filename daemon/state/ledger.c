@@ -8,7 +8,6 @@
 #include "daemon/base/files.h"
 #include "daemon/runtime/deadline.h"
 #include "daemon/state/snapshot.h"
-#include "daemon/state/state_dir.h"
 #include "proto/timestamp.h"
 
 #define LEDGER "ledger"
@@ -246,24 +245,23 @@ bool ledger_mark_outdated(const char *folder, bool outdated)
     return file_sync_parent(path, &ignored);
 }
 
-/* Nobody knows when a snapshot without a record served, so its time in the history starts now. */
+/* Nobody knows when a snapshot that no ledger lists served, so its time in the history starts now.
+ */
 static bool adopt_snapshot(const char *folder, struct text name, struct history *history)
 {
     char id[VERSION_ID_SIZE] = "";
-    uint64_t kind = 0;
-    uint64_t bytes = 0;
-    struct error ignored;
+    struct snapshot_trailer trailer = {0};
     memcpy(id, name.data, VERSION_ID_SIZE - 1);
-    enum stored stored = snapshot_probe(folder, id, &kind, &bytes, &ignored);
+    enum stored stored = snapshot_probe(folder, id, &trailer);
     if (stored == STORED_DAMAGED || stored == STORED_ABSENT) {
-        snapshot_remove(folder, id, &ignored);
+        snapshot_remove(folder, id, &(struct error){0});
         return true;
     }
     struct version_info *info = history_add(history, id);
     if (!info)
         return false;
-    info->kind = kind;
-    info->bytes = bytes;
+    info->kind = trailer.kind;
+    info->bytes = trailer.size;
     info->left_at = timestamp_now();
     info->saved = true;
     return true;

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "daemon/state/file_types.h"
 #include "daemon/state/history.h"
+#include "daemon/state/state_dir.h"
 
 /* What is known of the files. All zeros for a table that has none. */
 struct ledger_state {

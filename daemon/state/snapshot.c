@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "daemon/base/files.h"
-#include "daemon/state/state_dir.h"
 
 /* The frame, the id as a text, the kind, the image's size and its checksum. */
 enum { TRAILER_SIZE = CHECKSUMMED_SIZE + (8 + VERSION_ID_SIZE - 1) + 8 + 8 + 16 };
@@ -96,12 +95,6 @@ bool snapshot_save(const char *folder, const char *id, struct image_memory *memo
     return saved && file_sync_parent(path, err);
 }
 
-struct snapshot_trailer {
-    uint64_t kind;
-    uint64_t size;
-    struct digest checksum;
-};
-
 /* For an intact file that this release cannot open; `err` says why. */
 static enum stored from_newer_release(const char *path, struct error *err)
 {
@@ -109,11 +102,12 @@ static enum stored from_newer_release(const char *path, struct error *err)
     return STORED_NEWER;
 }
 
+/* `fd` is what open() has just returned. */
 static enum stored read_trailer(int fd, const char *path, const char *id,
                                 struct snapshot_trailer *trailer, struct error *err)
 {
     struct stat file;
-    if (fstat(fd, &file) != 0)
+    if (fd < 0 || fstat(fd, &file) != 0)
         return stored_by_errno(path, err);
     if (file.st_size <= TRAILER_SIZE)
         return stored_damaged(path, err);
@@ -158,31 +152,25 @@ enum stored snapshot_open(const char *folder, const char *id, bool resident,
                           struct image_memory *memory, struct error *err)
 {
     const char *path = SNAPSHOT_PATH(folder, id);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return stored_by_errno(path, err);
     struct snapshot_trailer trailer = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     enum stored stored = read_trailer(fd, path, id, &trailer, err);
     if (stored == STORED_WHOLE)
         stored = map_checked(fd, path, &trailer, resident, memory, err);
-    close(fd);
+    if (fd >= 0)
+        close(fd);
     if (stored != STORED_WHOLE)
         image_memory_free(memory);
     return stored;
 }
 
-enum stored snapshot_probe(const char *folder, const char *id, uint64_t *kind, uint64_t *size,
-                           struct error *err)
+enum stored snapshot_probe(const char *folder, const char *id, struct snapshot_trailer *trailer)
 {
     const char *path = SNAPSHOT_PATH(folder, id);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return stored_by_errno(path, err);
-    struct snapshot_trailer trailer = {0};
-    enum stored stored = read_trailer(fd, path, id, &trailer, err);
-    close(fd);
-    *kind = trailer.kind;
-    *size = trailer.size;
+    enum stored stored = read_trailer(fd, path, id, trailer, &(struct error){0});
+    if (fd >= 0)
+        close(fd);
     return stored;
 }
 

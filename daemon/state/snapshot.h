@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/base/image_memory.h"
-#include "daemon/state/file_types.h"
+#include "daemon/state/state_dir.h"
 
 #define SNAPSHOT_SUFFIX ".snapshot"
 
@@ -17,9 +17,14 @@ bool snapshot_save(const char *folder, const char *id, struct image_memory *memo
 enum stored snapshot_open(const char *folder, const char *id, bool resident,
                           struct image_memory *memory, struct error *err);
 
-/* Checks only the trailer. `*size` is the image's. */
-enum stored snapshot_probe(const char *folder, const char *id, uint64_t *kind, uint64_t *size,
-                           struct error *err);
+struct snapshot_trailer {
+    uint64_t kind;
+    uint64_t size; /* of the image */
+    struct digest checksum;
+};
+
+/* Reads and checks only the trailer. */
+enum stored snapshot_probe(const char *folder, const char *id, struct snapshot_trailer *trailer);
 
 bool snapshot_exists(const char *folder, const char *id);
 

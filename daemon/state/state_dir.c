@@ -1,6 +1,5 @@
 #include "daemon/state/state_dir.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,7 +10,6 @@
 
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
-#include "daemon/state/file_types.h"
 #include "proto/percent.h"
 
 #define TABLES "tables"
@@ -175,17 +173,16 @@ char *state_dir_folder(const struct state_dir *state, const char *table)
     return folder;
 }
 
-void state_dir_visit(const struct state_dir *state,
-                     void (*visit)(const char *folder, void *context), void *context)
+const char *state_dir_next_folder(const struct state_dir *state, struct folder_walk *walk)
 {
-    char tables[PATH_MAX];
-    DIR *listing = state->path ? opendir(folder_path(tables, state->path, TABLES, "")) : NULL;
-    if (!listing)
-        return;
-    for (const struct dirent *found; (found = readdir(listing));)
+    if (!walk->listing &&
+        !(state->path && (walk->listing = opendir(IN_FOLDER(state->path, TABLES)))))
+        return NULL;
+    for (const struct dirent *found; (found = readdir(walk->listing));)
         if (strcmp(found->d_name, ".") != 0 && strcmp(found->d_name, "..") != 0)
-            visit(IN_FOLDER(tables, found->d_name), context);
-    closedir(listing);
+            return folder_path(walk->path, state->path, TABLES "/", found->d_name);
+    closedir(walk->listing);
+    return NULL;
 }
 
 bool state_dir_discard(const struct state_dir *state, const char *folder, struct error *err)

@@ -4,11 +4,20 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <linux/limits.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "proto/error.h"
+#include "daemon/base/checksummed.h"
+
+/* The files of the state directory share one format number. */
+enum { STATE_FORMAT = 2 };
+
+#define FORMAT_FILE (&(const struct file_type){.magic = "lookupdF", .format = STATE_FORMAT})
+#define DEFINITION_FILE (&(const struct file_type){.magic = "lookupdD", .format = STATE_FORMAT})
+#define LEDGER_FILE (&(const struct file_type){.magic = "lookupdL", .format = STATE_FORMAT})
+#define SNAPSHOT_TRAILER (&(const struct file_type){.magic = "lookupdS", .format = STATE_FORMAT})
 
 struct state_dir {
     char *path; /* NULL: the daemon runs without one */
@@ -36,9 +45,14 @@ void state_dir_close(struct state_dir *state, int64_t served_until);
 /* The path of a table's folder, which need not exist. To be freed; NULL without memory. */
 char *state_dir_folder(const struct state_dir *state, const char *table);
 
-/* Calls `visit` with the path of each table's folder. */
-void state_dir_visit(const struct state_dir *state,
-                     void (*visit)(const char *folder, void *context), void *context);
+/* All zeros at first. */
+struct folder_walk {
+    DIR *listing;
+    char path[PATH_MAX];
+};
+
+/* The path of the next table's folder. Call it until it gives NULL, which ends the walk. */
+const char *state_dir_next_folder(const struct state_dir *state, struct folder_walk *walk);
 
 /* Removes the folder durably and in one step. Calls do not overlap. */
 bool state_dir_discard(const struct state_dir *state, const char *folder, struct error *err);

@@ -6,11 +6,10 @@
 
 enum { FIRST_RETRY_MS = 250, MOST_DOUBLINGS = 7 };
 
-bool disk_is_usable(const struct versions *versions, struct error *err)
+const char *versions_folder(struct versions *versions, struct error *err)
 {
-    const struct state_dir *state = versions->repository->state;
     if (!versions->folder)
-        *err = state->path ? versions->disk_error : state->fault;
+        *err = *versions->folder_fault;
     return versions->folder;
 }
 
@@ -169,15 +168,15 @@ void versions_save(struct versions *versions)
     const struct history *history = &versions->history;
     uint64_t unsaved = 0;
     lock_take(&versions->lock);
-    /* A save that another thread has begun counts too: a reload returns only once it has ended. */
-    bool is_due = versions->save_at <= monotonic_ms() || versions->changing.holder;
+    bool is_due = versions->save_at <= monotonic_ms();
     for (size_t i = 0; is_due && i < history->count; i++)
         if (history->infos[i]->open && !history->infos[i]->saved)
             unsaved += history->infos[i]->bytes;
     lock_release(&versions->lock);
     if (unsaved)
         retention_make_room(versions, unsaved);
-    if (is_due && change_begin(versions, &(struct error){0})) {
+    /* Even if none is due, this waits for a save that another thread has begun. */
+    if (change_begin(versions, &(struct error){0})) {
         if (versions->save_at <= monotonic_ms())
             disk_save_all(versions);
         change_end(versions);

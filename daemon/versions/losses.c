@@ -8,8 +8,7 @@
 enum {
     MOST_EXAMPLES = 3,
     MANY_VALUES = 20,
-    /* A column with fewer filled cells, such as a few remarks, may be cleared in an ordinary edit.
-     */
+    /* An ordinary edit may clear a column with fewer filled cells, such as a few remarks. */
     MANY_CELLS = 20,
 };
 

@@ -61,7 +61,7 @@ static bool pin(struct versions *versions, struct text id, struct error *err)
     struct version *version = swap_prepare(versions, info, err);
     if (!version)
         return false;
-    bool pinned = disk_is_usable(versions, err) && ensure_saved(versions, info, err) &&
+    bool pinned = versions_folder(versions, err) && ensure_saved(versions, info, err) &&
                   change_pin(versions, info, info, version, err);
     version_release(version);
     if (!pinned)

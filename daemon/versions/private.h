@@ -1,9 +1,9 @@
 /*
  * The state behind versions.h, for this folder alone.
  *
- * `lock` guards every field but the constant ones and `serving`. A public function takes it once,
- * and all functions below run under it. Those marked "waits" release it around their slow part and
- * take it again, so that a status never waits for the disk.
+ * `lock` guards every field that changes, except `ledger`. Event loops read `serving` without it.
+ * All functions below run under it. Those marked "waits" release it around their slow part and take
+ * it again, so that a status never waits for the disk.
  *
  * `changing` is held, outside `lock`, for the whole of a change to the history or the folder. Only
  * its holder adds or removes versions and periods, or moves the pin, the newest or the serving
@@ -26,8 +26,8 @@ enum { REMEMBERED_DROPS = 64 };
 struct versions {
     _Atomic(struct version *) serving; /* held */
     struct repository *repository;
-    char *name;
-    char *folder; /* NULL if the table has none that it may use; `disk_error` then says why */
+    char *folder;                     /* NULL if the table has none that it may use */
+    const struct error *folder_fault; /* why not */
     struct job save_job;
     LIST_ENTRY(versions) link; /* under the repository's lock */
 
@@ -43,7 +43,7 @@ struct versions {
     int64_t pinned_over_since;
     bool is_opening; /* a thread is checking an old version's snapshot */
     pthread_cond_t opened;
-    /* The versions dropped of late. Asking for one is not worth a poll. */
+    /* Recently dropped versions. A request for one of them starts no poll. */
     struct {
         char id[VERSION_ID_SIZE];
         int64_t at; /* monotonic_ms() */
@@ -51,20 +51,19 @@ struct versions {
     unsigned drop_count;
 
     /* What the last run has left. */
-    int64_t served_until; /* how long its open period is known to have lasted */
-    bool outdated;        /* it may have served something newer than history.newest */
-    bool unconfirmed;     /* its snapshot serves, and no poll has shown that to be the latest */
-    bool may_continue;    /* the version that it served last is the one to resume */
+    bool outdated;     /* it may have served something newer than history.newest */
+    bool unconfirmed;  /* its snapshot serves, and no poll has shown that to be the latest */
+    bool may_continue; /* the version that it served last is the one to resume */
     bool resume_failed;
 
-    struct ledger_state ledger;
-    bool has_ledger;
+    struct ledger_state ledger; /* under `changing` */
+    bool has_ledger;            /* the folder holds one, or may */
     bool ledger_is_due;
-    bool
-        ledger_is_behind; /* it does not tell what serves, so the heartbeat must not vouch for it */
-    int64_t save_at;      /* monotonic_ms(), or NEVER */
+    bool ledger_is_behind; /* it does not tell what serves, so the heartbeat has to rest */
+    int64_t save_at;       /* monotonic_ms(), or NEVER */
     unsigned failed_saves;
     struct error disk_error;
+    char name[];
 };
 
 struct repository {
@@ -74,7 +73,7 @@ struct repository {
     struct job job;
     int64_t heartbeat_at; /* monotonic_ms() */
     _Atomic uint64_t budget;
-    _Atomic int64_t rested_at; /* monotonic_ns(): until then a save leaves the budget to the job */
+    _Atomic int64_t rested_at; /* monotonic_ns(): before it, saves skip the retention run */
     struct lock lock;          /* for the list, and for a run of the retention rules over it */
     LIST_HEAD(, versions) tables;
 };
@@ -84,15 +83,19 @@ static inline bool is_changing(const struct versions *versions)
     return lock_is_held(&versions->changing) && lock_is_held(&versions->lock);
 }
 
+static inline void info_close(struct version_info *info)
+{
+    version_release(info->open);
+    info->open = NULL;
+}
+
 /* versions.c. The pair takes and releases both locks. It fails if the table has been removed. */
 bool change_begin(struct versions *versions, struct error *err);
 void change_end(struct versions *versions);
 bool refuse_gone_version(struct text id, struct error *err);
 
 /* disk.c. */
-bool disk_is_usable(const struct versions *versions, struct error *err);
-/* These have the save job write what is due: at once, with the ledger, or by that monotonic_ms().
- */
+/* These schedule the save job: at once and with the ledger, or by that monotonic_ms(). */
 void disk_save_soon(struct versions *versions);
 void disk_schedule(struct versions *versions, int64_t due);
 void disk_set_behind(struct versions *versions, bool is_behind);

@@ -43,14 +43,12 @@ void swap_in(struct versions *versions, struct version_info *info, struct versio
 {
     INVARIANT(is_changing(versions));
     struct version_info *former = versions->current;
-    struct version *unneeded[] = {info->open, NULL};
     if (former && former != info) {
         versions->unconfirmed = false;
-        if (former->saved) {
-            unneeded[1] = former->open;
-            former->open = NULL;
-        }
+        if (former->saved)
+            info_close(former);
     }
+    info_close(info);
     info->open = version_hold(version);
     info->incoming = false;
     info->rows = version->image->rows;
@@ -64,8 +62,6 @@ void swap_in(struct versions *versions, struct version_info *info, struct versio
         epochs_synchronize(versions->repository->epochs);
     int64_t asked_at = replaced ? replaced->asked_at : 0;
     version_release_now(replaced);
-    version_release_now(unneeded[0]);
-    version_release_now(unneeded[1]);
     lock_take(&versions->lock);
     if (former)
         former->asked_at = later_of(former->asked_at, asked_at);
@@ -92,8 +88,7 @@ void versions_prepare_build(struct versions *versions, struct build_request *req
     for (size_t i = 0; i < history->count && !request->has_versions; i++)
         request->has_versions = history->infos[i]->kind == request->settings->kind;
     request->folder = versions->folder;
-    request->folder_fault = versions->repository->state->path ? &versions->disk_error
-                                                              : &versions->repository->state->fault;
+    request->folder_fault = versions->folder_fault;
     lock_release(&versions->lock);
 }
 
@@ -106,7 +101,7 @@ static void confirm_snapshot(struct versions *versions, bool is_at_cursor)
     versions->unconfirmed = false;
     if (is_at_cursor)
         history_close_gap(&versions->history);
-    /* A ledger that never got the gap is right again as it stands. */
+    /* If the gap was never written, the ledger on disk already says the same. */
     if (is_at_cursor && versions->ledger_is_behind)
         disk_set_behind(versions, false);
     else
@@ -202,8 +197,7 @@ static bool keep_version(struct versions *versions, struct publication *publicat
 static void announce_swap(struct versions *versions)
 {
     versions->history.swapping_at = timestamp_now();
-    if (!versions->folder || !versions->has_ledger ||
-        disk_write_ledger(versions, &(struct error){0}))
+    if (!versions->has_ledger || disk_write_ledger(versions, &(struct error){0}))
         return;
     lock_release(&versions->lock);
     bool is_marked = ledger_mark_outdated(versions->folder, true);

@@ -31,40 +31,30 @@ struct repository *repository_create(struct state_dir *state, struct epochs *epo
     return repository;
 }
 
-struct used_folders {
-    struct state_dir *state;
-    struct buffer paths; /* const char *, sorted */
-    size_t count;
-};
-
-static void close_if_orphan(const char *folder, void *context)
-{
-    struct used_folders *used = context;
-    bool is_used = used->count && bsearch(&folder, used->paths.data, used->count, sizeof folder,
-                                          name_compare_pointers);
-    if (!is_used && !ledger_close_orphan(folder, used->state->ran_until))
-        used->state->ledgers_behind++;
-}
-
 bool repository_start(struct repository *repository, struct error *err)
 {
-    struct used_folders used = {.state = repository->state};
+    struct state_dir *state = repository->state;
+    struct buffer used = {0}; /* the paths of the tables' folders */
     struct versions *table;
     lock_take(&repository->lock);
     LIST_FOREACH(table, &repository->tables, link)
     if (table->folder)
-        buffer_append(&used.paths, &table->folder, sizeof table->folder);
+        buffer_append(&used, &table->folder, sizeof table->folder);
     lock_release(&repository->lock);
-    bool listed = !used.paths.failed;
-    used.count = used.paths.size / sizeof(char *);
-    if (listed && used.count)
-        qsort(used.paths.data, used.count, sizeof(char *), name_compare_pointers);
-    if (listed) {
-        state_dir_visit(repository->state, close_if_orphan, &used);
-        scheduler_add(repository->scheduler, &repository->job);
+    if (used.failed) {
+        buffer_free(&used);
+        return error_no_memory(err);
     }
-    buffer_free(&used.paths);
-    return listed || error_no_memory(err);
+    size_t count = used.size / sizeof(char *);
+    if (count)
+        qsort(used.data, count, sizeof(char *), name_compare_pointers);
+    struct folder_walk walk = {0};
+    for (const char *folder; (folder = state_dir_next_folder(state, &walk));)
+        if (!count || !bsearch(&folder, used.data, count, sizeof folder, name_compare_pointers))
+            state->ledgers_behind += !ledger_close_orphan(folder, state->ran_until);
+    buffer_free(&used);
+    scheduler_add(repository->scheduler, &repository->job);
+    return true;
 }
 
 void repository_set_budget(struct repository *repository, uint64_t history_bytes)

@@ -6,10 +6,10 @@
 #include "daemon/versions/private.h"
 #include "proto/timestamp.h"
 
-/* A greater snapshot is checked by the table's poll job, while the other tables serve. */
-#define GREATEST_AT_START ((uint64_t)2 << 30)
+/* A larger snapshot is checked by the table's poll job, while the other tables serve. */
+#define LARGEST_AT_START ((uint64_t)2 << 30)
 
-/* The first poll usually makes the ledger right again, so a start need not write every one. */
+/* The first poll usually closes the restart's gap in the timeline, and so saves its write. */
 enum { LEDGER_PATIENCE_MS = 2000 };
 
 static bool fits_settings(const struct versions *versions, const struct version_info *info)
@@ -28,11 +28,13 @@ static struct version_info *resumable(const struct versions *versions)
     return info && info->saved ? info : NULL;
 }
 
+/* Ends the period that the last run left open, at the last moment that is known of it. */
 static void end_last_run(struct versions *versions)
 {
     if (!history_current(&versions->history))
         return;
-    history_end(&versions->history, versions->served_until);
+    history_end(&versions->history,
+                ledger_served_until(&versions->ledger, versions->repository->state->ran_until));
     disk_set_behind(versions, true);
     disk_schedule(versions, monotonic_ms() + LEDGER_PATIENCE_MS);
 }
@@ -165,7 +167,6 @@ static void take_up_ledger(struct versions *versions)
     const struct ledger_state *ledger = &versions->ledger;
     versions->has_ledger = true;
     versions->outdated = ledger->outdated || state->read_only;
-    versions->served_until = ledger_served_until(ledger, state->ran_until);
     if (!ledger->previous_agrees)
         disk_save_soon(versions);
     migrate_bindings(versions);
@@ -181,7 +182,7 @@ static void take_up_ledger(struct versions *versions)
     versions->may_continue = info == history_current(history) && !ledger->swapping;
     if (!versions->may_continue || !history->pinned)
         end_last_run(versions);
-    if (!info || info->bytes <= GREATEST_AT_START)
+    if (!info || info->bytes <= LARGEST_AT_START)
         resume(versions);
 }
 

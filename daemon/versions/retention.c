@@ -131,7 +131,7 @@ static int64_t cut_timeline(struct versions *versions, int64_t now)
     return cutoff;
 }
 
-/* Drops what is too old, and unmaps what nobody has asked for of late. */
+/* Drops what is too old, and unmaps what nobody has asked for recently. */
 static void expire(struct versions *versions)
 {
     if (!change_if_idle(versions))
@@ -142,10 +142,8 @@ static void expire(struct versions *versions)
     for (size_t i = 0; i < history->count; i++) {
         struct version_info *info = history->infos[i];
         bool has_file = info->saved || (info->foreign && info != history->newest);
-        if (has_file && info != versions->current && now - info->asked_at > MAPPED_MS) {
-            version_release(info->open);
-            info->open = NULL;
-        }
+        if (has_file && info != versions->current && now - info->asked_at > MAPPED_MS)
+            info_close(info);
     }
     if (history->count > 1)
         drop_or_warn(versions, DROP_EXPIRED, cutoff);
@@ -157,7 +155,7 @@ struct drop_candidate {
     uint64_t bytes;
 };
 
-/* The bytes of all old versions. It lists those that may go, unless `candidates` is NULL. */
+/* The bytes of all old versions. It also lists those that may go. */
 static uint64_t weigh(struct repository *repository, struct buffer *candidates)
 {
     uint64_t bytes = 0;
@@ -165,16 +163,14 @@ static uint64_t weigh(struct repository *repository, struct buffer *candidates)
     LIST_FOREACH(versions, &repository->tables, link)
     {
         lock_take(&versions->lock);
-        struct retention_pass pass = {0};
-        if (candidates)
-            pass = begin_pass(versions, DROP_OVER_BUDGET, NEVER);
+        struct retention_pass pass = begin_pass(versions, DROP_OVER_BUDGET, NEVER);
         for (size_t i = 0; i < versions->history.count; i++) {
             const struct version_info *info = versions->history.infos[i];
             if (!info->saved || !is_old(versions, info))
                 continue;
             bytes += info->bytes;
             struct drop_candidate candidate = {info->left_at, info->bytes};
-            if (candidates && must_go(&pass, info))
+            if (must_go(&pass, info))
                 buffer_append(candidates, &candidate, sizeof candidate);
         }
         lock_release(&versions->lock);
@@ -190,10 +186,8 @@ static int compare_age(const void *a, const void *b)
 }
 
 /* The moment up to which old versions have to go to free `excess` bytes; 0 if none can. */
-static int64_t cutoff_for(struct repository *repository, uint64_t excess)
+static int64_t cutoff_for(struct buffer list, uint64_t excess)
 {
-    struct buffer list = {0};
-    weigh(repository, &list);
     struct drop_candidate *candidates = (struct drop_candidate *)list.data;
     size_t count = list.failed ? 0 : list.size / sizeof *candidates;
     if (count)
@@ -203,7 +197,6 @@ static int64_t cutoff_for(struct repository *repository, uint64_t excess)
         cutoff = candidates[i].left_at;
         freed += candidates[i].bytes;
     }
-    buffer_free(&list);
     return cutoff;
 }
 
@@ -213,12 +206,14 @@ void retention_run(struct repository *repository, uint64_t needed)
     struct versions *versions;
     LIST_FOREACH(versions, &repository->tables, link)
     expire(versions);
-    uint64_t total = weigh(repository, NULL);
+    struct buffer candidates = {0};
+    uint64_t total = weigh(repository, &candidates);
     uint64_t budget = repository->budget;
     uint64_t excess = total ? state_dir_shortage(repository->state, needed) : 0;
     if (total > budget && total - budget > excess)
         excess = total - budget;
-    int64_t cutoff = excess ? cutoff_for(repository, excess) : 0;
+    int64_t cutoff = excess ? cutoff_for(candidates, excess) : 0;
+    buffer_free(&candidates);
     LIST_FOREACH(versions, &repository->tables, link)
     {
         if (cutoff && change_if_idle(versions)) {
@@ -264,7 +259,7 @@ bool versions_erase(struct versions *versions, struct error *err)
     /* Writing the ledger, and with it the previous one, also makes the removals durable. */
     versions->ledger.previous_agrees = false;
     bool erased = drop_versions(versions, DROP_ALL, 0, err) &&
-                  (!versions->folder || !versions->has_ledger || disk_write_ledger(versions, err));
+                  (!versions->has_ledger || disk_write_ledger(versions, err));
     change_end(versions);
     return erased;
 }

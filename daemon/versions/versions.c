@@ -41,22 +41,23 @@ static int64_t save_when_due(struct job *job)
 struct versions *versions_open(struct repository *repository, struct table_settings *settings,
                                struct error *err)
 {
-    struct versions *versions = allocate(sizeof *versions, err);
+    struct versions *versions = allocate(sizeof *versions + strlen(settings->name) + 1, err);
     if (!versions)
         return NULL;
     const struct state_dir *state = repository->state;
     *versions = (struct versions){
         .repository = repository,
-        .name = strdup(settings->name),
         .folder = state->path ? state_dir_folder(state, settings->name) : NULL,
+        .folder_fault = state->path ? &versions->disk_error : &state->fault,
         .save_job = {.run = save_when_due, .writes_to_disk = true},
         .settings = table_settings_hold(settings),
         .opened = PTHREAD_COND_INITIALIZER,
         .save_at = NEVER,
     };
+    strcpy(versions->name, settings->name);
     lock_init(&versions->changing);
     lock_init(&versions->lock);
-    bool is_open = (versions->name && (versions->folder || !state->path)) || error_no_memory(err);
+    bool is_open = versions->folder || !state->path || error_no_memory(err);
     if (is_open && change_begin(versions, err)) {
         is_open = restore_history(versions, err);
         change_end(versions);
@@ -111,18 +112,12 @@ void versions_free(struct versions *versions)
     version_release_now(versions->serving);
     table_settings_release(versions->settings);
     free(versions->folder);
-    free(versions->name);
     free(versions);
 }
 
 struct version *versions_serving(const struct versions *versions)
 {
     return versions->serving;
-}
-
-const char *versions_folder(struct versions *versions, struct error *err)
-{
-    return disk_is_usable(versions, err) ? versions->folder : NULL;
 }
 
 bool refuse_gone_version(struct text id, struct error *err)

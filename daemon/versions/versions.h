@@ -40,8 +40,7 @@ struct version *versions_find(struct versions *versions, struct text id, bool *i
                               struct error *err);
 struct version *versions_at(struct versions *versions, int64_t moment, struct error *err);
 
-/* These are durable when they return. After unpinning, `*needs_poll` says that the newest is lost.
- */
+/* These are durable when they return. `*needs_poll` is set if the newest version is lost. */
 bool versions_pin(struct versions *versions, struct text id, struct error *err);
 bool versions_unpin(struct versions *versions, bool *needs_poll, struct error *err);
 bool versions_erase(struct versions *versions, struct error *err);
@@ -102,8 +101,7 @@ bool versions_publish(struct versions *versions, const struct table_settings *se
 /* The source is still at the newest version's cursor. */
 void versions_note_unchanged(struct versions *versions, int64_t source_modified_at);
 
-/* After a build ran out of memory: drops the old versions that are kept there for lack of a disk.
- */
+/* After a build ran out of memory: drops the old versions that could not be saved. */
 void versions_shed_memory(struct versions *versions);
 
 /* If nothing serves or is pinned: serves the last version that has a good snapshot, as stale. */
