@@ -67,7 +67,7 @@ static bool read_definition(struct definitions *list, const char *folder)
 bool definitions_read(struct definitions *list, const struct state_dir *state, struct error *err)
 {
     bool had_memory = true;
-    struct folder_walk walk = {0};
+    struct state_dir_walk walk = {0};
     for (const char *folder; (folder = state_dir_next_folder(state, &walk));) {
         if (access(IN_FOLDER(folder, REVOKED), F_OK) == 0 && !state_dir_discard(state, folder, err))
             log_event(LEVEL_WARNING, NULL, "%s", err->message);

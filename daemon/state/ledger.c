@@ -295,6 +295,8 @@ enum stored ledger_read(const char *folder, struct history *history, struct ledg
                         struct error *err)
 {
     enum stored stored = read_either(folder, history, state, err);
+    if (stored == STORED_UNREADABLE)
+        history->pin_is_unknown = !previous_agrees(folder, history);
     if (stored == STORED_NEWER || stored == STORED_UNREADABLE)
         return stored;
     if (!find_snapshots(folder, history, err))

@@ -20,7 +20,8 @@ struct ledger_state {
 /*
  * Fills an empty history, and notes which of its versions have a snapshot. An intact snapshot that
  * the ledger does not list is added, also if the result is STORED_DAMAGED. If the previous ledger
- * had to stand in, the result is STORED_WHOLE, `is_intact` is false and `err` says why.
+ * had to stand in, the result is STORED_WHOLE, `is_intact` is false and `err` says why. With
+ * STORED_UNREADABLE, `pin_is_unknown` is set unless the previous ledger shows that there was none.
  */
 enum stored ledger_read(const char *folder, struct history *history, struct ledger_state *state,
                         struct error *err);

@@ -173,7 +173,7 @@ char *state_dir_folder(const struct state_dir *state, const char *table)
     return folder;
 }
 
-const char *state_dir_next_folder(const struct state_dir *state, struct folder_walk *walk)
+const char *state_dir_next_folder(const struct state_dir *state, struct state_dir_walk *walk)
 {
     if (!walk->listing &&
         !(state->path && (walk->listing = opendir(IN_FOLDER(state->path, TABLES)))))

@@ -46,13 +46,13 @@ void state_dir_close(struct state_dir *state, int64_t served_until);
 char *state_dir_folder(const struct state_dir *state, const char *table);
 
 /* All zeros at first. */
-struct folder_walk {
+struct state_dir_walk {
     DIR *listing;
     char path[PATH_MAX];
 };
 
 /* The path of the next table's folder. Call it until it gives NULL, which ends the walk. */
-const char *state_dir_next_folder(const struct state_dir *state, struct folder_walk *walk);
+const char *state_dir_next_folder(const struct state_dir *state, struct state_dir_walk *walk);
 
 /* Removes the folder durably and in one step. Calls do not overlap. */
 bool state_dir_discard(const struct state_dir *state, const char *folder, struct error *err);

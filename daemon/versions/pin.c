@@ -76,7 +76,8 @@ static bool unpin(struct versions *versions, bool *needs_poll, struct error *err
     struct version *version = newest ? swap_prepare(versions, newest, err) : NULL;
     if (newest && !version && err->code != ERROR_VERSION_GONE)
         return false;
-    bool unpinned = change_pin(versions, NULL, newest, version, err);
+    bool unpinned =
+        versions_folder(versions, err) && change_pin(versions, NULL, newest, version, err);
     *needs_poll = !version;
     version_release(version);
     if (!unpinned)

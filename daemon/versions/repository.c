@@ -48,7 +48,7 @@ bool repository_start(struct repository *repository, struct error *err)
     size_t count = used.size / sizeof(char *);
     if (count)
         qsort(used.data, count, sizeof(char *), name_compare_pointers);
-    struct folder_walk walk = {0};
+    struct state_dir_walk walk = {0};
     for (const char *folder; (folder = state_dir_next_folder(state, &walk));)
         if (!count || !bsearch(&folder, used.data, count, sizeof folder, name_compare_pointers))
             state->ledgers_behind += !ledger_close_orphan(folder, state->ran_until);

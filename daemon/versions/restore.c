@@ -198,7 +198,9 @@ bool restore_history(struct versions *versions, struct error *err)
     if (stored == STORED_UNREADABLE && err->code == ERROR_OUT_OF_MEMORY)
         return false;
     if (stored == STORED_NEWER || stored == STORED_UNREADABLE) {
-        error_prepend(err, "no snapshots, history or pins until a restart");
+        error_prepend(err, versions->history.pin_is_unknown
+                               ? "not served, because it may be pinned; mend the ledger and restart"
+                               : "no snapshots, history or pins until a restart");
         log_event(LEVEL_ERROR, versions->name, "%s", err->message);
         versions->disk_error = *err;
         free(versions->folder);

@@ -34,7 +34,8 @@ static struct retention_pass begin_pass(const struct versions *versions, enum dr
 static bool is_old(const struct versions *versions, const struct version_info *info)
 {
     const struct history *history = &versions->history;
-    return !history->pin_is_unknown && info != versions->current && info != history->newest &&
+    bool any_may_be_pinned = history->pin_is_unknown && versions->folder;
+    return !any_may_be_pinned && info != versions->current && info != history->newest &&
            info != history->pinned && info != history->dormant_pin && info != history->held &&
            info != history_current(history);
 }

@@ -221,7 +221,9 @@ static void describe_fault(const struct versions *versions, struct error *fault)
 {
     const struct history *history = &versions->history;
     const struct version_info *unpinned = history->pinned ? NULL : versions->current;
-    if (history->pin_is_unknown)
+    if (history->pin_is_unknown && !versions->folder)
+        *fault = versions->disk_error;
+    else if (history->pin_is_unknown)
         error_format(fault, ERROR_DISK,
                      "the table's ledger is damaged, and may have held a pin; unpin to serve the "
                      "source's data, or pin one of the snapshots in %s by its name",

@@ -127,6 +127,22 @@ def test_a_damaged_ledger_costs_neither_the_pin_nor_a_version(rolled_back, damag
         daemon.stop()
 
 
+def test_a_ledger_that_cannot_be_read_does_not_lose_its_pin(saved, tmp_path):
+    first = saved.status("t")["version"]
+    publish(saved, 2)
+    pin(saved, first).ok()
+    saved.stop()
+    ledger = table_folder(saved) / "ledger"
+    ledger.rename(tmp_path / "ledger")
+    ledger.symlink_to("ledger")
+    status = saved.start().reload("t")
+    assert (status["state"], status["version"], status["error"]["code"]) == ("failed", None, "disk")
+    assert unpin(saved).error["code"] == "disk"
+    saved.stop()
+    (tmp_path / "ledger").replace(ledger)
+    assert served(saved.start()) == 1
+
+
 def test_the_previous_ledger_knows_of_a_pin_that_swapped_nothing(saved):
     version = pin(saved, saved.status("t")["version"]).ok()["pinned"]
     saved.kill()
