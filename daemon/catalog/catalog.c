@@ -98,25 +98,7 @@ static void set_release(struct table_set *set)
     free(set);
 }
 
-static bool start_services(struct catalog *catalog, const struct settings *settings,
-                           struct error *err)
-{
-    catalog->polls.cores = machine_usable_cores();
-    slots_init(&catalog->polls.slots, catalog->polls.cores);
-    if (!state_dir_open(&catalog->state, settings->state_dir, settings->state_dir_is_default, err))
-        return false;
-    if (!epochs_start(&catalog->epochs, (unsigned)settings->threads, err))
-        goto close_state;
-    catalog->polls.scheduler = scheduler_start(err);
-    if (catalog->polls.scheduler)
-        return true;
-    epochs_stop(&catalog->epochs);
-close_state:
-    state_dir_close(&catalog->state, 0);
-    return false;
-}
-
-/* `served_until` is 0 if the daemon never got to serve. */
+/* Also undoes a start that failed half-way, for which `served_until` is 0. */
 static void catalog_free(struct catalog *catalog, int64_t served_until)
 {
     struct table_set *set = catalog->set;
@@ -136,16 +118,20 @@ static void catalog_free(struct catalog *catalog, int64_t served_until)
 
 struct catalog *catalog_open(struct settings *settings, struct error *err)
 {
-    struct catalog *catalog = calloc(1, sizeof *catalog);
-    if (!(catalog ? start_services(catalog, settings, err) : error_no_memory(err))) {
-        free(catalog);
+    struct catalog *catalog = allocate(sizeof *catalog, err);
+    if (!catalog)
         return NULL;
-    }
     lock_init(&catalog->editing);
     lock_init(&catalog->lock);
-    catalog->repository =
-        repository_create(&catalog->state, &catalog->epochs, catalog->polls.scheduler, err);
-    if (catalog->repository && definitions_read(&catalog->definitions, &catalog->state, err) &&
+    struct poll_context *polls = &catalog->polls;
+    polls->cores = machine_usable_cores();
+    slots_init(&polls->slots, polls->cores);
+    if (state_dir_open(&catalog->state, settings->state_dir, settings->state_dir_is_default, err) &&
+        epochs_start(&catalog->epochs, (unsigned)settings->threads, err) &&
+        (polls->scheduler = scheduler_start(err)) &&
+        (catalog->repository =
+             repository_create(&catalog->state, &catalog->epochs, polls->scheduler, err)) &&
+        definitions_read(&catalog->definitions, &catalog->state, err) &&
         catalog_configure(catalog, settings, err) && repository_start(catalog->repository, err))
         return catalog;
     catalog_free(catalog, 0);

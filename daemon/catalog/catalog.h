@@ -7,10 +7,62 @@
  */
 #pragma once
 
-#include "daemon/catalog/status.h"
+#include <stdalign.h>
+
+#include "daemon/source/source.h"
+#include "daemon/versions/versions.h"
 
 struct catalog;
 struct table;
+
+enum { LATENCY_BUCKETS = 12 };
+
+/* One loop's share of a table's traffic, on cache lines of its own. The routes do the counting. */
+struct traffic {
+    alignas(64) atomic_uint_fast64_t keys;
+    atomic_uint_fast64_t misses;
+    atomic_uint_fast64_t nanoseconds;
+    atomic_uint_fast64_t requests[LATENCY_BUCKETS];
+};
+
+struct traffic_totals {
+    uint64_t keys;
+    uint64_t misses;
+    uint64_t nanoseconds;
+    uint64_t requests[LATENCY_BUCKETS];
+};
+
+enum table_state { STATE_LOADING, STATE_READY, STATE_STALE, STATE_FAILED };
+
+struct load_progress {
+    bool running;
+    uint64_t files_done;
+    uint64_t files;
+    uint64_t bytes_done; /* as stored */
+    uint64_t bytes;      /* 0 if not known */
+    uint64_t lines;
+    double seconds;
+};
+
+/* A moment of 0, or empty text, means none. */
+struct table_status {
+    struct table_settings *settings; /* held */
+    char *source;                    /* without secrets */
+    bool defined_over_http;
+    enum table_state state;
+    struct error error; /* ERROR_NONE if there is none */
+    struct versions_status versions;
+    struct traffic_totals traffic;
+
+    int64_t checked_at; /* the end of the last poll */
+    int64_t good_poll_at;
+    int64_t polling_since; /* the start of the poll in progress */
+    uint64_t failures;
+    char held[VERSION_ID_SIZE]; /* the version that a guard holds back */
+    char waiting[WAITING_SIZE]; /* why newer data is not served */
+    int64_t waiting_since;
+    struct load_progress progress;
+};
 
 /* Takes the state directory, serves its snapshots and starts polling. Holds `settings`. */
 struct catalog *catalog_open(struct settings *settings, struct error *err);
@@ -43,10 +95,11 @@ struct versions *table_versions(const struct table *table);
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
 struct version *table_version_by_id(struct table *table, struct text id, struct error *err);
 
-/* Each is for the caller to free: see status.h. Tables come in name order. */
+/* The caller releases each status, and frees the array, which is in name order. */
 bool table_status(struct table *table, struct table_status *status, struct error *err);
 bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, size_t *count,
                       struct error *err);
+void table_status_release(struct table_status *status);
 
 struct reload_request {
     bool force;

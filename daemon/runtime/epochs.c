@@ -34,17 +34,18 @@ bool epochs_start(struct epochs *epochs, unsigned loops, struct error *err)
         return error_no_memory(err);
     sem_init(&epochs->wake, 0, 0);
     memset(epochs->of_loop, 0, size);
-    if (thread_start(&epochs->thread, "reclaim", THREAD_BACKGROUND, reclaim, epochs, err))
-        return true;
-    free(epochs->of_loop);
-    return false;
+    epochs->has_thread =
+        thread_start(&epochs->thread, "reclaim", THREAD_BACKGROUND, reclaim, epochs, err);
+    return epochs->has_thread;
 }
 
 void epochs_stop(struct epochs *epochs)
 {
     epochs->stopping = true;
-    sem_post(&epochs->wake);
-    pthread_join(epochs->thread, NULL);
+    if (epochs->has_thread) {
+        sem_post(&epochs->wake);
+        pthread_join(epochs->thread, NULL);
+    }
     free_deferred(epochs);
     free(epochs->of_loop);
 }

@@ -32,12 +32,13 @@ struct epochs {
     _Atomic(struct deferred_free *) deferred;
     sem_t wake;
     atomic_bool stopping;
+    bool has_thread;
     pthread_t thread;
 };
 
 bool epochs_start(struct epochs *epochs, unsigned loops, struct error *err);
 
-/* Also frees whatever is still waiting to be freed. */
+/* Frees whatever is still waiting. Call it also if epochs_start failed; all zeros is harmless. */
 void epochs_stop(struct epochs *epochs);
 
 static inline void epoch_enter(struct epochs *epochs, unsigned loop)

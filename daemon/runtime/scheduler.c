@@ -150,6 +150,8 @@ struct scheduler *scheduler_start(struct error *err)
 
 void scheduler_stop(struct scheduler *scheduler)
 {
+    if (!scheduler)
+        return;
     lock_take(&scheduler->lock);
     INVARIANT(!scheduler->heap);
     scheduler->stopping = true;

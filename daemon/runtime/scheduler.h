@@ -24,7 +24,7 @@ struct job {
 
 struct scheduler *scheduler_start(struct error *err);
 
-/* Call it once every job has been removed. */
+/* Call it once every job has been removed. Takes NULL. */
 void scheduler_stop(struct scheduler *scheduler);
 
 /* The job is due at once. */
