@@ -20,7 +20,8 @@ struct table *table_create(struct poll_context *context, struct repository *repo
                            struct epochs *epochs, struct table_settings *settings,
                            struct error *err)
 {
-    struct table *table = allocate(sizeof *table + strlen(settings->name) + 1, err);
+    size_t name_size = strlen(settings->name) + 1;
+    struct table *table = allocate(sizeof *table + name_size, err);
     if (!table)
         return NULL;
     size_t traffic_size = epochs->loops * sizeof(struct traffic);
@@ -30,7 +31,7 @@ struct table *table_create(struct poll_context *context, struct repository *repo
         .epochs = epochs,
         .deferred.free = table_free,
     };
-    strcpy(table->name, settings->name);
+    memcpy(table->name, settings->name, name_size);
     if ((table->traffic || error_no_memory(err)) &&
         (table->versions = versions_open(repository, settings, err)) &&
         (table->poller = poller_create(context, table->versions, settings, err))) {

@@ -222,12 +222,12 @@ static bool replace_ledger(const char *folder, struct text contents, struct ledg
 bool ledger_write(const char *folder, struct buffer *encoded, struct ledger_state *state,
                   struct error *err)
 {
-    /* Writing twice brings the pin into the previous ledger too. */
-    bool written =
-        checksummed_end(encoded, err) && directory_create(folder, err) &&
-        replace_ledger(folder, buffer_text(encoded), state, err) &&
-        (state->previous_agrees || replace_ledger(folder, buffer_text(encoded), state, err));
-    state->previous_agrees |= written;
+    bool written = checksummed_end(encoded, err) && directory_create(folder, err) &&
+                   replace_ledger(folder, buffer_text(encoded), state, err);
+    /* Writing twice brings the pin into the previous ledger too. The first write is what the next
+     * start obeys, so the change stands even if the second fails. */
+    if (written && !state->previous_agrees)
+        state->previous_agrees = replace_ledger(folder, buffer_text(encoded), state, err);
     buffer_free(encoded);
     return written;
 }

@@ -109,7 +109,7 @@ bool disk_write_ledger(struct versions *versions, struct error *err)
     if (written && !outdated)
         ledger_mark_outdated(versions->folder, false);
     lock_take(&versions->lock);
-    versions->ledger_is_due |= !written;
+    versions->ledger_is_due |= !written || !versions->ledger.previous_agrees;
     if (written)
         disk_set_behind(versions, false);
     return written;

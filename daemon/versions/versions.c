@@ -41,7 +41,8 @@ static int64_t save_when_due(struct job *job)
 struct versions *versions_open(struct repository *repository, struct table_settings *settings,
                                struct error *err)
 {
-    struct versions *versions = allocate(sizeof *versions + strlen(settings->name) + 1, err);
+    size_t name_size = strlen(settings->name) + 1;
+    struct versions *versions = allocate(sizeof *versions + name_size, err);
     if (!versions)
         return NULL;
     const struct state_dir *state = repository->state;
@@ -54,7 +55,7 @@ struct versions *versions_open(struct repository *repository, struct table_setti
         .opened = PTHREAD_COND_INITIALIZER,
         .save_at = NEVER,
     };
-    strcpy(versions->name, settings->name);
+    memcpy(versions->name, settings->name, name_size);
     lock_init(&versions->changing);
     lock_init(&versions->lock);
     bool is_open = versions->folder || !state->path || error_no_memory(err);
@@ -221,14 +222,12 @@ static void describe_fault(const struct versions *versions, struct error *fault)
 {
     const struct history *history = &versions->history;
     const struct version_info *unpinned = history->pinned ? NULL : versions->current;
-    if (history->pin_is_unknown && !versions->folder)
-        *fault = versions->disk_error;
-    else if (history->pin_is_unknown)
+    if (history->pin_is_unknown && versions->folder)
         error_format(fault, ERROR_DISK,
                      "the table's ledger is damaged, and may have held a pin; unpin to serve the "
                      "source's data, or pin one of the snapshots in %s by its name",
                      versions->folder);
-    else if (is_blocked(versions))
+    else if (history->pinned && is_blocked(versions))
         error_format(
             fault, ERROR_DISK,
             "the snapshot of the pinned version %s cannot be served, and the log says why; "

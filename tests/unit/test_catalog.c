@@ -7,7 +7,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/catalog/catalog.h"
-#include "daemon/state/state_dir.h"
+#include "daemon/state/ledger.h"
 #include "tests/unit/support/fault.h"
 
 #define CONFIG                                                                                     \
@@ -199,6 +199,17 @@ TEST(the_heartbeat_outlasts_a_crash_and_rests_while_a_ledger_is_behind)
     state_dir_close(&directory, 0);
 }
 
+TEST(a_ledger_that_is_on_disk_counts_as_written_without_its_previous_one)
+{
+    assert_true(directory_create(IN_FOLDER(folder, "ledger.previous"), &err));
+    struct ledger_state files = {0};
+    struct buffer encoded = {0};
+    ledger_encode(&(struct history){0}, &encoded);
+    assert_true(ledger_write(folder, &encoded, &files, &err));
+    assert_false(files.previous_agrees);
+    assert_int_equal(access(IN_FOLDER(folder, "ledger"), F_OK), 0);
+}
+
 int main(void)
 {
 #define WITH_CATALOG(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -206,6 +217,7 @@ int main(void)
         WITH_CATALOG(a_load_that_fails_leaves_the_old_version_answering),
         WITH_CATALOG(a_start_that_fails_loses_nothing),
         WITH_CATALOG(the_heartbeat_outlasts_a_crash_and_rests_while_a_ledger_is_behind),
+        WITH_CATALOG(a_ledger_that_is_on_disk_counts_as_written_without_its_previous_one),
         WITH_CATALOG(a_pin_is_made_whole_or_not_at_all),
         WITH_CATALOG(a_definition_is_made_whole_or_not_at_all),
         WITH_CATALOG(a_held_version_outlasts_its_replacement_and_erasure),
