@@ -150,7 +150,8 @@ void catalog_stop(struct catalog *catalog)
 
 void catalog_close(struct catalog *catalog)
 {
-    catalog_free(catalog, timestamp_now());
+    /* A period excludes its end, and a lookup may have been answered in this very millisecond. */
+    catalog_free(catalog, timestamp_now() + 1);
 }
 
 void catalog_enter(struct catalog *catalog, unsigned loop)
