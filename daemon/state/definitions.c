@@ -35,6 +35,11 @@ bool definition_write(const struct definition *definition, const char *folder, s
     return checksummed_write(&out, IN_FOLDER(folder, DEFINITION), err);
 }
 
+bool definition_exists(const char *folder)
+{
+    return access(IN_FOLDER(folder, DEFINITION), F_OK) == 0;
+}
+
 bool definition_revoke(const char *folder, struct error *err)
 {
     const char *path = IN_FOLDER(folder, DEFINITION);

@@ -19,6 +19,8 @@ struct definition *definition_create(struct text name, struct text json, struct 
 
 bool definition_write(const struct definition *definition, const char *folder, struct error *err);
 
+bool definition_exists(const char *folder);
+
 /* Durably marks the table as dropped. If its folder is still there at start, it is removed. */
 bool definition_revoke(const char *folder, struct error *err);
 

@@ -7,6 +7,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/runtime/deadline.h"
+#include "daemon/state/definitions.h"
 #include "daemon/state/snapshot.h"
 #include "proto/timestamp.h"
 
@@ -127,6 +128,7 @@ void ledger_encode(const struct history *history, struct buffer *encoded)
 
 static bool decode(struct unpacker *fields, struct history *history, struct ledger_state *state)
 {
+    state->had_no_heartbeat = fields->format == 1;
     state->written_at = take_moment(fields);
     state->swapping = unpack_number(fields);
     for (uint64_t left = unpack_number(fields); left && !fields->overrun; left--)
@@ -337,7 +339,7 @@ bool ledger_close_orphan(const char *folder, int64_t daemon_ran_until)
         history_end(&history, ledger_served_until(&state, daemon_ran_until));
         ledger_encode(&history, &encoded);
         is_closed = ledger_write(folder, &encoded, &state, &ignored);
-    } else if ((stored == STORED_WHOLE || stored == STORED_ABSENT) &&
+    } else if ((stored == STORED_WHOLE || stored == STORED_ABSENT) && !definition_exists(folder) &&
                state.written_at < timestamp_now() - ORPHAN_LIFETIME_MS) {
         remove_all(folder, &history);
     }

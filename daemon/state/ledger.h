@@ -11,10 +11,11 @@
 /* What is known of the files. All zeros for a table that has none. */
 struct ledger_state {
     int64_t written_at;
-    bool swapping;  /* to the pinned or newest version, which the timeline does not show yet */
-    bool outdated;  /* later versions may have served: see ledger_mark_outdated */
-    bool is_intact; /* the ledger itself, so it is fit to become the previous one */
-    bool previous_agrees; /* the previous one is intact, and has the same pin */
+    bool swapping; /* to the pinned or newest version, which the timeline does not show yet */
+    bool outdated; /* later versions may have served: see ledger_mark_outdated */
+    bool had_no_heartbeat; /* format 1, which noted only a clean stop */
+    bool is_intact;        /* the ledger itself, so it is fit to become the previous one */
+    bool previous_agrees;  /* the previous one is intact, and has the same pin */
 };
 
 /*
@@ -42,6 +43,7 @@ int64_t ledger_served_until(const struct ledger_state *state, int64_t daemon_ran
 
 /*
  * At start, for a table that is no longer defined: ends its open period, and after 14 days removes
- * its ledger and snapshots. False if the period had to stay open.
+ * its ledger and snapshots, unless it has a definition that may yet be mended. False if the period
+ * had to stay open.
  */
 bool ledger_close_orphan(const char *folder, int64_t daemon_ran_until);

@@ -180,6 +180,9 @@ static void take_up_ledger(struct versions *versions)
 
     const struct version_info *info = resumable(versions);
     versions->may_continue = info == history_current(history) && !ledger->swapping;
+    /* Format 1 does not tell when a run crashed, so its own rule holds: it served until now. */
+    if (ledger->had_no_heartbeat && versions->may_continue)
+        versions->ledger.written_at = timestamp_now();
     if (!versions->may_continue || !history->pinned)
         end_last_run(versions);
     if (!info || info->bytes <= LARGEST_AT_START)

@@ -18,6 +18,7 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    TSAN_OPTIONS=f"suppressions='{pathlib.Path(__file__).parent}/support/tsan.supp'",
 )
 
 

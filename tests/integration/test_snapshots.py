@@ -167,7 +167,7 @@ def test_a_pin_that_may_have_existed_is_not_taken_for_none(rolled_back, deleted,
     assert all(snapshot(daemon, version).exists() for version in ids)
 
 
-@pytest.mark.parametrize("part", ["image", "kind", "envelope"])
+@pytest.mark.parametrize("part", ["image", "kind", "frame"])
 def test_a_snapshot_from_a_newer_release_is_neither_deleted_nor_replaced(saved, part):
     ids = [publish(saved, number) for number in (1, 2)]
     saved.stop()
@@ -328,3 +328,13 @@ def test_a_directory_of_each_format_opens_whole(start_daemon, tmp_path, sample, 
     for stretch in written:
         for options in ({"version": stretch["version"]}, {"as_of": moment(stretch["served_from"])}):
             assert daemon.get("/v1/tables/sku/rows", format="map", **options).ok() == stretch["map"]
+
+
+def test_a_crash_under_format_1_costs_no_time_of_the_timeline(start_daemon, tmp_path):
+    shutil.copytree(STATES / "format-1-crashed", tmp_path / "state")
+    table = {**ON_REQUEST, "source": "http://127.0.0.1:9/t.csv", "history": "36500d"}
+    before_upgrade = moment(milliseconds=-1)
+    daemon = start_daemon({"t": table}, state_dir="state")
+    for _ in range(2):
+        assert served(daemon, as_of=before_upgrade) == 1
+        daemon.restart()

@@ -1,13 +1,13 @@
 /*
  * future_format FILE [PART]: makes an intact file of the state directory look like a later
- * release's. A snapshot needs the PART that is to be newer: image, kind or envelope.
+ * release's. A snapshot needs the PART that is to be newer: image, kind or frame.
  */
 #include <stdio.h>
 
 #include "daemon/base/checksummed.h"
 #include "daemon/base/files.h"
 
-/* The image and the envelope both have their format number in the same place. */
+/* The image and the frame both have their format number in the same place. */
 enum { FORMAT_AT = 8, DIGEST_SIZE = 16, GREATEST_FILE = 1 << 20 };
 enum { TRAILER_SIZE = 88, KIND_AT = 40 };
 
@@ -20,17 +20,17 @@ static void replace_digest(struct buffer *contents, size_t at, struct text cover
 
 static void make_newer(struct buffer *contents, const char *part)
 {
-    size_t envelope = part ? contents->size - TRAILER_SIZE : 0;
+    size_t frame = part ? contents->size - TRAILER_SIZE : 0;
     size_t end = contents->size - DIGEST_SIZE;
-    if (!part || strcmp(part, "envelope") == 0) {
-        contents->data[envelope + FORMAT_AT]++;
+    if (!part || strcmp(part, "frame") == 0) {
+        contents->data[frame + FORMAT_AT]++;
     } else if (strcmp(part, "kind") == 0) {
-        contents->data[envelope + KIND_AT] = 'X';
+        contents->data[frame + KIND_AT] = 'X';
     } else {
         contents->data[FORMAT_AT]++;
-        replace_digest(contents, end - DIGEST_SIZE, (struct text){contents->data, envelope});
+        replace_digest(contents, end - DIGEST_SIZE, (struct text){contents->data, frame});
     }
-    replace_digest(contents, end, (struct text){contents->data + envelope, end - envelope});
+    replace_digest(contents, end, (struct text){contents->data + frame, end - frame});
 }
 
 int main(int argc, char **argv)

@@ -210,6 +210,21 @@ TEST(a_ledger_that_is_on_disk_counts_as_written_without_its_previous_one)
     assert_int_equal(access(IN_FOLDER(folder, "ledger"), F_OK), 0);
 }
 
+TEST(an_old_folder_is_emptied_only_if_it_has_no_definition)
+{
+    const char *orphan = IN_FOLDER(folder, "orphan");
+    struct buffer encoded = {0};
+    /* The moment of a coming swap is also the ledger's moment of writing. */
+    ledger_encode(&(struct history){.swapping_at = 1}, &encoded);
+    assert_true(ledger_write(orphan, &encoded, &(struct ledger_state){0}, &err));
+    assert_true(file_replace(IN_FOLDER(orphan, "definition"), TEXT("damaged"), &err));
+    assert_true(ledger_close_orphan(orphan, 0));
+    assert_int_equal(access(IN_FOLDER(orphan, "ledger"), F_OK), 0);
+    unlink(IN_FOLDER(orphan, "definition"));
+    assert_true(ledger_close_orphan(orphan, 0));
+    assert_int_not_equal(access(orphan, F_OK), 0);
+}
+
 int main(void)
 {
 #define WITH_CATALOG(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -218,6 +233,7 @@ int main(void)
         WITH_CATALOG(a_start_that_fails_loses_nothing),
         WITH_CATALOG(the_heartbeat_outlasts_a_crash_and_rests_while_a_ledger_is_behind),
         WITH_CATALOG(a_ledger_that_is_on_disk_counts_as_written_without_its_previous_one),
+        WITH_CATALOG(an_old_folder_is_emptied_only_if_it_has_no_definition),
         WITH_CATALOG(a_pin_is_made_whole_or_not_at_all),
         WITH_CATALOG(a_definition_is_made_whole_or_not_at_all),
         WITH_CATALOG(a_held_version_outlasts_its_replacement_and_erasure),
