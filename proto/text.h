@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
+#include <strings.h>
 
 struct text {
     const char *data;
@@ -41,6 +42,12 @@ static inline bool text_take_any(struct text *rest, const char *choices)
         return false;
     *rest = (struct text){rest->data + 1, rest->size - 1};
     return true;
+}
+
+/* For the ASCII names of protocols. */
+static inline bool text_equal_ignoring_case(struct text a, struct text b)
+{
+    return a.size == b.size && strncasecmp(a.data, b.data, b.size) == 0;
 }
 
 /* Byte order, like memcmp. */

@@ -30,7 +30,7 @@ static bool host_is_safe(struct text host)
     host = without_port(host);
     if (text_equal(host, TEXT("127.0.0.1")))
         return true;
-    if (host.size == strlen("localhost") && strncasecmp(host.data, "localhost", host.size) == 0)
+    if (text_equal_ignoring_case(host, TEXT("localhost")))
         return true;
     if (host.size > 2 && host.data[0] == '[' && host.data[host.size - 1] == ']')
         return is_address(AF_INET6, (struct text){host.data + 1, host.size - 2});

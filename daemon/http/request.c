@@ -11,7 +11,6 @@
 #include "daemon/http/request.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 enum {
     TLS_HANDSHAKE = 0x16,
@@ -21,12 +20,7 @@ enum {
     COLD_READ_BYTES = 16 << 10,
 };
 
-#define IS_NAMED(text, name) equal_ignoring_case(text, TEXT(name))
-
-static bool equal_ignoring_case(struct text a, struct text b)
-{
-    return a.size == b.size && strncasecmp(a.data, b.data, b.size) == 0;
-}
+#define IS_NAMED(text, name) text_equal_ignoring_case(text, TEXT(name))
 
 static struct request_reader *reader_of(llhttp_t *parser)
 {

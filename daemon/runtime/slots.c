@@ -1,5 +1,6 @@
 #include "daemon/runtime/slots.h"
 
+#include "daemon/runtime/cancel.h"
 #include "daemon/runtime/thread_pool.h"
 #include "proto/timestamp.h"
 
@@ -50,7 +51,7 @@ bool lease_advance(struct lease *lease, uint64_t bytes, struct error *err)
         lock_release(&slots->lock);
         task_end_wait();
     }
-    return !*lease->cancelled || error_set(err, ERROR_CANCELLED, "the load was cancelled");
+    return check_cancelled(lease->cancelled, err);
 }
 
 void lease_resume(struct lease *lease)

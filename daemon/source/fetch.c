@@ -13,17 +13,10 @@ enum {
     AFTER_CHANGE_MS = 1000,
 };
 
-bool fetch_check_cancelled(const atomic_bool *cancelled, struct error *err)
-{
-    if (cancelled && atomic_load(cancelled))
-        return error_set(err, ERROR_CANCELLED, "the load was cancelled");
-    return true;
-}
-
 bool fetch_sleep(const atomic_bool *cancelled, int64_t ms, struct error *err)
 {
     int64_t until = monotonic_ms() + ms;
-    while (fetch_check_cancelled(cancelled, err)) {
+    while (check_cancelled(cancelled, err)) {
         int64_t left = until - monotonic_ms();
         if (left <= 0)
             return true;
@@ -104,14 +97,14 @@ bool delivery_can_skip(struct delivery *delivery, const struct source_file *file
 bool delivery_open(struct delivery *delivery, const struct source_file *file, struct error *err)
 {
     struct source_sink *sink = delivery->fetch->sink;
-    return fetch_check_cancelled(delivery->fetch->cancelled, err) &&
+    return check_cancelled(delivery->fetch->cancelled, err) &&
            note_flow(delivery, sink->open_file(sink, file, err) ? FLOW_MORE : FLOW_FAILED);
 }
 
 bool delivery_bytes(struct delivery *delivery, struct text bytes, struct error *err)
 {
     struct source_sink *sink = delivery->fetch->sink;
-    return fetch_check_cancelled(delivery->fetch->cancelled, err) &&
+    return check_cancelled(delivery->fetch->cancelled, err) &&
            (bytes.size == 0 || note_flow(delivery, sink->bytes(sink, bytes, err)));
 }
 

@@ -1,13 +1,13 @@
 /* What drivers share, on the fetching thread: waiting, settling and handing files to the sink. */
 #pragma once
 
+#include "daemon/runtime/cancel.h"
 #include "daemon/source/scheme.h"
 
 /* How long anything blocks before it looks at `cancelled` again. */
 enum { CANCEL_CHECK_MS = 100 };
 
-/* Both fail with ERROR_CANCELLED. `cancelled` may be NULL. */
-bool fetch_check_cancelled(const atomic_bool *cancelled, struct error *err);
+/* Fails as check_cancelled does. */
 bool fetch_sleep(const atomic_bool *cancelled, int64_t ms, struct error *err);
 
 /* Since when a changed source has been in its present state. All zeros: no change was seen. */

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 #include "daemon/base/log.h"
+#include "daemon/runtime/cancel.h"
 #include "daemon/versions/guards.h"
 #include "daemon/versions/private.h"
 #include "proto/timestamp.h"
@@ -316,9 +317,8 @@ bool versions_publish(struct versions *versions, const struct table_settings *se
     };
     bool published = publication.version && change_begin(versions, err);
     if (published) {
-        published = *built->fetch.cancelled
-                        ? error_set(err, ERROR_CANCELLED, "the load was cancelled")
-                        : publish(versions, &publication, err);
+        published =
+            check_cancelled(built->fetch.cancelled, err) && publish(versions, &publication, err);
         change_end(versions);
     }
     version_release_now(publication.version);

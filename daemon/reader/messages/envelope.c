@@ -21,14 +21,6 @@ static bool is_object_or_null(struct scanned member)
     return is_present(member) && (member.kind == SCAN_OBJECT || member.kind == SCAN_NULL);
 }
 
-/* limits.nesting applies to the row inside, and is checked when that is read. */
-static struct scanner deep_scanner(struct text json)
-{
-    struct scanner scanner = scanner_over(json);
-    scanner.max_nesting = SCAN_DEEPEST;
-    return scanner;
-}
-
 static struct scanned *member_named(struct envelope_members *members, struct text name)
 {
     return text_is(name, "schema")      ? &members->schema
@@ -60,7 +52,7 @@ static bool scan_members(struct scanner *scanner, struct envelope_members *membe
 static struct envelope_members members_of(struct scanned value)
 {
     struct envelope_members members = {0};
-    struct scanner scanner = deep_scanner(value.text);
+    struct scanner scanner = envelope_scanner(value.text);
     if (value.kind == SCAN_OBJECT && scan_take(&scanner, '{'))
         scan_members(&scanner, &members);
     return members;
@@ -89,7 +81,7 @@ static bool open_frame(struct text bytes, const char *part, bool as_text, struct
                        struct error *err)
 {
     struct text json = {bytes.data + FRAME_SIZE, bytes.size - FRAME_SIZE};
-    struct scanner scanner = deep_scanner(json);
+    struct scanner scanner = envelope_scanner(json);
     if (scan_value(&scanner, content) != SCAN_OK || scan_peek(&scanner) >= 0 ||
         (content->kind != SCAN_OBJECT && (unsigned char)json.data[0] <= ' '))
         return error_set(err, ERROR_BAD_ROW,
@@ -125,7 +117,7 @@ static bool open_bytes(struct text bytes, const char *part, bool as_text, struct
                          part);
 
     *content = (struct scanned){SCAN_STRING, false, bytes.size ? bytes : TEXT("")};
-    struct scanner scanner = deep_scanner(text_without_bom(content->text));
+    struct scanner scanner = envelope_scanner(text_without_bom(content->text));
     if (as_text || !scan_take(&scanner, '{'))
         return true;
     const char *start = scanner.at - 1;

@@ -4,6 +4,14 @@
 
 #include "proto/json_scan.h"
 
+/* limits.nesting applies to the row inside, and is checked when that is read. */
+static inline struct scanner envelope_scanner(struct text json)
+{
+    struct scanner scanner = scanner_over(json);
+    scanner.max_nesting = SCAN_DEEPEST;
+    return scanner;
+}
+
 enum envelope_action {
     ENVELOPE_WRITE,
     ENVELOPE_DELETE,

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/reader/messages/envelope.h"
+
 bool message_key_init(struct message_key *key, const struct read_options *options,
                       struct error *err)
 {
@@ -22,8 +24,7 @@ static bool check_part(struct scanned part, struct error *err)
 
 static struct scanner members_of(struct scanned object)
 {
-    struct scanner scanner = scanner_over(object.text);
-    scanner.max_nesting = SCAN_DEEPEST;
+    struct scanner scanner = envelope_scanner(object.text);
     scan_take(&scanner, '{');
     return scanner;
 }

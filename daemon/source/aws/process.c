@@ -52,7 +52,7 @@ static bool may_go_on(const struct key_process *child, struct error *err)
     if (monotonic_ms() > child->deadline)
         return error_set(err, ERROR_SOURCE_UNAVAILABLE, "it did not end within %d s",
                          TIMEOUT_MS / 1000);
-    return fetch_check_cancelled(child->cancelled, err);
+    return check_cancelled(child->cancelled, err);
 }
 
 static bool read_output(const struct key_process *child, struct buffer *output, struct error *err)

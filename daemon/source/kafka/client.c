@@ -270,7 +270,7 @@ static bool keep_trying(int64_t which, struct kafka_client *client, const atomic
 {
     int64_t timeout = client->options->connect_timeout_ms;
     int64_t deadline = monotonic_ms() + timeout;
-    while (fetch_check_cancelled(cancelled, err)) {
+    while (check_cancelled(cancelled, err)) {
         int64_t asked_at = monotonic_ms();
         rd_kafka_resp_err_t cause = which == PARTITION_COUNT
                                         ? count_partitions(client, partitions)

@@ -48,7 +48,7 @@ static bool fill_head(struct kafka_client *client, struct kafka_partition *parti
                       int32_t number, const atomic_bool *cancelled, struct error *err)
 {
     for (int64_t waited = 0; !partition->head && partition->next < partition->end;) {
-        if (!fetch_check_cancelled(cancelled, err))
+        if (!check_cancelled(cancelled, err))
             return false;
         rd_kafka_message_t *message = next_message(client, partition, number);
         if (message && !take_message(client, partition, message, err))

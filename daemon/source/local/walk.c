@@ -148,7 +148,7 @@ static bool visit(struct folder_walk *walk, int parent, const char *name, struct
 static bool visit_each(struct folder_walk *walk, DIR *folder, struct error *err)
 {
     size_t end = strlen(walk->path);
-    while (fetch_check_cancelled(walk->cancelled, err)) {
+    while (check_cancelled(walk->cancelled, err)) {
         walk->path[end] = '\0';
         errno = 0;
         const struct dirent *found = readdir(folder);

@@ -17,7 +17,7 @@ static bool wait_for_socket(struct pg_session *session, short events, int64_t de
                             const char *setting, struct error *err)
 {
     struct pollfd socket = {.fd = PQsocket(session->connection), .events = events};
-    while (fetch_check_cancelled(session->cancelled, err)) {
+    while (check_cancelled(session->cancelled, err)) {
         if (poll(&socket, 1, CANCEL_CHECK_MS) > 0)
             return true;
         task_note_server_delay(CANCEL_CHECK_MS);

@@ -1,12 +1,5 @@
 #include "daemon/source/web/link.h"
 
-#include <strings.h>
-
-static bool is_named(struct text text, const char *name)
-{
-    return text.size == strlen(name) && strncasecmp(text.data, name, text.size) == 0;
-}
-
 /* Like text_split, but a separator inside <...> or "..." does not count. */
 static struct text take_until(struct text *rest, char separator)
 {
@@ -37,11 +30,11 @@ static bool has_relation(struct text parameters, const char *relation)
     while (parameters.size) {
         struct text value = take_until(&parameters, ';');
         struct text name = take_until(&value, '=');
-        if (is_named(name, "anchor"))
+        if (text_equal_ignoring_case(name, TEXT("anchor")))
             return false; /* the link is about something else than this reply */
         value = unwrapped(unwrapped(text_trim(value), '"', '"'), '\'', '\'');
-        while (is_named(name, "rel") && value.size)
-            found |= is_named(take_until(&value, ' '), relation);
+        while (text_equal_ignoring_case(name, TEXT("rel")) && value.size)
+            found |= text_equal_ignoring_case(take_until(&value, ' '), text_of(relation));
     }
     return found;
 }

@@ -167,7 +167,7 @@ bool web_session_step(struct web_session *session, struct error *err)
     if (code != CURLM_OK)
         return error_set(err, ERROR_SOURCE_UNAVAILABLE, "libcurl: %s", curl_multi_strerror(code));
     end_finished(session);
-    return fetch_check_cancelled(session->cancelled, err);
+    return check_cancelled(session->cancelled, err);
 }
 
 struct web_route web_route_of(const struct source_options *options)
