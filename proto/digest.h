@@ -17,6 +17,11 @@ struct digest digest_of(struct text bytes);
 /* Extends a digest by another; the order counts. */
 struct digest digest_chain(struct digest first, struct digest second);
 
+static inline void digest_extend(struct digest *digest, struct text bytes)
+{
+    *digest = digest_chain(*digest, digest_of(bytes));
+}
+
 static inline bool digest_equal(struct digest a, struct digest b)
 {
     return a.high == b.high && a.low == b.low;

@@ -298,7 +298,7 @@ bool fields_digest(const struct config_field *fields, unsigned trait, const void
             spell(&usual, field, default_value);
             done = (!set.failed && !usual.failed) || error_no_memory(err);
             if (!text_equal(buffer_text(&set), buffer_text(&usual)))
-                *digest = digest_chain(*digest, digest_of(buffer_text(&set)));
+                digest_extend(digest, buffer_text(&set));
         }
     }
     buffer_free(&set);

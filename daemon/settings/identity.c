@@ -3,11 +3,6 @@
 #include "daemon/source/source.h"
 #include "proto/release.h"
 
-static void extend(struct digest *digest, struct text text)
-{
-    *digest = digest_chain(*digest, digest_of(text));
-}
-
 /* An identity that cannot be found out stays zeros: the table's polls will report the cause. */
 static bool digest_source(struct source_options *source, struct digest *lineage, struct error *err)
 {
@@ -25,6 +20,7 @@ bool table_settings_digest(struct table_settings *table, struct error *err)
     struct table_settings usual = table_defaults();
     struct settings_digests *digests = &table->digests;
     struct digest origin = {0};
+    struct digest shape_and_allowance = {0};
     if (!fields_digest(table_fields, TRAIT_KEY, table, &usual, &digests->lineage, err) ||
         !digest_source(&table->source, &digests->lineage, err) ||
         !fields_digest(table_fields, TRAIT_SHAPE, table, &usual, &digests->shape, err) ||
@@ -33,19 +29,19 @@ bool table_settings_digest(struct table_settings *table, struct error *err)
     digests->binding = digest_chain(digests->lineage, digest_chain(digests->shape, origin));
 
     /* Any release may have mended a reader, so each one reads every source once more. */
-    extend(&digests->reading, TEXT(LOOKUPD_RELEASE));
+    digest_extend(&digests->reading, TEXT(LOOKUPD_RELEASE));
     if (!fields_digest(table_fields, TRAIT_SHAPE | TRAIT_ALLOWANCE, table, &usual,
-                       &digests->format_1_binding, err) ||
+                       &shape_and_allowance, err) ||
         !fields_digest(limit_fields, TRAIT_ALLOWANCE, &table->limits, &usual.limits,
                        &digests->reading, err) ||
         !source_digest_format_1(&table->source, &origin, err))
         return false;
-    digests->reading = digest_chain(digests->reading, digests->format_1_binding);
-    digests->format_1_binding = digest_chain(digests->format_1_binding, origin);
+    digests->reading = digest_chain(digests->reading, shape_and_allowance);
+    digests->format_1_binding = digest_chain(shape_and_allowance, origin);
 
     digests->whole = digests->lineage;
     for (size_t i = 0; i < table->source.allowed.count; i++)
-        extend(&digests->whole, text_of(table->source.allowed.names[i]));
+        digest_extend(&digests->whole, text_of(table->source.allowed.names[i]));
     return fields_digest(table_fields, 0, table, &usual, &digests->whole, err) &&
            fields_digest(limit_fields, 0, &table->limits, &usual.limits, &digests->whole, err);
 }

@@ -70,7 +70,7 @@ static void append_query(struct buffer *out, struct text query, enum canonical_f
     struct digest kept = {0};
     for (struct text parameter; text_split(&query, '&', &parameter);) {
         if (parameter.size && !is_omitted(parameter, signatures, form))
-            kept = digest_chain(kept, digest_of(parameter));
+            digest_extend(&kept, parameter);
     }
     char hex[DIGEST_HEX_SIZE];
     if (!digest_equal(kept, (struct digest){0}))

@@ -33,15 +33,15 @@ bool source_digest_format_1(const struct source_options *source, struct digest *
     char *location = source_describe(source);
     if (!location)
         return error_no_memory(err);
-    *digest = digest_chain(*digest, digest_of(text_of(location)));
+    digest_extend(digest, text_of(location));
     free(location);
 
     if (text_starts_with(text_of(source->url), "s3://"))
-        *digest = digest_chain(*digest, digest_of(text_of(format_1_endpoint(&source->s3))));
+        digest_extend(digest, text_of(format_1_endpoint(&source->s3)));
     const char *query = strchr(source->url, '?');
     struct text rest = query ? text_of(query + 1) : (struct text){0};
     for (struct text parameter; text_split(&rest, '&', &parameter);)
         if (!is_credential(parameter))
-            *digest = digest_chain(*digest, digest_of(parameter));
+            digest_extend(digest, parameter);
     return true;
 }

@@ -34,7 +34,7 @@ static const char *name_of(char out[DIGEST_HEX_SIZE], const struct parsed_cache 
                            const struct source_file *file)
 {
     struct digest digest = digest_chain(cache->settings, digest_of(text_of(file->name)));
-    digest = digest_chain(digest, digest_of(text_of(file->stamp ? file->stamp : "")));
+    digest_extend(&digest, text_of(file->stamp ? file->stamp : ""));
     digest = digest_chain(digest, (struct digest){file->size, (uint64_t)file->modified_at});
     return digest_hex(out, digest);
 }

@@ -41,7 +41,7 @@ static struct cached_keys *find_cached(const struct aws_config *config,
                            config->sts_endpoint, config->route.ca_file};
     struct digest name = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        name = digest_chain(name, digest_of(text_of(parts[i] ? parts[i] : "")));
+        digest_extend(&name, text_of(parts[i] ? parts[i] : ""));
 
     lock_take(&lock);
     struct cached_keys *cached = cache;

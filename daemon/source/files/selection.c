@@ -137,7 +137,7 @@ static void write_key(char key[KEY_SIZE], const struct selection *selection,
                            selection->options->dated.child_folder ?: ""};
     struct digest digest = {0};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        digest = digest_chain(digest, digest_of(text_of(parts[i])));
+        digest_extend(&digest, text_of(parts[i]));
     (void)snprintf(key, KEY_SIZE, " =%016" PRIx64 ":", digest.low);
 }
 
@@ -511,8 +511,8 @@ static bool write_cursor(struct selection *selection, struct error *err)
 {
     struct digest digest = {0};
     for (size_t i = 0; i < selection->plan.count; i++) {
-        digest = digest_chain(digest, digest_of(text_of(selection->plan.files[i].name)));
-        digest = digest_chain(digest, digest_of(text_of(selection->plan.files[i].stamp)));
+        digest_extend(&digest, text_of(selection->plan.files[i].name));
+        digest_extend(&digest, text_of(selection->plan.files[i].stamp));
     }
     enum marker_use use = selection->some_marked ? MARKERS_IN_FOLDERS : MARKERS_NOWHERE;
     char hex[DIGEST_HEX_SIZE];

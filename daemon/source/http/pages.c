@@ -141,7 +141,7 @@ static bool digest_pages(struct paged_fetch *paged, struct digest *state, struct
         if (!digest_page(paged, err))
             return name_failed_page(paged, paged->count, err);
         const struct http_page *page = page_at(paged, paged->count - 1);
-        *state = digest_chain(*state, digest_of(text_of(page->digest)));
+        digest_extend(state, text_of(page->digest));
         if (page->modified_at > fetch->modified_at)
             fetch->modified_at = page->modified_at;
     } while (paged->download.next.size);

@@ -69,7 +69,7 @@ static struct message_fingerprint fingerprint_of(const rd_kafka_message_t *messa
     uint64_t time = (uint64_t)rd_kafka_message_timestamp(message, NULL);
     struct digest digest = digest_of((struct text){message->key ?: "", message->key_len});
     digest = digest_chain(digest, (struct digest){time, message->payload != NULL});
-    digest = digest_chain(digest, digest_of((struct text){message->payload ?: "", message->len}));
+    digest_extend(&digest, (struct text){message->payload ?: "", message->len});
     return (struct message_fingerprint){message->offset, (int64_t)(digest.low >> 1)};
 }
 

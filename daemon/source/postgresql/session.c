@@ -81,7 +81,7 @@ static bool start_connecting(struct pg_session *session, const struct host_lists
 static struct digest endpoint_of(const PGconn *connection)
 {
     struct digest host = digest_of(text_of(PQhost(connection) ?: ""));
-    host = digest_chain(host, digest_of(text_of(PQhostaddr(connection) ?: "")));
+    digest_extend(&host, text_of(PQhostaddr(connection) ?: ""));
     return digest_chain(host, digest_of(text_of(PQport(connection) ?: "")));
 }
 

@@ -66,8 +66,8 @@ struct digest row_image_digest(const struct image *image)
                         htole64(image->key_count), htole64(image->value_column)};
     struct digest digest = digest_of((struct text){(const char *)facts, sizeof facts});
     if (image->key_count > 1)
-        digest = digest_chain(digest, digest_of(image->key_separator));
+        digest_extend(&digest, image->key_separator);
     for (uint32_t column = 0; column < image->column_count; column++)
-        digest = digest_chain(digest, digest_of(image->column_names[column]));
+        digest_extend(&digest, image->column_names[column]);
     return digest;
 }

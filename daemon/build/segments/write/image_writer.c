@@ -79,7 +79,7 @@ static bool add_alias(struct image_writer *writer, const struct sort_item *id, s
     struct sort_item *alias = (struct sort_item *)bytes;
     *alias = (struct sort_item){.hash = id_hash(value), .id_size = sizeof row};
     memcpy(alias->bytes, &row, sizeof row);
-    writer->aliased = digest_chain(writer->aliased, digest_of(item_id(id)));
+    digest_extend(&writer->aliased, item_id(id));
     return sorter_add(writer->aliases, alias, err);
 }
 
