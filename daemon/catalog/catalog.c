@@ -293,14 +293,14 @@ bool catalog_configure(struct catalog *catalog, struct settings *settings, struc
     const struct definition *definition;
     size_t capacity = settings->table_count;
     lock_take(&catalog->editing);
-    LIST_FOREACH(definition, &catalog->definitions, link)
-    capacity++;
+    LIST_FOREACH (definition, &catalog->definitions, link)
+        capacity++;
     struct table_set *next = set_create(settings, capacity, err);
     bool complete = next;
     for (size_t i = 0; complete && i < settings->table_count; i++)
         complete = add_table(catalog, next, settings->tables[i], false, err);
-    LIST_FOREACH(definition, &catalog->definitions, link)
-    complete = complete && add_definition(catalog, next, definition, err);
+    LIST_FOREACH (definition, &catalog->definitions, link)
+        complete = complete && add_definition(catalog, next, definition, err);
     if (complete)
         publish_set(catalog, next);
     set_release(next);

@@ -108,8 +108,7 @@ static struct table_settings *begin_poll(struct poller *poller, struct poll *pol
         poller->polls_begun++;
         poller->status.polling_since = timestamp_now();
         const struct reload_waiter *waiter;
-        LIST_FOREACH(waiter, &poller->waiters, link)
-        {
+        LIST_FOREACH (waiter, &poller->waiters, link) {
             poll->is_reload |= is_polling_for(poller, waiter);
             poll->request.clean |= is_polling_for(poller, waiter) && waiter->request->clean;
         }
@@ -135,8 +134,7 @@ static void publish(struct poller *poller, struct poll *poll)
     bool forced = false;
     const struct reload_waiter *waiter;
     lock_take(&poller->lock);
-    LIST_FOREACH(waiter, &poller->waiters, link)
-    {
+    LIST_FOREACH (waiter, &poller->waiters, link) {
         const struct reload_request *request = waiter->request;
         forced |= is_polling_for(poller, waiter) && request->force &&
                   (!request->version || strcmp(request->version, poll->built.id) == 0);
@@ -158,9 +156,9 @@ static void tell_waiters(struct poller *poller)
 {
     struct versions_status versions = peek_at_versions(poller);
     struct reload_waiter *waiter;
-    LIST_FOREACH(waiter, &poller->waiters, link)
-    if (is_polling_for(poller, waiter) && waiter->request->version)
-        waiter->got_its_version |= strcmp(waiter->request->version, versions.newest) == 0;
+    LIST_FOREACH (waiter, &poller->waiters, link)
+        if (is_polling_for(poller, waiter) && waiter->request->version)
+            waiter->got_its_version |= strcmp(waiter->request->version, versions.newest) == 0;
 }
 
 /* False if the poll was cancelled, and so does not count. */

@@ -37,9 +37,9 @@ bool repository_start(struct repository *repository, struct error *err)
     struct buffer used = {0}; /* the paths of the tables' folders */
     struct versions *table;
     lock_take(&repository->lock);
-    LIST_FOREACH(table, &repository->tables, link)
-    if (table->folder)
-        buffer_append(&used, &table->folder, sizeof table->folder);
+    LIST_FOREACH (table, &repository->tables, link)
+        if (table->folder)
+            buffer_append(&used, &table->folder, sizeof table->folder);
     lock_release(&repository->lock);
     if (used.failed) {
         buffer_free(&used);

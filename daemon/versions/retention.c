@@ -161,8 +161,7 @@ static uint64_t weigh(struct repository *repository, struct buffer *candidates)
 {
     uint64_t bytes = 0;
     struct versions *versions;
-    LIST_FOREACH(versions, &repository->tables, link)
-    {
+    LIST_FOREACH (versions, &repository->tables, link) {
         lock_take(&versions->lock);
         struct retention_pass pass = begin_pass(versions, DROP_OVER_BUDGET, NEVER);
         for (size_t i = 0; i < versions->history.count; i++) {
@@ -205,8 +204,8 @@ void retention_run(struct repository *repository, uint64_t needed)
 {
     INVARIANT(lock_is_held(&repository->lock));
     struct versions *versions;
-    LIST_FOREACH(versions, &repository->tables, link)
-    expire(versions);
+    LIST_FOREACH (versions, &repository->tables, link)
+        expire(versions);
     struct buffer candidates = {0};
     uint64_t total = weigh(repository, &candidates);
     uint64_t budget = repository->budget;
@@ -215,8 +214,7 @@ void retention_run(struct repository *repository, uint64_t needed)
         excess = total - budget;
     int64_t cutoff = excess ? cutoff_for(candidates, excess) : 0;
     buffer_free(&candidates);
-    LIST_FOREACH(versions, &repository->tables, link)
-    {
+    LIST_FOREACH (versions, &repository->tables, link) {
         if (cutoff && change_if_idle(versions)) {
             drop_or_warn(versions, DROP_OVER_BUDGET, cutoff);
             change_end(versions);
