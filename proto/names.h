@@ -8,6 +8,16 @@ struct name_list {
     size_t count;
 };
 
+struct string_pair {
+    const char *name;
+    const char *value;
+};
+
+struct pair_list {
+    const struct string_pair *pairs;
+    size_t count;
+};
+
 /* Appends the Unicode case folding of UTF-8 text. */
 void name_append_folded(struct buffer *out, struct text text);
 

@@ -63,8 +63,9 @@ static json_t *progress_json(const struct load_progress *progress)
 
 static json_t *skipped_json(const struct skipped *skipped)
 {
-    return json_pack("{sI sI sI}", "without_key", (json_int_t)skipped->without_key, "bad",
-                     (json_int_t)skipped->bad, "duplicates", (json_int_t)skipped->duplicates);
+    return json_pack("{sI sI sI sI}", "without_key", (json_int_t)skipped->without_key, "bad",
+                     (json_int_t)skipped->bad, "duplicates", (json_int_t)skipped->duplicates,
+                     "not_data", (json_int_t)skipped->not_data);
 }
 
 static json_t *json_of_count(uint64_t count)
@@ -88,10 +89,15 @@ static json_t *status_json(const struct table_status *status)
         {"bytes", json_of_count(status->versions.bytes)},
         {NULL, serving ? served_shape(serving->image) : configured_shape(&settings->rules)},
         {"source", json_of_optional(status->source)},
+        {"selected", json_of_optional(status->selected)},
         {"source_modified_at", json_of_moment(status->versions.source_modified_at)},
         {"loaded_at", json_of_moment(status->versions.loaded_at)},
         {"checked_at", json_of_moment(status->checked_at)},
         {"history_from", json_of_moment(status->versions.history_from)},
+        {"history_bytes", json_of_count(status->versions.history_bytes)},
+        {"history_cut_short", json_boolean(status->versions.history_cut_short)},
+        {"layers", json_of_count(status->versions.layers)},
+        {"published", json_of_optional(status->published)},
         {"load_seconds", json_real(status->versions.load_seconds)},
         {"skipped", skipped_json(&status->versions.skipped)},
         {"waiting", json_of_optional(status->waiting)},

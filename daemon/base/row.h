@@ -40,6 +40,7 @@ struct skipped {
     uint64_t without_key;
     uint64_t bad;
     uint64_t duplicates;
+    uint64_t not_data; /* lines and files that are plainly no rows */
 };
 
 /* What a file that is one object of key to value calls its two columns. */

@@ -61,6 +61,8 @@ struct table_status {
     char held[VERSION_ID_SIZE]; /* the version that a guard holds back */
     char waiting[WAITING_SIZE]; /* why newer data is not served */
     int64_t waiting_since;
+    char selected[WAITING_SIZE];     /* the newest file or folder that `select` chose */
+    char published[VERSION_ID_SIZE]; /* the version that the `publish` place gives its followers */
     struct load_progress progress;
 };
 

@@ -160,6 +160,8 @@ struct poll_outcome poll_success(const struct poll *poll)
 {
     struct poll_outcome outcome = {.error = poll->built.fetch.flaw};
     memcpy(outcome.waiting, poll->built.fetch.waiting, sizeof outcome.waiting);
+    if (poll->result == FETCH_DONE || poll->result == FETCH_UNCHANGED)
+        memcpy(outcome.selected, poll->built.fetch.selected, sizeof outcome.selected);
     return outcome;
 }
 

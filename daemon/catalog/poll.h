@@ -50,6 +50,7 @@ struct poll_outcome {
     struct error error; /* this poll's, or one that still stands; else ERROR_NONE */
     char held[VERSION_ID_SIZE];
     char waiting[WAITING_SIZE];
+    char selected[WAITING_SIZE];
     bool has_failed;
 };
 

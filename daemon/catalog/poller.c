@@ -84,6 +84,8 @@ static void note_outcome(struct poller *poller, const struct poll_outcome *outco
     status->error = outcome->error;
     memcpy(status->held, outcome->held, sizeof status->held);
     memcpy(status->waiting, outcome->waiting, sizeof status->waiting);
+    if (outcome->error.code == ERROR_NONE && (outcome->selected[0] || !outcome->waiting[0]))
+        memcpy(status->selected, outcome->selected, sizeof status->selected);
     status->checked_at = timestamp_now();
     if (outcome->error.code == ERROR_NONE)
         status->good_poll_at = status->checked_at;

@@ -8,6 +8,8 @@
 #include "proto/limits.h"
 #include "proto/names.h"
 
+enum escape_style { ESCAPE_UNSET, ESCAPE_NONE, ESCAPE_BACKSLASH };
+
 struct read_options {
     const char *format;    /* NULL: by extension, else by first byte */
     const char *delimiter; /* NULL: detected */
@@ -26,6 +28,13 @@ struct read_options {
     uint64_t key_position;
     uint64_t value_position;
     const char *key_separator; /* joins the parts of a message's key */
+
+    const char *sheet;   /* NULL: the one visible sheet that has the key column */
+    const char *rows_at; /* NULL: the one array of objects that have the key column */
+    enum escape_style escape;
+    const char *comment;  /* NULL if it is not set, and "false" for none */
+    uint64_t skip_footer; /* lines dropped from the end of each file */
+    struct pair_list types;
 };
 
 /* Refuses an unknown format or encoding, or a delimiter that cannot work: ERROR_BAD_CONFIG. */

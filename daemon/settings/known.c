@@ -38,6 +38,14 @@ const struct config_field limit_fields[] = {
 };
 #undef AT
 
+#define AT(member) .offset = offsetof(struct delete_rule, member)
+static const struct config_field delete_fields[] = {
+    {"column", AT(column), FIELD_TEXT, TRAIT_SHAPE | TRAIT_POSITIVE},
+    {"values", AT(values), FIELD_NAMES, TRAIT_SHAPE | TRAIT_POSITIVE | TRAIT_BARE},
+    {0},
+};
+#undef AT
+
 #define AT(member) .offset = offsetof(struct config, member)
 const struct config_field config_fields[] = {
     {"tables", .type = FIELD_OTHER},
@@ -133,6 +141,18 @@ const struct config_field table_fields[] = {
     {"numeric_folders_only", AT(source.dated.numeric_only), FIELD_FLAG, SEGMENT_ORIGIN},
     {"skip_compressed_folders", AT(source.dated.skip_compressed), FIELD_FLAG, SEGMENT_ORIGIN},
     {"sample", AT(source.dated.sample), FIELD_FLAG, SEGMENT_ORIGIN},
+
+    {"serve_from", AT(residence), FIELD_CHOICE, FOR_ROWS, CHOICES("memory", "disk")},
+    {"delete_when", AT(rules.delete_when), FIELD_GROUP, FOR_ROWS, .group = delete_fields},
+    {"publish", AT(publish), FIELD_TEXT, TRAIT_PATH | TRAIT_PRIVILEGED},
+    {"follow", AT(follow), FIELD_TEXT, TRAIT_PATH},
+
+    {"sheet", AT(read.sheet), FIELD_TEXT, TRAIT_SHAPE | TRAIT_POSITIVE},
+    {"rows_at", AT(read.rows_at), FIELD_TEXT, ROW_SHAPE | TRAIT_POSITIVE},
+    {"escape", AT(read.escape), FIELD_CHOICE, ROW_SHAPE, CHOICES("auto", "none", "backslash")},
+    {"comment", AT(read.comment), FIELD_TEXT, ROW_SHAPE | TRAIT_POSITIVE | TRAIT_BARE},
+    {"skip_footer", AT(read.skip_footer), FIELD_COUNT, ROW_SHAPE},
+    {"types", AT(read.types), FIELD_PAIRS, ROW_SHAPE | TRAIT_POSITIVE},
     {0},
 };
 #undef AT

@@ -13,6 +13,12 @@ enum on_duplicate {
 
 enum key_type { KEY_TEXT, KEY_INTEGER };
 
+/* A row that has one of the values in this column deletes its key. */
+struct delete_rule {
+    const char *column; /* or NULL */
+    struct name_list values;
+};
+
 struct row_rules {
     struct name_list key;     /* never empty */
     const char *value;        /* or NULL */
@@ -27,4 +33,5 @@ struct row_rules {
     bool unique_values;  /* implies reverse */
     bool require_value;  /* skip a row whose value is absent, null or blank, as if it had no key */
     bool values_as_text; /* a number, boolean, array or object becomes the string of its JSON */
+    struct delete_rule delete_when;
 };

@@ -28,7 +28,7 @@ struct settings_digests {
 struct table_settings {
     const char *name; /* any UTF-8 without control characters or a slash; not "." or ".." */
     enum image_kind kind;
-    enum residence residence; /* not a setting: it follows from `kind` */
+    enum residence residence; /* `serve_from`; always the disk for a segment table */
     struct source_options source;
     struct read_options read;
     struct row_rules rules;
@@ -41,6 +41,8 @@ struct table_settings {
     double max_shrink;
     uint64_t min_rows;
     bool required;
+    const char *publish; /* the place to which its versions are written, or NULL */
+    const char *follow;  /* the place from which they come, or NULL */
 
     struct settings_digests digests;
 };

@@ -6,16 +6,6 @@
 #include "proto/digest.h"
 #include "proto/names.h"
 
-struct string_pair {
-    const char *name;
-    const char *value;
-};
-
-struct pair_list {
-    const struct string_pair *pairs;
-    size_t count;
-};
-
 /* What is unset here comes from the standard AWS variables and files. */
 struct s3_options {
     const char *endpoint;

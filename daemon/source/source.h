@@ -70,9 +70,10 @@ struct fetch {
 
     /* Results; zeros on entry. */
     char *cursor; /* one line of UTF-8 for the caller to free; set too when the sink refused */
-    int64_t modified_at;        /* of the newest file, or 0 */
-    char waiting[WAITING_SIZE]; /* why newer data was passed over, with any result; or empty */
-    int64_t look_again_ms;      /* when unsettled data will be ready, or 0 */
+    int64_t modified_at;         /* of the newest file, or 0 */
+    char waiting[WAITING_SIZE];  /* why newer data was passed over, with any result; or empty */
+    char selected[WAITING_SIZE]; /* the newest file or folder that `select` chose; or empty */
+    int64_t look_again_ms;       /* when unsettled data will be ready, or 0 */
     /* Set with FETCH_DONE or FETCH_UNCHANGED for as long as the source holds bad data that had to
      * be left out. The version serves, and this stands as the table's error. */
     struct error flaw;

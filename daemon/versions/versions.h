@@ -56,6 +56,9 @@ struct versions_status {
 
     uint64_t loads; /* counts a version from the moment when clients can see it */
     int64_t history_from;
+    uint64_t history_bytes; /* the disk that all its versions take */
+    bool history_cut_short; /* a lack of room has dropped versions that `history` would keep */
+    unsigned layers;        /* of the serving version */
     char newest[VERSION_ID_SIZE];
     char pinned[VERSION_ID_SIZE];
     int64_t pinned_over_since; /* since when the newest has been waiting under the pin */

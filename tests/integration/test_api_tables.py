@@ -18,7 +18,8 @@ def test_statuses(shop):
     assert {
         "kind": "rows", "state": "ready", "rows": 3, "key": ["campaign", "group"],
         "key_separator": "-", "value": "name", "columns": ["name"], "reverse": True,
-        "skipped": {"without_key": 0, "bad": 0, "duplicates": 0}, "pinned": None, "held": None,
+        "skipped": {"without_key": 0, "bad": 0, "duplicates": 0, "not_data": 0},
+        "pinned": None, "held": None,
         "waiting": None, "error": None, "defined_over_http": False, "lookups": 3, "misses": 2,
     }.items() <= status.items()
     assert status["source"].endswith("groups.jsonl") and status["bytes"] > 0

@@ -35,7 +35,7 @@ def refused(files, settings, *parts):
 
 
 def skipped(without_key=0, bad=0, duplicates=0):
-    return {"without_key": without_key, "bad": bad, "duplicates": duplicates}
+    return {"without_key": without_key, "bad": bad, "duplicates": duplicates, "not_data": 0}
 
 
 def outcome(daemon, name, case):
