@@ -28,6 +28,7 @@ struct build_attempt {
     void *build;
     char *directory;
     int image_fd;
+    char *image_path; /* until a layer takes the file over */
     struct digester *digester;
     struct decompressor *decompressor;
     struct build_pipe *pipe;
@@ -86,6 +87,9 @@ static void end_attempt(struct pipeline *pipeline)
     digester_free(attempt->digester);
     if (attempt->image_fd >= 0)
         close(attempt->image_fd);
+    if (attempt->image_path)
+        unlink(attempt->image_path);
+    free(attempt->image_path);
     free(attempt->directory);
     *attempt = (struct build_attempt){.image_fd = -1};
 }
@@ -126,8 +130,7 @@ static bool prepare_disk(struct pipeline *pipeline, struct error *err)
     }
     attempt->directory = create_work_folder(request->folder, err);
     if (attempt->directory)
-        attempt->image_fd =
-            image_draft_create(request->folder, &pipeline->built->memory.draft, err);
+        attempt->image_fd = image_draft_create(request->folder, &attempt->image_path, err);
     return attempt->image_fd >= 0;
 }
 
@@ -154,16 +157,14 @@ static bool begin_attempt(struct pipeline *pipeline, const struct source_plan *p
     struct build_request *request = pipeline->request;
     struct build_attempt *attempt = &pipeline->attempt;
     end_attempt(pipeline);
-    image_memory_free(&pipeline->built->memory);
-    pipeline->built->memory.kind = request->settings->kind;
     attempt->files = request->settings->digests.shape;
     attempt->last_flow = FLOW_MORE;
     if (!note_plan(pipeline, plan) || !(attempt->digester = digester_create()) ||
         !(attempt->decompressor = decompressor_create(take_decompressed, pipeline)))
         return error_no_memory(err);
 
-    const struct image_memory *base = plan->incremental ? request->open_base(request, err) : NULL;
-    if ((plan->incremental && !(base && advance(pipeline, base->bytes.size, err))) ||
+    const struct layer_stack *base = plan->incremental ? request->open_base(request, err) : NULL;
+    if ((plan->incremental && !(base && advance(pipeline, stack_size(base), err))) ||
         (pipeline->kind->needs_disk && !prepare_disk(pipeline, err)))
         return false;
     struct build_files files = {attempt->directory, attempt->image_fd};
@@ -252,6 +253,9 @@ static bool finish(struct pipeline *pipeline, struct error *err)
     enter(&pipeline->sink);
     if (!pipeline->kind->finish(pipeline->attempt.build, pipeline->built, &content, err))
         return false;
+    if (pipeline->attempt.image_path)
+        pipeline->built->stack.layers[0]->draft = pipeline->attempt.image_path;
+    pipeline->attempt.image_path = NULL;
     if (pipeline->kind->reports_files)
         content = digest_chain(pipeline->attempt.files, content);
     memcpy(pipeline->built->id, digest_hex(hex, content), VERSION_ID_SIZE - 1);
@@ -289,7 +293,7 @@ enum fetch_result build_run(struct build_request *request, struct built *built, 
 
 void built_free(struct built *built)
 {
-    image_memory_free(&built->memory);
+    stack_free(&built->stack);
     buffer_free(&built->files);
     free(built->fetch.cursor);
     built->fetch.cursor = NULL;

@@ -37,7 +37,7 @@ struct build_request {
     struct build_observer *observer;
 
     /* Gives the image at `fetch.known_cursor`, if the source sends only the changes to it. */
-    const struct image_memory *(*open_base)(struct build_request *request, struct error *err);
+    const struct layer_stack *(*open_base)(struct build_request *request, struct error *err);
 
     /* For a kind of table that keeps files between its builds. */
     const char *folder; /* the table's own, or NULL because of `folder_fault` */
@@ -52,7 +52,7 @@ struct built {
 
     /* With FETCH_DONE. */
     char id[VERSION_ID_SIZE];
-    struct image_memory memory;
+    struct layer_stack stack;
     struct buffer files; /* their names, each ending in NUL */
     struct skipped skipped;
     uint64_t microseconds;

@@ -28,7 +28,7 @@ struct build_kind {
                     struct message_outcome *outcome, struct error *err);
     /* `digest` is that of the file's bytes; for a file that it already had, the build sets it. */
     enum source_flow (*close_file)(void *build, struct digest *digest, struct error *err);
-    /* Fills in and opens `built->memory`, and sets `built->skipped` and the digest of the rows. */
+    /* Fills in and opens `built->stack`, and sets `built->skipped` and the digest of the rows. */
     bool (*finish)(void *build, struct built *built, struct digest *content, struct error *err);
     void (*free)(void *build);
 

@@ -46,7 +46,7 @@ void poll_use_settings(struct poll_memory *memory, struct table_settings *settin
     memory->settings = settings;
 }
 
-static const struct image_memory *open_base(struct build_request *request, struct error *err)
+static const struct layer_stack *open_base(struct build_request *request, struct error *err)
 {
     struct poll *poll = CONTAINER_OF(request, struct poll, request);
     poll->lacked_base = !poll->base_id[0];
@@ -54,7 +54,7 @@ static const struct image_memory *open_base(struct build_request *request, struc
         error_format(err, ERROR_INTERNAL, "the source sent changes to a version that is gone");
     else if (!poll->base)
         poll->base = versions_open_base(poll->versions, poll->base_id, err);
-    return poll->base ? &poll->base->memory : NULL;
+    return poll->base ? &poll->base->stack : NULL;
 }
 
 void poll_build(struct poll_memory *memory, struct poll *poll)

@@ -73,7 +73,7 @@ static bool read_into(struct inspection *inspection, struct row_sink *sink, stru
     enum fetch_result result = request.source ? build_run(&request, &built, err) : FETCH_FAILED;
     if (result == FETCH_WAITING)
         error_format(err, ERROR_SOURCE_CHANGED, "%s", built.fetch.waiting);
-    inspection->table_size = built.memory.bytes.size;
+    inspection->table_size = stack_size(&built.stack);
     built_free(&built);
     source_close(request.source);
     return result == FETCH_DONE;

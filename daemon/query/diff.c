@@ -258,7 +258,7 @@ static void compare_earlier_row(struct query *query, struct diff_state *diff, ro
 static bool compare_next_row(struct query *query, struct diff_state *diff)
 {
     const struct image *walked = diff->walking_earlier ? diff->before.image : diff->after.image;
-    row_id row = walked->ops->next(walked, &diff->cursor);
+    row_id row = walked->ops->next(walked, &diff->cursor, &query->scratch);
     if (row == NO_ROW) {
         diff->cursor = (struct row_cursor){0};
         diff->walking_earlier = !diff->walking_earlier;
@@ -276,7 +276,10 @@ static enum query_step step(struct query *query, struct step_budget budget)
     struct diff_state *diff = query->state;
     uint64_t limit = option_limit(&query->options);
     for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
-        if (diff->changes >= limit || !compare_next_row(query, diff))
+        bool done = diff->changes >= limit || !compare_next_row(query, diff);
+        if (!image_check_intact(diff->before.image, query->err))
+            return QUERY_FAILED;
+        if (done)
             return QUERY_DONE;
         if (diff_lacks_memory(diff))
             return query_no_memory(query);

@@ -50,7 +50,7 @@ bool query_plan(struct query *query, const struct query_operation *operation)
     /* An older version may have to be read from disk. The cost is only ever raised. */
     query->operation = operation;
     query->cost = operation->cost;
-    if (query->cost == COST_BRIEF && (older || serving->image->may_block ||
+    if (query->cost == COST_BRIEF && (older || image_may_block(serving->image) ||
                                       (operation->may_block && operation->may_block(query))))
         query->cost = COST_MAY_BLOCK;
     return true;
@@ -103,6 +103,9 @@ enum query_step query_step(struct query *query, struct step_budget budget)
 {
     INVARIANT(query->begun);
     enum query_step step = query->operation->step(query, budget);
+    /* Also after a failure, since a row in a damaged block reads as missing. */
+    if (!image_check_intact(query->image, query->err))
+        return QUERY_FAILED;
     return step != QUERY_FAILED && query_lacks_memory(query) ? query_no_memory(query) : step;
 }
 

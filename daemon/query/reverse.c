@@ -4,9 +4,8 @@
 
 struct reverse_state {
     struct scanner scanner;
-    /* The part of the reverse index that is still to be written for the current value. */
-    uint64_t position;
-    uint64_t end;
+    struct reverse_cursor cursor;
+    row_id next; /* the next row to write for the current value, or NO_ROW */
 };
 
 static bool begin(struct query *query)
@@ -30,30 +29,31 @@ static struct text indexed_text(const struct scanned *value, struct buffer *scra
     return buffer_text(scratch);
 }
 
-static bool open_value(struct query *query, struct reverse_state *reverse)
+static void find_rows(struct query *query, struct reverse_state *reverse, struct text value)
 {
     const struct image *image = query->image;
+    image->ops->reverse_find(image, value, &reverse->cursor, &query->scratch);
+    reverse->next = image->ops->reverse_next(image, &reverse->cursor, &query->scratch);
+}
+
+static bool open_value(struct query *query, struct reverse_state *reverse)
+{
     struct scanned value;
     if (scan_value(&reverse->scanner, &value) != SCAN_OK)
         return keys_refuse_json(query, &reverse->scanner);
     if (value.text.size > query->limits.row)
         return error_set(query->err, ERROR_TOO_LARGE, "a value is longer than limits.row");
 
-    uint64_t count = 0;
-    if (value.kind != SCAN_NULL) {
-        struct text text = indexed_text(&value, &query->text);
-        count = image->ops->reverse_find(image, text, &reverse->position, &query->scratch);
-    }
-    if (!count && keys_normalize_number(query, &value))
-        count = image->ops->reverse_find(image, buffer_text(&query->text), &reverse->position,
-                                         &query->scratch);
+    if (value.kind != SCAN_NULL)
+        find_rows(query, reverse, indexed_text(&value, &query->text));
+    if (!reverse->next && keys_normalize_number(query, &value))
+        find_rows(query, reverse, buffer_text(&query->text));
     if (query->text.failed || query->scratch.failed)
         return error_no_memory(query->err);
-    reverse->end = reverse->position + count;
     buffer_append_string(query->out, query->keys ? ",[" : "[");
-    if (!count)
+    if (!reverse->next)
         buffer_append_byte(query->out, ']');
-    query->misses += !count;
+    query->misses += !reverse->next;
     return keys_check_count(query, ++query->keys);
 }
 
@@ -61,9 +61,10 @@ static bool write_next_key(struct query *query, struct reverse_state *reverse)
 {
     const struct image *image = query->image;
     buffer_clear(&query->text);
-    image->ops->write_key(image, image->ops->reverse_row(image, reverse->position++), &query->text);
+    image->ops->write_key(image, reverse->next, &query->text);
+    reverse->next = image->ops->reverse_next(image, &reverse->cursor, &query->scratch);
     json_write_string(query->out, buffer_text(&query->text));
-    buffer_append_byte(query->out, reverse->position < reverse->end ? ',' : ']');
+    buffer_append_byte(query->out, reverse->next ? ',' : ']');
     return !query->text.failed || error_no_memory(query->err);
 }
 
@@ -78,7 +79,7 @@ static enum query_step step(struct query *query, struct step_budget budget)
 {
     struct reverse_state *reverse = query->state;
     for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
-        if (reverse->position < reverse->end) {
+        if (reverse->next) {
             if (!write_next_key(query, reverse))
                 return QUERY_FAILED;
             continue;

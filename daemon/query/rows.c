@@ -158,7 +158,9 @@ static enum query_step step_export(struct query *query, struct step_budget budge
     const struct image *image = query->image;
     uint64_t limit = option_limit(&query->options);
     for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
-        row_id row = rows->writer.written < limit ? image->ops->next(image, &rows->cursor) : NO_ROW;
+        row_id row = rows->writer.written < limit
+                         ? image->ops->next(image, &rows->cursor, &query->scratch)
+                         : NO_ROW;
         if (row == NO_ROW)
             return finish(&rows->writer);
         write_row(&rows->writer, row, NULL);

@@ -1,7 +1,7 @@
 /* The config, checked and with every default filled in. Immutable once read, so for any thread. */
 #pragma once
 
-#include "daemon/base/image_memory.h"
+#include "daemon/base/layer.h"
 #include "daemon/reader/reader.h"
 #include "daemon/settings/row_rules.h"
 #include "daemon/settings/segment_options.h"

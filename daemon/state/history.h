@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/base/image_memory.h"
+#include "daemon/base/layer.h"
 #include "daemon/base/row.h"
 
 struct version;

@@ -22,39 +22,38 @@ static bool fail_to(const char *action, const char *path, struct error *err)
 
 /* Adds the trailer to a file that holds the image, and gives the file its name. */
 static bool complete(int fd, const char *draft, const char *path, const char *id,
-                     const struct image_memory *memory, struct error *err)
+                     const struct layer *layer, struct error *err)
 {
     struct digest checksum;
-    if (!image_memory_checksum(memory, &checksum, err))
+    if (!layer_checksum(layer, &checksum, err))
         return false;
     struct buffer trailer = {0};
     checksummed_begin(&trailer, SNAPSHOT_TRAILER);
     pack_text(&trailer, text_of(id));
-    pack_number(&trailer, memory->kind);
-    pack_number(&trailer, memory->bytes.size);
+    pack_number(&trailer, layer->kind);
+    pack_number(&trailer, layer->bytes.text.size);
     pack_digest(&trailer, checksum);
     bool written = checksummed_end(&trailer, err) &&
-                   file_write_at(fd, buffer_text(&trailer), memory->bytes.size, err);
+                   file_write_at(fd, buffer_text(&trailer), layer->bytes.text.size, err);
     buffer_free(&trailer);
     if (!written)
         return false;
-    if (ftruncate(fd, (off_t)(memory->bytes.size + TRAILER_SIZE)) != 0 || fsync(fd) != 0 ||
+    if (ftruncate(fd, (off_t)(layer->bytes.text.size + TRAILER_SIZE)) != 0 || fsync(fd) != 0 ||
         rename(draft, path) != 0)
         return fail_to("write", path, err);
     return true;
 }
 
-static bool save_draft(const char *path, const char *id, struct image_memory *memory,
-                       struct error *err)
+static bool save_draft(const char *path, const char *id, struct layer *layer, struct error *err)
 {
-    int fd = open(memory->draft, O_WRONLY | O_CLOEXEC);
+    int fd = open(layer->draft, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
-        return fail_to("write", memory->draft, err);
-    bool saved = complete(fd, memory->draft, path, id, memory, err);
+        return fail_to("write", layer->draft, err);
+    bool saved = complete(fd, layer->draft, path, id, layer, err);
     close(fd);
     if (saved) {
-        free(memory->draft);
-        memory->draft = NULL;
+        free(layer->draft);
+        layer->draft = NULL;
     }
     return saved;
 }
@@ -70,15 +69,15 @@ static bool has_room(int fd, const char *path, size_t size, struct error *err)
 }
 
 static bool save_copy(const char *folder, const char *path, const char *id,
-                      const struct image_memory *memory, struct error *err)
+                      const struct layer *layer, struct error *err)
 {
     char *draft = NULL;
     int fd = image_draft_create(folder, &draft, err);
     if (fd < 0)
         return false;
-    bool saved = has_room(fd, path, memory->bytes.size, err) &&
-                 file_write_at(fd, memory->bytes, 0, err) &&
-                 complete(fd, draft, path, id, memory, err);
+    bool saved = has_room(fd, path, layer->bytes.text.size, err) &&
+                 file_write_at(fd, layer->bytes.text, 0, err) &&
+                 complete(fd, draft, path, id, layer, err);
     close(fd);
     if (!saved)
         unlink(draft);
@@ -86,12 +85,11 @@ static bool save_copy(const char *folder, const char *path, const char *id,
     return saved;
 }
 
-bool snapshot_save(const char *folder, const char *id, struct image_memory *memory,
-                   struct error *err)
+bool snapshot_save(const char *folder, const char *id, struct layer *layer, struct error *err)
 {
     const char *path = SNAPSHOT_PATH(folder, id);
-    bool saved = memory->draft ? save_draft(path, id, memory, err)
-                               : save_copy(folder, path, id, memory, err);
+    bool saved =
+        layer->draft ? save_draft(path, id, layer, err) : save_copy(folder, path, id, layer, err);
     return saved && file_sync_parent(path, err);
 }
 
@@ -134,33 +132,33 @@ static enum stored read_trailer(int fd, const char *path, const char *id,
 }
 
 static enum stored map_checked(int fd, const char *path, const struct snapshot_trailer *trailer,
-                               bool resident, struct image_memory *memory, struct error *err)
+                               bool resident, struct layer_stack *stack, struct error *err)
 {
     struct digest checksum;
-    memory->kind = (enum image_kind)trailer->kind;
-    if (!image_memory_map(memory, fd, trailer->size, resident, err) ||
-        !image_memory_checksum(memory, &checksum, err))
+    if (!stack_push(stack,
+                    layer_map((enum image_kind)trailer->kind, fd, trailer->size, resident, err)) ||
+        !layer_checksum(stack->layers[0], &checksum, err))
         return STORED_UNREADABLE;
     if (!digest_equal(checksum, trailer->checksum))
         return stored_damaged(path, err);
-    if (image_memory_open(memory, err))
+    if (stack_open(stack, err))
         return STORED_WHOLE;
     return err->code == ERROR_OUT_OF_MEMORY ? STORED_UNREADABLE : from_newer_release(path, err);
 }
 
 enum stored snapshot_open(const char *folder, const char *id, bool resident,
-                          struct image_memory *memory, struct error *err)
+                          struct layer_stack *stack, struct error *err)
 {
     const char *path = SNAPSHOT_PATH(folder, id);
     struct snapshot_trailer trailer = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     enum stored stored = read_trailer(fd, path, id, &trailer, err);
     if (stored == STORED_WHOLE)
-        stored = map_checked(fd, path, &trailer, resident, memory, err);
+        stored = map_checked(fd, path, &trailer, resident, stack, err);
     if (fd >= 0)
         close(fd);
     if (stored != STORED_WHOLE)
-        image_memory_free(memory);
+        stack_free(stack);
     return stored;
 }
 

@@ -4,18 +4,17 @@
  */
 #pragma once
 
-#include "daemon/base/image_memory.h"
+#include "daemon/base/layer.h"
 #include "daemon/state/state_dir.h"
 
 #define SNAPSHOT_SUFFIX ".snapshot"
 
 /* Durable when it returns. An image that was built in a draft file takes that file over. */
-bool snapshot_save(const char *folder, const char *id, struct image_memory *memory,
-                   struct error *err);
+bool snapshot_save(const char *folder, const char *id, struct layer *layer, struct error *err);
 
-/* Maps the file and checks every byte. `memory` is zeros before, and after a failure. */
+/* Maps the file and checks every byte. `stack` is zeros before, and after a failure. */
 enum stored snapshot_open(const char *folder, const char *id, bool resident,
-                          struct image_memory *memory, struct error *err);
+                          struct layer_stack *stack, struct error *err);
 
 struct snapshot_trailer {
     uint64_t kind;

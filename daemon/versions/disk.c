@@ -17,15 +17,15 @@ struct version *disk_map_version(struct versions *versions, const char *wanted, 
                                  struct error *err)
 {
     char id[VERSION_ID_SIZE];
-    struct image_memory memory = {0};
+    struct layer_stack stack = {0};
     memcpy(id, wanted, sizeof id);
     lock_release(&versions->lock);
     enum stored stored = versions->folder
-                             ? snapshot_open(versions->folder, id, resident, &memory, err)
+                             ? snapshot_open(versions->folder, id, resident, &stack, err)
                              : STORED_ABSENT;
     lock_take(&versions->lock);
     if (stored == STORED_WHOLE)
-        return version_create(versions->repository->epochs, id, &memory, err);
+        return version_create(versions->repository->epochs, id, &stack, err);
     if (stored == STORED_UNREADABLE)
         return NULL;
 
@@ -77,7 +77,7 @@ bool disk_save_version(struct versions *versions, struct version_info *info, str
         return true;
     struct version *version = info->open;
     lock_release(&versions->lock);
-    bool saved = snapshot_save(versions->folder, info->id, &version->memory, err);
+    bool saved = snapshot_save(versions->folder, info->id, version->stack.layers[0], err);
     lock_take(&versions->lock);
     info->saved = saved;
     /* A version that does not serve gives its memory back before the next build needs it. */

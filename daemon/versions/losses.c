@@ -164,7 +164,8 @@ static bool compare_window(struct loss_count *count)
     struct text keys[IMAGE_WINDOW];
     size_t size = 0;
     count->keys.size = 0;
-    while (size < IMAGE_WINDOW && (old_rows[size] = before->ops->next(before, &count->cursor))) {
+    while (size < IMAGE_WINDOW &&
+           (old_rows[size] = before->ops->next(before, &count->cursor, &count->scratch))) {
         size_t start = count->keys.size;
         before->ops->write_key(before, old_rows[size], &count->keys);
         keys[size++].size = count->keys.size - start;

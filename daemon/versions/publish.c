@@ -35,7 +35,7 @@ struct version *swap_prepare(struct versions *versions, struct version_info *inf
     /* A version of another kind than the table now has is left on disk, which suits any kind. */
     bool resident =
         versions->settings->residence == RESIDENCE_MEMORY && info->kind == versions->settings->kind;
-    if (info->open && !(resident && info->open->image->may_block))
+    if (info->open && !(resident && image_may_block(info->open->image)))
         return version_hold(info->open);
     return disk_map_version(versions, info->id, resident, err);
 }
@@ -184,9 +184,9 @@ static bool keep_version(struct versions *versions, struct publication *publicat
     version_release(info->open);
     info->open = version_hold(version);
     info->saved = false;
-    info->kind = version->memory.kind;
+    info->kind = version->stack.layers[0]->kind;
     info->rows = version->image->rows;
-    info->bytes = version->memory.bytes.size;
+    info->bytes = stack_size(&version->stack);
     info->skipped = publication->built->skipped;
     info->load_microseconds = publication->built->microseconds;
     info->loaded_at = timestamp_now();
@@ -312,7 +312,7 @@ bool versions_publish(struct versions *versions, const struct table_settings *se
     struct publication publication = {
         .settings = settings,
         .built = built,
-        .version = version_create(versions->repository->epochs, built->id, &built->memory, err),
+        .version = version_create(versions->repository->epochs, built->id, &built->stack, err),
         .forced = forced,
     };
     bool published = publication.version && change_begin(versions, err);

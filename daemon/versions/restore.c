@@ -124,24 +124,25 @@ void versions_move_to_memory(struct versions *versions, struct lease *lease)
 {
     lock_take(&versions->lock);
     struct version *mapped = versions->serving;
-    mapped = mapped && mapped->memory.charged ? version_hold(mapped) : NULL;
+    mapped = mapped && mapped->stack.layers[0]->charged ? version_hold(mapped) : NULL;
     lock_release(&versions->lock);
     if (!mapped)
         return;
 
     struct error ignored;
-    struct image_memory memory = {0};
+    struct layer_stack stack = {0};
     struct version *copy = NULL;
     lease_resume(lease);
-    if (lease_advance(lease, mapped->memory.charged, &ignored) &&
-        image_memory_copy(&memory, &mapped->memory, &ignored))
-        copy = version_create(versions->repository->epochs, mapped->id, &memory, &ignored);
+    if (lease_advance(lease, mapped->stack.layers[0]->charged, &ignored) &&
+        stack_push(&stack, layer_copy(mapped->stack.layers[0], &ignored)) &&
+        stack_open(&stack, &ignored))
+        copy = version_create(versions->repository->epochs, mapped->id, &stack, &ignored);
     if (copy && change_begin(versions, &ignored)) {
         if (versions->serving == mapped)
             swap_in(versions, versions->current, copy);
         change_end(versions);
     }
-    image_memory_free(&memory);
+    stack_free(&stack);
     version_release_now(copy);
     version_release_now(mapped);
     lease_end(lease);

@@ -9,28 +9,28 @@ enum { ASKED_PRECISION_MS = 1000 };
 static void version_free(struct deferred_free *deferred)
 {
     struct version *version = CONTAINER_OF(deferred, struct version, deferred);
-    image_memory_free(&version->memory);
+    stack_free(&version->stack);
     free(version);
 }
 
-struct version *version_create(struct epochs *epochs, const char *id, struct image_memory *memory,
+struct version *version_create(struct epochs *epochs, const char *id, struct layer_stack *stack,
                                struct error *err)
 {
     struct version *version = malloc(sizeof *version);
     if (!version) {
-        image_memory_free(memory);
+        stack_free(stack);
         (void)error_no_memory(err);
         return NULL;
     }
     *version = (struct version){
-        .image = memory->image,
-        .memory = *memory,
+        .image = stack->image,
+        .stack = *stack,
         .references = 1,
         .epochs = epochs,
         .deferred.free = version_free,
     };
     memcpy(version->id, id, sizeof version->id);
-    *memory = (struct image_memory){0};
+    *stack = (struct layer_stack){0};
     return version;
 }
 

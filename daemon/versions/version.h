@@ -1,7 +1,7 @@
 /* One immutable version of a table: an image and its id. Any thread may hold and read it. */
 #pragma once
 
-#include "daemon/base/image_memory.h"
+#include "daemon/base/layer.h"
 #include "daemon/runtime/epochs.h"
 
 struct version {
@@ -9,15 +9,15 @@ struct version {
     const struct image *image;
 
     /* Only this folder uses the rest. */
-    struct image_memory memory;
+    struct layer_stack stack;
     _Atomic int64_t asked_at; /* while it served */
     atomic_size_t references;
     struct epochs *epochs;
     struct deferred_free deferred;
 };
 
-/* One reference. It takes the open image over, and leaves `memory` empty even if it fails. */
-struct version *version_create(struct epochs *epochs, const char *id, struct image_memory *memory,
+/* One reference. It takes the open image over, and leaves `stack` empty even if it fails. */
+struct version *version_create(struct epochs *epochs, const char *id, struct layer_stack *stack,
                                struct error *err);
 
 /* These take NULL. The last release leaves the freeing to another thread, so loops may call it. */

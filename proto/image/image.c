@@ -17,3 +17,12 @@ uint32_t image_column(const struct image *image, struct text name)
     }
     return found;
 }
+
+bool image_check_intact(const struct image *image, struct error *err)
+{
+    for (size_t i = 0; i < image->layer_count; i++)
+        if (atomic_load_explicit(&image->layers[i]->damaged, memory_order_relaxed))
+            return error_set(err, ERROR_DISK,
+                             "a file of this version in the state directory is damaged");
+    return true;
+}

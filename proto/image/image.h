@@ -1,7 +1,8 @@
 /*
- * The read side of an image: one immutable, position-independent block of bytes that answers
- * lookups. `struct image` is an opened view of it, with the same operations for rows (rows/) and
- * segments (segments/). Any number of threads may use a view at once. It does not own the bytes.
+ * The read side of an image: a short stack of layers, each an immutable, position-independent block
+ * of bytes, that together answer lookups. `struct image` is an opened view of it, with the same
+ * operations for rows (rows/) and segments (segments/, always one layer). Any number of threads may
+ * use a view at once. It does not own the bytes.
  */
 #pragma once
 
@@ -9,6 +10,7 @@
 
 #include "proto/buffer.h"
 #include "proto/digest.h"
+#include "proto/image/image_bytes.h"
 
 /* Identifies a row within one image. */
 typedef uint64_t row_id;
@@ -17,6 +19,8 @@ typedef uint64_t row_id;
 
 /* The most keys that one call of `find` takes. It is fastest with exactly this many. */
 enum { IMAGE_WINDOW = 64 };
+
+enum { MOST_LAYERS = 8 };
 
 /* What a lookup answers with. */
 struct projection {
@@ -27,7 +31,18 @@ struct projection {
 
 /* Where a walk over all rows stands; starts as zeros. */
 struct row_cursor {
-    uint64_t position[2];
+    uint64_t part; /* a layer or a stripe */
+    uint64_t position;
+    uint64_t checked; /* the blocks before this offset have been checked */
+};
+
+/* Where a walk over the rows that have one value stands. */
+struct reverse_cursor {
+    struct reverse_run {
+        row_id head;
+        uint64_t position;
+        uint64_t end;
+    } runs[MOST_LAYERS];
 };
 
 /* Where a walk over one row's cells stands; starts as zeros. */
@@ -49,7 +64,7 @@ struct image_ops {
     row_id (*find_parts)(const struct image *image, const struct text *parts,
                          struct buffer *scratch);
     /* NO_ROW after the last. */
-    row_id (*next)(const struct image *image, struct row_cursor *cursor);
+    row_id (*next)(const struct image *image, struct row_cursor *cursor, struct buffer *scratch);
 
     /* Appends the key as the file spells it, parts joined, not escaped. */
     void (*write_key)(const struct image *image, row_id row, struct buffer *out);
@@ -62,11 +77,12 @@ struct image_ops {
     void (*write_answer)(const struct image *image, row_id row, const struct projection *projection,
                          struct buffer *out);
 
-    /* Only if `reversible`. How many rows have this value (a string's text, anything else's JSON,
-     * or an element of an array), and where they start in the reverse index, sorted by key. */
-    uint64_t (*reverse_find)(const struct image *image, struct text value, uint64_t *first,
-                             struct buffer *scratch);
-    row_id (*reverse_row)(const struct image *image, uint64_t position);
+    /* Only if `reversible`. Starts a walk over the rows that have this value (a string's text,
+     * anything else's JSON, or an element of an array). They come sorted by key, then NO_ROW. */
+    void (*reverse_find)(const struct image *image, struct text value,
+                         struct reverse_cursor *cursor, struct buffer *scratch);
+    row_id (*reverse_next)(const struct image *image, struct reverse_cursor *cursor,
+                           struct buffer *scratch);
 
     void (*close)(struct image *image);
 };
@@ -80,14 +96,28 @@ struct image {
     uint32_t value_column; /* or NO_COLUMN: a lookup gives the row */
     struct text key_separator;
     bool reversible;
-    bool may_block; /* its pages may be on disk: read it on a worker */
+    size_t layer_count;
+    struct image_bytes *layers[MOST_LAYERS]; /* the base comes first */
 };
+
+/* Whether some of its pages may be on disk, so that it has to be read on a worker. */
+static inline bool image_may_block(const struct image *image)
+{
+    bool on_disk = false;
+    for (size_t i = 0; i < image->layer_count; i++)
+        on_disk |= atomic_load_explicit(&image->layers[i]->on_disk, memory_order_relaxed);
+    return on_disk;
+}
+
+/* Call it after reading, and before using what was read. Fails with ERROR_DISK. */
+bool image_check_intact(const struct image *image, struct error *err);
 
 /* The column with exactly this name, else the only one that matches loosely, else NO_COLUMN. */
 uint32_t image_column(const struct image *image, struct text name);
 
-/* Opens a rows image. `bytes` must be page-aligned and outlive the view; `close` frees the view. */
-struct image *row_image_open(struct text bytes, struct error *err);
+/* Opens a rows image. The layers must outlive the view, which `close` frees. They may also be the
+ * upper ones of a stack alone, which is how those are merged. */
+struct image *row_image_open(struct image_bytes *const *layers, size_t count, struct error *err);
 
 /* A digest of a rows image's columns, its key rules and its rows in any order. */
 struct digest row_image_digest(const struct image *image);

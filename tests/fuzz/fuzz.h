@@ -32,7 +32,7 @@ struct fuzz_table {
     struct limits limits;
 
     struct image *table; /* NULL if the file was refused */
-    struct region image;
+    struct layer_stack stack;
     uint64_t bad_rows;
     struct error err;
 };

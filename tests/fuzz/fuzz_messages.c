@@ -73,7 +73,7 @@ static void check_table(const struct image *table, const struct last_message *la
 {
     struct buffer out = {0};
     struct row_cursor cursor = {0};
-    for (row_id row; (row = table->ops->next(table, &cursor)); buffer_clear(&out)) {
+    for (row_id row; (row = table->ops->next(table, &cursor, &out)); buffer_clear(&out)) {
         table->ops->write_answer(table, row, &(struct projection){.shape = PROJECT_ROW}, &out);
         REQUIRE(fuzz_is_json(buffer_text(&out)));
     }
@@ -99,14 +99,9 @@ void fuzz(struct text input)
     REQUIRE(reader);
     struct last_message last = {0};
     struct skipped counts;
-    size_t size;
     if (reader_open_file(reader, "topic", err) && feed(reader, input, &last, err) &&
-        reader_close_file(reader, err) &&
-        builder_finish(builder, &loaded.image, &size, &counts, err)) {
-        loaded.table = row_image_open((struct text){loaded.image.data, size}, err);
-        REQUIRE(loaded.table);
-        check_table(loaded.table, &last);
-    }
+        reader_close_file(reader, err) && builder_finish(builder, &loaded.stack, &counts, err))
+        check_table(loaded.stack.image, &last);
     buffer_free(&last.key);
     reader_free(reader);
     builder_free(builder);

@@ -44,7 +44,7 @@ static void write_rows(const struct image *table, struct buffer *out)
     struct buffer key = {0};
     struct buffer scratch = {0};
     struct row_cursor cursor = {0};
-    for (row_id row; (row = table->ops->next(table, &cursor));) {
+    for (row_id row; (row = table->ops->next(table, &cursor, &scratch));) {
         buffer_clear(&key);
         table->ops->write_key(table, row, &key);
         struct text asked = buffer_text(&key);

@@ -6,7 +6,7 @@ static void check_rows(struct rig *rig)
 {
     const struct image *table = rig->table;
     struct row_cursor cursor = {0};
-    for (row_id row; (row = table->ops->next(table, &cursor));) {
+    for (row_id row; (row = table->ops->next(table, &cursor, &rig->answer));) {
         buffer_clear(&rig->answer);
         table->ops->write_answer(table, row, &(struct projection){.shape = PROJECT_ROW},
                                  &rig->answer);

@@ -24,14 +24,10 @@ void fuzz_table_load(struct fuzz_table *loaded, struct text file, size_t piece)
     struct reader *reader =
         reader_create(&loaded->options, &loaded->limits, builder_sink(builder), err);
     REQUIRE(reader);
-    size_t size;
     struct skipped counts;
     if (reader_open_file(reader, "file", err) && feed(reader, file, piece, err) &&
-        reader_close_file(reader, err) &&
-        builder_finish(builder, &loaded->image, &size, &counts, err)) {
-        loaded->table = row_image_open((struct text){loaded->image.data, size}, err);
-        REQUIRE(loaded->table);
-    }
+        reader_close_file(reader, err) && builder_finish(builder, &loaded->stack, &counts, err))
+        loaded->table = loaded->stack.image;
     loaded->bad_rows = reader_bad_rows(reader);
     reader_free(reader);
     builder_free(builder);
@@ -39,7 +35,5 @@ void fuzz_table_load(struct fuzz_table *loaded, struct text file, size_t piece)
 
 void fuzz_table_free(struct fuzz_table *loaded)
 {
-    if (loaded->table)
-        loaded->table->ops->close(loaded->table);
-    region_free(&loaded->image);
+    stack_free(&loaded->stack);
 }

@@ -29,8 +29,11 @@ static struct image *open_snapshot(const char *path, struct error *err)
     if (bytes == MAP_FAILED)
         return NULL;
     const char *trailer = bytes + status.st_size - TRAILER_SIZE;
-    return trailer[KIND_AT] == KIND_SEGMENTS ? segment_image_open(text_between(bytes, trailer), err)
-                                             : row_image_open(text_between(bytes, trailer), err);
+    static struct image_bytes layer;
+    layer.text = text_between(bytes, trailer);
+    return trailer[KIND_AT] == KIND_SEGMENTS
+               ? segment_image_open(&layer, err)
+               : row_image_open((struct image_bytes *[]){&layer}, 1, err);
 }
 
 int main(int argc, char **argv)

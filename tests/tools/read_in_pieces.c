@@ -37,15 +37,12 @@ static bool read_file(const char *path, size_t largest, struct reader *reader, s
     return going;
 }
 
-static bool print_table(struct text image, struct error *err)
+static void print_table(const struct image *table)
 {
-    struct image *table = row_image_open(image, err);
-    if (!table)
-        return false;
     struct buffer out = {0};
     struct buffer key = {0};
     struct row_cursor cursor = {0};
-    for (row_id row; (row = table->ops->next(table, &cursor));) {
+    for (row_id row; (row = table->ops->next(table, &cursor, &key));) {
         buffer_clear(&key);
         table->ops->write_key(table, row, &key);
         buffer_append_string(&out, out.size ? "," : "");
@@ -56,8 +53,6 @@ static bool print_table(struct text image, struct error *err)
     printf("{%.*s}\n", (int)out.size, buffer_text(&out).data);
     buffer_free(&out);
     buffer_free(&key);
-    table->ops->close(table);
-    return true;
 }
 
 static bool load(const char *path, size_t largest, const char *key, struct error *err)
@@ -68,13 +63,13 @@ static bool load(const char *path, size_t largest, const char *key, struct error
     struct builder *builder = builder_create(&rules, &limits, err);
     struct reader *reader =
         builder ? reader_create(&options, &limits, builder_sink(builder), err) : NULL;
-    struct region image = {0};
+    struct layer_stack stack = {0};
     struct skipped counts;
-    size_t size;
     bool done = reader && read_file(path, largest, reader, err) &&
-                builder_finish(builder, &image, &size, &counts, err) &&
-                print_table((struct text){image.data, size}, err);
-    region_free(&image);
+                builder_finish(builder, &stack, &counts, err);
+    if (done)
+        print_table(stack.image);
+    stack_free(&stack);
     reader_free(reader);
     builder_free(builder);
     return done;

@@ -225,25 +225,36 @@ static void collecting_one_key_keeps_every_row(void **state)
     assert_cleared();
 }
 
+static bool opens(const char *image, size_t size, struct error *err)
+{
+    struct image_bytes *bytes = &(struct image_bytes){.text = {image, size}};
+    struct image *opened = row_image_open(&bytes, 1, err);
+    if (opened)
+        opened->ops->close(opened);
+    return opened;
+}
+
 static void a_damaged_frame_is_refused(void **state)
 {
     (void)state;
     struct fixture f = {.rules = {.key = NAMES("id"), .value = "v", .reverse = true}};
     assert_builds("id=a;v=1", "id=b;v=2");
+    char *image = f.stack.layers[0]->region.data;
     for (size_t size = 0; size < f.size; size++)
-        assert_null(row_image_open((struct text){f.image.data, size}, &f.err));
+        assert_false(opens(image, size, &f.err));
 
-    struct row_header *header = (struct row_header *)f.image.data;
+    struct row_header *header = (struct row_header *)image;
     header->format++;
-    assert_null(row_image_open((struct text){f.image.data, f.size}, &f.err));
+    assert_false(opens(image, f.size, &f.err));
     assert_says("format");
     header->format--;
-    for (size_t at = offsetof(struct row_header, rows); at < sizeof *header; at++) {
+    for (size_t at = offsetof(struct row_header, column_count);
+         at < offsetof(struct row_header, sum); at++) {
         if (at / 4 == offsetof(struct row_header, reserved) / 4 || at % 4 == 0)
             continue;
-        f.image.data[at] ^= 0x40;
-        assert_null(row_image_open((struct text){f.image.data, f.size}, &f.err));
-        f.image.data[at] ^= 0x40;
+        image[at] ^= 0x40;
+        assert_false(opens(image, f.size, &f.err));
+        image[at] ^= 0x40;
     }
     assert_cleared();
 }

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "daemon/build/rows/converter.h"
+#include "proto/image/rows/stack.h"
 
 #define LEAST_GROWTH ((size_t)256 << 10)
 
@@ -182,14 +183,14 @@ bool builder_seed(struct builder *builder, const struct image *image, struct err
 {
     if (!columns_seed(&builder->columns, image, err) || !make_room_for_columns(builder, err))
         return false;
-    const struct row_layout *layout = row_layout_of(image);
     struct draft *draft = &builder->draft;
     struct row_cursor cursor = {0};
-    for (row_id row; (row = image->ops->next(image, &cursor));) {
-        struct record record = record_at(layout->base + row);
+    for (row_id row; (row = image->ops->next(image, &cursor, &draft->scratch));) {
+        struct record record = rows_unpack(image, row, &draft->scratch);
+        if (draft->scratch.failed)
+            return error_no_memory(err);
         if (!records_open(&draft->records, &record.key, err) ||
-            !records_copy_rows(&draft->records, record.payload, &layout->dictionary, draft->values,
-                               err) ||
+            !records_copy_rows(&draft->records, record.payload, NULL, draft->values, err) ||
             !records_close(&draft->records, &record.key, 0, err))
             return false;
     }
@@ -201,8 +202,8 @@ struct row_sink *builder_sink(struct builder *builder)
     return &builder->sink;
 }
 
-bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
-                    struct skipped *skipped, struct error *err)
+bool builder_finish(struct builder *builder, struct layer_stack *stack, struct skipped *skipped,
+                    struct error *err)
 {
     struct column_map *columns = &builder->columns;
     struct draft *draft = &builder->draft;
@@ -214,15 +215,14 @@ bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
     if (!names)
         return error_no_memory(err);
     columns_names(columns, names);
-    bool finished = draft_finish(draft, names, columns->value, size, err);
+    size_t size;
+    bool finished = draft_finish(draft, names, columns->value, &size, err);
     free(names);
-    if (!finished)
-        return false;
-    *bytes = draft->records.memory;
-    draft->records.memory = (struct region){0};
     *skipped =
         (struct skipped){.without_key = builder->without_key, .duplicates = draft->duplicates};
-    return true;
+    return finished &&
+           stack_push(stack, layer_of_region(KIND_ROWS, &draft->records.memory, size, err)) &&
+           stack_open(stack, err);
 }
 
 void builder_free(struct builder *builder)

@@ -4,10 +4,9 @@
  */
 #pragma once
 
-#include "daemon/base/memory.h"
+#include "daemon/base/layer.h"
 #include "daemon/base/row.h"
 #include "daemon/settings/row_rules.h"
-#include "proto/image/image.h"
 #include "proto/limits.h"
 
 struct builder;
@@ -24,9 +23,9 @@ bool builder_seed(struct builder *builder, const struct image *image, struct err
 
 struct row_sink *builder_sink(struct builder *builder);
 
-/* Hands over the image: the first `*size` bytes of `bytes`, which the caller frees. It may have no
- * rows. */
-bool builder_finish(struct builder *builder, struct region *bytes, size_t *size,
-                    struct skipped *skipped, struct error *err);
+/* Fills and opens an empty stack, which the caller frees even after a failure. The table may have
+ * no rows. */
+bool builder_finish(struct builder *builder, struct layer_stack *stack, struct skipped *skipped,
+                    struct error *err);
 
 void builder_free(struct builder *builder);

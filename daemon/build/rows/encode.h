@@ -3,22 +3,6 @@
 
 #include "proto/image/rows/layout.h"
 
-/* The most that a cell and the gap before it take beyond their text. */
-enum { CELL_OVERHEAD = 2 * (1 + VARINT_MAX) };
-
-/* These return the end of what they wrote. */
-ALWAYS_INLINE char *cell_put_text(char *at, const struct cell_value *value)
-{
-    size_t size = value->text.size;
-    if (size < (value->string ? 256 - LEAD_STRING : LEAD_STRING - LEAD_JSON)) {
-        *at++ = (char)((value->string ? LEAD_STRING : LEAD_JSON) + size);
-    } else {
-        *at++ = (char)(value->string ? LEAD_LONG_STRING : LEAD_LONG_JSON);
-        at = varint_put(at, size);
-    }
-    return bytes_put(at, value->text);
-}
-
 ALWAYS_INLINE char *cell_put_code(char *at, uint32_t code)
 {
     if (code >= FIRST_LONG_CODE) {
@@ -33,21 +17,10 @@ ALWAYS_INLINE char *cell_put_code(char *at, uint32_t code)
     return at;
 }
 
-ALWAYS_INLINE char *cell_put_gap(char *at, uint32_t slots)
-{
-    *at++ = (char)LEAD_GAP;
-    return varint_put(at, slots);
-}
-
 static inline void note_append(struct buffer *notes, enum note_kind kind, struct text text)
 {
     varint_append(notes, text.size << 3 | kind);
     buffer_append_text(notes, text);
-}
-
-static inline bool key_is_removal(const struct row_key *key)
-{
-    return note_find(key->notes, NOTE_REMOVED, &(struct text){0});
 }
 
 static inline uint64_t index_bucket_count(uint64_t names, bool wide)

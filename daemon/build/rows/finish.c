@@ -1,5 +1,6 @@
 /* Writes the header and the sections that follow a draft's records, which completes the image. */
 #include "daemon/build/rows/draft.h"
+#include "proto/image/rows/stack.h"
 
 static uint32_t flags_of(const struct draft *draft)
 {
@@ -58,6 +59,7 @@ bool draft_finish(struct draft *draft, const struct text *column_names, uint32_t
         .key_count = draft->style.parts,
         .value_column = value_column,
         .records = {FIRST_RECORD, records->end - FIRST_RECORD},
+        .record_count = records->count,
     };
     size_t start = (size_t)((char *)index.buckets - image->data);
     size_t end = start + index.count * sizeof(struct index_bucket);
@@ -79,10 +81,11 @@ bool draft_finish(struct draft *draft, const struct text *column_names, uint32_t
         return false;
     header.reverse.offset = end;
     memcpy(image->data, &header, sizeof header);
+    struct row_layout layout = row_layout_at(image->data);
+    ((struct row_header *)image->data)->sum = layer_sum(&layout);
     if (header.flags & IMAGE_REVERSIBLE && value_column != NO_COLUMN && !draft_reverse(draft, err))
         return false;
 
     *size = end + ((const struct row_header *)image->data)->reverse.size;
-    region_trim(image, *size);
     return true;
 }

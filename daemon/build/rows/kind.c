@@ -88,16 +88,12 @@ static enum source_flow rows_close_file(void *self, struct digest *digest, struc
 static bool rows_finish(void *self, struct built *built, struct digest *content, struct error *err)
 {
     struct rows_build *build = self;
-    struct image_memory *memory = &built->memory;
     if (!build->builder)
         return true;
-    if (!builder_finish(build->builder, &memory->region, &memory->bytes.size, &built->skipped, err))
+    if (!builder_finish(build->builder, &built->stack, &built->skipped, err))
         return false;
-    memory->bytes.data = memory->region.data;
     built->skipped.bad = reader_bad_rows(build->reader);
-    if (!image_memory_open(memory, err))
-        return false;
-    *content = row_image_digest(memory->image);
+    *content = row_image_digest(built->stack.image);
     return true;
 }
 

@@ -41,32 +41,12 @@ ALWAYS_INLINE bool wrote_until(struct record_list *records, const char *end)
     return true;
 }
 
-/* A payload's size is known only at its end. One byte was left for it; a longer size moves it. */
-ALWAYS_INLINE char *close_payload(char *start, char *end)
-{
-    size_t size = (size_t)(end - start) - 1;
-    if (LIKELY(size << 1 < 0x80)) {
-        *start = (char)(size << 1);
-        return end;
-    }
-    char head[VARINT_MAX];
-    size_t head_size = (size_t)(varint_put(head, size << 1) - head);
-    memmove(start + head_size, start + 1, size);
-    memcpy(start, head, head_size);
-    return start + head_size + size;
-}
-
 ALWAYS_INLINE char *put_key(struct record_list *records, char *at, const struct row_key key)
 {
     /* The seed is fixed, so that the moments of deduplication depend on the data alone. */
     sketch_add(&records->keys, hash_text(key.text, 0));
     at = varint_put(at, key.text.size << 2 | (size_t)key.bare << 1 | (key.notes.size > 0));
     return bytes_put(at, key.text);
-}
-
-ALWAYS_INLINE char *put_lone_string(char *at, struct text string)
-{
-    return bytes_put(varint_put(at, string.size << 1 | 1), string);
 }
 
 ALWAYS_INLINE bool is_lone_string(const struct cell_value *values, size_t count)
@@ -101,13 +81,13 @@ bool records_add_row(struct record_list *records, const struct cell_value *value
         if (!dictionary_code(&records->dictionary, value, &code, err))
             return false;
         if (code == NO_CODE && is_lone_string(values, count))
-            return wrote_until(records, put_lone_string(start, value->text));
+            return wrote_until(records, payload_put_lone_string(start, value->text));
         if (value->slot != next_slot)
             at = cell_put_gap(at, value->slot - next_slot);
         next_slot = value->slot + 1;
         at = code == NO_CODE ? cell_put_text(at, value) : cell_put_code(at, code);
     }
-    return wrote_until(records, close_payload(start, at));
+    return wrote_until(records, payload_close(start, at));
 }
 
 static bool add_tail(struct record_list *records, struct text notes, struct error *err)
@@ -116,7 +96,7 @@ static bool add_tail(struct record_list *records, struct text notes, struct erro
     if (!at)
         return false;
     if (records->collected)
-        at = close_payload(records->memory.data + records->open_payload, at);
+        at = payload_close(records->memory.data + records->open_payload, at);
     if (notes.size)
         at = bytes_put(varint_put(at, notes.size), notes);
     for (struct key_note note; note_next(&notes, &note);) {
@@ -149,7 +129,7 @@ bool records_append(struct record_list *records, const struct row_key *key,
     if (!at)
         return false;
     records->count++;
-    wrote_until(records, put_lone_string(put_key(records, at, *key), string));
+    wrote_until(records, payload_put_lone_string(put_key(records, at, *key), string));
     return line_map_add(&records->lines, input_line, err);
 }
 

@@ -180,8 +180,8 @@ static bool segments_finish(void *self, struct built *built, struct digest *cont
     return segment_parser_check(build->parser, err) &&
            segment_image_write(&plan, &size, content, err) &&
            key_registry_commit(&build->registry, err) &&
-           image_memory_map(&built->memory, build->image_fd, size, false, err) &&
-           image_memory_open(&built->memory, err);
+           stack_push(&built->stack, layer_map(KIND_SEGMENTS, build->image_fd, size, false, err)) &&
+           stack_open(&built->stack, err);
 }
 
 const struct build_kind segments_kind = {

@@ -121,3 +121,25 @@ ALWAYS_INLINE bool cells_seek(struct cell_reader *cells, const struct dictionary
     }
     return false;
 }
+
+/* The most that a cell and the gap before it take beyond their text. */
+enum { CELL_OVERHEAD = 2 * (1 + VARINT_MAX) };
+
+/* These return the end of what they wrote. */
+ALWAYS_INLINE char *cell_put_text(char *at, const struct cell_value *value)
+{
+    size_t size = value->text.size;
+    if (size < (value->string ? 256 - LEAD_STRING : LEAD_STRING - LEAD_JSON)) {
+        *at++ = (char)((value->string ? LEAD_STRING : LEAD_JSON) + size);
+    } else {
+        *at++ = (char)(value->string ? LEAD_LONG_STRING : LEAD_LONG_JSON);
+        at = varint_put(at, size);
+    }
+    return bytes_put(at, value->text);
+}
+
+ALWAYS_INLINE char *cell_put_gap(char *at, uint32_t slots)
+{
+    *at++ = (char)LEAD_GAP;
+    return varint_put(at, slots);
+}

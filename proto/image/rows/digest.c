@@ -7,7 +7,7 @@
 #include <endian.h>
 
 #include "proto/image/rows/hash.h"
-#include "proto/image/rows/layout.h"
+#include "proto/image/rows/stack.h"
 
 /* What a hashed text is. The tags of cells follow, two for each column. */
 enum { TAG_KEY, TAG_BARE_KEY, TAG_NOTE, TAG_FILE_ROW = TAG_NOTE + 8, TAG_CELL };
@@ -18,16 +18,16 @@ ALWAYS_INLINE uint64_t extend(uint64_t hash, uint64_t tag, struct text text)
     return hash_text(text, hash + tag * 0x9e3779b97f4a7c15);
 }
 
-ALWAYS_INLINE uint64_t extend_by_cells(uint64_t hash, const struct row_layout *layout,
+ALWAYS_INLINE uint64_t extend_by_cells(uint64_t hash, const struct dictionary *dictionary,
                                        struct payload payload)
 {
     struct cell_reader cells = cells_of(payload);
-    for (struct cell_value value; cells_next(&cells, &layout->dictionary, &value);)
+    for (struct cell_value value; cells_next(&cells, dictionary, &value);)
         hash = extend(hash, TAG_CELL + 2 * (uint64_t)value.slot + value.string, value.text);
     return hash;
 }
 
-ALWAYS_INLINE uint64_t hash_record(const struct row_layout *layout, struct record record,
+ALWAYS_INLINE uint64_t hash_record(struct record record, const struct dictionary *dictionary,
                                    bool collected)
 {
     uint64_t hash = extend(0, record.key.bare ? TAG_BARE_KEY : TAG_KEY, record.key.text);
@@ -37,13 +37,18 @@ ALWAYS_INLINE uint64_t hash_record(const struct row_layout *layout, struct recor
         notes += extend(hash, TAG_NOTE + note.kind, note.text);
     hash += notes;
     if (!collected)
-        return extend_by_cells(hash, layout, record.payload);
+        return extend_by_cells(hash, dictionary, record.payload);
     for (struct payload row; payload_next(&record.payload, &row);)
-        hash = extend_by_cells(extend(hash, TAG_FILE_ROW, TEXT("")), layout, row);
+        hash = extend_by_cells(extend(hash, TAG_FILE_ROW, TEXT("")), dictionary, row);
     return hash;
 }
 
-static uint64_t sum_rows(const struct row_layout *layout)
+uint64_t record_hash(struct record record, const struct dictionary *dictionary, bool collected)
+{
+    return hash_record(record, dictionary, collected);
+}
+
+uint64_t layer_sum(const struct row_layout *layout)
 {
     bool collected = layout->header->flags & IMAGE_COLLECTED;
     const char *at = layout->base + layout->header->records.offset;
@@ -51,7 +56,8 @@ static uint64_t sum_rows(const struct row_layout *layout)
     uint64_t sum = 0;
     while (at < end) {
         struct record record = record_at(at);
-        sum += hash_record(layout, record, collected);
+        if (!key_is_removal(&record.key))
+            sum += hash_record(record, &layout->dictionary, collected);
         at = record.end;
     }
     return sum;
@@ -59,10 +65,11 @@ static uint64_t sum_rows(const struct row_layout *layout)
 
 struct digest row_image_digest(const struct image *image)
 {
-    const struct row_layout *layout = row_layout_of(image);
+    const struct row_layout *layout = row_top_layer(image);
+    uint64_t sum = layout->header->format == 1 ? layer_sum(layout) : layout->header->sum;
     uint32_t rules = layout->header->flags &
                      (IMAGE_INTEGER_KEYS | IMAGE_IGNORE_CASE | IMAGE_COLLECTED | IMAGE_REVERSIBLE);
-    uint64_t facts[] = {htole64(sum_rows(layout)), htole64(image->rows), htole64(rules),
+    uint64_t facts[] = {htole64(sum), htole64(image->rows), htole64(rules),
                         htole64(image->key_count), htole64(image->value_column)};
     struct digest digest = digest_of((struct text){(const char *)facts, sizeof facts});
     if (image->key_count > 1)

@@ -1,11 +1,11 @@
 /*
- * A rows image, which is the same in memory and on disk:
+ * One layer of a rows image (stack.h), which is the same in memory and on disk:
  *
  *     header | records | buckets | dictionary | names | reverse index
  *              record.h  index.h   cell.h               reverse.h
  *
  * The records lie in file order and come first, so the builder appends them where they will stay.
- * Everything is addressed by its offset in the image, and a row's id is its record's offset.
+ * Everything is addressed by its offset. A row's id is its layer's number and its record's offset.
  * Numbers are in the machine's byte order; on another, the format number does not match.
  */
 #pragma once
@@ -16,7 +16,7 @@
 #include "proto/image/rows/key.h"
 
 #define ROW_IMAGE_MAGIC "lookupdT"
-enum { ROW_IMAGE_FORMAT = 1 };
+enum { ROW_IMAGE_FORMAT = 2 };
 
 enum image_flag {
     IMAGE_INTEGER_KEYS = 1 << 0,
@@ -24,6 +24,7 @@ enum image_flag {
     IMAGE_COLLECTED = 1 << 2,
     IMAGE_REVERSIBLE = 1 << 3,
     IMAGE_OTHER_NAMES = 1 << 4, /* some record is found under more than its key */
+    IMAGE_TOMBSTONES = 1 << 5,  /* some record deletes its key from the layers below */
 };
 
 struct row_section {
@@ -36,7 +37,7 @@ struct row_header {
     uint32_t format;
     uint32_t flags;
     uint64_t seed;
-    uint64_t rows;
+    uint64_t rows; /* of the stack that ends in this layer */
     uint32_t column_count;
     uint32_t key_count;
     uint32_t value_column;
@@ -46,12 +47,20 @@ struct row_header {
     struct row_section dictionary;
     struct row_section names; /* the key separator, then each column's name: uint32_t size, bytes */
     struct row_section reverse;
+
+    /* Format 1 ends here. */
+    uint64_t sum; /* of the hashes of those rows (digest.c) */
+    uint64_t rows_below;
+    uint64_t sum_below;
+    uint64_t record_count; /* in this layer, with its tombstones */
+    uint64_t unused[4];
 };
 
-_Static_assert(sizeof(struct row_header) == 128, "the header is two cache lines, unpadded");
+_Static_assert(sizeof(struct row_header) == 192, "the header is three cache lines, unpadded");
 
-/* The parts of an image, located. */
+/* The parts of a layer, located. */
 struct row_layout {
+    struct image_bytes *bytes; /* NULL during its build */
     const char *base;
     const struct row_header *header;
     struct hash_index index;
@@ -65,14 +74,43 @@ struct row_layout row_layout_at(const char *base);
 /* What row_image_open returns a pointer into. */
 struct row_image {
     struct image view;
-    struct row_layout layout;
-    uint32_t row_reach; /* how far from its start a record of average size ends */
+    uint32_t row_reach; /* how far from its start a record of the base usually ends */
+    bool has_other_names;
+    struct row_layout layers[MOST_LAYERS];
     struct text names[];
 };
 
-static inline const struct row_layout *row_layout_of(const struct image *image)
+static inline const struct row_image *row_image_of(const struct image *image)
 {
-    return &((const struct row_image *)image)->layout;
+    return (const struct row_image *)image;
+}
+
+/* The highest layer, whose header describes the whole stack. */
+static inline const struct row_layout *row_top_layer(const struct image *image)
+{
+    return &row_image_of(image)->layers[image->layer_count - 1];
+}
+
+#define ROW_MASK ((UINT64_C(1) << OFFSET_BITS) - 1)
+
+static inline row_id row_in_layer(size_t number, uint64_t offset)
+{
+    return (uint64_t)number << OFFSET_BITS | offset;
+}
+
+static inline size_t row_layer_number(row_id row)
+{
+    return row >> OFFSET_BITS;
+}
+
+static inline uint64_t row_offset(row_id row)
+{
+    return row & ROW_MASK;
+}
+
+static inline const struct row_layout *row_layer(const struct image *image, row_id row)
+{
+    return &row_image_of(image)->layers[row_layer_number(row)];
 }
 
 /* The operations of `struct image_ops`. */
@@ -84,6 +122,8 @@ bool rows_write_cell(const struct image *image, row_id row, uint32_t column,
                      struct cell_cursor *cursor, struct buffer *out);
 void rows_write_answer(const struct image *image, row_id row, const struct projection *projection,
                        struct buffer *out);
-uint64_t rows_reverse_find(const struct image *image, struct text value, uint64_t *first,
-                           struct buffer *scratch);
-row_id rows_reverse_row(const struct image *image, uint64_t position);
+row_id rows_next(const struct image *image, struct row_cursor *cursor, struct buffer *scratch);
+void rows_reverse_find(const struct image *image, struct text value, struct reverse_cursor *cursor,
+                       struct buffer *scratch);
+row_id rows_reverse_next(const struct image *image, struct reverse_cursor *cursor,
+                         struct buffer *scratch);

@@ -74,13 +74,12 @@ static bool names_fit(struct text section, uint32_t columns)
 static bool sections_fit(struct text bytes)
 {
     const struct row_header *header = (const struct row_header *)bytes.data;
-    uint64_t end = sizeof *header;
+    uint64_t end = header->format == 1 ? offsetof(struct row_header, sum) : sizeof *header;
     return section_fits(header->records, 1, bytes.size, &end) &&
            section_fits(header->buckets, CACHE_LINE, bytes.size, &end) &&
            section_fits(header->dictionary, sizeof(uint32_t), bytes.size, &end) &&
            section_fits(header->names, 1, bytes.size, &end) &&
            section_fits(header->reverse, sizeof(struct sort_pair), bytes.size, &end) &&
-           header->rows <= header->records.size &&
            header->buckets.size >= sizeof(struct index_bucket) && header->key_count > 0 &&
            header->key_count <= header->column_count &&
            (header->value_column < header->column_count || header->value_column == NO_COLUMN) &&
@@ -95,21 +94,10 @@ static bool check_image(struct text bytes, struct error *err)
     if (bytes.size < sizeof *header || (uintptr_t)bytes.data % CACHE_LINE ||
         memcmp(header->magic, ROW_IMAGE_MAGIC, sizeof header->magic) != 0)
         return error_set(err, ERROR_BAD_DATA, "it is not a table's image");
-    if (header->format != ROW_IMAGE_FORMAT)
+    if (header->format < 1 || header->format > ROW_IMAGE_FORMAT)
         return error_set(err, ERROR_BAD_DATA, "the image has format %u, and this release reads %d",
                          header->format, ROW_IMAGE_FORMAT);
     return sections_fit(bytes) || error_set(err, ERROR_BAD_DATA, "the image is cut or damaged");
-}
-
-static row_id next_row(const struct image *image, struct row_cursor *cursor)
-{
-    const struct row_layout *layout = row_layout_of(image);
-    struct row_section records = layout->header->records;
-    if (cursor->position[0] >= records.size)
-        return NO_ROW;
-    const char *start = layout->base + records.offset + cursor->position[0];
-    cursor->position[0] += (uint64_t)(record_at(start).end - start);
-    return (row_id)(start - layout->base);
 }
 
 static void close_image(struct image *image)
@@ -120,25 +108,45 @@ static void close_image(struct image *image)
 static const struct image_ops row_ops = {
     .find = rows_find,
     .find_parts = rows_find_parts,
-    .next = next_row,
+    .next = rows_next,
     .write_key = rows_write_key,
     .write_cell = rows_write_cell,
     .write_answer = rows_write_answer,
     .reverse_find = rows_reverse_find,
-    .reverse_row = rows_reverse_row,
+    .reverse_next = rows_reverse_next,
     .close = close_image,
 };
 
-struct image *row_image_open(struct text bytes, struct error *err)
+/* Whether the layer was built on the stack that ends in `below`. */
+static bool lies_on(const struct row_header *header, const struct row_header *below)
 {
-    if (!check_image(bytes, err))
+    return header->format > 1 && below->format > 1 && header->seed == below->seed &&
+           header->rows_below == below->rows && header->sum_below == below->sum &&
+           header->key_count == below->key_count && header->column_count >= below->column_count;
+}
+
+static bool check_layers(struct image_bytes *const *layers, size_t count, struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!check_image(layers[i]->text, err))
+            return false;
+        if (i > 0 && !lies_on((const struct row_header *)layers[i]->text.data,
+                              (const struct row_header *)layers[i - 1]->text.data))
+            return error_set(err, ERROR_BAD_DATA, "the image's layers do not belong together");
+    }
+    return true;
+}
+
+struct image *row_image_open(struct image_bytes *const *layers, size_t count, struct error *err)
+{
+    if (!check_layers(layers, count, err))
         return NULL;
-    const struct row_header *header = (const struct row_header *)bytes.data;
+    const char *top = layers[count - 1]->text.data;
+    const struct row_header *header = (const struct row_header *)top;
     struct row_image *opened =
         allocate(sizeof *opened + header->column_count * sizeof opened->names[0], err);
     if (!opened)
         return NULL;
-    opened->layout = row_layout_at(bytes.data);
     opened->view = (struct image){
         .ops = &row_ops,
         .rows = header->rows,
@@ -147,13 +155,20 @@ struct image *row_image_open(struct text bytes, struct error *err)
         .key_count = header->key_count,
         .value_column = header->value_column,
         .reversible = header->flags & IMAGE_REVERSIBLE,
+        .layer_count = count,
     };
-    struct text names = section_bytes(bytes.data, header->names);
+    for (size_t i = 0; i < count; i++) {
+        opened->layers[i] = row_layout_at(layers[i]->text.data);
+        opened->layers[i].bytes = opened->view.layers[i] = layers[i];
+        opened->has_other_names |= !!(opened->layers[i].header->flags & IMAGE_OTHER_NAMES);
+    }
+    struct text names = section_bytes(top, header->names);
     take_name(&names, &opened->view.key_separator);
     for (uint32_t column = 0; column < header->column_count; column++)
         take_name(&names, &opened->names[column]);
 
-    uint64_t reach = header->rows ? (header->records.size - 1) / header->rows : 0;
+    const struct row_header *base = opened->layers[0].header;
+    uint64_t reach = base->rows ? (base->records.size - 1) / base->rows : 0;
     opened->row_reach = reach < CACHE_LINE ? (uint32_t)reach : CACHE_LINE;
     return &opened->view;
 }

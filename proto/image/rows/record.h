@@ -23,7 +23,7 @@ enum note_kind {
     NOTE_PARTS,    /* varint size << 1 | bare for each part, where splitting would not give them */
     NOTE_NAME,     /* the key of a duplicate that was merged into this one */
     NOTE_ALIAS,    /* the key with bare numbers by value: 1 for 001 */
-    NOTE_REMOVED,  /* during a build only: this record deletes its key */
+    NOTE_REMOVED,  /* this record is a tombstone: it deletes its key */
 };
 
 struct key_note {
@@ -118,4 +118,29 @@ static inline bool note_find(struct text notes, enum note_kind kind, struct text
 static inline bool note_is_name(const struct key_note *note)
 {
     return note->kind == NOTE_NAME || note->kind == NOTE_ALIAS;
+}
+
+static inline bool key_is_removal(const struct row_key *key)
+{
+    return note_find(key->notes, NOTE_REMOVED, &(struct text){0});
+}
+
+/* A payload's size is known only at its end. One byte was left for it; a longer size moves it. */
+ALWAYS_INLINE char *payload_close(char *start, char *end)
+{
+    size_t size = (size_t)(end - start) - 1;
+    if (LIKELY(size << 1 < 0x80)) {
+        *start = (char)(size << 1);
+        return end;
+    }
+    char head[VARINT_MAX];
+    size_t head_size = (size_t)(varint_put(head, size << 1) - head);
+    memmove(start + head_size, start + 1, size);
+    memcpy(start, head, head_size);
+    return start + head_size + size;
+}
+
+ALWAYS_INLINE char *payload_put_lone_string(char *at, struct text string)
+{
+    return bytes_put(varint_put(at, string.size << 1 | 1), string);
 }

@@ -13,8 +13,6 @@
 #include "proto/image/rows/hash.h"
 #include "proto/image/rows/layout.h"
 
-#define ROW_MASK ((UINT64_C(1) << OFFSET_BITS) - 1)
-
 struct sort_pair {
     uint64_t major;
     uint64_t minor;

@@ -126,11 +126,12 @@ static row_id find_parts(const struct image *image, const struct text *parts,
     return row;
 }
 
-static row_id next_row(const struct image *image, struct row_cursor *cursor)
+static row_id next_row(const struct image *image, struct row_cursor *cursor, struct buffer *scratch)
 {
+    (void)scratch;
     const struct segment_image *self = self_of(image);
-    uint64_t *stripe = &cursor->position[0];
-    uint64_t *number = &cursor->position[1];
+    uint64_t *stripe = &cursor->part;
+    uint64_t *number = &cursor->position;
     if (*stripe == self->header->stripe_count)
         return NO_ROW;
     row_id row = segment_image_row(self, &self->stripes[*stripe], (uint32_t)*number);
@@ -177,8 +178,9 @@ static bool check_header(struct text bytes, struct error *err)
     return true;
 }
 
-struct image *segment_image_open(struct text bytes, struct error *err)
+struct image *segment_image_open(struct image_bytes *layer, struct error *err)
 {
+    struct text bytes = layer->text;
     if (!check_header(bytes, err))
         return NULL;
     struct segment_image *self = allocate(sizeof *self, err);
@@ -194,7 +196,8 @@ struct image *segment_image_open(struct text bytes, struct error *err)
                  .key_count = 1,
                  .value_column = NO_COLUMN,
                  .key_separator = TEXT("-"),
-                 .may_block = true},
+                 .layer_count = 1,
+                 .layers = {layer}},
         .bytes = bytes.data,
         .header = header,
         .stripes = (const struct stripe *)(bytes.data + header->stripes_at),

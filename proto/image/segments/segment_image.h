@@ -16,8 +16,8 @@ struct segment_image {
     const struct image_segment *segments;
 };
 
-/* `bytes` must be page-aligned and outlive the image. */
-struct image *segment_image_open(struct text bytes, struct error *err);
+/* `layer` must outlive the image. */
+struct image *segment_image_open(struct image_bytes *layer, struct error *err);
 
 /* NULL if the image is of another kind. */
 const struct segment_image *segment_image_of(const struct image *image);

@@ -85,7 +85,7 @@ bool rig_build(struct rig *rig, const struct rig_file *files, size_t count)
     drop_table(rig);
     rig->files_parsed = 0;
     rig->err = (struct error){0};
-    rig->built = (struct built){.memory.kind = KIND_SEGMENTS};
+    rig->built = (struct built){0};
     struct table_settings settings = {
         .segments = rig->options, .read = rig->read, .limits = rig->limits};
     struct build_request request = {.settings = &settings,
@@ -95,7 +95,7 @@ bool rig_build(struct rig *rig, const struct rig_file *files, size_t count)
     int fd = open(rig->directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     assert_true(fd >= 0);
     bool ok = write_image(rig, &request, fd, files, count);
-    rig->table = rig->built.memory.image;
+    rig->table = rig->built.stack.image;
     close(fd);
     return ok;
 }

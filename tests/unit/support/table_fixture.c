@@ -88,14 +88,13 @@ bool fixture_addf(struct fixture *fixture, const char *format, ...)
 bool fixture_finish(struct fixture *fixture)
 {
     if (!start_build(fixture) || !close_file(fixture) ||
-        !builder_finish(fixture->builder, &fixture->image, &fixture->size, &fixture->counts,
-                        &fixture->err))
+        !builder_finish(fixture->builder, &fixture->stack, &fixture->counts, &fixture->err))
         return false;
     builder_free(fixture->builder);
     fixture->builder = NULL;
-    fixture->table =
-        row_image_open((struct text){fixture->image.data, fixture->size}, &fixture->err);
-    return fixture->table != NULL;
+    fixture->table = fixture->stack.image;
+    fixture->size = stack_size(&fixture->stack);
+    return true;
 }
 
 bool fixture_build(struct fixture *fixture, const char *const *rows)
@@ -109,10 +108,8 @@ bool fixture_build(struct fixture *fixture, const char *const *rows)
 
 static void drop_table(struct fixture *fixture)
 {
-    if (fixture->table)
-        fixture->table->ops->close(fixture->table);
     fixture->table = NULL;
-    region_free(&fixture->image);
+    stack_free(&fixture->stack);
 }
 
 bool fixture_reseed(struct fixture *fixture)
@@ -181,7 +178,7 @@ const char *fixture_keys(struct fixture *fixture)
     const struct image *table = fixture->table;
     struct row_cursor cursor = {0};
     buffer_clear(&fixture->out);
-    for (row_id row, seen = 0; (row = table->ops->next(table, &cursor)); seen++)
+    for (row_id row, seen = 0; (row = table->ops->next(table, &cursor, &fixture->scratch)); seen++)
         table->ops->write_key(table, row, next_word(fixture, !seen));
     return buffer_string(&fixture->out);
 }
@@ -197,12 +194,12 @@ const char *fixture_columns(struct fixture *fixture)
 const char *fixture_reverse(struct fixture *fixture, const char *value)
 {
     const struct image *table = fixture->table;
-    uint64_t first;
-    uint64_t count = table->ops->reverse_find(table, text_of(value), &first, &fixture->scratch);
+    struct reverse_cursor cursor;
+    table->ops->reverse_find(table, text_of(value), &cursor, &fixture->scratch);
     buffer_clear(&fixture->out);
-    for (uint64_t i = 0; i < count; i++)
-        table->ops->write_key(table, table->ops->reverse_row(table, first + i),
-                              next_word(fixture, !i));
+    for (row_id row, seen = 0; (row = table->ops->reverse_next(table, &cursor, &fixture->scratch));
+         seen++)
+        table->ops->write_key(table, row, next_word(fixture, !seen));
     return buffer_string(&fixture->out);
 }
 

@@ -23,7 +23,7 @@ struct fixture {
     uint64_t line;
     struct error err;
 
-    struct region image;
+    struct layer_stack stack;
     size_t size;
     struct skipped counts;
     struct image *table;

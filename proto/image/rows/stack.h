@@ -1,0 +1,46 @@
+/*
+ * A rows image as a stack of layers. Of the records with one key, the one in the highest layer
+ * counts and hides the others. If that is a tombstone, the table has no such row.
+ *
+ * A layer refers to those below it by key alone. So any run of layers can be merged into one, or
+ * one of them be packed, and the layers above stay valid.
+ */
+#pragma once
+
+#include "proto/image/rows/layout.h"
+
+/* Whether the record at this offset may be read. `*checked` is how far the layer is known to be
+ * intact from that offset on, so that a walk checks each block once. */
+bool layer_check_record(const struct row_layout *layer, uint64_t offset, uint64_t *checked);
+
+/* As probe_next, in a layer whose blocks may need a check. `probe` starts with only its hash. */
+uint64_t layer_probe_next(const struct row_layout *layer, struct index_probe *probe);
+
+/* The offset of the layer's record with this key, a tombstone too, or 0. */
+uint64_t layer_find(const struct row_layout *layer, struct text key, uint64_t hash);
+
+/* Whether this record is a row of the table: neither a tombstone nor hidden. */
+bool stack_has_row(const struct image *image, row_id row, struct buffer *scratch);
+
+/* As `next`, but it also gives the tombstones that no higher layer hides. */
+row_id stack_next_record(const struct image *image, struct row_cursor *cursor,
+                         struct buffer *scratch);
+
+bool rows_is_tombstone(const struct image *image, row_id row);
+
+/* As `find`, but it takes keys in their stored form and ignores a record's other names. */
+void rows_find_keys(const struct image *image, const struct text *keys, size_t count, row_id *rows);
+
+/* The record in its plain form: no cell is a code or packed, and a row of one string in the first
+ * column is a lone string. So equal rows have equal bytes. It lies in the image or in `scratch`,
+ * which is overwritten. If `scratch->failed` is set afterwards, it must not be used. */
+struct record rows_unpack(const struct image *image, row_id row, struct buffer *scratch);
+
+/* The same for the key alone, as it is looked up. */
+struct text rows_unpack_key(const struct image *image, row_id row, struct buffer *scratch);
+
+/* What a record adds to the sum in a layer's header. A plain one needs no `dictionary`. */
+uint64_t record_hash(struct record record, const struct dictionary *dictionary, bool collected);
+
+/* That sum over the layer's own records, without its tombstones. */
+uint64_t layer_sum(const struct row_layout *layer);
