@@ -156,3 +156,17 @@ char *path_join(const char *directory, const char *name)
         snprintf(path, size, "%s%s%s", directory, slash, name);
     return path;
 }
+
+int file_create_temporary(const char *folder, char **path, struct error *err)
+{
+    if (!directory_create(folder, err) ||
+        !((*path = path_join(folder, "XXXXXX" TEMPORARY_SUFFIX)) || error_no_memory(err)))
+        return -1;
+    int fd = mkostemps(*path, sizeof TEMPORARY_SUFFIX - 1, O_CLOEXEC);
+    if (fd < 0) {
+        error_format(err, ERROR_DISK, "cannot write in %s: %s", folder, strerror(errno));
+        free(*path);
+        *path = NULL;
+    }
+    return fd;
+}

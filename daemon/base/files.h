@@ -16,6 +16,12 @@ bool file_write_at(int fd, struct text bytes, uint64_t offset, struct error *err
 /* Replaces the file durably and in one step, with mode 0600. It is written as PATH.tmp first. */
 bool file_replace(const char *path, struct text contents, struct error *err);
 
+/* Files with this ending in a table's folder are removed at the next start. */
+#define TEMPORARY_SUFFIX ".tmp"
+
+/* Creates such a file, and the folder if need be. `*path` is to be freed. -1 on failure. */
+int file_create_temporary(const char *folder, char **path, struct error *err);
+
 /* Makes a rename, link or unlink of `path` durable. */
 bool file_sync_parent(const char *path, struct error *err);
 

@@ -6,24 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/base/files.h"
 #include "proto/image/segments/segment_image.h"
 
 enum { CHECKSUM_STRIDE = 4 << 20 };
-
-int image_draft_create(const char *folder, char **path, struct error *err)
-{
-    if (!directory_create(folder, err) ||
-        !((*path = path_join(folder, "XXXXXX" TEMPORARY_SUFFIX)) || error_no_memory(err)))
-        return -1;
-    int fd = mkostemps(*path, sizeof TEMPORARY_SUFFIX - 1, O_CLOEXEC);
-    if (fd < 0) {
-        error_format(err, ERROR_DISK, "cannot write in %s: %s", folder, strerror(errno));
-        free(*path);
-        *path = NULL;
-    }
-    return fd;
-}
 
 static struct layer *create(enum image_kind kind, struct error *err)
 {
@@ -42,7 +27,8 @@ struct layer *layer_of_region(enum image_kind kind, struct region *region, size_
         return NULL;
     layer->region = *region;
     layer->bytes.text = (struct text){region->data, size};
-    *region = (struct region){0};
+    layer->bytes.on_disk = region->folder;
+    *region = (struct region){.folder = region->folder};
     return layer;
 }
 

@@ -15,8 +15,6 @@ enum image_kind { KIND_ROWS, KIND_SEGMENTS, KIND_COUNT };
 /* 16 hex digits and NUL. */
 enum { VERSION_ID_SIZE = 17 };
 
-#define TEMPORARY_SUFFIX ".tmp"
-
 struct layer {
     enum image_kind kind;
     struct image_bytes bytes;
@@ -25,9 +23,6 @@ struct layer {
     uint64_t charged;     /* to the budget, for a mapping that is kept resident */
     char *draft;          /* the file that it was built in, until that is saved */
 };
-
-/* Creates an empty file for an image to grow in. `*path` is to be freed. -1 on failure. */
-int image_draft_create(const char *folder, char **path, struct error *err);
 
 /* The first `size` bytes of a region, which it takes over even if it fails. One reference. */
 struct layer *layer_of_region(enum image_kind kind, struct region *region, size_t size,

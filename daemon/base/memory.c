@@ -1,8 +1,13 @@
 #include "daemon/base/memory.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "daemon/base/files.h"
 
 #define MIB ((size_t)1 << 20)
 #define HUGE_PAGE (2 * MIB)
@@ -104,6 +109,41 @@ static void *remap(const struct region *region, size_t capacity)
     return data;
 }
 
+static void remove_file(struct region *region)
+{
+    if (region->path)
+        unlink(region->path);
+    close(region->fd);
+    free(region->path);
+    region->path = NULL;
+}
+
+static bool grow_on_disk(struct region *region, size_t capacity, struct error *err)
+{
+    if (!region->data &&
+        (region->fd = file_create_temporary(region->folder, &region->path, err)) < 0)
+        return false;
+    /* With its blocks allocated now, a full disk is an error here and not a signal at a write. */
+    errno =
+        posix_fallocate(region->fd, (off_t)region->capacity, (off_t)(capacity - region->capacity));
+    void *data = errno ? MAP_FAILED
+                       : mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, region->fd, 0);
+    if (data == MAP_FAILED) {
+        error_format(err, errno == ENOMEM ? ERROR_OUT_OF_MEMORY : ERROR_DISK,
+                     "cannot write %.1f MiB in %s: %s", (double)capacity / MIB, region->folder,
+                     strerror(errno));
+        if (!region->data)
+            remove_file(region);
+        return false;
+    }
+    /* A new mapping, rather than a longer one, leaves what is already written to the page cache. */
+    if (region->data)
+        munmap(region->data, region->capacity);
+    region->data = data;
+    region->capacity = capacity;
+    return true;
+}
+
 bool region_reserve(struct region *region, size_t size, struct error *err)
 {
     if (size <= region->capacity)
@@ -111,6 +151,8 @@ bool region_reserve(struct region *region, size_t size, struct error *err)
     if (size > SIZE_MAX / 2)
         return error_no_memory(err);
     size_t capacity = next_capacity(region->capacity, size);
+    if (region->folder)
+        return grow_on_disk(region, capacity, err);
     if (!memory_charge(capacity - region->capacity, err))
         return false;
     void *data = remap(region, capacity);
@@ -121,8 +163,19 @@ bool region_reserve(struct region *region, size_t size, struct error *err)
     }
     if (capacity >= HUGE_PAGES_FROM)
         madvise(data, capacity, MADV_HUGEPAGE);
-    *region = (struct region){data, capacity};
+    region->data = data;
+    region->capacity = capacity;
     return true;
+}
+
+static void give_back(const struct region *region, size_t from, size_t to)
+{
+    munmap(region->data + from, to - from);
+    if (region->folder)
+        fallocate(region->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)from,
+                  (off_t)(to - from));
+    else
+        memory_refund(to - from);
 }
 
 void region_trim(struct region *region, size_t size)
@@ -130,9 +183,28 @@ void region_trim(struct region *region, size_t size)
     size_t kept = whole_pages(size);
     if (kept >= region->capacity)
         return;
-    munmap(region->data + kept, region->capacity - kept);
-    memory_refund(region->capacity - kept);
-    *region = (struct region){kept ? region->data : NULL, kept};
+    if (region->folder && !kept) {
+        munmap(region->data + region->released, region->capacity - region->released);
+        remove_file(region);
+    } else {
+        give_back(region, kept ?: region->released, region->capacity);
+        /* A file system without holes would bring the old bytes back if the region grew again. */
+        if (region->folder)
+            (void)!ftruncate(region->fd, (off_t)kept);
+    }
+    region->capacity = kept;
+    if (!kept)
+        *region = (struct region){.folder = region->folder};
+}
+
+void region_release_before(struct region *region, size_t offset)
+{
+    /* In large steps, which are a multiple of every page size. */
+    offset = offset / HUGE_PAGE * HUGE_PAGE;
+    if (offset <= region->released)
+        return;
+    give_back(region, region->released, offset);
+    region->released = offset;
 }
 
 void region_free(struct region *region)

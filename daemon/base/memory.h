@@ -22,10 +22,17 @@ void memory_refund(uint64_t bytes);
 /*
  * Zeroed pages, charged to the budget, that grow without copying and go back to the system when
  * freed. For anything whose size follows the input. All zeros is an empty region.
+ *
+ * If `folder` is set while it is empty, its pages are those of a temporary file there instead. The
+ * kernel can write such pages out and drop them, so they are not charged.
  */
 struct region {
     char *data;
     size_t capacity;
+    const char *folder; /* outlives the region's growth */
+    char *path;         /* of that file, which goes with the last page unless this is taken */
+    int fd;
+    size_t released; /* by region_release_before */
 };
 
 /* Makes `capacity` at least `size`. `data` may move. A failure leaves the region as it was. */
@@ -34,6 +41,10 @@ bool region_reserve(struct region *region, size_t size, struct error *err);
 /* Gives back the pages past `size`. `data` stays. */
 void region_trim(struct region *region, size_t size);
 
+/* Gives back the whole pages before `offset`. After that the region may only be read and freed. */
+void region_release_before(struct region *region, size_t offset);
+
+/* It keeps its `folder`. */
 void region_free(struct region *region);
 
 static inline size_t align_up(size_t size, size_t unit)

@@ -130,7 +130,7 @@ static bool prepare_disk(struct pipeline *pipeline, struct error *err)
     }
     attempt->directory = create_work_folder(request->folder, err);
     if (attempt->directory)
-        attempt->image_fd = image_draft_create(request->folder, &attempt->image_path, err);
+        attempt->image_fd = file_create_temporary(request->folder, &attempt->image_path, err);
     return attempt->image_fd >= 0;
 }
 

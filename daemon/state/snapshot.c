@@ -72,7 +72,7 @@ static bool save_copy(const char *folder, const char *path, const char *id,
                       const struct layer *layer, struct error *err)
 {
     char *draft = NULL;
-    int fd = image_draft_create(folder, &draft, err);
+    int fd = file_create_temporary(folder, &draft, err);
     if (fd < 0)
         return false;
     bool saved = has_room(fd, path, layer->bytes.text.size, err) &&

@@ -8,9 +8,6 @@
 
 #include "daemon/build/rows/draft.h"
 
-/* A multiple of every page size. */
-#define RELEASE_STEP ((size_t)2 << 20)
-
 struct dedup {
     struct draft *draft;
     struct record_list old;
@@ -146,15 +143,6 @@ static bool dedup_group(struct dedup *dedup, const struct key_group *group, stru
            records_close(&draft->records, &key, dedup->lines.input_line, err);
 }
 
-static void release_before(struct region *region, const char *position)
-{
-    size_t size = (size_t)(position - region->data) / RELEASE_STEP * RELEASE_STEP;
-    if (!size)
-        return;
-    region_free(&(struct region){region->data, size});
-    *region = (struct region){region->data + size, region->capacity - size};
-}
-
 static bool dedup_groups(struct dedup *dedup, const struct repeats *repeats, struct error *err)
 {
     const struct sort_pair *pairs = (const struct sort_pair *)repeats->pairs.data;
@@ -162,7 +150,7 @@ static bool dedup_groups(struct dedup *dedup, const struct repeats *repeats, str
     size_t taken = 0;
     const char *at = dedup->base + FIRST_RECORD;
     for (uint64_t ordinal = 0; ordinal < dedup->old.count; ordinal++, at = record_at(at).end) {
-        release_before(&dedup->old.memory, at);
+        region_release_before(&dedup->old.memory, (size_t)(at - dedup->base));
         line_map_next(&dedup->lines);
         if (later && later[ordinal / 8] >> ordinal % 8 & 1)
             continue;
