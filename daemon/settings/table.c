@@ -133,7 +133,6 @@ static bool complete(struct table_settings *table, const struct source_scheme *s
     if (table->kind == KIND_SEGMENTS) {
         table->rules.key = (struct name_list){segment_key, 1};
         table->rules.value = NULL;
-        table->residence = RESIDENCE_DISK;
     }
     return true;
 }
@@ -169,9 +168,11 @@ static bool read_table(struct counted_table_settings *owned, const struct config
         !read_options_check(&table->read, err) || !source_check(&table->source, err) ||
         !table_settings_digest(table, err))
         return false;
-    /* This is no value of `select`, so it is set only after that has gone into the digests. */
-    if (table->kind == KIND_SEGMENTS)
+    /* These follow from the kind and are not settings, so they stay out of the digests. */
+    if (table->kind == KIND_SEGMENTS) {
         table->source.select = SELECT_DATED_FOLDERS;
+        table->residence = RESIDENCE_DISK;
+    }
     return true;
 }
 
