@@ -11,6 +11,7 @@
 
 #include "daemon/base/files.h"
 #include "daemon/build/pipe.h"
+#include "daemon/runtime/cancel.h"
 #include "proto/decompress.h"
 #include "proto/timestamp.h"
 
@@ -44,6 +45,7 @@ struct pipeline {
     struct build_request *request;
     const struct build_kind *kind;
     struct built *built;
+    struct reader_host host;
     struct build_attempt attempt;
 };
 
@@ -75,6 +77,21 @@ static bool advance(struct pipeline *pipeline, uint64_t bytes, struct error *err
 {
     struct lease *lease = pipeline->request->lease;
     return !lease || lease_advance(lease, pipeline->kind->bounds_its_memory ? 0 : bytes, err);
+}
+
+static bool host_advance(struct reader_host *host, uint64_t bytes, uint64_t lines,
+                         struct error *err)
+{
+    struct pipeline *pipeline = CONTAINER_OF(host, struct pipeline, host);
+    atomic_store_explicit(&pipeline->request->progress->lines, lines, memory_order_relaxed);
+    return advance(pipeline, bytes, err) &&
+           check_cancelled(pipeline->request->fetch.cancelled, err);
+}
+
+/* A load that is not a table's has no `folder_fault`, and may use the temporary folder. */
+static const char *spool_folder(const struct build_request *request)
+{
+    return request->folder || request->folder_fault ? request->folder : getenv("TMPDIR") ?: "/tmp";
 }
 
 static void end_attempt(struct pipeline *pipeline)
@@ -167,7 +184,7 @@ static bool begin_attempt(struct pipeline *pipeline, const struct source_plan *p
     if ((plan->incremental && !(base && advance(pipeline, stack_size(base), err))) ||
         (pipeline->kind->needs_disk && !prepare_disk(pipeline, err)))
         return false;
-    struct build_files files = {attempt->directory, attempt->image_fd};
+    struct build_files files = {&pipeline->host, attempt->directory, attempt->image_fd};
     attempt->build = pipeline->kind->create(request, plan, base ? base->image : NULL, files, err);
     return attempt->build;
 }
@@ -274,6 +291,7 @@ enum fetch_result build_run(struct build_request *request, struct built *built, 
         .request = request,
         .kind = kinds[request->settings->kind],
         .built = built,
+        .host = {.spool_folder = spool_folder(request), .advance = host_advance},
         .attempt.image_fd = -1,
     };
     *built = (struct built){.fetch = request->fetch};

@@ -3,10 +3,11 @@
 
 #include "daemon/build/build.h"
 
-/* Where a kind that `needs_disk` works. */
+/* Where a build works. The last two are only for a kind that `needs_disk`. */
 struct build_files {
-    const char *directory; /* it is this kind's own for as long as the table is defined */
-    int image_fd;          /* an empty file that becomes the snapshot */
+    struct reader_host *host; /* for its reader */
+    const char *directory;    /* it is this kind's own for as long as the table is defined */
+    int image_fd;             /* an empty file that becomes the snapshot */
 };
 
 /* A build's calls come from one thread at a time. */

@@ -19,6 +19,15 @@ static const struct format *format_named(const char *name)
     return NULL;
 }
 
+const struct format *format_for_content(struct text start)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (formats[i]->recognises && formats[i]->recognises(start))
+            return formats[i];
+    }
+    return NULL;
+}
+
 static bool take_extension(struct text *name, const char *extension)
 {
     size_t size = strlen(extension);

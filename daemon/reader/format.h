@@ -1,7 +1,7 @@
 /* The formats. A new one defines a `struct format`, and is listed in the table in format.c. */
 #pragma once
 
-#include "daemon/reader/input.h"
+#include "daemon/reader/whole_file.h"
 
 struct format {
     const char *name;
@@ -14,6 +14,11 @@ struct format {
     enum parse_step (*step)(void *parser, struct input *input, struct input_window *window,
                             struct error *err);
     void (*clear)(void *parser); /* frees what the parser points to; may be NULL */
+
+    /* In place of those three, for a format that reads at any offset. Its errors name the file. */
+    bool (*read_whole)(struct input *input, struct whole_file *file, struct error *err);
+    /* With `read_whole`: whether the first SIGNATURE_SIZE bytes, or all there are, are its own. */
+    bool (*recognises)(struct text start);
 };
 
 extern const struct format format_json;
@@ -22,6 +27,9 @@ extern const struct format format_csv;
 extern const struct format format_tsv;
 extern const struct format format_text;
 extern const struct format format_lines; /* no setting names it; see reader_create_lines */
+
+/* The format with `read_whole` that recognises these first bytes, or NULL. */
+const struct format *format_for_content(struct text start);
 
 /* By the settings, else by the file's extension, else NULL. */
 const struct format *format_for_file(const struct read_options *options, const char *name);

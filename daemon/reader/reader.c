@@ -4,6 +4,8 @@
  * Rows are parsed in the caller's buffer. Only a row that continues in the next piece is copied,
  * into `pending`. It is tried again each time `pending` has doubled, so a long row that arrives in
  * small pieces costs linear time. Once it is parsed, the reader returns to the caller's buffer.
+ *
+ * A format that reads at any offset is known by its first bytes. It gets the whole file at its end.
  */
 #include "daemon/reader/reader.h"
 
@@ -33,6 +35,10 @@ struct reader {
     const struct format *parsing; /* the file's format, but JSON without `key` is read as pairs */
     void *parser;
     struct message_parser *messages;
+
+    struct reader_host *host;
+    struct reader_host no_host;
+    struct whole_file whole; /* in use if its `host` is set */
 };
 
 struct reader *reader_create(const struct read_options *options, const struct limits *limits,
@@ -44,7 +50,18 @@ struct reader *reader_create(const struct read_options *options, const struct li
     if (!reader)
         return NULL;
     reader->input = (struct input){.options = options, .limits = limits, .sink = sink, .line = 1};
+    reader->host = &reader->no_host;
     return reader;
+}
+
+void reader_set_host(struct reader *reader, struct reader_host *host)
+{
+    reader->host = host;
+}
+
+bool reader_needs_whole(struct text start)
+{
+    return format_for_content(start) != NULL;
 }
 
 struct reader *reader_create_lines(const struct read_options *options, const struct limits *limits,
@@ -63,7 +80,9 @@ static void reset_file(struct reader *reader)
     free(reader->parser);
     message_parser_free(reader->messages);
     transcoder_free(reader->transcoder);
+    whole_file_close(&reader->whole);
     free(reader->input.name);
+    reader->parsing = NULL;
     reader->parser = NULL;
     reader->messages = NULL;
     reader->transcoder = NULL;
@@ -199,6 +218,9 @@ static bool refuse_encoding(struct reader *reader, struct error *err)
 
 static bool feed_encoded(struct reader *reader, struct text bytes, struct error *err)
 {
+    if (reader->whole.host)
+        return whole_file_append(&reader->whole, bytes, err) ||
+               error_wrap(err, "%s", reader->input.name);
     if (!reader->transcoder)
         return feed_text(reader, bytes, err);
     while (bytes.size) {
@@ -212,11 +234,63 @@ static bool feed_encoded(struct reader *reader, struct text bytes, struct error 
     return true;
 }
 
+/* The content decides, since exports are often misnamed: a CSV file may be called .xlsx. */
+static bool settle_format(struct reader *reader, struct text start, struct error *err)
+{
+    struct input *input = &reader->input;
+    const struct format *whole = format_for_content(start);
+    if (whole && reader->gives_lines)
+        return error_set(err, ERROR_BAD_DATA, "%s: the file is %s, which has columns; set `key`",
+                         input->name, whole->name);
+    if (whole) {
+        input->format = whole;
+        return true;
+    }
+    if (!signature_check(input->name, start, reader->transcoder != NULL, err))
+        return false;
+    if (!input->format || !input->format->read_whole)
+        return true;
+    return error_set(err, ERROR_BAD_DATA,
+                     "%s: the file does not start as %s does; write it again, or set `format` to "
+                     "what it is",
+                     input->name, input->format->name);
+}
+
 static bool feed_start(struct reader *reader, struct error *err)
 {
     struct text start = {reader->start, reader->start_size};
-    return signature_check(reader->input.name, start, reader->transcoder != NULL, err) &&
-           feed_encoded(reader, start, err);
+    if (!settle_format(reader, start, err))
+        return false;
+    if (reader->input.format && reader->input.format->read_whole) {
+        reader->whole = (struct whole_file){.host = reader->host, .reader = reader};
+        if (!whole_file_create(&reader->whole, err))
+            return false;
+    }
+    return feed_encoded(reader, start, err);
+}
+
+static bool read_whole(struct reader *reader, struct error *err)
+{
+    reader->parsing = reader->input.format;
+    bool read = reader->parsing->read_whole(&reader->input, &reader->whole, err);
+    whole_file_close(&reader->whole);
+    return read;
+}
+
+static bool read_in_place(struct reader *reader, struct error *err)
+{
+    struct reader_host *host = reader->host;
+    reader->whole = (struct whole_file){
+        .size = host->in_place_size, .host = host, .reader = reader, .fd = host->in_place_fd};
+    struct text start = {reader->start, SIGNATURE_SIZE};
+    if (reader->whole.size < start.size)
+        start.size = reader->whole.size;
+    if (!whole_file_read(&reader->whole, 0, start.size, reader->start, err))
+        return error_wrap(err, "%s", reader->input.name);
+    if (!format_for_content(start))
+        return error_set(err, ERROR_BAD_DATA, "%s changed while it was being read",
+                         reader->input.name);
+    return settle_format(reader, start, err) && read_whole(reader, err);
 }
 
 bool reader_feed(struct reader *reader, struct text bytes, struct error *err)
@@ -237,6 +311,8 @@ static bool parse_to_the_end(struct reader *reader, struct error *err)
 {
     if (reader->start_size < SIGNATURE_SIZE && !feed_start(reader, err))
         return false;
+    if (reader->whole.host)
+        return read_whole(reader, err);
     struct text rest = TEXT("");
     if (reader->transcoder && !transcoder_finish(reader->transcoder, &rest))
         return refuse_encoding(reader, err);
@@ -248,8 +324,9 @@ static bool parse_to_the_end(struct reader *reader, struct error *err)
 
 bool reader_close_file(struct reader *reader, struct error *err)
 {
-    return (!reader->start_size || parse_to_the_end(reader, err)) &&
-           reader->input.sink->close_file(reader->input.sink, err);
+    bool read = reader->host->in_place_size ? read_in_place(reader, err)
+                                            : !reader->start_size || parse_to_the_end(reader, err);
+    return read && reader->input.sink->close_file(reader->input.sink, err);
 }
 
 bool reader_message(struct reader *reader, struct text key, const struct text *payload,
@@ -263,7 +340,7 @@ bool reader_message(struct reader *reader, struct text key, const struct text *p
 struct reader_findings reader_findings(const struct reader *reader)
 {
     return (struct reader_findings){
-        .format = reader->parser ? reader->input.format->name : NULL,
+        .format = reader->parsing ? reader->input.format->name : NULL,
         .delimiter = reader->input.delimiter,
         .needs_key = reader->input.needs_key,
         .columns = buffer_text(&reader->input.columns_seen),

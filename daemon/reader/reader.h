@@ -53,6 +53,24 @@ struct reader;
 struct reader *reader_create(const struct read_options *options, const struct limits *limits,
                              struct row_sink *sink, struct error *err);
 
+/* The load that a reader is part of. Without one, it spools in memory and cannot be cancelled. */
+struct reader_host {
+    const char *spool_folder; /* NULL: memory */
+    /* Optional. Hears of work that reader_feed does not show, and fails to end the load. */
+    bool (*advance)(struct reader_host *host, uint64_t bytes, uint64_t lines, struct error *err);
+
+    /* Of the current file. If `in_place_size` is not 0, it is read from `in_place_fd` when it is
+     * closed, and nothing is fed. */
+    int in_place_fd;
+    uint64_t in_place_size;
+};
+
+/* Before the first file. The host outlives the reader. */
+void reader_set_host(struct reader *reader, struct reader_host *host);
+
+/* Whether a file that starts so is read at any offset, and so is best read in its place. */
+bool reader_needs_whole(struct text start);
+
 enum { LINE_PADDING = 16 };
 
 /*

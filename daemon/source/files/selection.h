@@ -18,6 +18,7 @@ struct selection {
     bool marked;             /* a marker covers every file */
     bool newer_than_marker;  /* a file is newer than its marker, which may be stale */
     char waiting[WAITING_SIZE];
+    char selected[WAITING_SIZE]; /* the newest file or folder, if `select` asks for one */
 
     /* Private to selection.c. */
     const struct source_options *options;
