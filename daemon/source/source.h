@@ -24,7 +24,8 @@ struct source_file {
 struct source_plan {
     const struct source_file *files;
     size_t count;
-    bool incremental; /* messages that apply on top of the version at `known_cursor` */
+    bool incremental;    /* messages that apply on top of the version at `known_cursor` */
+    uint64_t side_files; /* passed over as plainly no data */
 };
 
 enum source_flow {
@@ -43,6 +44,8 @@ struct source_sink {
      * NULL, and may be asked at any time after `begin`. */
     bool (*already_has)(struct source_sink *sink, const struct source_file *file);
     bool (*open_file)(struct source_sink *sink, const struct source_file *file, struct error *err);
+    /* Optional, after `open_file`: offers the file itself. True if the sink then needs no bytes. */
+    bool (*takes_in_place)(struct source_sink *sink, int fd, uint64_t size);
     /* As stored, so perhaps compressed. */
     enum source_flow (*bytes)(struct source_sink *sink, struct text bytes, struct error *err);
     /* In place of `bytes`. A NULL payload deletes the key. */

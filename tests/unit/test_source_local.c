@@ -90,7 +90,11 @@ static enum source_flow close_file(struct source_sink *sink, struct error *err)
 static int set_up(void **state)
 {
     (void)state;
-    rig = (struct rig){.sink = {begin, already_has, open_file, take_bytes, NULL, close_file},
+    rig = (struct rig){.sink = {.begin = begin,
+                                .already_has = already_has,
+                                .open_file = open_file,
+                                .bytes = take_bytes,
+                                .close_file = close_file},
                        .folder = "/tmp/lookupd-source-XXXXXX"};
     return !mkdtemp(rig.folder) || chdir(rig.folder) || mkdir("t", 0700);
 }

@@ -101,7 +101,8 @@ static enum source_flow close_file(struct source_sink *sink, struct error *err)
 
 static void fail_each_allocation(struct source_options options, size_t whole_size)
 {
-    struct source_sink sink = {begin, NULL, open_file, take_bytes, NULL, close_file};
+    struct source_sink sink = {
+        .begin = begin, .open_file = open_file, .bytes = take_bytes, .close_file = close_file};
     options.connect_timeout_ms = options.stall_timeout_ms = 60000;
     for (unsigned n = 1;; n++) {
         struct error err = {0};

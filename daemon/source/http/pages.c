@@ -168,7 +168,10 @@ static bool deliver(struct paged_fetch *paged, struct error *err)
     struct source_file *files = (struct source_file *)paged->files.data;
     for (size_t i = 0; i < paged->count; i++) {
         const struct http_page *page = page_at(paged, i);
-        files[i] = (struct source_file){page->name, page->digest, page->size, page->modified_at};
+        files[i] = (struct source_file){.name = page->name,
+                                        .stamp = page->digest,
+                                        .size = page->size,
+                                        .modified_at = page->modified_at};
     }
     struct source_plan plan = {.files = files, .count = paged->count};
     paged->delivering = true;

@@ -138,7 +138,8 @@ static bool begin(struct kafka_reading *reading, bool incremental, struct error 
     struct source_sink *sink = reading->fetch->sink;
     reading->file =
         (struct source_file){.name = rd_kafka_topic_name(reading->client->topic), .stamp = ""};
-    reading->plan = (struct source_plan){&reading->file, 1, incremental};
+    reading->plan =
+        (struct source_plan){.files = &reading->file, .count = 1, .incremental = incremental};
     reading->has_rows = incremental;
     if (!incremental)
         bad_keys_clear(&reading->bad_keys);

@@ -171,7 +171,7 @@ static bool read_rows(struct pg_session *session, struct fetch *fetch, struct er
 {
     struct source_sink *sink = fetch->sink;
     struct source_file file = {.name = "the query's result", .stamp = ""};
-    struct source_plan plan = {&file, 1, false};
+    struct source_plan plan = {.files = &file, .count = 1};
     struct row_delivery rows = {.sink = sink};
     bool done = sink->begin(sink, &plan, err) && sink->open_file(sink, &file, err) &&
                 pg_session_query(session, session->options->query, take_row, &rows, err) &&
