@@ -104,17 +104,45 @@ static bool exchange(struct ctl_remote *remote, struct lookup_request request, c
     return status == LOOKUP_OK;
 }
 
+int remote_refuse_answer(const struct ctl_remote *remote)
+{
+    return complain("%s: the answer is not one that lookupd sends", remote->url);
+}
+
+bool remote_text(struct ctl_remote *remote, const char *method, const json_t *body,
+                 struct text *text)
+{
+    struct lookup_text answer = {0};
+    bool answered = exchange(remote, (struct lookup_request){.method = method}, body, &answer);
+    *text = (struct text){answer.data, answer.size};
+    return answered;
+}
+
 json_t *remote_json(struct ctl_remote *remote, const char *method, const json_t *body)
 {
-    struct lookup_text answer;
-    if (!exchange(remote, (struct lookup_request){.method = method}, body, &answer))
+    struct text answer;
+    if (!remote_text(remote, method, body, &answer))
         return NULL;
     json_t *document = json_loadb(answer.data, answer.size, JSON_ALLOW_NUL, NULL);
     if (json_is_object(document))
         return document;
     json_decref(document);
-    complain("%s: the answer is not one that lookupd sends", remote->url);
+    remote_refuse_answer(remote);
     return NULL;
+}
+
+int remote_list(struct ctl_remote *remote, const struct verb_call *call, const char *member,
+                void (*print)(const json_t *list))
+{
+    json_t *answer = remote_json(remote, "GET", NULL);
+    if (!answer)
+        return EXIT_FAILED;
+    if (call_option(call, "json"))
+        print_json(answer);
+    else
+        print(json_object_get(answer, member));
+    json_decref(answer);
+    return EXIT_DONE;
 }
 
 static bool print_bytes(void *context, struct lookup_text bytes)

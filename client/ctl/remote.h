@@ -33,8 +33,19 @@ void remote_aim(struct ctl_remote *remote, const char *table, const char *route)
 /* Adds a query option, unless `value` is NULL. */
 void remote_add(struct ctl_remote *remote, const char *name, const char *value);
 
+/* Reports an answer of the wrong form, and returns the exit status of a failure. */
+int remote_refuse_answer(const struct ctl_remote *remote);
+
+/* The answer as it came, which lasts until the next request. `body` may be NULL. */
+bool remote_text(struct ctl_remote *remote, const char *method, const json_t *body,
+                 struct text *text);
+
 /* The answer, which is an object, or NULL. `body` may be NULL. */
 json_t *remote_json(struct ctl_remote *remote, const char *method, const json_t *body);
+
+/* Prints the answer as it is under --json, else its `member` by `print`. Returns an exit status. */
+int remote_list(struct ctl_remote *remote, const struct verb_call *call, const char *member,
+                void (*print)(const json_t *list));
 
 /* Streams the answer to the request's sink. Returns an exit status. */
 int remote_stream(struct ctl_remote *remote, struct lookup_request request, const json_t *body);

@@ -12,6 +12,8 @@
     X(health)                                                                                      \
     X(versions)                                                                                    \
     X(diff)                                                                                        \
+    X(history)                                                                                     \
+    X(misses)                                                                                      \
     X(pin)                                                                                         \
     X(unpin)                                                                                       \
     X(reload)                                                                                      \

@@ -20,15 +20,7 @@ static void print_versions(const json_t *versions)
 static int list(struct ctl_remote *remote, const struct verb_call *call)
 {
     remote_aim(remote, call->operands[0], "/versions");
-    json_t *answer = remote_json(remote, "GET", NULL);
-    if (!answer)
-        return EXIT_FAILED;
-    if (call_option(call, "json"))
-        print_json(answer);
-    else
-        print_versions(json_object_get(answer, "versions"));
-    json_decref(answer);
-    return EXIT_DONE;
+    return remote_list(remote, call, "versions", print_versions);
 }
 
 static int run(const struct verb_call *call)

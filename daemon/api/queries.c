@@ -12,8 +12,8 @@ static enum call_step look_up(struct call *call)
         query->input = query->options.values[OPTION_KEY];
     }
     if (!query->input.data)
-        return call_fail(call, ERROR_BAD_REQUEST,
-                         "no key is given; add /KEY or ?key=KEY, or POST an array of keys");
+        return call_fail(call, ERROR_BAD_REQUEST, "no key is given; add /KEY or ?key=KEY%s",
+                         call->action == &lookup_action ? ", or POST an array of keys" : "");
     return call_step_query(call);
 }
 
@@ -38,6 +38,8 @@ static enum call_step export_rows(struct call *call)
 
 const struct action lookup_action = {
     .step = look_up, .operation = &lookup_operation, .options = TAKES(OPTION_KEY)};
+const struct action key_history_action = {
+    .step = look_up, .operation = &key_history_operation, .options = TAKES(OPTION_KEY)};
 const struct action export_action = {.step = export_rows, .operation = &export_operation};
 const struct action batch_action = {.step = call_step_query, .operation = &batch_operation};
 const struct action reverse_action = {.step = call_step_query, .operation = &reverse_operation};

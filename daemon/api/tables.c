@@ -1,4 +1,4 @@
-/* The routes that describe tables: statuses and versions. */
+/* The routes that describe tables: statuses, versions and missed keys. */
 #include <stdlib.h>
 
 #include "daemon/api/actions.h"
@@ -82,6 +82,7 @@ static json_t *status_json(const struct table_status *status)
         json_t *value;
     } fields[] = {
         {"name", json_of_optional(settings->name)},
+        {"description", json_of_optional(settings->description)},
         {"kind", json_string(settings->kind == KIND_SEGMENTS ? "segments" : "rows")},
         {"state", json_string(state_names[status->state])},
         {"version", json_of_optional(serving ? serving->id : NULL)},
@@ -102,6 +103,7 @@ static json_t *status_json(const struct table_status *status)
         {"skipped", skipped_json(&status->versions.skipped)},
         {"waiting", json_of_optional(status->waiting)},
         {"waiting_since", json_of_moment(status->waiting_since)},
+        {"newest", json_of_optional(status->versions.newest)},
         {"pinned", json_of_optional(status->versions.pinned)},
         {"held", json_of_optional(status->held)},
         {"progress", progress_json(&status->progress)},
@@ -191,6 +193,27 @@ static enum call_step list_versions(struct call *call)
     return call_respond_json(call, 200, json_pack("{so}", "versions", list));
 }
 
+static json_t *miss_json(const struct missed_key *miss)
+{
+    bool is_cut = miss->size > sizeof miss->text;
+    struct text key = {miss->text, is_cut ? sizeof miss->text : miss->size};
+    return json_pack("{so so so*}", "key", json_of_text(key), "count", json_of_count(miss->count),
+                     "truncated", is_cut ? json_true() : NULL);
+}
+
+static enum call_step list_misses(struct call *call)
+{
+    size_t count;
+    struct missed_key *misses = misses_list(table_misses(call->query.table), &count, &call->err);
+    if (!misses)
+        return CALL_FAILED;
+    json_t *list = json_array();
+    for (size_t i = 0; i < count && i < option_limit(&call->query.options); i++)
+        list = json_appended(list, miss_json(&misses[i]));
+    free(misses);
+    return call_respond_json(call, 200, json_pack("{so}", "misses", list));
+}
+
 const struct action tables_action = {.place = PLACE_WORKER, .step = list_tables};
 const struct action status_action = {
     .needs_table = true, .place = PLACE_WORKER, .step = show_status};
@@ -199,4 +222,10 @@ const struct action versions_action = {
     .options = TAKES(OPTION_LIMIT),
     .place = PLACE_WORKER,
     .step = list_versions,
+};
+const struct action misses_action = {
+    .needs_table = true,
+    .options = TAKES(OPTION_LIMIT),
+    .place = PLACE_WORKER,
+    .step = list_misses,
 };

@@ -9,6 +9,7 @@
 
 #include <stdalign.h>
 
+#include "daemon/catalog/misses.h"
 #include "daemon/source/source.h"
 #include "daemon/versions/versions.h"
 
@@ -91,6 +92,7 @@ bool catalog_ready(const struct catalog *catalog);
 struct table *table_hold(struct table *table);
 void table_release(struct table *table);
 struct traffic *table_traffic(struct table *table, unsigned loop);
+struct miss_sample *table_misses(struct table *table);
 /* For what needs no poll: the serving version, one of the past, and the timeline. */
 struct versions *table_versions(const struct table *table);
 

@@ -12,6 +12,7 @@ static void table_free(struct deferred_free *deferred)
     poller_free(table->poller);
     if (table->versions)
         versions_free(table->versions);
+    misses_forget(&table->misses);
     free(table->traffic);
     free(table);
 }
@@ -70,6 +71,11 @@ struct traffic *table_traffic(struct table *table, unsigned loop)
     return &table->traffic[loop];
 }
 
+struct miss_sample *table_misses(struct table *table)
+{
+    return &table->misses;
+}
+
 struct version *table_version_by_id(struct table *table, struct text id, struct error *err)
 {
     return poller_find_version(table->poller, id, err);
@@ -99,6 +105,7 @@ bool table_erase_history(struct table *table, struct error *err)
 {
     if (!poller_erase_caches(table->poller, err) || !versions_erase(table->versions, err))
         return false;
+    misses_forget(&table->misses);
     log_event(LEVEL_INFO, table->name, "its old versions have been erased");
     return true;
 }

@@ -10,6 +10,7 @@ struct table {
     struct versions *versions;
     struct poller *poller;
     struct traffic *traffic; /* one for each event loop */
+    struct miss_sample misses;
     atomic_bool defined_over_http;
     atomic_size_t references;
     struct epochs *epochs;

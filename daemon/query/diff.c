@@ -3,163 +3,28 @@
  * key answers differently. One walk over the later version finds what was added or changed, and one
  * over the earlier what was removed, so a diff needs no memory for each row.
  */
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/query/comparison.h"
 #include "daemon/query/projection.h"
 #include "daemon/query/query.h"
 #include "proto/json_write.h"
 
-struct diff_side {
-    const struct image *image;
-    struct projection projection;
-    struct buffer projected; /* of uint32_t: the columns asked for that this version has */
-    struct buffer compared;  /* of uint32_t: in step with the other side's; NO_COLUMN if absent */
-    struct buffer json;
-    struct cell_cursor cursor;
-};
+enum change_kind { CHANGE_ADDED, CHANGE_CHANGED, CHANGE_REMOVED, CHANGE_KINDS };
+
+static const char *const change_names[CHANGE_KINDS] = {"added", "changed", "removed"};
 
 struct diff_state {
     struct version *from; /* held; the later version is the query's */
-    struct diff_side before;
-    struct diff_side after;
-    bool by_cell; /* answers have several columns, which are matched by name */
+    struct comparison comparison;
     struct row_cursor cursor;
     bool walking_earlier;
-    uint64_t changes;
+    enum change_kind wanted; /* CHANGE_KINDS: any */
+    uint64_t totals[CHANGE_KINDS];
+    uint64_t skipped; /* for `offset` */
+    uint64_t written;
 };
-
-static void compare_columns(struct diff_state *diff, uint32_t before, uint32_t after)
-{
-    buffer_append(&diff->before.compared, &before, sizeof(before));
-    buffer_append(&diff->after.compared, &after, sizeof(after));
-}
-
-static uint32_t row_column(const struct image *image, struct text name)
-{
-    for (uint32_t column = image->key_count; column < image->column_count; column++) {
-        if (text_equal(image->column_names[column], name))
-            return column;
-    }
-    return NO_COLUMN;
-}
-
-static void compare_whole_rows(struct diff_state *diff)
-{
-    const struct image *before = diff->before.image;
-    const struct image *after = diff->after.image;
-    for (uint32_t column = after->key_count; column < after->column_count; column++)
-        compare_columns(diff, row_column(before, after->column_names[column]), column);
-    for (uint32_t column = before->key_count; column < before->column_count; column++) {
-        if (row_column(after, before->column_names[column]) == NO_COLUMN)
-            compare_columns(diff, column, NO_COLUMN);
-    }
-}
-
-static uint32_t project_named(struct diff_side *side, struct text name, bool alone)
-{
-    uint32_t column = image_column(side->image, name);
-    if (column != NO_COLUMN)
-        projection_add(&side->projected, column);
-    side->projection = (struct projection){alone ? PROJECT_COLUMN : PROJECT_COLUMNS,
-                                           (const uint32_t *)side->projected.data,
-                                           side->projected.size / sizeof(column)};
-    return column;
-}
-
-static bool compare_named(struct diff_state *diff, struct text name, bool alone, struct error *err)
-{
-    const struct image *newer = diff->after.image;
-    uint32_t before = project_named(&diff->before, name, alone);
-    uint32_t after = project_named(&diff->after, name, alone);
-    compare_columns(diff, before, after);
-    return before != NO_COLUMN || after != NO_COLUMN ||
-           projection_refuse(newer, name, newer->column_count, "column", err);
-}
-
-/* A column that only one version has is fine; one that neither has is ERROR_BAD_REQUEST. */
-static bool choose_columns(struct diff_state *diff, const struct query_options *options,
-                           struct error *err)
-{
-    struct diff_side *before = &diff->before;
-    struct diff_side *after = &diff->after;
-    if (option_given(options, OPTION_COLUMN))
-        return compare_named(diff, options->values[OPTION_COLUMN], true, err);
-    if (option_given(options, OPTION_COLUMNS)) {
-        diff->by_cell = true;
-        struct text list = options->values[OPTION_COLUMNS];
-        for (struct text name; projection_next_name(after->image, &list, &name);) {
-            if (!compare_named(diff, name, false, err))
-                return false;
-        }
-        return true;
-    }
-
-    if (!projection_choose(before->image, options, &before->projected, &before->projection, err) ||
-        !projection_choose(after->image, options, &after->projected, &after->projection, err))
-        return false;
-    diff->by_cell =
-        before->projection.shape == PROJECT_ROW && after->projection.shape == PROJECT_ROW;
-    if (diff->by_cell)
-        compare_whole_rows(diff);
-    return true;
-}
-
-/* Appends what a lookup of the row gives, or null for NO_ROW. */
-static void side_write(const struct diff_side *side, row_id row, struct buffer *out)
-{
-    bool lacks_column = side->projection.shape == PROJECT_COLUMN && !side->projection.count;
-    if (row == NO_ROW || lacks_column)
-        buffer_append_text(out, TEXT("null"));
-    else
-        side->image->ops->write_answer(side->image, row, &side->projection, out);
-}
-
-static struct text answer_of(struct diff_side *side, row_id row)
-{
-    side->json.size = 0;
-    side_write(side, row, &side->json);
-    return buffer_text(&side->json);
-}
-
-/* An absent cell is left out of a row, but null when it is asked for by name. */
-static struct text cell_of(struct diff_side *side, row_id row, size_t index)
-{
-    uint32_t column = ((const uint32_t *)side->compared.data)[index];
-    side->json.size = 0;
-    if (column != NO_COLUMN &&
-        side->image->ops->write_cell(side->image, row, column, &side->cursor, &side->json))
-        return buffer_text(&side->json);
-    return side->projection.shape == PROJECT_ROW ? TEXT("") : TEXT("null");
-}
-
-/* Two answers may differ only in the order of their columns, which is no change. */
-static bool rows_differ(struct diff_state *diff, row_id before, row_id after)
-{
-    if (text_equal(answer_of(&diff->before, before), answer_of(&diff->after, after)))
-        return false;
-    if (!diff->by_cell)
-        return true;
-    diff->before.cursor = diff->after.cursor = (struct cell_cursor){0};
-    for (size_t i = 0; i < diff->after.compared.size / sizeof(uint32_t); i++) {
-        if (!text_equal(cell_of(&diff->before, before, i), cell_of(&diff->after, after, i)))
-            return true;
-    }
-    return false;
-}
-
-static bool diff_lacks_memory(const struct diff_state *diff)
-{
-    return diff->before.projected.failed || diff->before.compared.failed ||
-           diff->before.json.failed || diff->after.projected.failed ||
-           diff->after.compared.failed || diff->after.json.failed;
-}
-
-static void side_free(struct diff_side *side)
-{
-    buffer_free(&side->projected);
-    buffer_free(&side->compared);
-    buffer_free(&side->json);
-}
 
 /* The version served just before `later`'s latest period or, if it has had none, the latest. */
 static struct version *version_before(struct query *query, const struct version *later)
@@ -185,10 +50,25 @@ static struct version *version_before(struct query *query, const struct version 
     return earlier;
 }
 
+static bool choose_kind(struct diff_state *diff, const struct query_options *options,
+                        struct error *err)
+{
+    diff->wanted = CHANGE_KINDS;
+    if (!option_given(options, OPTION_CHANGE))
+        return true;
+    for (diff->wanted = 0; diff->wanted < CHANGE_KINDS; diff->wanted++)
+        if (text_is(options->values[OPTION_CHANGE], change_names[diff->wanted]))
+            return true;
+    return error_set(err, ERROR_BAD_REQUEST, "change is %s, not added, changed or removed",
+                     QUOTED(options->values[OPTION_CHANGE]));
+}
+
 static bool begin(struct query *query)
 {
     struct diff_state *diff = query->state;
     const struct query_options *options = &query->options;
+    if (!choose_kind(diff, options, query->err))
+        return false;
     diff->from = option_given(options, OPTION_FROM)
                      ? table_version_by_id(query->table, options->values[OPTION_FROM], query->err)
                      : version_before(query, query->version);
@@ -198,26 +78,45 @@ static bool begin(struct query *query)
         query->version = NULL;
         return false;
     }
-    diff->before.image = diff->from->image;
-    diff->after.image = query->image;
     query->media_type = JSON_LINES_TYPE;
     query->streams = true;
-    return choose_columns(diff, options, query->err) &&
-           (!diff_lacks_memory(diff) || error_no_memory(query->err));
+    comparison_begin(&diff->comparison, diff->from->image, query->image, options);
+    if (diff->comparison.unknown.data)
+        return projection_refuse(query->image, diff->comparison.unknown, query->image->column_count,
+                                 "column", query->err);
+    return !comparison_lacks_memory(&diff->comparison) || error_no_memory(query->err);
 }
 
-static void write_change(struct query *query, struct diff_state *diff, row_id before, row_id after)
+static bool key_is_wanted(struct query *query)
+{
+    if (!option_given(&query->options, OPTION_KEY_CONTAINS))
+        return true;
+    const char *key = buffer_string(&query->text);
+    return key && strcasestr(key, query->options.values[OPTION_KEY_CONTAINS].data);
+}
+
+/* Counts the change of the key in query->text, and writes it if it is on the page asked for. */
+static void note_change(struct query *query, struct diff_state *diff, row_id before, row_id after)
 {
     struct buffer *out = query->out;
-    const char *change = before == NO_ROW ? "added" : after == NO_ROW ? "removed" : "changed";
+    enum change_kind kind = before == NO_ROW  ? CHANGE_ADDED
+                            : after == NO_ROW ? CHANGE_REMOVED
+                                              : CHANGE_CHANGED;
+    if (!key_is_wanted(query))
+        return;
+    diff->totals[kind]++;
+    if ((diff->wanted != CHANGE_KINDS && diff->wanted != kind) ||
+        diff->skipped++ < option_offset(&query->options) ||
+        diff->written >= option_limit(&query->options))
+        return;
     buffer_append_text(out, TEXT("{\"key\":"));
     json_write_string(out, buffer_text(&query->text));
-    buffer_printf(out, ",\"change\":\"%s\",\"before\":", change);
-    side_write(&diff->before, before, out);
+    buffer_printf(out, ",\"change\":\"%s\",\"before\":", change_names[kind]);
+    comparison_write(&diff->comparison.before, before, out);
     buffer_append_text(out, TEXT(",\"after\":"));
-    side_write(&diff->after, after, out);
+    comparison_write(&diff->comparison.after, after, out);
     buffer_append_text(out, TEXT("}\n"));
-    diff->changes++;
+    diff->written++;
 }
 
 /* The row of `other` that a lookup of this row's key finds. The key stays in query->text. */
@@ -234,30 +133,31 @@ static row_id counterpart(struct query *query, const struct image *image, row_id
 
 static void compare_later_row(struct query *query, struct diff_state *diff, row_id after)
 {
-    row_id before = counterpart(query, diff->after.image, after, diff->before.image);
-    if (before == NO_ROW || rows_differ(diff, before, after))
-        write_change(query, diff, before, after);
+    row_id before = counterpart(query, query->image, after, diff->from->image);
+    if (comparison_differs(&diff->comparison, before, after))
+        note_change(query, diff, before, after);
 }
 
 static void compare_earlier_row(struct query *query, struct diff_state *diff, row_id before)
 {
-    const struct image *from = diff->before.image;
-    const struct image *to = diff->after.image;
+    const struct image *from = diff->from->image;
+    const struct image *to = query->image;
     row_id after = counterpart(query, from, before, to);
     if (after == NO_ROW) {
-        write_change(query, diff, before, after);
-    } else if (counterpart(query, to, after, from) != before && rows_differ(diff, before, after)) {
+        note_change(query, diff, before, after);
+    } else if (counterpart(query, to, after, from) != before &&
+               comparison_differs(&diff->comparison, before, after)) {
         /* The first walk did not pair these rows, because matching is not symmetric: "1" finds an
          * unquoted 001, but "001" does not find "1". Put the earlier key back in query->text. */
         counterpart(query, from, before, to);
-        write_change(query, diff, before, after);
+        note_change(query, diff, before, after);
     }
 }
 
 /* False after the last row of both walks. */
 static bool compare_next_row(struct query *query, struct diff_state *diff)
 {
-    const struct image *walked = diff->walking_earlier ? diff->before.image : diff->after.image;
+    const struct image *walked = diff->walking_earlier ? diff->from->image : query->image;
     row_id row = walked->ops->next(walked, &diff->cursor, &query->scratch);
     if (row == NO_ROW) {
         diff->cursor = (struct row_cursor){0};
@@ -271,17 +171,30 @@ static bool compare_next_row(struct query *query, struct diff_state *diff)
     return true;
 }
 
+static void write_totals(const struct diff_state *diff, struct buffer *out)
+{
+    buffer_append_text(out, TEXT("{\"totals\":"));
+    for (enum change_kind kind = 0; kind < CHANGE_KINDS; kind++)
+        buffer_printf(out, "%c\"%s\":%" PRIu64, kind ? ',' : '{', change_names[kind],
+                      diff->totals[kind]);
+    buffer_append_text(out, TEXT("}}\n"));
+}
+
 static enum query_step step(struct query *query, struct step_budget budget)
 {
     struct diff_state *diff = query->state;
-    uint64_t limit = option_limit(&query->options);
+    bool wants_totals = option_given(&query->options, OPTION_TOTALS);
+    uint64_t enough = wants_totals ? UINT64_MAX : option_limit(&query->options);
     for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
-        bool done = diff->changes >= limit || !compare_next_row(query, diff);
-        if (!image_check_intact(diff->before.image, query->err))
+        bool done = diff->written >= enough || !compare_next_row(query, diff);
+        if (!image_check_intact(diff->from->image, query->err))
             return QUERY_FAILED;
-        if (done)
+        if (done) {
+            if (wants_totals)
+                write_totals(diff, query->out);
             return QUERY_DONE;
-        if (diff_lacks_memory(diff))
+        }
+        if (comparison_lacks_memory(&diff->comparison))
             return query_no_memory(query);
     }
     return QUERY_AGAIN;
@@ -290,14 +203,15 @@ static enum query_step step(struct query *query, struct step_budget budget)
 static void release(struct query *query)
 {
     struct diff_state *diff = query->state;
-    side_free(&diff->before);
-    side_free(&diff->after);
+    comparison_free(&diff->comparison);
     if (diff->from)
         version_release(diff->from);
 }
 
 const struct query_operation diff_operation = {
-    .options = TAKES(OPTION_FROM) | TAKES(OPTION_TO) | TAKES(OPTION_LIMIT) | TAKES_COLUMNS,
+    .options = TAKES(OPTION_FROM) | TAKES(OPTION_TO) | TAKES_COLUMNS | TAKES(OPTION_WHOLE_ROWS) |
+               TAKES(OPTION_KEY_CONTAINS) | TAKES(OPTION_CHANGE) | TAKES(OPTION_OFFSET) |
+               TAKES(OPTION_LIMIT) | TAKES(OPTION_TOTALS),
     .cost = COST_MAY_BLOCK,
     .own_projection = true,
     .state_size = sizeof(struct diff_state),

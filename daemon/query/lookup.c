@@ -55,7 +55,7 @@ static inline void write_answer(struct query *query, row_id row, const struct te
         query->image->ops->write_answer(query->image, row, &query->projection, query->out);
         return;
     }
-    query->misses++;
+    query_count_miss(query, key);
     if (keys_have_default(query))
         keys_write_default(query, *key, query->out);
     else
@@ -142,7 +142,7 @@ static void release_batch(struct query *query)
 }
 
 const struct query_operation batch_operation = {
-    .options = TAKES_LOOKUP,
+    .options = TAKES_LOOKUP | TAKES(OPTION_COUNTED),
     .state_size = sizeof(struct batch_state),
     .step = step_batch,
     .release = release_batch,

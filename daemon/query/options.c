@@ -17,8 +17,8 @@ static const struct {
 };
 
 static const enum option exclusive[][2] = {
-    {OPTION_COLUMN, OPTION_COLUMNS},
-    {OPTION_DEFAULT, OPTION_KEEP_MISSING},
+    {OPTION_COLUMN, OPTION_COLUMNS},     {OPTION_COLUMN, OPTION_WHOLE_ROWS},
+    {OPTION_COLUMNS, OPTION_WHOLE_ROWS}, {OPTION_DEFAULT, OPTION_KEEP_MISSING},
     {OPTION_VERSION, OPTION_AS_OF},
 };
 
@@ -49,13 +49,13 @@ static bool parse_moment(char *value, size_t size, int64_t *moment, struct error
                      QUOTED(text));
 }
 
-static bool parse_limit(struct text value, uint64_t *limit, struct error *err)
+static bool parse_count(enum option option, struct text value, uint64_t *count, struct error *err)
 {
     errno = 0;
-    *limit = strtoull(value.data, NULL, 10);
+    *count = strtoull(value.data, NULL, 10);
     if (errno || !value.size || strspn(value.data, "0123456789") != value.size)
-        return error_set(err, ERROR_BAD_REQUEST, "limit is %s, not a number of rows",
-                         QUOTED(value));
+        return error_set(err, ERROR_BAD_REQUEST, "%s is %s, not a number of rows",
+                         known[option].name, QUOTED(value));
     return true;
 }
 
@@ -70,8 +70,10 @@ static bool take_value(struct query_options *options, enum option option, struct
     buffer_append_byte(storage, '\0');
 
     if (known[option].is_flag) {
-        if (strcasecmp(value.data, "false") == 0)
+        if (strcasecmp(value.data, "false") == 0) {
+            options->turned_off |= TAKES(option);
             return true;
+        }
         if (strcasecmp(value.data, "true") != 0)
             return error_set(err, ERROR_BAD_REQUEST, "%s is %s, not true or false",
                              known[option].name, QUOTED(value));
@@ -80,7 +82,9 @@ static bool take_value(struct query_options *options, enum option option, struct
     options->values[option] = value;
     if (option == OPTION_AS_OF)
         return parse_moment(storage->data + start, value.size, &options->as_of, err);
-    return option != OPTION_LIMIT || parse_limit(value, &options->limit, err);
+    if (option == OPTION_OFFSET)
+        return parse_count(option, value, &options->offset, err);
+    return option != OPTION_LIMIT || parse_count(option, value, &options->limit, err);
 }
 
 static enum option find_option(struct text name)
@@ -104,7 +108,7 @@ static bool check_exclusive(const struct query_options *options, struct error *e
 bool options_parse(struct query_options *options, struct text encoded, unsigned allowed,
                    struct buffer *storage, struct error *err)
 {
-    options->given = 0;
+    options->given = options->turned_off = 0;
     if (!encoded.size)
         return true;
 

@@ -12,10 +12,17 @@
     X(OPTION_KEEP_MISSING, "keep_missing", true)                                                   \
     X(OPTION_VERSION, "version", false)                                                            \
     X(OPTION_AS_OF, "as_of", false)                                                                \
+    X(OPTION_COUNTED, "counted", true)                                                             \
     X(OPTION_FORMAT, "format", false)                                                              \
     X(OPTION_LIMIT, "limit", false)                                                                \
+    X(OPTION_OFFSET, "offset", false)                                                              \
     X(OPTION_FROM, "from", false)                                                                  \
     X(OPTION_TO, "to", false)                                                                      \
+    X(OPTION_WHOLE_ROWS, "whole_rows", true)                                                       \
+    X(OPTION_KEY_CONTAINS, "key_contains", false)                                                  \
+    X(OPTION_CHANGE, "change", false)                                                              \
+    X(OPTION_TOTALS, "totals", true)                                                               \
+    X(OPTION_LOAD, "load", true)                                                                   \
     X(OPTION_FORCE, "force", true)                                                                 \
     X(OPTION_CLEAN, "clean", true)                                                                 \
     X(OPTION_MEMBERS, "members", true)
@@ -36,9 +43,11 @@ enum option {
 
 struct query_options {
     unsigned given;                   /* a flag that is false counts as not given */
+    unsigned turned_off;              /* the flags that are false */
     struct text values[OPTION_COUNT]; /* of those given: decoded, and followed by NUL */
     int64_t as_of;
     uint64_t limit;
+    uint64_t offset;
 };
 
 static inline bool option_given(const struct query_options *options, enum option option)
@@ -49,6 +58,11 @@ static inline bool option_given(const struct query_options *options, enum option
 static inline uint64_t option_limit(const struct query_options *options)
 {
     return option_given(options, OPTION_LIMIT) ? options->limit : UINT64_MAX;
+}
+
+static inline uint64_t option_offset(const struct query_options *options)
+{
+    return option_given(options, OPTION_OFFSET) ? options->offset : 0;
 }
 
 /* Refuses options outside the set `allowed`. The values are appended to `storage`, which must have

@@ -50,12 +50,23 @@ bool projection_refuse(const struct image *image, struct text name, uint32_t cou
     return false;
 }
 
+uint32_t projection_column(const struct image *image, struct text name)
+{
+    uint32_t column = image_column(image, name);
+    return column == NO_COLUMN && text_is(name, "value") ? image->value_column : column;
+}
+
+struct projection projection_default(const struct image *image)
+{
+    return image->value_column == NO_COLUMN
+               ? (struct projection){PROJECT_ROW, NULL, 0}
+               : (struct projection){PROJECT_COLUMN, &image->value_column, 1};
+}
+
 static bool add_named(const struct image *image, struct text name, struct buffer *storage,
                       struct error *err)
 {
-    uint32_t column = image_column(image, name);
-    if (column == NO_COLUMN && text_is(name, "value"))
-        column = image->value_column;
+    uint32_t column = projection_column(image, name);
     if (column == NO_COLUMN)
         return projection_refuse(image, name, image->column_count, "column", err);
     projection_add(storage, column);
@@ -66,9 +77,7 @@ bool projection_choose(const struct image *image, const struct query_options *op
                        struct buffer *storage, struct projection *projection, struct error *err)
 {
     if (!(options->given & TAKES_COLUMNS)) {
-        *projection = image->value_column == NO_COLUMN
-                          ? (struct projection){PROJECT_ROW, NULL, 0}
-                          : (struct projection){PROJECT_COLUMN, &image->value_column, 1};
+        *projection = projection_default(image);
         return true;
     }
 

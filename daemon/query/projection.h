@@ -21,7 +21,13 @@ const char *projection_list_columns(const struct image *image, uint32_t first, u
 bool projection_refuse(const struct image *image, struct text name, uint32_t count,
                        const char *what, struct error *err);
 
-/* The columns that the options name, else the value column, else the whole row. The projection
- * points into `storage` or the image. */
+/* As image_column, but `value` stands for the value column if no column has that name. */
+uint32_t projection_column(const struct image *image, struct text name);
+
+/* The value column, else the whole row. */
+struct projection projection_default(const struct image *image);
+
+/* The columns that the options name, else the default. The projection points into `storage` or the
+ * image. */
 bool projection_choose(const struct image *image, const struct query_options *options,
                        struct buffer *storage, struct projection *projection, struct error *err);

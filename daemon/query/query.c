@@ -31,6 +31,11 @@ static const struct text *asked_id(const struct query_options *options)
     return option_given(options, option) ? &options->values[option] : NULL;
 }
 
+static bool is_counted(const struct query *query)
+{
+    return !(query->options.turned_off & TAKES(OPTION_COUNTED));
+}
+
 bool query_plan(struct query *query, const struct query_operation *operation)
 {
     struct version *serving = versions_serving(table_versions(query->table));
@@ -84,6 +89,8 @@ bool query_begin(struct query *query)
     query->begun = true;
     query->media_type = JSON_TYPE;
     query->streams = false;
+    query->picker = (struct miss_picker){.next = is_counted(query) ? 0 : UINT64_MAX,
+                                         .random = query->picker.random};
     if (!query->image && !open_older_version(query))
         return false;
     if (!operation->own_projection &&
@@ -139,7 +146,7 @@ void query_close(struct query *query, unsigned loop)
 {
     if (query->state && query->operation->release)
         query->operation->release(query);
-    if (query->keys)
+    if (query->keys && is_counted(query))
         count_traffic(query, table_traffic(query->table, loop));
     if (query->held && query->version)
         version_release(query->version);

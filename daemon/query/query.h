@@ -50,8 +50,8 @@ struct query_operation {
 
 /* Each of these says in its own file what input it takes. */
 extern const struct query_operation lookup_operation, batch_operation, reverse_operation,
-    export_operation, fetch_operation, diff_operation, segments_operation, report_operation,
-    audience_operation;
+    export_operation, fetch_operation, diff_operation, key_history_operation, segments_operation,
+    report_operation, audience_operation;
 
 /* All zeros to begin with. */
 struct query {
@@ -81,6 +81,7 @@ struct query {
     struct buffer text;    /* a key or a cell on its way to `out` */
     uint64_t keys;         /* these two go to the table's metrics */
     uint64_t misses;
+    struct miss_picker picker;
 
     struct buffer state_storage;
     struct buffer projection_storage;
@@ -116,6 +117,14 @@ extern const uint64_t query_latency_bounds[LATENCY_BUCKETS - 1];
 static inline struct text query_input(const struct query *query)
 {
     return query->input.data ? text_without_bom(query->input) : TEXT("");
+}
+
+/* Counts a key that was not found, and now and then adds it to the table's sample of those. */
+static inline void query_count_miss(struct query *query, const struct text *key)
+{
+    if (query->misses++ >= query->picker.next)
+        misses_offer(table_misses(query->table), &query->picker, query->misses - 1, *key,
+                     query->opened_ns);
 }
 
 /* Whether an allocation has failed, which makes the answer void. */

@@ -221,7 +221,9 @@ static bool answer_line(struct query *query, struct rows_state *fetch)
         return check_header_order(query, &fetch->key);
 
     query->keys++;
-    query->misses += row == NO_ROW;
+    struct text joined = buffer_text(&fetch->key.joined);
+    if (row == NO_ROW)
+        query_count_miss(query, &joined);
     if (row != NO_ROW || keys_have_default(query))
         write_row(&fetch->writer, row, &fetch->key);
     if (query->text.failed || query->scratch.failed)

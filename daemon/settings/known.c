@@ -153,6 +153,9 @@ const struct config_field table_fields[] = {
     {"comment", AT(read.comment), FIELD_TEXT, ROW_SHAPE | TRAIT_POSITIVE | TRAIT_BARE},
     {"skip_footer", AT(read.skip_footer), FIELD_COUNT, ROW_SHAPE},
     {"types", AT(read.types), FIELD_PAIRS, ROW_SHAPE | TRAIT_POSITIVE},
+
+    {"description", AT(description), FIELD_TEXT},
+    {"text", AT(source.inline_text), FIELD_TEXT, TRAIT_ORIGIN | FOR_ROWS},
     {0},
 };
 #undef AT

@@ -26,7 +26,8 @@ struct settings_digests {
 
 /* Reference-counted and self-contained, so a load may outlive the config that started it. */
 struct table_settings {
-    const char *name; /* any UTF-8 without control characters or a slash; not "." or ".." */
+    const char *name;        /* any UTF-8 without control characters or a slash; not "." or ".." */
+    const char *description; /* or NULL */
     enum image_kind kind;
     enum residence residence; /* `serve_from`; always the disk for a segment table */
     struct source_options source;

@@ -36,8 +36,9 @@ struct dated_folders {
 enum { SETTLE_DEFAULT = -1, POLL_NEVER = -1, REMOTE_POLL_MS = 30000 };
 
 struct source_options {
-    const char *url;        /* a local path is absolute; NULL for an inline map */
-    const char *inline_map; /* JSON, as the user spelled it */
+    const char *url;         /* a local path is absolute; NULL for a `map` or a `text` */
+    const char *inline_map;  /* JSON, as the user spelled it */
+    const char *inline_text; /* a file's contents, in any text format */
     /* The digest of what source_identify gave when the table was defined, or zeros. If an AWS
      * profile is later edited to name another endpoint, the source refuses to read there. */
     struct digest identity;

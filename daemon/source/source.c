@@ -137,5 +137,5 @@ bool source_identify(const struct source_options *options, struct buffer *identi
 
 char *source_describe(const struct source_options *options)
 {
-    return url_without_secrets(options->url ?: "inline map");
+    return url_without_secrets(options->url ?: options->inline_text ? "inline text" : "inline map");
 }

@@ -13,7 +13,7 @@ void fuzz(struct text input)
     json_decref(document_parse_config(input, &err));
     struct table_settings *table = table_settings_from_request(settings, "t", input, &err);
     if (table) {
-        REQUIRE(table->source.inline_map);
+        REQUIRE(table->source.inline_map || table->source.inline_text);
         table_settings_release(table);
     }
 }

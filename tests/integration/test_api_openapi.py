@@ -104,7 +104,7 @@ def test_real_answers_fit_it(daemon):
         tried.add(name)
 
     for name in ("lookup", "listTables", "getTable", "diff", "listVersions", "alive", "ready",
-                 "metrics", "openapi", "console", "consoleFile", "reload"):
+                 "metrics", "openapi", "console", "consoleFile", "reload", "keyHistory"):
         ask(name)
     ask("lookup", 404, key="absent")
     ask("lookup", 503, table="gone")
@@ -113,6 +113,9 @@ def test_real_answers_fit_it(daemon):
     ask("lookupByQuery", query="key=a")
     ask("lookupBatch", body=["a", [1, None], {"key": "c"}])
     ask("lookupBatch", 413, body=["k" * 9000])
+    ask("listMisses")
+    ask("keyHistoryByQuery", query="key=b")
+    ask("diff", query="totals=true")
     ask("reverse", body=[3, "x"])
     for name in resolved({"$ref": "#/components/parameters/format"})["schema"]["enum"]:
         ask("exportRows", query=f"format={name}")
