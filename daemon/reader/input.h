@@ -15,6 +15,7 @@ struct input {
     const struct format *format; /* NULL until it is known */
     uint64_t line;               /* of the first byte not yet consumed */
     uint64_t bad_rows;
+    uint64_t not_data; /* lines passed over because they are plainly no rows, in all files */
 
     const char *delimiter;
     struct buffer columns_seen; /* names for a message, each ending in NUL */
