@@ -35,6 +35,13 @@ struct read_options {
     const char *comment;  /* NULL if it is not set, and "false" for none */
     uint64_t skip_footer; /* lines dropped from the end of each file */
     struct pair_list types;
+    bool quoting_given;    /* so no quoted cell is doubted */
+    bool skip_lines_given; /* so no second header is looked for */
+
+    /* Of the row rules, what a reader must know too. */
+    struct name_list columns;
+    struct name_list null_values;
+    const char *delete_column;
 };
 
 /* Refuses an unknown format or encoding, or a delimiter that cannot work: ERROR_BAD_CONFIG. */
