@@ -16,8 +16,8 @@ enum declared_type {
 /* A column of the table, or a part of one. A file that lacks it has null there. */
 struct declared_field {
     const char *name;
-    const char *stored_name; /* in the file; NULL if `id` finds it */
-    int64_t id;
+    const char *stored_name; /* in the file */
+    int64_t id;              /* unless it is negative, it finds the field in a file that has ids */
     enum declared_type type;
     /* A struct's members, a list's element, or a map's key and value. */
     const struct declared_field *fields;

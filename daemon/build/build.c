@@ -209,6 +209,7 @@ static bool sink_open_file(struct source_sink *sink, const struct source_file *f
     struct build_attempt *attempt = &pipeline->attempt;
     attempt->file_name = file->name;
     attempt->file_bytes = 0;
+    pipeline->host.layout = file->layout;
     return leave_with(pipeline, pipeline->kind->open_file(attempt->build, file, err), err);
 }
 

@@ -7,7 +7,8 @@
 #include "proto/utf8.h"
 
 static const struct format *const formats[] = {
-    &format_json, &format_csv, &format_tsv, &format_json_pairs, &format_text,
+    &format_json, &format_csv,     &format_tsv,   &format_json_pairs,
+    &format_text, &format_parquet, &format_delta,
 };
 
 static const struct format *format_named(const char *name)

@@ -26,6 +26,8 @@ extern const struct format format_json_pairs;
 extern const struct format format_csv;
 extern const struct format format_tsv;
 extern const struct format format_text;
+extern const struct format format_parquet;
+extern const struct format format_delta;
 extern const struct format format_lines; /* no setting names it; see reader_create_lines */
 
 /* The format with `read_whole` that recognises these first bytes, or NULL. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/base/file_layout.h"
 #include "daemon/base/row.h"
 #include "proto/limits.h"
 #include "proto/names.h"
@@ -70,6 +71,7 @@ struct reader_host {
      * closed, and nothing is fed. */
     int in_place_fd;
     uint64_t in_place_size;
+    const struct file_layout *layout; /* if it is part of a Delta table */
 };
 
 /* Before the first file. The host outlives the reader. */

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#define AS_TEXT "export it as CSV or JSON"
+#define AS_TEXT "export it as Parquet, CSV or JSON"
 #define UNPACK "unpack it, and compress the table with gzip or zstd if at all"
 #define BYTES(literal)                                                                             \
     {                                                                                              \
@@ -18,7 +18,6 @@ static const struct file_signature {
     {0, BYTES("PK\3\4"), "a zip archive", UNPACK},
     {0, BYTES("PK\5\6"), "an empty zip archive", UNPACK},
     {0, BYTES("\xD0\xCF\x11\xE0"), "an Excel workbook (xls)", "save the sheet as CSV"},
-    {0, BYTES("PAR1"), "a Parquet file", AS_TEXT},
     {0, BYTES("ORC"), "an ORC file", AS_TEXT},
     {0, BYTES("Obj\1"), "an Avro file", AS_TEXT},
     {0, BYTES("ARROW1\0"), "an Arrow file", AS_TEXT},
@@ -47,10 +46,10 @@ static bool contains(struct text start, const char *part)
     return memmem(start.data, start.size, part, strlen(part)) != NULL;
 }
 
-/* A CSV header may begin with ORC or PAR1. Only in the binary formats do control bytes follow. */
+/* A CSV header may begin with ORC. Only in the binary format do control bytes follow. */
 static bool is_only_a_word(struct text start, struct text magic)
 {
-    if (magic.size > 4 || strspn(magic.data, "ACOPR1") < magic.size)
+    if (magic.size > 4 || strspn(magic.data, "COR") < magic.size)
         return false;
     for (size_t i = magic.size; i < start.size && i < 16; i++) {
         if ((unsigned char)start.data[i] < ' ' && !memchr("\t\r\n", start.data[i], 3))

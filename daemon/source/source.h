@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "daemon/base/file_layout.h"
 #include "daemon/base/row.h"
 #include "daemon/source/options.h"
 #include "proto/buffer.h"
@@ -18,6 +19,9 @@ struct source_file {
     const char *stamp; /* changes whenever the file does */
     uint64_t size;     /* as stored; 0 if not known */
     int64_t modified_at;
+    /* Set only for the files of a Delta table, whose folders' names then mean nothing. */
+    const struct file_layout *layout;
+    struct pair_list partition; /* columns that all its rows have, each value as JSON */
 };
 
 /* What a fetch will deliver, in order. Valid until the next `begin` or the end of the fetch. */

@@ -14,7 +14,7 @@ BUILDS_ON = {
     "client": ["proto"],
     "daemon/base": ["proto"],
     "daemon/runtime": ["daemon/base"],
-    "daemon/source": ["daemon/runtime"],
+    "daemon/source": ["daemon/runtime", "daemon/reader"],  # a Delta table's log holds Parquet
     "daemon/reader": ["daemon/base"],
     "daemon/http": ["daemon/runtime"],
     "daemon/settings": ["daemon/source", "daemon/reader"],

@@ -28,7 +28,8 @@ static const char *choose(struct source_options options, const char *names,
         char *copy = strndup(name.data, name.size);
         char *stamp = copy;
         strsep(&stamp, "@");
-        struct source_file file = {copy, stamp ?: "s", 1, moment};
+        struct source_file file = {
+            .name = copy, .stamp = stamp ?: "s", .size = 1, .modified_at = moment};
         assert_true(listing_add(&listing, &file, &err));
         free(copy);
     }

@@ -20,10 +20,30 @@ enum file_role listing_role_of(const char *name)
     }
 }
 
+const char *listing_find_table_sign(const char *name)
+{
+    while (*name != '_' && *name != '.') {
+        if (!(name = strchr(name, '/')))
+            return NULL;
+        name++;
+    }
+    bool is_sign = text_starts_with(text_of(name), "_delta_log/") ||
+                   text_starts_with(text_of(name), ".hoodie/") ||
+                   text_starts_with(text_of(name), ".hoodie_partition_metadata");
+    return is_sign ? name : NULL;
+}
+
+static bool is_within(const struct listing *listing, const char *name)
+{
+    return text_starts_with(text_of(name), listing->within) &&
+           (!listing->after || strcmp(name, listing->after) > 0);
+}
+
 bool listing_add(struct listing *listing, const struct source_file *file, struct error *err)
 {
-    enum file_role role = listing_role_of(file->name);
-    if (role == ROLE_NONE)
+    enum file_role role = listing->within ? ROLE_DATA : listing_role_of(file->name);
+    if (listing->within ? !is_within(listing, file->name)
+                        : role == ROLE_NONE && !listing_find_table_sign(file->name))
         return true;
     size_t name_size = strlen(file->name) + 1;
     size_t stamp_size = strlen(file->stamp) + 1;

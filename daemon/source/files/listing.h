@@ -21,6 +21,11 @@ struct listed_file {
 
 /* All zeros is empty. It points into itself, so it stays where it is. */
 struct listing {
+    /* If this is set beforehand, to "" or a folder's name with its slash, the listing holds all
+     * that lies beneath it and nothing else, and each file is data whatever its name. */
+    const char *within;
+    const char *after; /* with `within`, or NULL: names up to this one are left out */
+
     struct listed_file *entries; /* once finished, in byte order of their names */
     size_t count;
     bool is_single;     /* the source is one file, which is data whatever its name */
@@ -36,7 +41,13 @@ struct listing {
 
 enum file_role listing_role_of(const char *name);
 
-/* Copies the file, unless its role is none. */
+/*
+ * Where in a name the part starts that shows its folder to be a table of Delta or Hudi, whose log
+ * says which of the files count; or NULL. Such a name is listed, with no role.
+ */
+const char *listing_find_table_sign(const char *name);
+
+/* Copies the file, unless it is of no use. */
 bool listing_add(struct listing *listing, const struct source_file *file, struct error *err);
 /* After the last listing_add: sorts the files and finds the marker of each. */
 void listing_finish(struct listing *listing);

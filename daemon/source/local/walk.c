@@ -61,8 +61,10 @@ struct source_file local_describe(struct listing *listing, const char *name,
     int64_t racy_ms = tick_ms - (age_ms > 0 ? age_ms : 0);
     if (racy_ms > listing->racy_ms)
         listing->racy_ms = racy_ms;
-    return (struct source_file){name, local_stamp(stamp, status), (uint64_t)status->st_size,
-                                to_ms(status->st_mtim)};
+    return (struct source_file){.name = name,
+                                .stamp = local_stamp(stamp, status),
+                                .size = (uint64_t)status->st_size,
+                                .modified_at = to_ms(status->st_mtim)};
 }
 
 bool local_failure(const char *path, struct error *err)
@@ -133,15 +135,38 @@ static bool visit(struct folder_walk *walk, int parent, const char *name, struct
     }
 
     const char *listed = walk->path + walk->name_at;
-    if (S_ISDIR(status.st_mode) && name[0] != '_')
+    if (S_ISDIR(status.st_mode) && (walk->listing->within || !strchr("_.", name[0])))
         return visit_folder(walk, parent, name, &status, is_link, err);
     /* A broken link stays in, so that reading it fails: its rows must not just go missing. */
     bool is_file = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
-    if (!is_file && listing_role_of(listed) != ROLE_TEMPORARY)
+    if (!is_file && !text_ends_with(text_of(listed), "/"))
         return true;
     char stamp[LOCAL_STAMP_SIZE];
     struct source_file file = local_describe(walk->listing, listed, &status, stamp);
     return listing_add(walk->listing, &file, err);
+}
+
+/* A folder that matters only by being there is listed with a slash, and not entered. */
+static bool is_stand_in(const struct folder_walk *walk, const char *name)
+{
+    return !walk->listing->within &&
+           (strcmp(name, "_temporary") == 0 || strcmp(name, "_delta_log") == 0 ||
+            strcmp(name, ".hoodie") == 0);
+}
+
+/* Whether the last part of the path, at `part`, is worth a look. */
+static bool is_wanted(const struct folder_walk *walk, const char *part)
+{
+    const struct listing *listing = walk->listing;
+    const char *name = walk->path + walk->name_at;
+    if (!listing->within)
+        return listing_role_of(part) != ROLE_NONE || listing_find_table_sign(part);
+    if (*part == '.')
+        return false;
+    if (text_starts_with(text_of(listing->within), name))
+        return listing->within[strlen(name)] == '/';
+    return text_starts_with(text_of(name), listing->within) &&
+           (!listing->after || strncmp(name, listing->after, strlen(name)) >= 0);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -156,13 +181,12 @@ static bool visit_each(struct folder_walk *walk, DIR *folder, struct error *err)
             return errno == 0 || local_failure(walk->path, err);
         const char *name = found->d_name;
         size_t room = sizeof(walk->path) - end;
-        const char *slash = strcmp(name, "_temporary") == 0 ? "/" : "";
+        const char *slash = is_stand_in(walk, name) ? "/" : "";
         if ((size_t)snprintf(walk->path + end, room, "/%s%s", name, slash) >= room) {
             errno = ENAMETOOLONG;
             return local_failure(walk->options->url, err);
         }
-        if (listing_role_of(walk->path + end + 1) != ROLE_NONE &&
-            !visit(walk, dirfd(folder), name, err))
+        if (is_wanted(walk, walk->path + end + 1) && !visit(walk, dirfd(folder), name, err))
             return false;
     }
     return false;

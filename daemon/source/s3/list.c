@@ -102,10 +102,17 @@ static bool parse_page(struct listing_page *page, struct text xml, struct error 
 static bool fetch_page(struct s3_bucket *bucket, struct listing_page *page, const char *token,
                        struct error *err)
 {
+    const struct listing *listing = page->listing;
+    struct buffer prefix = {0};
+    struct buffer after = {0};
+    buffer_printf(&prefix, "%s%s", page->prefix, listing && listing->within ? listing->within : "");
+    if (listing && listing->after)
+        buffer_printf(&after, "%s%s", page->prefix, listing->after);
     struct string_pair parameters[] = {
         {"list-type", "2"},
         {"encoding-type", "url"},
-        {"prefix", page->prefix},
+        {"prefix", buffer_string(&prefix)},
+        {"start-after", after.size ? buffer_string(&after) : NULL},
         {"continuation-token", token},
         {"max-keys", page->listing ? NULL : "1"},
     };
@@ -113,11 +120,13 @@ static bool fetch_page(struct s3_bucket *bucket, struct listing_page *page, cons
     sigv4_append_query(&query, parameters, COUNT_OF(parameters));
     struct bucket_subject subject = {.query = buffer_string(&query)};
     struct download download = {.remote = &bucket->remote, .subject = &subject};
-    bool ok = (subject.query || error_no_memory(err)) &&
+    bool ok = ((subject.query && !prefix.failed && !after.failed) || error_no_memory(err)) &&
               download_run(&download, bucket->config.cancelled, err) &&
               parse_page(page, buffer_text(&download.reply), err);
     download_free(&download);
     buffer_free(&query);
+    buffer_free(&prefix);
+    buffer_free(&after);
     buffer_free(&page->key);
     buffer_free(&page->etag);
     return ok;

@@ -71,8 +71,10 @@ static bool describe(struct object_download *self)
         (void)snprintf(self->cursor, CURSOR_SIZE, "file");
         (void)snprintf(self->stamp, CURSOR_SIZE, "at %" PRId64, timestamp_now());
     }
-    self->file =
-        (struct source_file){self->object->name, self->stamp, found->size, found->modified_at};
+    self->file = (struct source_file){.name = self->object->name,
+                                      .stamp = self->stamp,
+                                      .size = found->size,
+                                      .modified_at = found->modified_at};
     self->plan = (struct source_plan){.files = &self->file, .count = 1};
     return trusted;
 }

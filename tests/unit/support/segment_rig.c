@@ -69,7 +69,7 @@ static bool write_image(struct rig *rig, const struct build_request *request, in
                                          .stamp = digest_hex(stamps[i], digest_of(files[i].bytes))};
     struct source_plan plan = {.files = listed, .count = count};
     void *build = segments_kind.create(request, &plan, NULL,
-                                       (struct build_files){rig->directory, fd}, &rig->err);
+                                       (struct build_files){NULL, rig->directory, fd}, &rig->err);
     enum source_flow flow = build ? FLOW_MORE : FLOW_FAILED;
     for (size_t i = 0; i < count && flow == FLOW_MORE; i++)
         flow = deliver(rig, build, &listed[i], files[i].bytes);
