@@ -39,11 +39,16 @@ enum parse_step input_await_row(const struct input *input, const struct input_wi
 {
     if (clamped->end == window->end)
         return STEP_WAIT;
-    return step_if(input_refuse(input, input->line, err, ERROR_TOO_LARGE,
-                                "the row is longer than limits.row (%" PRIu64
-                                " bytes); look for a quote or "
-                                "bracket that is not closed, or raise the limit",
-                                input->limits->row));
+    return step_if(input_refuse_length(input, input->line, err));
+}
+
+bool input_refuse_length(const struct input *input, uint64_t line, struct error *err)
+{
+    return input_refuse(
+        input, line, err, ERROR_TOO_LARGE,
+        "the row is longer than limits.row (%" PRIu64
+        " bytes); look for a quote or bracket that is not closed, or raise the limit",
+        input->limits->row);
 }
 
 bool input_refuse_width(const struct input *input, uint64_t line, struct error *err)

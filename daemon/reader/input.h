@@ -70,6 +70,11 @@ static inline bool input_take_line_break(struct input *input, struct input_windo
     return true;
 }
 
+static inline bool is_line_break(char byte)
+{
+    return byte == '\n' || byte == '\r';
+}
+
 /* LF, CRLF and CR count once each. */
 uint64_t count_line_breaks(struct text text);
 
@@ -88,6 +93,7 @@ void input_advance(struct input *input, struct input_window *window, const char 
 enum parse_step input_await_row(const struct input *input, const struct input_window *window,
                                 const struct input_window *clamped, struct error *err);
 
+bool input_refuse_length(const struct input *input, uint64_t line, struct error *err);
 bool input_refuse_width(const struct input *input, uint64_t line, struct error *err);
 
 static inline bool input_skip_bad_row(struct input *input, struct error *err)

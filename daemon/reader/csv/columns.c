@@ -115,8 +115,8 @@ static bool row_has(const struct csv_row *row, struct text name)
     return false;
 }
 
-enum csv_repeat csv_columns_repeated(const struct csv_columns *columns, const struct csv_row *row,
-                                     bool loosely)
+enum csv_repeat csv_columns_compare(const struct csv_columns *columns, const struct csv_row *row,
+                                    bool loosely)
 {
     /* One name may well be data: in country codes under the header "id", ID is Indonesia. */
     if (columns->named < 2)

@@ -27,9 +27,18 @@ bool csv_columns_init(struct csv_columns *columns, const struct csv_row *header,
 
 enum csv_repeat { REPEAT_NONE, REPEAT_EXACT, REPEAT_REORDERED };
 
-/* Whether a row repeats the header, as in concatenated files. */
-enum csv_repeat csv_columns_repeated(const struct csv_columns *columns, const struct csv_row *row,
-                                     bool loosely);
+enum csv_repeat csv_columns_compare(const struct csv_columns *columns, const struct csv_row *row,
+                                    bool loosely);
+
+/* Whether a row repeats the header, as in concatenated files. Line 1 is a row only if `header` is
+ * set, and may still be a header in another spelling. */
+static inline enum csv_repeat csv_columns_repeated(const struct csv_columns *columns,
+                                                   const struct csv_row *row, uint64_t line)
+{
+    if (line != 1 && row->text_size != columns->names_size)
+        return REPEAT_NONE;
+    return csv_columns_compare(columns, row, line == 1);
+}
 
 /* The name of a field that goes to this column. */
 struct text csv_columns_name(const struct csv_columns *columns, uint32_t column);

@@ -29,11 +29,16 @@ struct csv_stops {
     char delimiter;
 };
 
-bool csv_fast_path_init(struct csv_fast_path *fast, const struct csv_columns *columns,
+bool csv_fast_path_init(struct csv_fast_path *fast, struct csv_rows *rows,
                         const struct csv_dialect *dialect)
 {
-    *fast = (struct csv_fast_path){
-        .columns = columns, .delimiter = *dialect->delimiter.data, .quoting = dialect->quoting};
+    const struct csv_columns *columns = rows->columns;
+    *fast = (struct csv_fast_path){.columns = columns,
+                                   .rows = rows,
+                                   .delimiter = *dialect->delimiter.data,
+                                   .quoting = dialect->quoting,
+                                   .trims = !dialect->backslash};
+    csv_rows_mark_suspects(rows, fast->suspects);
     if (dialect->delimiter.size != 1 || columns->has_duplicates)
         return true;
     fast->fields = calloc(columns->width, sizeof *fast->fields);
@@ -58,8 +63,7 @@ bool csv_fast_path_init(struct csv_fast_path *fast, const struct csv_columns *co
 
 static inline uint64_t stops_in(byte_vector bytes, char delimiter)
 {
-    return vector_mask((bytes == (signed char)delimiter) | (bytes == '"') | (bytes == '\\') |
-                       ((bytes & ~0x1F) == 0));
+    return vector_mask((bytes == (signed char)delimiter) | csv_special_bytes(bytes));
 }
 
 static inline bool load_block(struct csv_stops *stops, const char *block)
@@ -101,7 +105,7 @@ static inline const char *take_field(const struct csv_fast_path *fast,
         return NULL;
     if (stop != start) {
         struct text text = text_between(start, stop);
-        if (*start == ' ' || stop[-1] == ' ')
+        if ((*start == ' ' || stop[-1] == ' ') && fast->trims)
             text = text_trim(text);
         field->cell->text = text;
         field->cell->kind = text.size ? CELL_PLAIN : CELL_BLANK;
@@ -145,6 +149,9 @@ static inline const char *split_row(const struct csv_fast_path *fast, struct csv
     bool blank_or_header = text_size == 0 || text_size == fast->columns->names_size;
     if (blank_or_header || row.size > longest)
         return NULL;
+    if (__builtin_expect(fast->suspects[(unsigned char)*start], 0) &&
+        csv_rows_suspect(fast->rows, row))
+        return NULL;
     if (start < stops->ascii_from && (*start == '\xEF' || utf8_valid_prefix(row) < row.size))
         return NULL;
     return at + 1;
@@ -155,14 +162,16 @@ bool csv_fast_path_take(const struct csv_fast_path *fast, struct input *input,
 {
     struct csv_stops stops = {
         .end = window->end, .ascii_from = window->at, .delimiter = fast->delimiter};
-    if (!fast->fields || input->line == 1 || !load_block(&stops, window->at))
+    if (!fast->fields || csv_rows_are_wary(fast->rows) || !load_block(&stops, window->at))
         return true;
+    uint64_t first_line = input->line;
     for (const char *next; (next = split_row(fast, &stops, window->at, input->limits->row));) {
         if (!input_emit(input, fast->cells, fast->columns->mapping_count, err))
             return false;
         input->line++;
         window->at = next;
     }
+    fast->rows->count += input->line - first_line;
     return true;
 }
 

@@ -1,18 +1,21 @@
 /* Reads the plain CSV rows: those that are well formed and need no decoding, as nearly all are. */
 #pragma once
 
-#include "daemon/reader/csv/columns.h"
+#include "daemon/reader/csv/rows.h"
 
 struct csv_fast_path {
     struct csv_fast_field *fields; /* NULL if this file's rows never qualify */
     struct cell *cells;
     const struct csv_columns *columns;
+    struct csv_rows *rows;
     char delimiter;
     bool quoting;
+    bool trims;
+    bool suspects[256]; /* the first bytes of lines that may be no rows */
 };
 
 /* False without memory. */
-bool csv_fast_path_init(struct csv_fast_path *fast, const struct csv_columns *columns,
+bool csv_fast_path_init(struct csv_fast_path *fast, struct csv_rows *rows,
                         const struct csv_dialect *dialect);
 
 /* Consumes rows up to the first that is not plain, or that is close to the window's end. */

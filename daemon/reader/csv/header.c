@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/reader/csv/detect.h"
+#include "daemon/reader/csv/options.h"
 #include "daemon/reader/format.h"
 #include "proto/utf8.h"
 
@@ -15,7 +17,8 @@ enum {
     LOOK_FURTHER = 16,           /* lines after one that may be a title that mentions the key */
     SAMPLE_ROWS = 64,            /* for guessing the header by the shape of the rows */
     TRIAL_ROWS = 100,            /* for finding the delimiter that fits the `header` setting */
-    CSV_DELIMITERS = 4,
+    RIVAL_LINES = 4,             /* after the header, in which another would be noticed */
+    CSV_DELIMITERS = 5,
 };
 
 struct header_search {
@@ -24,6 +27,7 @@ struct header_search {
     bool needs_more; /* the result depends on bytes that have not arrived */
     bool failed;     /* `err` is set */
     struct error *err;
+    bool has_rivals;
 
     const char *delimiters[CSV_DELIMITERS]; /* the likeliest first */
     size_t delimiter_count;
@@ -46,28 +50,40 @@ struct csv_sample {
     } rows[SAMPLE_ROWS];
 };
 
-/* The start of the next line with text on it after the line at `at`, or NULL. */
+static struct text text_from(const struct header_search *search, const char *at)
+{
+    return text_between(at, search->window.end);
+}
+
+/* The start of the next line after the one at `at` that is neither empty nor a comment, or NULL. */
 static const char *next_line(struct header_search *search, const char *at)
 {
-    at = find_line_break(at, search->window.end);
-    while (at < search->window.end && (*at == '\n' || *at == '\r'))
-        at++;
+    do {
+        at = find_line_break(at, search->window.end);
+        while (at < search->window.end && is_line_break(*at))
+            at++;
+    } while (is_declared_comment(search->input->options, text_from(search, at)));
     if (at < search->window.end)
         return at;
     search->needs_more |= !search->window.last;
     return NULL;
 }
 
+static bool is_remark(const struct header_search *search, const char *line)
+{
+    return !search->input->options->comment && looks_like_remark(text_from(search, line));
+}
+
 /* False if the row at `line` is malformed or not all there. */
 static bool try_split(struct header_search *search, const char *line, const char *delimiter)
 {
-    struct csv_dialect dialect = {text_of(delimiter), search->input->options->quoting};
+    struct csv_dialect dialect = csv_dialect_of(search->input->options, delimiter);
     struct input_window rest = {line, search->window.end, search->window.last};
     enum csv_result result = csv_split(&dialect, &rest, &search->row);
     search->needs_more |= result == CSV_INCOMPLETE;
     if (result != CSV_ROW || search->failed)
         return false;
-    search->failed = !csv_undouble_quotes(&search->row, search->input, search->err);
+    search->failed = !csv_decode(&dialect, &search->row, search->input, search->err);
     return !search->failed;
 }
 
@@ -88,7 +104,7 @@ static void take_sample(struct header_search *search, const char *delimiter,
     for (size_t i = 0; line && i < SAMPLE_ROWS; i++) {
         const struct csv_row *row = &search->row;
         bool valid = try_split(search, line, delimiter);
-        if (valid && row->text_size)
+        if (valid && row->text_size && !is_remark(search, line))
             sample->rows[sample->count++] = (struct sampled_row){
                 line, row->count, filled_fields(search), !row->fields[0].text.size};
         line = next_line(search, valid ? row->end : line);
@@ -194,16 +210,18 @@ static const char *widest_split(struct header_search *search, const char *line, 
 }
 
 /* How much a line that holds the key looks like the header. */
-enum header_likeness { LACKS_KEY, KEY_ALONE, LACKS_VALUE, LIKE_PROSE, LIKE_HEADER };
+enum header_likeness { LACKS_KEY, LIKE_COMMENT, KEY_ALONE, LACKS_VALUE, LIKE_PROSE, LIKE_HEADER };
 
 /* Judges the row that was split last, which starts at `line`. */
 static enum header_likeness header_likeness(const struct header_search *search, const char *line)
 {
     const char *value = search->input->options->value;
+    if (is_remark(search, line))
+        return LIKE_COMMENT;
     if (filled_fields(search) < 2)
         return KEY_ALONE;
-    if (value)
-        return row_holds(&search->row, value) ? LIKE_HEADER : LACKS_VALUE;
+    if (value && !row_holds(&search->row, value))
+        return LACKS_VALUE;
     return memmem(line, (size_t)(search->row.end - line), ", ", 2) ? LIKE_PROSE : LIKE_HEADER;
 }
 
@@ -223,7 +241,7 @@ static struct header_choice find_by_key(struct header_search *search)
         if (best_likeness == LIKE_PROSE && likeness != LIKE_HEADER &&
             try_split(search, line, best.delimiter) && filled_fields(search) > 1)
             break;
-        if (likeness > best_likeness && (!best_likeness || likeness >= LIKE_PROSE)) {
+        if (likeness > best_likeness && (best_likeness <= LIKE_COMMENT || likeness >= LIKE_PROSE)) {
             best = (struct header_choice){line, delimiter};
             best_likeness = likeness;
             left = LOOK_FURTHER;
@@ -231,6 +249,53 @@ static struct header_choice find_by_key(struct header_search *search)
         line = likeness == LIKE_HEADER ? NULL : next_line(search, line);
     }
     return best;
+}
+
+/* A key's name alone may well be data, as ID is Indonesia, but two of the settings' names are not.
+ */
+static bool holds_two_names(const struct header_search *search)
+{
+    const struct read_options *options = search->input->options;
+    return options->key.count > 1 ||
+           (options->value && row_holds(&search->row, options->value) &&
+            !name_matches_loosely(text_of(options->value), text_of(options->key.names[0])));
+}
+
+/* A line before the first full row that would do as well as the header, or NULL. */
+static const char *find_rival(struct header_search *search, struct header_choice choice)
+{
+    if (!try_split(search, choice.line, choice.delimiter))
+        return NULL;
+    size_t names = filled_fields(search);
+    size_t names_size = search->row.text_size;
+    const char *line = search->row.end;
+    for (size_t left = RIVAL_LINES; left && (line = next_line(search, line)); left--) {
+        const char *delimiter = is_remark(search, line) ? NULL : widest_split(search, line, true);
+        if (delimiter && try_split(search, line, delimiter)) {
+            bool repeats = filled_fields(search) == names && search->row.text_size == names_size;
+            if (!repeats &&
+                (holds_two_names(search) || (names > 1 && filled_fields(search) > names)))
+                return line;
+        }
+        if (!try_split(search, line, choice.delimiter) || filled_fields(search) >= names)
+            break;
+        line = search->row.end;
+    }
+    return NULL;
+}
+
+static bool refuse_rivals(struct header_search *search, struct header_choice choice)
+{
+    const char *rival =
+        search->input->options->skip_lines_given ? NULL : find_rival(search, choice);
+    uint64_t line = line_number(search, choice.line);
+    search->has_rivals = rival;
+    return !rival ||
+           input_refuse(search->input, line, search->err, ERROR_BAD_DATA,
+                        "both this line and line %" PRIu64
+                        " could be the header; set `skip_lines` to %" PRIu64
+                        " for this one, or to %" PRIu64 " for that",
+                        line_number(search, rival), line - 1, line_number(search, rival) - 1);
 }
 
 static bool refuse_unless_utf8(struct header_search *search, const char *end)
@@ -267,8 +332,10 @@ static bool refuse_without_header(struct header_search *search)
     char columns[NAME_LIST_SIZE];
     return input_refuse(input, line, search->err, ERROR_BAD_DATA,
                         "no header has the key column %s; correct `key`, or set `header` if the "
-                        "file has none, or `delimiter`. The columns seem to be: %s",
-                        QUOTED(text_of(missing)), input_columns_seen(input, columns));
+                        "file has none%s. The columns seem to be: %s",
+                        QUOTED(text_of(missing)),
+                        input->options->delimiter ? "" : ", or `delimiter`",
+                        input_columns_seen(input, columns));
 }
 
 /* How many of the first rows have a cell for each name in `header`, and no more. */
@@ -280,7 +347,7 @@ static size_t rows_that_fit(struct header_search *search, const char *delimiter)
     const char *line = search->window.at;
     for (size_t i = 0; line && i < TRIAL_ROWS; i++) {
         bool valid = try_split(search, line, delimiter);
-        size_t used = valid ? csv_stored_fields(row) : 0;
+        size_t used = valid && !is_remark(search, line) ? csv_stored_fields(row) : 0;
         while (used > width && !row->fields[used - 1].text.size)
             used--;
         /* Rows that split into the wrong number of cells only break ties. */
@@ -299,14 +366,14 @@ static bool choose_by_width(struct header_search *search, struct header_choice *
         return true;
     for (size_t i = 0; i < search->delimiter_count; i++) {
         const char *delimiter = search->delimiters[i];
-        /* A tab wins a tie, since text holds commas far more often than tabs. */
-        size_t score = 2 * rows_that_fit(search, delimiter);
-        score += score && *delimiter == '\t';
+        /* Text holds commas far more often than tabs, and tabs more often than Ctrl-A. */
+        size_t score = 3 * rows_that_fit(search, delimiter);
+        score += !score ? 0 : *delimiter == '\1' ? 2 : *delimiter == '\t';
         if (score > best) {
             choice->delimiter = delimiter;
             best = score;
             rival = NULL;
-        } else if (score == best && score > (size_t)2 * TRIAL_ROWS) {
+        } else if (score == best && score > (size_t)3 * TRIAL_ROWS) {
             rival = delimiter;
         }
     }
@@ -333,6 +400,9 @@ static bool choose_header(struct header_search *search, struct header_choice *ch
                                          widest_split(search, search->window.at, false)};
     else if (options->key.count)
         *choice = find_by_key(search);
+    if (choice->delimiter && !options->key_position && !options->value_position &&
+        !refuse_rivals(search, *choice))
+        return false;
     if (!choice->delimiter || !try_split(search, choice->line, choice->delimiter))
         return !search->failed && !search->needs_more && refuse_without_header(search);
 
@@ -373,8 +443,8 @@ static bool is_blank(struct text line)
 
 static void list_delimiters(const struct csv_header *header, struct header_search *search)
 {
-    static const char *const orders[][CSV_DELIMITERS] = {{",", "\t", ";", "|"},
-                                                         {"\t", ",", ";", "|"}};
+    static const char *const orders[][CSV_DELIMITERS] = {{",", "\t", ";", "|", "\1"},
+                                                         {"\t", ",", ";", "|", "\1"}};
     const char *known = search->input->options->delimiter;
     if (!known && *header->declared)
         known = header->declared;
@@ -385,13 +455,26 @@ static void list_delimiters(const struct csv_header *header, struct header_searc
         search->delimiters[0] = known;
 }
 
+static uint64_t comments_among(const struct read_options *options, struct text titles)
+{
+    const char *end = titles.data + titles.size;
+    uint64_t count = 0;
+    for (const char *at = titles.data; at < end; at = find_line_break(at, end) + 1)
+        count +=
+            options->comment ? is_declared_comment(options, text_between(at, end)) : *at == '#';
+    return count;
+}
+
 static bool accept_choice(struct csv_header *header, struct input_window *window,
                           struct header_search *search, struct header_choice choice,
                           struct error *err)
 {
     struct input *input = search->input;
-    if (choice.line)
+    if (choice.line) {
+        input->not_data += comments_among(input->options, text_between(window->at, choice.line));
         input_advance(input, window, choice.line);
+        header->quoted = search->row.fields[0].quoted;
+    }
     input->delimiter = choice.delimiter;
     if (!csv_columns_init(&header->columns, choice.line ? &search->row : NULL, input, err))
         return false;
@@ -428,6 +511,7 @@ static enum parse_step take_header(struct csv_header *header, struct input *inpu
         search.needs_more && !search.failed
             ? STEP_WAIT
             : step_if(chosen && accept_choice(header, window, &search, choice, err));
+    header->has_rivals = search.has_rivals;
     free(search.row.fields);
     return step;
 }
@@ -444,8 +528,10 @@ enum parse_step csv_header_step(struct csv_header *header, struct input *input,
     struct text line = text_between(clamped.at, find_line_break(clamped.at, clamped.end));
     if (line.data + line.size == clamped.end && !clamped.last)
         return input_await_row(input, window, &clamped, err);
-    if (input->line > input->options->skip_lines && !is_blank(line) &&
-        !take_declaration(header, line))
+    bool skipped = input->line <= input->options->skip_lines;
+    if (!skipped && is_declared_comment(input->options, line))
+        input->not_data++;
+    else if (!skipped && !is_blank(line) && !take_declaration(header, line))
         return take_header(header, input, window, err);
     window->at += line.size;
     return STEP_ON;

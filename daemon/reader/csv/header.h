@@ -5,7 +5,9 @@
 
 /* Starts as zeros. The caller frees `columns`, whatever the outcome. */
 struct csv_header {
-    bool found; /* then `columns` and the input's `delimiter` are set */
+    bool found;      /* then `columns` and the input's `delimiter` are set */
+    bool has_rivals; /* it was refused because two lines could be it */
+    bool quoted;     /* its first name is */
     struct csv_columns columns;
     char declared[4 + 1]; /* the one UTF-8 character of a `sep=` line */
 };

@@ -4,11 +4,13 @@
  */
 #include "daemon/reader/csv/split.h"
 
-#include "proto/vector.h"
+#include "proto/tsv.h"
 
 struct csv_splitter {
     const char *end;
     bool last;
+    bool quoting;
+    bool backslash;
     struct text delimiter;
     unsigned non_ascii;
     struct csv_row *row;
@@ -19,8 +21,7 @@ static inline const char *find_special(struct csv_splitter *splitter, const char
 {
     for (; splitter->end - at >= VECTOR_SIZE; at += VECTOR_SIZE) {
         byte_vector bytes = vector_load(at);
-        unsigned stops = vector_mask((bytes == (signed char)wanted) | (bytes == '"') |
-                                     (bytes == '\\') | ((bytes & ~0x1F) == 0));
+        unsigned stops = vector_mask((bytes == (signed char)wanted) | csv_special_bytes(bytes));
         splitter->non_ascii |= vector_mask(bytes);
         if (stops)
             return at + __builtin_ctz(stops);
@@ -46,25 +47,60 @@ static inline bool ends_field(const struct csv_splitter *splitter, const char *a
 
 static inline const char *skip_spaces(const struct csv_splitter *splitter, const char *at)
 {
-    while (at < splitter->end && *at == ' ' && !is_delimiter(splitter, at))
+    while (at < splitter->end && *at == ' ' && !is_delimiter(splitter, at) && !splitter->backslash)
         at++;
     return at;
+}
+
+/* Moves past the byte that the backslash at `at` escapes. */
+static const char *skip_escaped(struct csv_splitter *splitter, const char *at,
+                                struct csv_field *field, uint64_t *line_breaks)
+{
+    field->encoded = splitter->row->encoded = true;
+    if (at + 1 == splitter->end)
+        return at;
+    splitter->non_ascii = 1;
+    *line_breaks += at[1] == '\n';
+    return at + 1;
+}
+
+/* A spreadsheet keeps the zeros of ="01067", so exports spell ids that way. It is no valid CSV. */
+static void unwrap_formula(struct csv_field *field)
+{
+    struct text text = field->text;
+    if (text.size < 3 || text.data[1] != '"' ||
+        memchr(text.data + 2, '"', text.size - 2) != text.data + text.size - 1)
+        return;
+    field->text = (struct text){text.data + 2, text.size - 3};
+    field->quoted = true;
 }
 
 static inline const char *take_unquoted(struct csv_splitter *splitter, const char *start,
                                         struct csv_field *field)
 {
+    struct csv_row *row = splitter->row;
     char delimiter = *splitter->delimiter.data;
     const char *at = find_special(splitter, start, delimiter);
-    enum cell_kind kind = CELL_PLAIN;
+    *field = (struct csv_field){.kind = CELL_PLAIN};
     while (!ends_field(splitter, at)) {
-        kind = CELL_TEXT;
+        field->kind = CELL_TEXT;
+        if (*at == '\\') {
+            row->has_backslash = true;
+            if (splitter->backslash)
+                at = skip_escaped(splitter, at, field, &row->line_breaks);
+        } else if (!*at) {
+            row->has_nul = true;
+        }
         at = find_special(splitter, at + 1, delimiter);
     }
     const char *stop = at;
-    while (stop > start && stop[-1] == ' ')
+    while (stop > start && stop[-1] == ' ' && !splitter->backslash)
         stop--;
-    *field = (struct csv_field){text_between(start, stop), stop > start ? kind : CELL_BLANK, false};
+    field->text = text_between(start, stop);
+    if (stop == start)
+        field->kind = CELL_BLANK;
+    else if (field->kind == CELL_TEXT && *start == '=' && splitter->quoting)
+        unwrap_formula(field);
     return at;
 }
 
@@ -76,9 +112,14 @@ static inline const char *find_closing_quote(struct csv_splitter *splitter, cons
         if (*at == '"' && (at + 1 == splitter->end || at[1] != '"'))
             break;
         field->kind = CELL_TEXT;
-        field->doubled_quotes |= *at == '"';
-        *line_breaks += *at == '\r' || (*at == '\n' && at[-1] != '\r');
-        at += *at == '"';
+        if (*at == '"') {
+            field->encoded = true;
+            at++;
+        } else if (*at == '\\' && splitter->backslash) {
+            at = skip_escaped(splitter, at, field, line_breaks);
+        } else {
+            *line_breaks += *at == '\r' || (*at == '\n' && at[-1] != '\r');
+        }
     }
     return at;
 }
@@ -89,7 +130,7 @@ static inline enum csv_result take_quoted(struct csv_splitter *splitter, const c
     struct csv_row *row = splitter->row;
     const char *opening = *at;
     uint64_t line_breaks = 0;
-    *field = (struct csv_field){.kind = CELL_PLAIN};
+    *field = (struct csv_field){.kind = CELL_PLAIN, .quoted = true};
     const char *closing = find_closing_quote(splitter, opening + 1, field, &line_breaks);
     row->quote = opening;
     if (closing == splitter->end)
@@ -99,7 +140,7 @@ static inline enum csv_result take_quoted(struct csv_splitter *splitter, const c
     *at = skip_spaces(splitter, closing + 1);
     if (ends_field(splitter, *at)) {
         row->line_breaks += line_breaks;
-        row->doubled_quotes |= field->doubled_quotes;
+        row->encoded |= field->encoded;
         /* A field that spans lines past the last column can only come from a stray quote. */
         return line_breaks && row->count >= row->capacity ? CSV_UNCLOSED_QUOTE : CSV_ROW;
     }
@@ -108,7 +149,8 @@ static inline enum csv_result take_quoted(struct csv_splitter *splitter, const c
     if (line_breaks)
         return CSV_UNCLOSED_QUOTE;
     /* Most TSV is written without quoting, so there `"Weird Al" Yankovic` is text as it stands. */
-    if (!text_is(splitter->delimiter, "\t") || memchr(field->text.data, '\t', field->text.size))
+    if (!csv_is_tabular(splitter->delimiter) ||
+        memchr(field->text.data, *splitter->delimiter.data, field->text.size))
         return CSV_TEXT_AFTER_QUOTE;
     *at = take_unquoted(splitter, opening, field);
     return CSV_ROW;
@@ -117,7 +159,9 @@ static inline enum csv_result take_quoted(struct csv_splitter *splitter, const c
 enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_window *window,
                           struct csv_row *row)
 {
-    struct csv_splitter splitter = {window->end, window->last, dialect->delimiter, 0, row};
+    struct csv_splitter splitter = {
+        window->end, window->last, dialect->quoting, dialect->backslash, dialect->delimiter,
+        0,           row};
     *row = (struct csv_row){.fields = row->fields, .capacity = row->capacity};
     const char *at = window->at;
     for (;; at += splitter.delimiter.size) {
@@ -138,28 +182,53 @@ enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_
             break;
     }
     row->end = at;
+    row->ends_in_cr = at < splitter.end && *at == '\r';
     row->maybe_non_ascii = splitter.non_ascii != 0;
     return at == splitter.end && !splitter.last ? CSV_INCOMPLETE : CSV_ROW;
 }
 
-bool csv_undouble_quotes(struct csv_row *row, struct input *input, struct error *err)
+static void decode_field(const struct csv_dialect *dialect, struct csv_field *field,
+                         struct buffer *out)
+{
+    struct text text = field->text;
+    char *start = out->data + out->size;
+    char *to = start;
+    if (dialect->backslash && !field->quoted && text_is(text, "\\N")) {
+        *field = (struct csv_field){TEXT("null"), CELL_NULL, false, false};
+        return;
+    }
+    for (size_t at = 0; at < text.size; at++) {
+        *to++ = text.data[at];
+        if (text.data[at] == '\\' && dialect->backslash && at + 1 < text.size)
+            *to++ = text.data[++at];
+        else
+            at += text.data[at] == '"' && field->quoted;
+    }
+    /* In place, which works because no escape is shorter than what it stands for. */
+    if (dialect->backslash)
+        tsv_append_unescaped(out, text_between(start, to));
+    else
+        out->size += (size_t)(to - start);
+    *field = (struct csv_field){text_between(start, out->data + out->size), CELL_TEXT, false,
+                                field->quoted};
+}
+
+bool csv_decode(const struct csv_dialect *dialect, struct csv_row *row, struct input *input,
+                struct error *err)
 {
     struct buffer scratch;
-    if (!row->doubled_quotes)
+    if (!row->encoded)
         return true;
-    if (!input_scratch(input, row->text_size, &scratch, err))
+    if (!input_scratch(input, row->text_size + 1, &scratch, err))
         return false;
-    char *out = scratch.data;
     for (size_t i = 0; i < csv_stored_fields(row); i++) {
         struct csv_field *field = &row->fields[i];
-        if (!field->doubled_quotes)
+        if (!field->encoded)
             continue;
-        const char *start = out;
-        for (size_t at = 0; at < field->text.size; at += field->text.data[at] == '"' ? 2 : 1)
-            *out++ = field->text.data[at];
-        row->text_size -= field->text.size - (size_t)(out - start);
-        *field = (struct csv_field){text_between(start, out), CELL_TEXT, false};
+        row->text_size -= field->text.size;
+        decode_field(dialect, field, &scratch);
+        row->text_size += field->text.size;
     }
-    row->doubled_quotes = false;
+    row->encoded = false;
     return true;
 }

@@ -2,16 +2,39 @@
 #pragma once
 
 #include "daemon/reader/input.h"
+#include "proto/vector.h"
 
 struct csv_dialect {
     struct text delimiter;
     bool quoting;
+    bool backslash; /* it escapes the next byte, and spaces around a cell are part of it */
 };
+
+static inline struct csv_dialect csv_dialect_of(const struct read_options *options,
+                                                const char *delimiter)
+{
+    return (struct csv_dialect){text_of(delimiter), options->quoting,
+                                options->escape == ESCAPE_BACKSLASH};
+}
+
+/* A tab, or Hive's Ctrl-A. Text hardly holds these, so such files are mostly written unquoted. */
+static inline bool csv_is_tabular(struct text delimiter)
+{
+    return delimiter.size == 1 && (*delimiter.data == '\t' || *delimiter.data == '\1');
+}
+
+/* Quotes, backslashes and control characters. Flipping bit 1 puts the quote right after the control
+ * characters, and flipping the sign makes them the lowest, so one comparison finds both. */
+static inline byte_vector csv_special_bytes(byte_vector bytes)
+{
+    return ((bytes ^ (signed char)0x82) < (signed char)0xA1) | (bytes == '\\');
+}
 
 struct csv_field {
     struct text text;
     enum cell_kind kind;
-    bool doubled_quotes; /* `text` still has them; see csv_undouble_quotes */
+    bool encoded; /* `text` still has doubled quotes or escapes; see csv_decode */
+    bool quoted;
 };
 
 struct csv_row {
@@ -20,11 +43,14 @@ struct csv_row {
 
     size_t count;
     size_t text_size;     /* of all fields together */
-    uint64_t line_breaks; /* inside quotes */
+    uint64_t line_breaks; /* inside quotes or escaped */
     const char *end;      /* at its line break, or the end of the file */
     const char *quote;    /* the opening quote of a field that is malformed */
     bool text_beyond_capacity;
-    bool doubled_quotes;
+    bool encoded;
+    bool has_backslash; /* outside quotes */
+    bool has_nul;       /* likewise */
+    bool ends_in_cr;
     bool maybe_non_ascii;
 };
 
@@ -39,5 +65,6 @@ static inline size_t csv_stored_fields(const struct csv_row *row)
     return row->count < row->capacity ? row->count : row->capacity;
 }
 
-/* Turns each doubled quote into one. The text lasts until the input's scratch is used again. */
-bool csv_undouble_quotes(struct csv_row *row, struct input *input, struct error *err);
+/* Undoes doubled quotes and escapes. The text lasts until the input's scratch is used again. */
+bool csv_decode(const struct csv_dialect *dialect, struct csv_row *row, struct input *input,
+                struct error *err);

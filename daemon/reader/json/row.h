@@ -25,16 +25,21 @@ enum json_row_result {
     JSON_ROW_FAILED,  /* `err` says why; after ERROR_BAD_ROW the scanner is past the object */
 };
 
+/* How deep a row's values may be, since its own braces count too. */
+static inline unsigned json_row_nesting(const struct limits *limits)
+{
+    uint64_t nesting = limits->nesting < SCAN_DEEPEST ? limits->nesting : SCAN_DEEPEST;
+    return (unsigned)(nesting - (nesting > 0));
+}
+
 /* A scanner for the members of a row that starts the window. */
 static inline struct scanner json_row_scanner(const struct input *input,
                                               const struct input_window *row)
 {
-    uint64_t nesting = input->limits->nesting;
-    nesting = nesting < SCAN_DEEPEST ? nesting : SCAN_DEEPEST;
     return (struct scanner){.at = row->at,
                             .end = row->end,
                             .more_follows = !row->last,
-                            .max_nesting = (unsigned)(nesting - (nesting > 0))};
+                            .max_nesting = json_row_nesting(input->limits)};
 }
 
 /* The scanner stands at the opening brace. */

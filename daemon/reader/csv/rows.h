@@ -1,0 +1,46 @@
+/* Takes the split rows below a header: passes over those that are no data, and emits the others. */
+#pragma once
+
+#include "daemon/reader/csv/columns.h"
+
+struct csv_rows {
+    struct input *input;
+    const struct csv_columns *columns;
+    struct cell *cells;
+    bool sparse;         /* a row has no width of its own, as in a workbook */
+    bool doubts_remarks; /* a row that starts like a comment is refused */
+
+    uint64_t count;        /* since the header */
+    bool under_header;     /* a ruler or a row of types may come */
+    bool has_hash_keys;    /* a row has started with #, so that marks no comment here */
+    struct csv_row types;  /* a first row of type names, kept until the next row tells what it is */
+    uint64_t types_line;   /* or 0 */
+    uint64_t counted_line; /* of a row count, which must stay the last; or 0 */
+};
+
+/* `has_header` is false if the names come from the setting. Free the rows even after a failure. */
+bool csv_rows_init(struct csv_rows *rows, struct input *input, const struct csv_columns *columns,
+                   bool has_header, struct error *err);
+
+/* Whether the next row must come through csv_rows_take, whatever it holds. */
+static inline bool csv_rows_are_wary(const struct csv_rows *rows)
+{
+    return !rows->count || rows->counted_line;
+}
+
+/* Marks the first bytes of the lines for which to ask csv_rows_suspect. */
+void csv_rows_mark_suspects(const struct csv_rows *rows, bool suspects[256]);
+
+/* Whether a line that has the header's width must come through csv_rows_take. */
+bool csv_rows_suspect(const struct csv_rows *rows, struct text line);
+
+/* A decoded row that has the header's width, at the input's line. */
+bool csv_rows_take(struct csv_rows *rows, const struct csv_row *row, struct error *err);
+
+/* For a line that lacks the header's width. True if it is no data, and has been counted so. */
+bool csv_rows_pass_over(struct csv_rows *rows, struct text line);
+
+/* At the end of the file. */
+bool csv_rows_finish(struct csv_rows *rows, struct error *err);
+
+void csv_rows_free(struct csv_rows *rows);
