@@ -119,5 +119,9 @@ uint32_t image_column(const struct image *image, struct text name);
  * upper ones of a stack alone, which is how those are merged. */
 struct image *row_image_open(struct image_bytes *const *layers, size_t count, struct error *err);
 
+/* Checks every byte of a rows layer that came from elsewhere. One that passes is safe to open and
+ * read, and answers with valid JSON and UTF-8. It must start on a cache line. */
+bool row_image_check(struct text layer, struct error *err);
+
 /* A digest of a rows image's columns, its key rules and its rows in any order. */
 struct digest row_image_digest(const struct image *image);

@@ -63,10 +63,18 @@ uint64_t layer_sum(const struct row_layout *layout)
     return sum;
 }
 
+uint64_t rows_sum(const struct image *image)
+{
+    const struct row_layout *top = row_top_layer(image);
+    if (top->header->format > 1)
+        return top->header->sum;
+    return image_bytes_check(top->bytes, 0, top->bytes->text.size) ? layer_sum(top) : 0;
+}
+
 struct digest row_image_digest(const struct image *image)
 {
     const struct row_layout *layout = row_top_layer(image);
-    uint64_t sum = layout->header->format == 1 ? layer_sum(layout) : layout->header->sum;
+    uint64_t sum = rows_sum(image);
     uint32_t rules = layout->header->flags &
                      (IMAGE_INTEGER_KEYS | IMAGE_IGNORE_CASE | IMAGE_COLLECTED | IMAGE_REVERSIBLE);
     uint64_t facts[] = {htole64(sum), htole64(image->rows), htole64(rules),

@@ -25,6 +25,7 @@ enum image_flag {
     IMAGE_REVERSIBLE = 1 << 3,
     IMAGE_OTHER_NAMES = 1 << 4, /* some record is found under more than its key */
     IMAGE_TOMBSTONES = 1 << 5,  /* some record deletes its key from the layers below */
+    IMAGE_MERGED = 1 << 6,      /* a merge wrote it, so packing it again would gain nothing */
 };
 
 struct row_section {

@@ -172,3 +172,8 @@ struct image *row_image_open(struct image_bytes *const *layers, size_t count, st
     opened->row_reach = reach < CACHE_LINE ? (uint32_t)reach : CACHE_LINE;
     return &opened->view;
 }
+
+bool row_image_check(struct text layer, struct error *err)
+{
+    return check_image(layer, err);
+}

@@ -12,16 +12,26 @@ static bool read_pair(const struct row_layout *layer, uint64_t position, struct 
     return true;
 }
 
+static uint64_t pair_count(const struct row_layout *layer)
+{
+    return layer->header->reverse.size / sizeof(struct sort_pair);
+}
+
+static bool is_less(struct sort_pair a, struct sort_pair b)
+{
+    return a.major != b.major ? a.major < b.major : a.minor < b.minor;
+}
+
 /* How many pairs of the reverse index are less than `bound`. */
 static uint64_t count_below(const struct row_layout *layer, struct sort_pair bound)
 {
     uint64_t low = 0;
-    for (uint64_t high = layer->header->reverse.size / sizeof bound; low < high;) {
+    for (uint64_t high = pair_count(layer); low < high;) {
         uint64_t middle = low + (high - low) / 2;
         struct sort_pair pair;
         if (!read_pair(layer, middle, &pair))
             return 0;
-        if (pair.major != bound.major ? pair.major < bound.major : pair.minor < bound.minor)
+        if (is_less(pair, bound))
             low = middle + 1;
         else
             high = middle;
@@ -57,6 +67,34 @@ void rows_reverse_find(const struct image *image, struct text value, struct reve
         cursor->runs[number].end = count_below(&layers[number], high);
         advance_head(image, cursor, number, scratch);
     }
+}
+
+static bool peek_pair(const struct row_layout *layer, uint64_t position, struct sort_pair *pair)
+{
+    return position < pair_count(layer) && read_pair(layer, position, pair);
+}
+
+bool rows_reverse_next_value(const struct image *image, struct reverse_cursor *cursor,
+                             struct sort_pair *value, struct buffer *scratch)
+{
+    const struct row_layout *layers = row_image_of(image)->layers;
+    struct sort_pair pair;
+    bool found = false;
+    for (size_t number = 0; number < image->layer_count; number++) {
+        if (peek_pair(&layers[number], cursor->runs[number].end, &pair) &&
+            (!found || is_less(pair, *value))) {
+            *value = (struct sort_pair){pair.major, pair.minor & ~ROW_MASK};
+            found = true;
+        }
+    }
+    for (size_t number = 0; found && number < image->layer_count; number++) {
+        struct reverse_run *run = &cursor->runs[number];
+        run->position = run->end;
+        while (peek_pair(&layers[number], run->end, &pair) && reverse_same_value(pair, *value))
+            run->end++;
+        advance_head(image, cursor, number, scratch);
+    }
+    return found;
 }
 
 static bool sorts_before(const struct image *image, row_id a, row_id b, struct buffer *scratch)

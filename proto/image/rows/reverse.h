@@ -25,6 +25,16 @@ static inline struct sort_pair reverse_pair(const struct row_layout *layout, str
     return (struct sort_pair){hash.high64, (hash.low64 & ~ROW_MASK) | row};
 }
 
+static inline bool reverse_same_value(struct sort_pair a, struct sort_pair b)
+{
+    return a.major == b.major && (a.minor ^ b.minor) <= ROW_MASK;
+}
+
+/* Starts the walk over the next value's rows, in the order of the hashes, and gives its pair
+ * without a row. The cursor starts as zeros. False after the last value. */
+bool rows_reverse_next_value(const struct image *image, struct reverse_cursor *cursor,
+                             struct sort_pair *value, struct buffer *scratch);
+
 static inline struct sort_pair *reverse_pairs(const struct row_layout *layout)
 {
     return (struct sort_pair *)(layout->base + layout->header->reverse.offset);

@@ -42,5 +42,8 @@ struct text rows_unpack_key(const struct image *image, row_id row, struct buffer
 /* What a record adds to the sum in a layer's header. A plain one needs no `dictionary`. */
 uint64_t record_hash(struct record record, const struct dictionary *dictionary, bool collected);
 
+/* The sum in the header of the highest layer. For format 1, which has none, it reads every row. */
+uint64_t rows_sum(const struct image *image);
+
 /* That sum over the layer's own records, without its tombstones. */
 uint64_t layer_sum(const struct row_layout *layer);
