@@ -15,12 +15,23 @@ static bool digest_source(struct source_options *source, struct digest *lineage,
     return identified || err->code != ERROR_OUT_OF_MEMORY;
 }
 
+/* These lift a refusal even when they are given their defaults, so giving one is a change. */
+static void digest_given(const struct read_options *read, struct digest *digest)
+{
+    if (read->quoting_given)
+        digest_extend(digest, TEXT("quoting"));
+    if (read->skip_lines_given)
+        digest_extend(digest, TEXT("skip_lines"));
+}
+
 bool table_settings_digest(struct table_settings *table, struct error *err)
 {
     struct table_settings usual = table_defaults();
     struct settings_digests *digests = &table->digests;
     struct digest origin = {0};
     struct digest shape_and_allowance = {0};
+    if (table->follow)
+        digest_extend(&digests->lineage, TEXT("follow"));
     if (!fields_digest(table_fields, TRAIT_KEY, table, &usual, &digests->lineage, err) ||
         !digest_source(&table->source, &digests->lineage, err) ||
         !fields_digest(table_fields, TRAIT_SHAPE, table, &usual, &digests->shape, err) ||
@@ -40,6 +51,8 @@ bool table_settings_digest(struct table_settings *table, struct error *err)
     digests->format_1_binding = digest_chain(shape_and_allowance, origin);
 
     digests->whole = digests->lineage;
+    digest_given(&table->read, &digests->reading);
+    digest_given(&table->read, &digests->whole);
     for (size_t i = 0; i < table->source.allowed.count; i++)
         digest_extend(&digests->whole, text_of(table->source.allowed.names[i]));
     return fields_digest(table_fields, 0, table, &usual, &digests->whole, err) &&

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/settings/document.h"
+#include "daemon/settings/places.h"
 #include "daemon/source/scheme.h"
 #include "proto/utf8.h"
 
@@ -53,8 +54,9 @@ static bool check_source(const struct table_settings *table, const struct source
                          struct error *err)
 {
     const struct source_options *source = &table->source;
-    if (!source->url == !source->inline_map)
-        return BAD_CONFIG(err, "a table needs either `source` or `map`");
+    if (!!source->url + !!source->inline_map + !!source->inline_text != 1)
+        return BAD_CONFIG(err,
+                          "a table needs exactly one of `source` or `map`, `text` or `follow`");
     if (source->inline_map && source->inline_map[0] != '{')
         return BAD_CONFIG(err, "map: expected an object of key to value");
     if (source->inline_map && (table->read.key.count || table->read.value))
@@ -86,6 +88,34 @@ static bool check_columns(const struct table_settings *table, struct error *err)
     return true;
 }
 
+static bool names_column(struct name_list list, const char *column)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (name_matches_loosely(text_of(list.names[i]), text_of(column)))
+            return true;
+    return false;
+}
+
+static bool check_deletions(const struct row_rules *rules, json_t *definition, struct error *err)
+{
+    const char *column = rules->delete_when.column;
+    if (!json_object_get(definition, "delete_when"))
+        return true;
+    if (!column || !rules->delete_when.values.count)
+        return BAD_CONFIG(err, "delete_when: expected both members, as in "
+                               "{\"column\": \"op\", \"values\": [\"D\"]}");
+    if (rules->on_duplicate != DUPLICATE_LAST && rules->on_duplicate != DUPLICATE_MERGE)
+        return BAD_CONFIG(err, "`delete_when` needs `on_duplicate` to be \"last\" or \"merge\", "
+                               "under which a later row replaces an earlier one");
+    if (names_column(rules->key, column) || names_column(rules->columns, column) ||
+        names_column((struct name_list){&rules->value, rules->value != NULL}, column))
+        return BAD_CONFIG(err,
+                          "delete_when: the column %s is not kept, so it cannot be in `key`, "
+                          "`value` or `columns`",
+                          QUOTED(text_of(column)));
+    return true;
+}
+
 /* In a stream, a later message always replaces or updates an earlier one. */
 static bool complete_stream(struct table_settings *table, const char *label, json_t *definition,
                             struct error *err)
@@ -100,7 +130,6 @@ static bool complete_stream(struct table_settings *table, const char *label, jso
     if (!json_object_get(definition, "on_duplicate"))
         rules->on_duplicate = DUPLICATE_LAST;
     table->read.key_separator = rules->key_separator;
-    table->read.merges = rules->on_duplicate == DUPLICATE_MERGE;
     table->source.max_bad_keys = table->read.max_bad_rows;
     if (table->kind != KIND_ROWS)
         return BAD_CONFIG(err, "%s source is for tables of kind \"rows\"", label);
@@ -115,7 +144,7 @@ static bool complete(struct table_settings *table, const struct source_scheme *s
     struct read_options *read = &table->read;
     if (!json_object_get(definition, "poll"))
         table->poll_ms = scheme->poll_ms;
-    if (scheme->format) {
+    if (scheme->format && !table->source.inline_text) {
         read->format = scheme->format;
         read->encoding = NULL;
     }
@@ -134,6 +163,12 @@ static bool complete(struct table_settings *table, const struct source_scheme *s
         table->rules.key = (struct name_list){segment_key, 1};
         table->rules.value = NULL;
     }
+    read->quoting_given = json_object_get(definition, "quoting");
+    read->skip_lines_given = json_object_get(definition, "skip_lines");
+    read->columns = table->rules.columns;
+    read->null_values = table->rules.null_values;
+    read->delete_column = table->rules.delete_when.column;
+    read->merges = table->rules.on_duplicate == DUPLICATE_MERGE;
     return true;
 }
 
@@ -160,11 +195,14 @@ static bool read_table(struct counted_table_settings *owned, const struct config
     if (!check_name(name, err) || !(table->name = arena_printf(&owned->arena, err, "%s", name)) ||
         (config->s3 && !fields_read(s3_fields, config->s3, &table->source.s3, &trusted, err)) ||
         !fields_read(table_fields, definition, table, &own, err) ||
-        (confined && !confine(&table->source, config->settings.allow_sources, &owned->arena, err)))
+        (confined &&
+         !confine(&table->source, config->settings.allow_sources, &owned->arena, err)) ||
+        !places_complete(table, definition, config->settings.state_dir, &owned->arena, err))
         return false;
     const struct source_scheme *scheme = scheme_of_url(table->source.url);
     if (!check_source(table, scheme, err) || !check_relevance(table, scheme, definition, err) ||
         !complete(table, scheme, definition, err) || !check_columns(table, err) ||
+        !check_deletions(&table->rules, definition, err) ||
         !read_options_check(&table->read, err) || !source_check(&table->source, err) ||
         !table_settings_digest(table, err))
         return false;
