@@ -36,7 +36,7 @@ static enum query_step step_segments(struct query *query, struct step_budget bud
             buffer_append_byte(query->out, ',');
         json_write_string(query->out, segment_image_name(image, *next));
         buffer_append_byte(query->out, ':');
-        buffer_append_number(query->out, image->segments[*next].ids);
+        buffer_append_number(query->out, segment_image_size(image, *next));
     }
     buffer_append_byte(query->out, '}');
     return QUERY_DONE;

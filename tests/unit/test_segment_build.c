@@ -15,7 +15,8 @@
 
 static void build(struct rig *rig, struct text bytes)
 {
-    if (!rig_build_text(rig, bytes))
+    if (!rig_build_text(rig, bytes) ||
+        !segment_image_check(segment_image_of(rig->table), &rig->err))
         fail_msg("%s", rig->err.message);
 }
 
@@ -331,6 +332,63 @@ static void each_allocation_of_an_audience_can_fail(void **state)
     }
 }
 
+/* All that the image can be asked. False if it says that it is damaged. */
+static bool read_everything(struct rig *rig, struct image_bytes *layer, struct buffer *out)
+{
+    struct image *built = rig->table;
+    struct image *image = rig->table = segment_image_open(layer, &rig->err);
+    bool ok = image && run_audience(rig, "all;d2,d3,d4,d5;d6,d7,rare", out, &(uint64_t){0});
+    struct row_cursor cursor = {0};
+    struct buffer key = {0};
+    for (row_id row; ok && (row = image->ops->next(image, &cursor, &rig->answer));) {
+        buffer_clear(&key);
+        image->ops->write_key(image, row, &key);
+        buffer_append_string(out, rig_lookup(rig, buffer_string(&key)));
+        ok = image_check_intact(image, &rig->err);
+    }
+    if (image) {
+        buffer_append_text(out, segment_image_report(segment_image_of(image)));
+        ok = ok && image_check_intact(image, &rig->err);
+        image->ops->close(image);
+    }
+    buffer_free(&key);
+    rig->table = built;
+    return ok;
+}
+
+static void damage_to_any_block_is_noticed_as_it_is_read(void **state)
+{
+    struct rig *rig = *state;
+    struct buffer lines = divisors(1500);
+    build(rig, buffer_text(&lines));
+    struct buffer copy = {0};
+    buffer_append_text(&copy, rig->table->layers[0]->text);
+    uint32_t checksums[128];
+    assert_in_range(image_block_count(copy.size), 40, COUNT_OF(checksums));
+    for (size_t block = 0; block < image_block_count(copy.size); block++)
+        checksums[block] = image_block_checksum(buffer_text(&copy), block);
+    struct buffer right = {0};
+    struct buffer got = {0};
+    assert_true(read_everything(rig, &(struct image_bytes){.text = buffer_text(&copy)}, &right));
+    for (size_t at = 0; at < copy.size; at += 509) {
+        struct image_bytes layer = {.text = buffer_text(&copy), .checksums = checksums};
+        copy.data[at] ^= 1;
+        buffer_clear(&got);
+        assert_true(!read_everything(rig, &layer, &got) ||
+                    text_equal(buffer_text(&got), buffer_text(&right)));
+        copy.data[at] ^= 1;
+    }
+    /* A file that is cut short turns to zeros, and may do so after its blocks were checked. */
+    for (size_t at = copy.size; at > CHECKED_BLOCK; at -= CHECKED_BLOCK) {
+        memset(copy.data + at - CHECKED_BLOCK, 0, CHECKED_BLOCK);
+        read_everything(rig, &(struct image_bytes){.text = buffer_text(&copy)}, &got);
+    }
+    buffer_free(&got);
+    buffer_free(&right);
+    buffer_free(&copy);
+    buffer_free(&lines);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -341,6 +399,7 @@ int main(void)
         RIG_TEST(ids_past_the_limit_are_refused),
         RIG_TEST(any_damage_to_the_registry_is_refused),
         RIG_TEST(a_newer_registry_is_never_replaced),
+        RIG_TEST(damage_to_any_block_is_noticed_as_it_is_read),
         RIG_TEST(a_cancelled_build_stops),
         RIG_TEST(each_allocation_of_a_text_build_can_fail),
         RIG_TEST(each_allocation_of_a_json_build_can_fail),

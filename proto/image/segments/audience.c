@@ -93,26 +93,50 @@ static void drop_repeats(struct audience *audience, enum audience_rule rule)
     audience->rules[rule].size = kept * sizeof *ranks.each;
 }
 
+static struct stripe_bitmap read_bitmap(struct segment_reader *list, const struct stripe *stripe,
+                                        uint64_t index)
+{
+    struct stripe_bitmap bitmap;
+    segment_read_into(list, stripe->bitmaps_at + index * sizeof bitmap, &bitmap, sizeof bitmap);
+    return bitmap;
+}
+
+static bool find_bitmap(struct segment_reader *list, const struct stripe *stripe, uint32_t rank,
+                        struct stripe_bitmap *bitmap)
+{
+    for (uint32_t low = 0, high = stripe->bitmap_count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        *bitmap = read_bitmap(list, stripe, middle);
+        if (bitmap->segment == rank)
+            return true;
+        if (bitmap->segment > rank)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return false;
+}
+
 /* Leaves in `other` the stripe's rows that are in any of the segments. It goes through the
  * shorter of the two lists and searches the longer. */
 static bool unite(struct audience *audience, const struct stripe *stripe, struct rank_list ranks,
                   struct error *err)
 {
-    const char *bytes = audience->image->bytes;
-    const struct stripe_bitmap *bitmaps =
-        (const struct stripe_bitmap *)(bytes + stripe->bitmaps_at);
+    struct segment_reader list = segment_image_reader(audience->image);
+    struct segment_reader contents = list;
     bool few_ranks = ranks.count <= stripe->bitmap_count;
     memset(audience->other, 0, audience->word_count * sizeof(uint64_t));
     for (size_t i = 0; i < (few_ranks ? ranks.count : stripe->bitmap_count); i++) {
-        const struct stripe_bitmap *bitmap = NULL;
-        if (few_ranks)
-            bitmap = bsearch(&ranks.each[i], bitmaps, stripe->bitmap_count, sizeof *bitmaps,
-                             segment_rank_compare);
-        else if (bsearch(&bitmaps[i], ranks.each, ranks.count, sizeof *ranks.each,
-                         segment_rank_compare))
-            bitmap = &bitmaps[i];
-        if (bitmap && !bitmap_add_to(audience->other, bytes + stripe->rows_at + bitmap->offset,
-                                     bitmap->shape, err))
+        struct stripe_bitmap bitmap;
+        if (!few_ranks)
+            bitmap = read_bitmap(&list, stripe, i);
+        if (few_ranks ? !find_bitmap(&list, stripe, ranks.each[i], &bitmap)
+                      : !bsearch(&bitmap.segment, ranks.each, ranks.count, sizeof *ranks.each,
+                                 segment_rank_compare))
+            continue;
+        const char *bytes =
+            segment_read(&contents, stripe->rows_at + bitmap.offset, bitmap.shape.size);
+        if (bytes && !bitmap_add_to(audience->other, bytes, bitmap.shape, err))
             return false;
     }
     return true;
@@ -158,13 +182,16 @@ static bool choose_in_stripe(struct audience *audience, const struct stripe *str
 static bool list_members(struct audience *audience, struct buffer *members)
 {
     const struct segment_image *image = audience->image;
+    struct segment_reader offsets = segment_image_reader(image);
+    struct segment_reader rows = offsets;
     for (; audience->next_word < audience->word_count; audience->next_word++) {
         const struct stripe *stripe = &image->stripes[audience->stripes_done - 1];
         for (uint64_t *word = &audience->chosen[audience->next_word]; *word; *word &= *word - 1) {
             if (members->size >= MEMBER_BYTES_PER_STEP || members->failed)
                 return false;
             uint32_t row = (uint32_t)audience->next_word * 64 + (uint32_t)__builtin_ctzll(*word);
-            id_append_text(members, segment_image_id(image, segment_image_row(image, stripe, row)));
+            row_id position = segment_read_position(&offsets, stripe, row);
+            id_append_text(members, segment_read_id(&rows, &position));
             buffer_append_byte(members, '\n');
         }
     }

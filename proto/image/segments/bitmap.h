@@ -20,12 +20,28 @@ enum {
     BITMAP_ALIGNMENT = 32,
 };
 
+/* The frozen form ends with each container's key, count and type, and then with a header. */
+enum container_type { TYPE_BITSET = 1, TYPE_ARRAY = 2, TYPE_RUNS = 3 };
+
+enum {
+    BITSET_SIZE = CONTAINER_ROWS / 8,
+    CONTAINER_DESCRIPTION_SIZE = 5,
+    BITMAP_HEADER_SIZE = 4,
+    BITMAP_COOKIE = 13766,
+    BITMAP_COUNT_SHIFT = 15,
+    LARGEST_BITMAP =
+        BITMAP_CONTAINERS * (BITSET_SIZE + CONTAINER_DESCRIPTION_SIZE) + BITMAP_HEADER_SIZE,
+};
+
 struct bitmap_shape {
     uint16_t size;
     /* The bitmap starts with this many containers that are plain words, with no gap. */
     uint16_t plain_containers;
 };
 
-/* Sets the bitmap's bits in `words`. */
+/* Whether CRoaring can walk it. */
+bool bitmap_is_well_formed(const char *bitmap, struct bitmap_shape shape);
+
+/* Sets the bitmap's bits in `words`. One that is not well-formed is ERROR_DISK. */
 bool bitmap_add_to(uint64_t words[BITMAP_WORDS], const char *bitmap, struct bitmap_shape shape,
                    struct error *err);

@@ -8,15 +8,31 @@ struct id_probe {
     struct text id; /* the key as a stored id; empty if it is too long to be one */
     uint32_t hash;
     const struct stripe *stripe; /* NULL: a miss */
-    const uint32_t *bucket;
+    uint32_t bucket;
+    uint32_t first; /* the bucket's rows */
+    uint32_t end;
+    struct segment_reader offsets;
 };
+
+static struct text id_at(const struct segment_image *image, row_id row)
+{
+    struct segment_reader reader = segment_image_reader(image);
+    return segment_read_id(&reader, &row);
+}
+
+/* The position has not been checked, but a prefetch cannot fault. */
+static void prefetch(const struct segment_image *image, uint64_t at)
+{
+    struct text bytes = image->base.layers[0]->text;
+    __builtin_prefetch(bytes.data + (at < bytes.size ? at : 0));
+}
 
 static bool starts_after(const struct segment_image *image, const struct stripe *stripe,
                          const struct id_probe *probe)
 {
     if (stripe->first_hash != probe->hash)
         return stripe->first_hash > probe->hash;
-    return text_compare(segment_image_id(image, stripe->rows_at), probe->id) > 0;
+    return text_compare(id_at(image, stripe->rows_at), probe->id) > 0;
 }
 
 static void find_bucket(const struct segment_image *image, struct id_probe *probe)
@@ -32,17 +48,26 @@ static void find_bucket(const struct segment_image *image, struct id_probe *prob
     if (low == 0 || probe->hash > image->stripes[low - 1].last_hash)
         return;
     probe->stripe = &image->stripes[low - 1];
-    probe->bucket = (const uint32_t *)(image->bytes + probe->stripe->buckets_at) +
-                    stripe_bucket(probe->stripe, probe->hash);
-    __builtin_prefetch(probe->bucket);
+    probe->bucket = stripe_bucket(probe->stripe, probe->hash);
+    prefetch(image, probe->stripe->buckets_at + probe->bucket * sizeof(uint32_t));
 }
 
-static row_id search_bucket(const struct segment_image *image, const struct id_probe *probe)
+static void read_bucket(const struct segment_image *image, struct id_probe *probe)
 {
-    for (uint32_t low = probe->bucket[0], high = probe->bucket[1]; low < high;) {
+    struct segment_reader reader = segment_image_reader(image);
+    probe->first = segment_read_32(&reader, probe->stripe->buckets_at, probe->bucket);
+    probe->end = segment_read_32(&reader, probe->stripe->buckets_at, probe->bucket + 1ULL);
+    probe->offsets = reader;
+    prefetch(image, probe->stripe->offsets_at + probe->first * sizeof(uint32_t));
+}
+
+static row_id search_bucket(const struct segment_image *image, struct id_probe *probe)
+{
+    struct segment_reader rows = segment_image_reader(image);
+    for (uint32_t low = probe->first, high = probe->end; low < high;) {
         uint32_t middle = low + (high - low - 1) / 2;
-        row_id row = segment_image_row(image, probe->stripe, middle);
-        struct text id = segment_image_id(image, row);
+        row_id row = segment_read_position(&probe->offsets, probe->stripe, middle);
+        struct text id = segment_read_id(&rows, &(uint64_t){row});
         if (text_equal(id, probe->id))
             return row;
         uint32_t hash = id_hash(id);
@@ -54,25 +79,36 @@ static row_id search_bucket(const struct segment_image *image, const struct id_p
     return NO_ROW;
 }
 
+static struct id_alias read_alias(const struct segment_image *image, struct segment_reader *reader,
+                                  uint64_t index)
+{
+    struct id_alias alias;
+    segment_read_into(reader, image->aliases_at + index * sizeof alias, &alias, sizeof alias);
+    return alias;
+}
+
 /* Of several rows with the value, the first in the image wins. */
 static row_id find_alias(const struct segment_image *image, const struct id_probe *probe,
                          struct buffer *scratch)
 {
+    struct segment_reader reader = segment_image_reader(image);
     size_t low = 0;
     for (size_t high = image->alias_count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (image->aliases[middle].hash < probe->hash)
+        if (read_alias(image, &reader, middle).hash < probe->hash)
             low = middle + 1;
         else
             high = middle;
     }
     row_id found = NO_ROW;
     struct buffer value = {0};
-    for (; low < image->alias_count && image->aliases[low].hash == probe->hash; low++) {
-        row_id row = image->aliases[low].row;
-        if ((found == NO_ROW || row < found) &&
-            text_equal(probe->id, id_of_value(segment_image_id(image, row), &value)))
-            found = row;
+    for (; low < image->alias_count; low++) {
+        struct id_alias alias = read_alias(image, &reader, low);
+        if (alias.hash != probe->hash)
+            break;
+        if ((found == NO_ROW || alias.row < found) &&
+            text_equal(probe->id, id_of_value(id_at(image, alias.row), &value)))
+            found = alias.row;
     }
     scratch->failed |= value.failed;
     buffer_free(&value);
@@ -103,19 +139,18 @@ void segment_image_find(const struct image *base, const struct text *keys, size_
     const struct segment_image *image = (const struct segment_image *)base;
     struct id_probe probes[IMAGE_WINDOW];
     start_probes(image, keys, count, probes, scratch);
-    for (const struct id_probe *probe = probes; probe < probes + count; probe++)
+    for (struct id_probe *probe = probes; probe < probes + count; probe++)
         if (probe->stripe)
-            __builtin_prefetch((const uint32_t *)(image->bytes + probe->stripe->offsets_at) +
-                               *probe->bucket);
-    for (const struct id_probe *probe = probes; probe < probes + count; probe++) {
-        if (!probe->stripe)
+            read_bucket(image, probe);
+    for (struct id_probe *probe = probes; probe < probes + count; probe++) {
+        if (probe->first >= probe->end)
             continue;
-        const char *row = image->bytes + segment_image_row(image, probe->stripe, *probe->bucket);
-        __builtin_prefetch(row);
-        __builtin_prefetch(row + 64);
+        row_id row = segment_read_position(&probe->offsets, probe->stripe, probe->first);
+        prefetch(image, row);
+        prefetch(image, row + 64);
     }
     for (size_t i = 0; i < count; i++)
-        rows[i] = probes[i].stripe ? search_bucket(image, &probes[i]) : NO_ROW;
+        rows[i] = search_bucket(image, &probes[i]);
     for (size_t i = 0; image->alias_count && i < count; i++)
         if (rows[i] == NO_ROW && probes[i].id.size)
             rows[i] = find_alias(image, &probes[i], scratch);

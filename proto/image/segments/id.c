@@ -5,6 +5,7 @@
 #include "proto/json_write.h"
 #include "proto/number.h"
 #include "proto/percent.h"
+#include "proto/utf8.h"
 #include "proto/vector.h"
 
 /* An odd number of digits leaves the last byte's low half zero. */
@@ -64,6 +65,19 @@ bool id_is_hex(struct text stored)
 static struct text body_of(struct text stored)
 {
     return (struct text){stored.data + 1, stored.size - 1};
+}
+
+bool id_is_well_formed(struct text stored)
+{
+    struct text body = body_of(stored);
+    if (id_is_hex(stored))
+        return 2 * body.size <= MAX_NAME_SIZE &&
+               (stored.data[0] == FORM_HEX_EVEN ||
+                (stored.data[0] == FORM_HEX_ODD && (body.data[body.size - 1] & 15) == 0));
+    size_t digits = 0;
+    while (digits < body.size && hex_digit_value(body.data[digits]) >= 0)
+        digits++;
+    return digits < body.size && body.size <= MAX_NAME_SIZE && utf8_valid_prefix(body) == body.size;
 }
 
 void id_append_text(struct buffer *out, struct text stored)

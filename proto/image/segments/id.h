@@ -14,6 +14,9 @@ struct text id_encode(char *out, struct text id);
 
 bool id_is_hex(struct text stored);
 
+/* Whether id_encode gives this for some id. It has at least two bytes. */
+bool id_is_well_formed(struct text stored);
+
 /* Hex digits come back in lower case. */
 void id_append_text(struct buffer *out, struct text stored);
 void id_append_json(struct buffer *out, struct text stored);

@@ -17,41 +17,80 @@ static const struct text column_names[] = {
     {NAME("unique_segments")},
 };
 
-struct segment_row {
-    struct text id;
-    uint64_t numbers[COUNT_OF(column_names)]; /* by column */
-    const char *ranks;
-};
+/* The most that is copied of the segment list and the names. */
+enum { MOST_COPIED_NAMES = 4 << 20 };
 
 static const struct segment_image *self_of(const struct image *image)
 {
     return (const struct segment_image *)image;
 }
 
-static struct segment_row read_row(const struct segment_image *image, row_id position)
+/* Bytes of the segment list or the names. NULL if they are damaged. */
+static const char *read_names(const struct segment_image *image, uint64_t at, uint64_t size)
 {
-    struct segment_row row = {.id = segment_image_id(image, position)};
-    const char *at = row.id.data + row.id.size;
-    memcpy(&row.numbers[COLUMN_KEY], at, INTEGER_KEY_SIZE);
-    at += INTEGER_KEY_SIZE;
-    for (unsigned column = COLUMN_ENTRIES; column <= COLUMN_UNIQUE; column++)
-        row.numbers[column] = varint_take(&at);
-    row.ranks = at;
+    const struct segment_header *header = image->header;
+    if (at < header->segments_at || at > header->report_at || size > header->report_at - at) {
+        image->base.layers[0]->damaged = true;
+        return NULL;
+    }
+    struct segment_reader reader = segment_image_reader(image);
+    return image->names ? image->names + (at - header->segments_at)
+                        : segment_read(&reader, at, size);
+}
+
+static struct image_segment read_segment(const struct segment_image *image, uint64_t rank)
+{
+    struct image_segment segment = {0};
+    const char *bytes =
+        read_names(image, image->header->segments_at + rank * sizeof segment, sizeof segment);
+    if (bytes)
+        memcpy(&segment, bytes, sizeof segment);
+    return segment;
+}
+
+struct text segment_image_name(const struct segment_image *image, uint64_t rank)
+{
+    struct image_segment segment = read_segment(image, rank);
+    const char *name = read_names(image, segment.name_at, segment.name_size);
+    return name ? (struct text){name, segment.name_size} : TEXT("");
+}
+
+uint64_t segment_image_size(const struct segment_image *image, uint64_t rank)
+{
+    return read_segment(image, rank).ids;
+}
+
+struct text segment_image_report(const struct segment_image *image)
+{
+    struct segment_reader reader = segment_image_reader(image);
+    uint64_t size = image->header->size - image->header->report_at;
+    const char *report = segment_read(&reader, image->header->report_at, size);
+    return report ? (struct text){report, size} : TEXT("");
+}
+
+/* A row on its way into an answer. */
+struct answered_row {
+    const struct segment_image *image;
+    struct segment_reader reader;
+    struct segment_row fields;
+};
+
+static struct answered_row read_row(const struct image *image, row_id position)
+{
+    struct answered_row row = {self_of(image), .reader = segment_image_reader(self_of(image))};
+    row.fields = segment_read_row(&row.reader, position);
     return row;
 }
 
-static void write_segments(const struct segment_image *image, const struct segment_row *row,
-                           struct buffer *out)
+static void write_segments(struct answered_row *row, struct buffer *out)
 {
-    unsigned size = segment_rank_size(image->header->segment_count);
+    unsigned size = segment_rank_size(row->image->header->segment_count);
+    const char *ranks = segment_read_ranks(&row->reader, &row->fields, size);
     buffer_append_byte(out, '[');
-    for (uint64_t i = 0; i < row->numbers[COLUMN_UNIQUE]; i++) {
-        /* The stripe's index follows its last row, so four bytes can always be read. */
-        uint32_t word;
-        memcpy(&word, row->ranks + i * size, sizeof word);
+    for (uint64_t i = 0; ranks && i < row->fields.unique_segments; i++) {
         if (i > 0)
             buffer_append_byte(out, ',');
-        json_write_string(out, segment_image_name(image, word & ~(UINT32_MAX << 8 * size)));
+        json_write_string(out, segment_image_name(row->image, segment_rank(ranks, i, size)));
     }
     buffer_append_byte(out, ']');
 }
@@ -61,17 +100,21 @@ static bool has_column(const struct segment_image *image, uint32_t column)
     return column != COLUMN_SEGMENTS || !image->header->ids_only;
 }
 
-static void write_value(const struct segment_image *image, const struct segment_row *row,
-                        uint32_t column, struct buffer *out)
+static void write_value(struct answered_row *row, uint32_t column, struct buffer *out)
 {
-    if (!has_column(image, column))
+    const struct segment_row *fields = &row->fields;
+    const uint64_t numbers[] = {[COLUMN_KEY] = fields->key,
+                                [COLUMN_ENTRIES] = fields->entries,
+                                [COLUMN_TOTAL] = fields->total_segments,
+                                [COLUMN_UNIQUE] = fields->unique_segments};
+    if (!has_column(row->image, column))
         buffer_append_string(out, "null");
     else if (column == COLUMN_ID)
-        id_append_json(out, row->id);
+        id_append_json(out, fields->id);
     else if (column == COLUMN_SEGMENTS)
-        write_segments(image, row, out);
+        write_segments(row, out);
     else
-        buffer_append_number(out, row->numbers[column]);
+        buffer_append_number(out, numbers[column]);
 }
 
 static bool write_cell(const struct image *image, row_id position, uint32_t column,
@@ -80,25 +123,25 @@ static bool write_cell(const struct image *image, row_id position, uint32_t colu
     (void)cursor;
     if (!has_column(self_of(image), column))
         return false;
-    struct segment_row row = read_row(self_of(image), position);
-    write_value(self_of(image), &row, column, out);
+    struct answered_row row = read_row(image, position);
+    write_value(&row, column, out);
     return true;
 }
 
-static void write_object(const struct segment_image *image, const struct segment_row *row,
-                         const struct projection *projection, struct buffer *out)
+static void write_object(struct answered_row *row, const struct projection *projection,
+                         struct buffer *out)
 {
     bool whole = projection->shape == PROJECT_ROW;
     size_t count = whole ? COUNT_OF(column_names) - COLUMN_KEY : projection->count;
     buffer_append_byte(out, '{');
     for (uint32_t i = 0; i < count; i++) {
         uint32_t column = whole ? COLUMN_KEY + i : projection->columns[i];
-        if (whole && !has_column(image, column))
+        if (whole && !has_column(row->image, column))
             continue;
         buffer_append_text(out, i == 0 ? TEXT("\"") : TEXT(",\""));
         buffer_append_text(out, column_names[column]);
         buffer_append_text(out, TEXT("\":"));
-        write_value(image, row, column, out);
+        write_value(row, column, out);
     }
     buffer_append_byte(out, '}');
 }
@@ -106,16 +149,17 @@ static void write_object(const struct segment_image *image, const struct segment
 static void write_answer(const struct image *image, row_id position,
                          const struct projection *projection, struct buffer *out)
 {
-    struct segment_row row = read_row(self_of(image), position);
+    struct answered_row row = read_row(image, position);
     if (projection->shape == PROJECT_COLUMN)
-        write_value(self_of(image), &row, projection->columns[0], out);
+        write_value(&row, projection->columns[0], out);
     else
-        write_object(self_of(image), &row, projection, out);
+        write_object(&row, projection, out);
 }
 
 static void write_key(const struct image *image, row_id row, struct buffer *out)
 {
-    id_append_text(out, segment_image_id(self_of(image), row));
+    struct segment_reader reader = segment_image_reader(self_of(image));
+    id_append_text(out, segment_read_id(&reader, &row));
 }
 
 static row_id find_parts(const struct image *image, const struct text *parts,
@@ -134,7 +178,8 @@ static row_id next_row(const struct image *image, struct row_cursor *cursor, str
     uint64_t *number = &cursor->position;
     if (*stripe == self->header->stripe_count)
         return NO_ROW;
-    row_id row = segment_image_row(self, &self->stripes[*stripe], (uint32_t)*number);
+    struct segment_reader reader = segment_image_reader(self);
+    row_id row = segment_read_position(&reader, &self->stripes[*stripe], (uint32_t)*number);
     if (++*number == self->stripes[*stripe].row_count) {
         ++*stripe;
         *number = 0;
@@ -162,35 +207,68 @@ const struct segment_image *segment_image_of(const struct image *image)
     return image->ops == &segment_ops ? self_of(image) : NULL;
 }
 
-/* Only the header is checked: the caller has verified the checksum of the file around it. */
-static bool check_header(struct text bytes, struct error *err)
+static bool refuse_layout(struct error *err)
 {
-    const struct segment_header *header = (const struct segment_header *)bytes.data;
-    if (bytes.size < sizeof *header ||
-        memcmp(header->magic, SEGMENT_IMAGE_MAGIC, sizeof header->magic) != 0)
+    return error_set(err, ERROR_BAD_DATA, "the segment table's image is damaged");
+}
+
+static bool read_header(struct segment_reader *reader, struct segment_header *header,
+                        struct error *err)
+{
+    segment_read_into(reader, 0, header, sizeof *header);
+    if (memcmp(header->magic, SEGMENT_IMAGE_MAGIC, sizeof header->magic) != 0)
         return error_set(err, ERROR_BAD_DATA, "this is not the image of a segment table");
     if (header->format != SEGMENT_IMAGE_FORMAT && header->format != SEGMENT_IMAGE_FORMAT_ALIASES)
         return error_set(err, ERROR_BAD_DATA,
                          "the segment table's image has format %u, and this release reads up to %d",
                          header->format, SEGMENT_IMAGE_FORMAT_ALIASES);
-    if (header->size != bytes.size)
+    if (header->size != reader->layer->text.size)
         return error_set(err, ERROR_BAD_DATA, "the segment table's image has the wrong size");
+    return (header->stripes_at <= header->segments_at && header->segments_at <= header->report_at &&
+            header->report_at <= header->size &&
+            header->stripe_count <=
+                (header->segments_at - header->stripes_at) / sizeof(struct stripe) &&
+            header->segment_count <= UINT32_MAX &&
+            header->segment_count <=
+                (header->report_at - header->segments_at) / sizeof(struct image_segment)) ||
+           refuse_layout(err);
+}
+
+static bool stripes_are_sound(const struct segment_image *image)
+{
+    for (uint64_t i = 0; i < image->header->stripe_count; i++) {
+        const struct stripe *stripe = &image->stripes[i];
+        if (stripe->row_count == 0 || stripe->row_count > BITMAP_ROWS || stripe->bucket_shift > 32)
+            return false;
+    }
     return true;
+}
+
+/* Moves `*room` past the copy. */
+static const void *copy_part(struct segment_reader *reader, uint64_t at, size_t size, char **room)
+{
+    segment_read_into(reader, at, *room, size);
+    *room += size;
+    return *room - size;
 }
 
 struct image *segment_image_open(struct image_bytes *layer, struct error *err)
 {
-    struct text bytes = layer->text;
-    if (!check_header(bytes, err))
+    struct segment_reader reader = segment_reader_of(layer);
+    struct segment_header header;
+    if (!read_header(&reader, &header, err))
         return NULL;
-    struct segment_image *self = allocate(sizeof *self, err);
+    size_t stripes_size = header.stripe_count * sizeof(struct stripe);
+    size_t names_size = header.report_at - header.segments_at;
+    names_size = names_size <= MOST_COPIED_NAMES ? names_size : 0;
+    struct segment_image *self =
+        allocate(sizeof *self + sizeof header + stripes_size + names_size, err);
     if (!self)
         return NULL;
-    const struct segment_header *header = (const struct segment_header *)bytes.data;
-    uint64_t aliases_at = header->stripes_at + header->stripe_count * sizeof(struct stripe);
+    uint64_t aliases_at = header.stripes_at + stripes_size;
     *self = (struct segment_image){
         .base = {.ops = &segment_ops,
-                 .rows = header->rows,
+                 .rows = header.rows,
                  .column_names = column_names,
                  .column_count = COUNT_OF(column_names),
                  .key_count = 1,
@@ -198,12 +276,15 @@ struct image *segment_image_open(struct image_bytes *layer, struct error *err)
                  .key_separator = TEXT("-"),
                  .layer_count = 1,
                  .layers = {layer}},
-        .bytes = bytes.data,
-        .header = header,
-        .stripes = (const struct stripe *)(bytes.data + header->stripes_at),
-        .aliases = (const struct id_alias *)(bytes.data + aliases_at),
-        .alias_count = (header->segments_at - aliases_at) / sizeof(struct id_alias),
-        .segments = (const struct image_segment *)(bytes.data + header->segments_at),
+        .header = memcpy(self + 1, &header, sizeof header),
+        .aliases_at = aliases_at,
+        .alias_count = (header.segments_at - aliases_at) / sizeof(struct id_alias),
     };
-    return &self->base;
+    char *room = (char *)(self + 1) + sizeof header;
+    self->stripes = copy_part(&reader, header.stripes_at, stripes_size, &room);
+    self->names = names_size ? copy_part(&reader, header.segments_at, names_size, &room) : NULL;
+    if ((!layer->damaged && stripes_are_sound(self)) || refuse_layout(err))
+        return &self->base;
+    free(self);
+    return NULL;
 }

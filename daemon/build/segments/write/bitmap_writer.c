@@ -6,15 +6,7 @@
  */
 #include "daemon/build/segments/write/bitmap_writer.h"
 
-enum container_type { TYPE_BITSET = 1, TYPE_ARRAY = 2, TYPE_RUNS = 3 };
-
-enum {
-    LARGEST_ARRAY = 4096,
-    BITSET_SIZE = CONTAINER_ROWS / 8,
-    HEADER_COOKIE = 13766,
-    HEADER_COUNT_SHIFT = 15,
-    LARGEST_BITMAP = BITMAP_CONTAINERS * (BITSET_SIZE + 5) + 4,
-};
+enum { LARGEST_ARRAY = 4096 };
 
 _Static_assert(LARGEST_BITMAP <= UINT16_MAX, "a shape holds any size");
 
@@ -96,7 +88,7 @@ static char *put_descriptions(char *at, const struct bitmap_container *container
                     containers[i].type == TYPE_RUNS ? containers[i].runs : containers[i].count - 1);
     for (size_t i = 0; i < count; i++)
         *at++ = (char)containers[i].type;
-    uint32_t header = (uint32_t)count << HEADER_COUNT_SHIFT | HEADER_COOKIE;
+    uint32_t header = (uint32_t)count << BITMAP_COUNT_SHIFT | BITMAP_COOKIE;
     return mempcpy(at, &header, sizeof header);
 }
 
