@@ -33,7 +33,9 @@ struct build_attempt {
     struct digester *digester;
     struct decompressor *decompressor;
     struct build_pipe *pipe;
-    struct digest files; /* of the settings and the files closed so far */
+    struct digest files;      /* of the settings and the files closed so far */
+    struct source_plan known; /* the first files of the plan, which the base already holds */
+    bool is_in_known;
     const char *file_name;
     uint64_t file_bytes;        /* decompressed */
     enum source_flow last_flow; /* the build's last answer; the decompressor passes only a bool */
@@ -46,6 +48,7 @@ struct pipeline {
     const struct build_kind *kind;
     struct built *built;
     struct reader_host host;
+    bool reads_all; /* even the files that the base holds */
     struct build_attempt attempt;
 };
 
@@ -76,7 +79,9 @@ static bool leave_with(struct pipeline *pipeline, bool succeeded, const struct e
 static bool advance(struct pipeline *pipeline, uint64_t bytes, struct error *err)
 {
     struct lease *lease = pipeline->request->lease;
-    return !lease || lease_advance(lease, pipeline->kind->bounds_its_memory ? 0 : bytes, err);
+    /* A slot bounds the memory of builds. One on disk needs none, and might hold it for hours. */
+    bool is_on_disk = pipeline->request->settings->residence == RESIDENCE_DISK;
+    return !lease || lease_advance(lease, is_on_disk ? 0 : bytes, err);
 }
 
 static bool host_advance(struct reader_host *host, uint64_t bytes, uint64_t lines,
@@ -141,10 +146,13 @@ static bool prepare_disk(struct pipeline *pipeline, struct error *err)
 {
     const struct build_request *request = pipeline->request;
     struct build_attempt *attempt = &pipeline->attempt;
-    if (!request->folder) {
+    if (request->settings->residence == RESIDENCE_DISK && !request->folder &&
+        request->folder_fault) {
         *err = *request->folder_fault;
         return error_wrap(err, "this kind of table is built in the state directory");
     }
+    if (!pipeline->kind->needs_disk)
+        return true;
     attempt->directory = create_work_folder(request->folder, err);
     if (attempt->directory)
         attempt->image_fd = file_create_temporary(request->folder, &attempt->image_path, err);
@@ -168,6 +176,48 @@ static bool note_plan(struct pipeline *pipeline, const struct source_plan *plan)
     return !files->failed;
 }
 
+/* Digests the plan's files, and says how many of the first ones are those of the base. */
+static size_t count_known_files(struct pipeline *pipeline, const struct source_plan *plan)
+{
+    const struct build_base *base = pipeline->reads_all ? NULL : pipeline->request->base;
+    struct digest *stamps = &pipeline->built->stamps;
+    size_t known = 0;
+    *stamps = (struct digest){0};
+    for (size_t i = 0; i < plan->count; i++) {
+        if (base && digest_equal(*stamps, base->stamps))
+            known = i;
+        digest_extend(stamps, text_of(plan->files[i].name));
+        digest_extend(stamps, text_of(plan->files[i].stamp ?: ""));
+    }
+    return known;
+}
+
+/* Takes the files that the base holds off the plan. Only a stream cannot do without its base. */
+static bool open_base(struct pipeline *pipeline, struct source_plan *plan,
+                      const struct layer_stack **stack, struct error *err)
+{
+    struct build_base *base = pipeline->request->base;
+    size_t known = count_known_files(pipeline, plan);
+    pipeline->built->lacked_base = plan->incremental && !(base && base->is_at_cursor);
+    if (pipeline->built->lacked_base)
+        return error_set(err, ERROR_INTERNAL, "the source sent changes to a version that is gone");
+    if (base && pipeline->kind->has_layers)
+        *stack = base->open(base, err);
+    /* A table without rows may have its columns in another order than its next file would give. */
+    if (*stack && known && (*stack)->image->rows) {
+        pipeline->attempt.known = (struct source_plan){.files = plan->files, .count = known};
+        for (plan->incremental = true; known; known--, plan->count--)
+            pipeline->request->progress->bytes -= plan->files++->size;
+    }
+    return *stack || !plan->incremental;
+}
+
+static bool is_known(const struct build_attempt *attempt, const struct source_file *file)
+{
+    const struct source_plan *known = &attempt->known;
+    return known->count && file >= known->files && file < known->files + known->count;
+}
+
 static bool begin_attempt(struct pipeline *pipeline, const struct source_plan *plan,
                           struct error *err)
 {
@@ -180,12 +230,12 @@ static bool begin_attempt(struct pipeline *pipeline, const struct source_plan *p
         !(attempt->decompressor = decompressor_create(take_decompressed, pipeline)))
         return error_no_memory(err);
 
-    const struct layer_stack *base = plan->incremental ? request->open_base(request, err) : NULL;
-    if ((plan->incremental && !(base && advance(pipeline, stack_size(base), err))) ||
-        (pipeline->kind->needs_disk && !prepare_disk(pipeline, err)))
+    const struct layer_stack *base = NULL;
+    struct source_plan rest = *plan;
+    if (!open_base(pipeline, &rest, &base, err) || !prepare_disk(pipeline, err))
         return false;
     struct build_files files = {&pipeline->host, attempt->directory, attempt->image_fd};
-    attempt->build = pipeline->kind->create(request, plan, base ? base->image : NULL, files, err);
+    attempt->build = pipeline->kind->create(request, &rest, base, files, err);
     return attempt->build;
 }
 
@@ -198,8 +248,9 @@ static bool sink_begin(struct source_sink *sink, const struct source_plan *plan,
 static bool sink_already_has(struct source_sink *sink, const struct source_file *file)
 {
     struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
-    return pipeline->kind->already_has &&
-           pipeline->kind->already_has(pipeline->attempt.build, file);
+    return is_known(&pipeline->attempt, file) ||
+           (pipeline->kind->already_has &&
+            pipeline->kind->already_has(pipeline->attempt.build, file));
 }
 
 static bool sink_open_file(struct source_sink *sink, const struct source_file *file,
@@ -210,7 +261,10 @@ static bool sink_open_file(struct source_sink *sink, const struct source_file *f
     attempt->file_name = file->name;
     attempt->file_bytes = 0;
     pipeline->host.layout = file->layout;
-    return leave_with(pipeline, pipeline->kind->open_file(attempt->build, file, err), err);
+    attempt->is_in_known = is_known(attempt, file);
+    return leave_with(pipeline,
+                      attempt->is_in_known || pipeline->kind->open_file(attempt->build, file, err),
+                      err);
 }
 
 /* Waits for the build to catch up. Its failure is about earlier bytes than the decompressor's. */
@@ -229,6 +283,8 @@ static enum source_flow sink_bytes(struct source_sink *sink, struct text bytes, 
 {
     struct pipeline *pipeline = enter(sink);
     struct build_attempt *attempt = &pipeline->attempt;
+    if (attempt->is_in_known)
+        return leave(pipeline, FLOW_MORE, err);
     if (pipeline->kind->reports_files)
         digester_add(attempt->digester, bytes);
     atomic_fetch_add_explicit(&pipeline->request->progress->bytes_done, bytes.size,
@@ -253,6 +309,10 @@ static enum source_flow sink_close_file(struct source_sink *sink, struct error *
 {
     struct pipeline *pipeline = enter(sink);
     struct build_attempt *attempt = &pipeline->attempt;
+    if (attempt->is_in_known) {
+        pipeline->request->progress->files_done++;
+        return leave(pipeline, FLOW_MORE, err);
+    }
     enum source_flow flow = catch_up(attempt, decompressor_finish(attempt->decompressor, err), err);
     if (flow == FLOW_MORE) {
         struct digest digest = digester_finish(attempt->digester);
@@ -264,12 +324,26 @@ static enum source_flow sink_close_file(struct source_sink *sink, struct error *
     return leave(pipeline, flow, err);
 }
 
+/* A status tells of all the files, and `max_bad_rows` is for all of them together. */
+static bool add_skipped_of_base(struct pipeline *pipeline, struct error *err)
+{
+    struct skipped *skipped = &pipeline->built->skipped;
+    const struct skipped *before = &pipeline->request->base->skipped;
+    skipped->without_key += before->without_key;
+    skipped->bad += before->bad;
+    skipped->duplicates += before->duplicates;
+    skipped->not_data += before->not_data;
+    return skipped->bad <= pipeline->request->settings->read.max_bad_rows ||
+           error_set(err, ERROR_BAD_ROW, "there are more malformed rows than max_bad_rows allows");
+}
+
 static bool finish(struct pipeline *pipeline, struct error *err)
 {
     struct digest content = {0};
     char hex[DIGEST_HEX_SIZE];
     enter(&pipeline->sink);
-    if (!pipeline->kind->finish(pipeline->attempt.build, pipeline->built, &content, err))
+    if (!pipeline->kind->finish(pipeline->attempt.build, pipeline->built, &content, err) ||
+        (pipeline->attempt.known.count && !add_skipped_of_base(pipeline, err)))
         return false;
     if (pipeline->attempt.image_path)
         pipeline->built->stack.layers[0]->draft = pipeline->attempt.image_path;
@@ -278,6 +352,30 @@ static bool finish(struct pipeline *pipeline, struct error *err)
         content = digest_chain(pipeline->attempt.files, content);
     memcpy(pipeline->built->id, digest_hex(hex, content), VERSION_ID_SIZE - 1);
     return true;
+}
+
+/* Whether the refusal concerns the base's files too, whose names and lines only a whole read has.
+ */
+static bool needs_whole_read(const struct pipeline *pipeline, const struct error *err)
+{
+    return pipeline->built->refused && pipeline->attempt.known.count &&
+           (err->code == ERROR_DUPLICATE_KEY ||
+            (err->code == ERROR_BAD_ROW && pipeline->request->base->skipped.bad));
+}
+
+static enum fetch_result run_pipeline(struct pipeline *pipeline, struct error *err)
+{
+    struct built *built = pipeline->built;
+    *built = (struct built){.fetch = pipeline->request->fetch};
+    built->fetch.sink = &pipeline->sink;
+    enum fetch_result result = source_fetch(pipeline->request->source, &built->fetch, err);
+    built->fetch.sink = NULL;
+    built->refused = result == FETCH_FAILED && pipeline->attempt.failure == err->code;
+    if (result == FETCH_DONE && !finish(pipeline, err)) {
+        result = FETCH_FAILED;
+        built->refused = true;
+    }
+    return result;
 }
 
 enum fetch_result build_run(struct build_request *request, struct built *built, struct error *err)
@@ -295,15 +393,13 @@ enum fetch_result build_run(struct build_request *request, struct built *built, 
         .host = {.spool_folder = spool_folder(request), .advance = host_advance},
         .attempt.image_fd = -1,
     };
-    *built = (struct built){.fetch = request->fetch};
-    built->fetch.sink = &pipeline.sink;
     int64_t began_at = monotonic_ns();
-    enum fetch_result result = source_fetch(request->source, &built->fetch, err);
-    built->fetch.sink = NULL;
-    built->refused = result == FETCH_FAILED && pipeline.attempt.failure == err->code;
-    if (result == FETCH_DONE && !finish(&pipeline, err)) {
-        result = FETCH_FAILED;
-        built->refused = true;
+    enum fetch_result result = run_pipeline(&pipeline, err);
+    if (needs_whole_read(&pipeline, err)) {
+        end_attempt(&pipeline);
+        built_free(built);
+        pipeline.reads_all = true;
+        result = run_pipeline(&pipeline, err);
     }
     end_attempt(&pipeline);
     built->microseconds = (uint64_t)(monotonic_ns() - began_at) / 1000;

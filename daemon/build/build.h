@@ -26,6 +26,15 @@ struct build_observer {
     void (*see_reader)(struct build_observer *observer, const struct reader *reader);
 };
 
+/* The table's last version, on which a build may lay only what has changed. */
+struct build_base {
+    /* Called once the source has something new. The stack lasts until the build has ended. */
+    const struct layer_stack *(*open)(struct build_base *base, struct error *err);
+    bool is_at_cursor;    /* `fetch.known_cursor` is its own, so a stream may add to it */
+    struct digest stamps; /* of its files, if it was read under the same settings; else zeros */
+    struct skipped skipped;
+};
+
 /* All of it outlives the build. Only the first three members are required. */
 struct build_request {
     const struct table_settings *settings;
@@ -36,8 +45,7 @@ struct build_request {
     unsigned cores;
     struct build_observer *observer;
 
-    /* Gives the image at `fetch.known_cursor`, if the source sends only the changes to it. */
-    const struct layer_stack *(*open_base)(struct build_request *request, struct error *err);
+    struct build_base *base; /* or NULL */
 
     /* For a kind of table that keeps files between its builds. */
     const char *folder; /* the table's own, or NULL because of `folder_fault` */
@@ -48,12 +56,14 @@ struct build_request {
 
 struct built {
     struct fetch fetch;
-    bool refused; /* it failed for what the source holds, and not for how it was reached */
+    bool refused;     /* it failed for what the source holds, and not for how it was reached */
+    bool lacked_base; /* it failed because a stream went on from a cursor that is not the base's */
 
     /* With FETCH_DONE. */
     char id[VERSION_ID_SIZE];
     struct layer_stack stack;
-    struct buffer files; /* their names, each ending in NUL */
+    struct buffer files;  /* their names, each ending in NUL */
+    struct digest stamps; /* of their names and stamps */
     struct skipped skipped;
     uint64_t microseconds;
 };

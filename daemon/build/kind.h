@@ -13,12 +13,13 @@ struct build_files {
 /* A build's calls come from one thread at a time. */
 struct build_kind {
     bool needs_disk;
-    bool bounds_its_memory; /* so it takes no build slot, which it might hold for hours */
-    bool reports_files;     /* its answers tell of the files, so their bytes are part of its id */
+    bool has_layers;    /* so it can build on the last version */
+    bool reports_files; /* its answers tell of the files, so their bytes are part of its id */
 
-    /* `base` is what an incremental plan applies to, else NULL. `plan` is borrowed for the call. */
+    /* `base` is the last version, to which an incremental plan adds, or NULL. `plan` is borrowed
+     * for the call. */
     void *(*create)(const struct build_request *request, const struct source_plan *plan,
-                    const struct image *base, struct build_files files, struct error *err);
+                    const struct layer_stack *base, struct build_files files, struct error *err);
     /* Optional: whether the file's parsed form is kept. It may run beside the other calls. */
     bool (*already_has)(void *build, const struct source_file *file);
     bool (*open_file)(void *build, const struct source_file *file, struct error *err);

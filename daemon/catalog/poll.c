@@ -46,15 +46,28 @@ void poll_use_settings(struct poll_memory *memory, struct table_settings *settin
     memory->settings = settings;
 }
 
-static const struct layer_stack *open_base(struct build_request *request, struct error *err)
+static const struct layer_stack *open_base(struct build_base *base, struct error *err)
 {
-    struct poll *poll = CONTAINER_OF(request, struct poll, request);
-    poll->lacked_base = !poll->base_id[0];
-    if (poll->lacked_base)
-        error_format(err, ERROR_INTERNAL, "the source sent changes to a version that is gone");
-    else if (!poll->base)
-        poll->base = versions_open_base(poll->versions, poll->base_id, err);
-    return poll->base ? &poll->base->stack : NULL;
+    struct poll *poll = CONTAINER_OF(base, struct poll, base);
+    if (!poll->base_version)
+        poll->base_version = versions_open_base(poll->versions, poll->base_id, err);
+    return poll->base_version ? &poll->base_version->stack : NULL;
+}
+
+/* Refused data is not downloaded twice. If a stream answers with changes to it, there is no version
+ * to apply them to, so it has to be asked again from the newest version's cursor: false. */
+static bool build_unless_refused(const struct poll_memory *memory, struct poll *poll)
+{
+    struct build_request request = poll->request;
+    bool was_at_cursor = poll->base.is_at_cursor;
+    request.fetch.known_cursor = memory->refused_cursor;
+    poll->base.is_at_cursor = false;
+    poll->result = build_run(&request, &poll->built, &poll->err);
+    poll->base.is_at_cursor = was_at_cursor;
+    if (!poll->built.lacked_base)
+        return true;
+    built_free(&poll->built);
+    return false;
 }
 
 void poll_build(struct poll_memory *memory, struct poll *poll)
@@ -65,26 +78,17 @@ void poll_build(struct poll_memory *memory, struct poll *poll)
         return;
     request->settings = memory->settings;
     request->source = memory->source;
-    request->open_base = open_base;
-    char base_id[VERSION_ID_SIZE] = "";
-    versions_prepare_build(poll->versions, request, base_id);
+    poll->base.open = open_base;
+    versions_prepare_build(poll->versions, request, &poll->base, poll->base_id);
 
-    /* Refused data is not downloaded twice. If the source answers with changes to it, there is no
-     * version to apply them to, so it is asked again from the newest version's cursor. */
-    if (memory->refused_cursor && !poll->is_reload && monotonic_ms() < memory->refused_until) {
-        const char *known_cursor = request->fetch.known_cursor;
-        request->fetch.known_cursor = memory->refused_cursor;
+    bool is_refused =
+        memory->refused_cursor && !poll->is_reload && monotonic_ms() < memory->refused_until;
+    if (!is_refused || !build_unless_refused(memory, poll)) {
+        forget_refusal(memory);
         poll->result = build_run(request, &poll->built, &poll->err);
-        if (!poll->lacked_base)
-            return;
-        built_free(&poll->built);
-        request->fetch.known_cursor = known_cursor;
     }
-    forget_refusal(memory);
-    memcpy(poll->base_id, base_id, sizeof base_id);
-    poll->result = build_run(request, &poll->built, &poll->err);
-    version_release_now(poll->base);
-    poll->base = NULL;
+    version_release_now(poll->base_version);
+    poll->base_version = NULL;
 }
 
 static int64_t back_off(int64_t first, int64_t longest, const struct poll_memory *memory)

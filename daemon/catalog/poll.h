@@ -28,10 +28,10 @@ struct poll {
     struct versions *versions;
     bool is_reload; /* an operator asked for it, so refused data is tried again */
 
-    /* The version that the source may send changes to. */
+    /* The version that the build may lay its changes on. */
+    struct build_base base;
     char base_id[VERSION_ID_SIZE];
-    struct version *base;
-    bool lacked_base;
+    struct version *base_version; /* held, once it is open */
 
     enum fetch_result result;
     struct built built; /* the caller frees it */

@@ -55,10 +55,11 @@ struct history {
     struct period *timeline; /* oldest first; there may be gaps */
     size_t length;
 
-    struct version_info *newest;         /* the last that the source gave and the guards passed */
-    char *cursor;                        /* the source's, for `newest` */
-    struct digest reading;               /* of the settings under which `newest` was read */
-    struct buffer files;                 /* of `newest`, each name ending in NUL */
+    struct version_info *newest; /* the last that the source gave and the guards passed */
+    char *cursor;                /* the source's, for `newest` */
+    struct digest reading;       /* of the settings under which `newest` was read */
+    struct buffer files;         /* of `newest`, each name ending in NUL */
+    struct digest stamps;
     struct row_peak peaks[PEAK_MINUTES]; /* of the versions before it, since the last acceptance */
 
     struct version_info *held; /* what a guard holds back; not stored */

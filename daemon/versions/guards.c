@@ -149,8 +149,10 @@ bool guards_pass(const struct table_settings *settings, const struct history *hi
         (!guards_compare(settings, history) ||
          follows_on(settings, history, last, image, built, &cause)))
         return true;
-    if (cause.code != ERROR_HELD_BACK)
-        return error_no_memory(err);
+    if (cause.code != ERROR_HELD_BACK) {
+        *err = cause;
+        return false;
+    }
     const char *id = built->id;
     return error_set(err, ERROR_HELD_BACK,
                      "version %s is held back: %s; mend the source, or accept it with "

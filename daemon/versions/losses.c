@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "proto/digest.h"
+#include "proto/image/rows/stack.h"
 
 enum {
     MOST_EXAMPLES = 3,
@@ -46,6 +47,10 @@ struct loss_count {
     const struct image *before;
     const struct image *after;
     double share;
+    /* If `after` is `before` with one more layer: that layer alone. Its keys are compared first,
+     * since no other row can have lost anything. */
+    struct image *changes;
+    bool has_read_changes;
     struct row_cursor cursor;
     uint64_t kept;
     struct key_tally gone;
@@ -155,6 +160,27 @@ static bool has_failed(const struct loss_count *count)
     return count->keys.failed || count->cell.failed || count->scratch.failed;
 }
 
+/* The next old row to compare. */
+static row_id next_old_row(struct loss_count *count)
+{
+    const struct image *before = count->before;
+    if (!count->changes || count->has_read_changes)
+        return before->ops->next(before, &count->cursor, &count->scratch);
+    row_id old_row = NO_ROW;
+    for (row_id row;
+         !old_row && (row = stack_next_record(count->changes, &count->cursor, &count->scratch));) {
+        struct text key = rows_unpack_key(count->changes, row, &count->scratch);
+        rows_find_keys(before, &key, 1, &old_row);
+    }
+    return old_row;
+}
+
+static bool was_compared(const struct loss_count *count, row_id new_row)
+{
+    return count->has_read_changes &&
+           (new_row == NO_ROW || row_layer_number(new_row) == count->after->layer_count - 1);
+}
+
 /* Looks up the next window of old keys in the new table. False once there are none. */
 static bool compare_window(struct loss_count *count)
 {
@@ -164,8 +190,7 @@ static bool compare_window(struct loss_count *count)
     struct text keys[IMAGE_WINDOW];
     size_t size = 0;
     count->keys.size = 0;
-    while (size < IMAGE_WINDOW &&
-           (old_rows[size] = before->ops->next(before, &count->cursor, &count->scratch))) {
+    while (size < IMAGE_WINDOW && (old_rows[size] = next_old_row(count))) {
         size_t start = count->keys.size;
         before->ops->write_key(before, old_rows[size], &count->keys);
         keys[size++].size = count->keys.size - start;
@@ -177,6 +202,8 @@ static bool compare_window(struct loss_count *count)
         keys[i].data = at;
     count->after->ops->find(count->after, keys, size, new_rows, &count->scratch);
     for (size_t i = 0; i < size && !has_failed(count); i++) {
+        if (was_compared(count, new_rows[i]))
+            continue;
         if (new_rows[i] == NO_ROW)
             tally_key(&count->gone, old_rows[i]);
         else
@@ -185,21 +212,43 @@ static bool compare_window(struct loss_count *count)
     return true;
 }
 
+static bool compare_changes(struct loss_count *count, struct error *err)
+{
+    const struct image *after = count->after;
+    if (!rows_extend(after, count->before) || after->value_column != count->before->value_column)
+        return true;
+    count->changes = row_image_open(&after->layers[after->layer_count - 1], 1, err);
+    while (count->changes && compare_window(count))
+        ;
+    count->has_read_changes = true;
+    count->cursor = (struct row_cursor){0};
+    return count->changes;
+}
+
 static bool exceeds_share(const struct loss_count *count, uint64_t lost, uint64_t out_of)
 {
     return lost && (double)lost / (double)out_of > count->share;
 }
 
-/* Whether there is no great loss even if every row that is still to be read is lost. */
+/* A row that has not changed adds at most one value to a column that has only one. */
+static bool keeps_variety(const struct loss_count *count, const struct watched_column *column)
+{
+    return count->successors[column->successor].varies ||
+           (count->has_read_changes && column->value_count + 1 < MANY_VALUES);
+}
+
+/* Whether there is no great loss even if every row that is still to be read, and may have changed,
+ * is lost. */
 static bool is_sure_to_pass(const struct loss_count *count)
 {
-    uint64_t unread = count->before->rows - count->kept - count->gone.count;
+    uint64_t unread =
+        count->has_read_changes ? 0 : count->before->rows - count->kept - count->gone.count;
     if (exceeds_share(count, count->gone.count + unread, count->before->rows))
         return false;
     for (uint32_t i = count->old_columns.first; i < count->old_columns.end; i++) {
         const struct watched_column *column = &count->watched[i];
         if (column->is_watched &&
-            (column->successor == NO_COLUMN || !count->successors[column->successor].varies ||
+            (column->successor == NO_COLUMN || !keeps_variety(count, column) ||
              exceeds_share(count, column->emptied.count + unread, column->filled + unread)))
             return false;
     }
@@ -305,12 +354,15 @@ static void watch_columns(struct loss_count *count, const struct row_rules *rule
 static bool finish_count(struct loss_count *count, bool allocated, struct error *err)
 {
     bool counted = allocated && !has_failed(count);
+    if (count->changes)
+        count->changes->ops->close(count->changes);
     free(count->watched);
     free(count->successors);
     buffer_free(&count->keys);
     buffer_free(&count->cell);
     buffer_free(&count->scratch);
-    return counted || error_no_memory(err);
+    return (counted || error_no_memory(err)) && image_check_intact(count->before, err) &&
+           image_check_intact(count->after, err);
 }
 
 bool loss_find(const struct image *before, const struct image *after, const struct row_rules *rules,
@@ -327,6 +379,8 @@ bool loss_find(const struct image *before, const struct image *after, const stru
     if (!count.watched || !count.successors)
         return finish_count(&count, false, err);
     watch_columns(&count, rules);
+    if (!compare_changes(&count, err))
+        return finish_count(&count, false, err);
     while (compare_window(&count))
         if (is_sure_to_pass(&count))
             return finish_count(&count, true, err);

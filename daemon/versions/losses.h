@@ -22,7 +22,8 @@ struct loss {
 
 /*
  * Finds the first loss that is greater than `share`. `rules` are those of `after`. It reads
- * `before` only until the outcome is certain, which for an ordinary change is half of it.
+ * `before` only until the outcome is certain, which for an ordinary change is half of it, or
+ * just the rows that changed if `after` is `before` with one more layer.
  */
 bool loss_find(const struct image *before, const struct image *after, const struct row_rules *rules,
                double share, struct loss *loss, struct error *err);

@@ -69,7 +69,7 @@ void swap_in(struct versions *versions, struct version_info *info, struct versio
 }
 
 void versions_prepare_build(struct versions *versions, struct build_request *request,
-                            char base[VERSION_ID_SIZE])
+                            struct build_base *base, char base_id[VERSION_ID_SIZE])
 {
     const struct history *history = &versions->history;
     const struct settings_digests *digests = &request->settings->digests;
@@ -83,7 +83,13 @@ void versions_prepare_build(struct versions *versions, struct build_request *req
         digest_equal(history->reading, digests->reading) &&
         (history_is_pinned(history) ? info_is_available(newest) : newest == versions->current)) {
         request->fetch.known_cursor = history->cursor;
-        memcpy(base, newest->id, VERSION_ID_SIZE);
+        base->is_at_cursor = true;
+        base->stamps = history->stamps;
+        base->skipped = newest->skipped;
+    }
+    if (info_is_available(newest) && newest->kind == request->settings->kind && !request->clean) {
+        request->base = base;
+        memcpy(base_id, newest->id, VERSION_ID_SIZE);
     }
     request->fetch.replacing = versions->current;
     for (size_t i = 0; i < history->count && !request->has_versions; i++)
@@ -160,6 +166,7 @@ static void adopt_source(struct versions *versions, const struct publication *pu
     built->fetch.cursor = NULL;
     buffer_free(&history->files);
     history->files = built->files;
+    history->stamps = built->stamps;
     built->files = (struct buffer){0};
     versions->outdated = false;
 }

@@ -10,6 +10,7 @@
 #include "daemon/settings/settings.h"
 #include "daemon/versions/version.h"
 
+struct build_base;
 struct build_request;
 struct built;
 struct lease;
@@ -85,11 +86,11 @@ bool versions_timeline(struct versions *versions, struct served_period **timelin
 void versions_resume(struct versions *versions);
 
 /*
- * Tells a build what the table has: its cursors, and whether it has versions. If the source may
- * build on the newest version, that one's id goes in `base`, which is otherwise left empty.
+ * Tells a build what the table has: its cursors, and whether it has versions. If the build may lay
+ * its changes on the newest version, `base` becomes the request's and gets that one's id.
  */
 void versions_prepare_build(struct versions *versions, struct build_request *request,
-                            char base[VERSION_ID_SIZE]);
+                            struct build_base *base, char base_id[VERSION_ID_SIZE]);
 
 /* The version, held, without counting that as a client's use of it. */
 struct version *versions_open_base(struct versions *versions, const char *id, struct error *err);

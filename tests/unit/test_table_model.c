@@ -8,6 +8,7 @@ enum { MOST_KEYS = 3000, COLUMNS = 5, CELL_SIZE = 96 };
 
 struct model_row {
     unsigned arrival; /* 0 while the key is absent */
+    bool was_removed; /* if it comes back in another layer, it may keep its first place */
     char cells[COLUMNS][CELL_SIZE];
     struct buffer collected;
 };
@@ -85,6 +86,7 @@ static bool add_random_row(struct fixture *fixture, unsigned key, unsigned arriv
     enum on_duplicate rule = fixture->rules.on_duplicate;
     if ((rule == DUPLICATE_LAST || rule == DUPLICATE_MERGE) && !below(6)) {
         model[key].arrival = 0;
+        model[key].was_removed = true;
         return fixture_addf(fixture, "- %u", key);
     }
     struct buffer row = {0};
@@ -123,9 +125,11 @@ static void assert_agreement(struct fixture *fixture, unsigned keys)
     unsigned previous = 0;
     struct text rest = text_of(fixture_keys(fixture));
     for (struct text key; rows && text_split(&rest, ' ', &key);) {
-        unsigned arrival = model[strtoul(key.data, NULL, 10)].arrival;
-        assert_true(arrival > previous);
-        previous = arrival;
+        const struct model_row *row = &model[strtoul(key.data, NULL, 10)];
+        if (row->was_removed && fixture->base.count)
+            continue;
+        assert_true(row->arrival > previous);
+        previous = row->arrival;
     }
 }
 

@@ -6,16 +6,18 @@
 #include <sys/random.h>
 
 #include "daemon/build/rows/converter.h"
-#include "proto/image/rows/stack.h"
+#include "daemon/build/rows/delta.h"
 
 #define LEAST_GROWTH ((size_t)256 << 10)
 
 struct builder {
     struct row_sink sink;
     struct draft draft;
+    struct delta delta;
     struct column_map columns;
     struct row_converter converter;
 
+    struct buffer removal_notes;
     struct buffer file_name;
     uint64_t before_file; /* the input line before this file's first */
     uint64_t input_line;
@@ -52,7 +54,10 @@ ALWAYS_INLINE bool append(struct builder *builder, const struct row_key *key, si
                           struct error *err)
 {
     struct draft *draft = &builder->draft;
-    return records_append(&draft->records, key, draft->values, count, builder->input_line, err) &&
+    uint64_t line = builder->input_line;
+    return (builder->delta.mode == DELTA_WHOLE
+                ? records_append(&draft->records, key, draft->values, count, line, err)
+                : delta_add(&builder->delta, key, count, line, err)) &&
            (LIKELY(draft->records.end < builder->next_check) || dedup_if_wasteful(builder, err));
 }
 
@@ -75,6 +80,17 @@ static bool make_room_for_columns(struct builder *builder, struct error *err)
     return true;
 }
 
+/* The removal keeps the key's other names, so that 001 also deletes 1. */
+static bool append_removal(struct builder *builder, struct row_key key, struct error *err)
+{
+    struct buffer *notes = &builder->removal_notes;
+    notes->size = 0;
+    buffer_append_text(notes, key.notes);
+    note_append(notes, NOTE_REMOVED, TEXT(""));
+    key.notes = buffer_text(notes);
+    return notes->failed ? error_no_memory(err) : append(builder, &key, 0, err);
+}
+
 static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t count, uint64_t line,
                      struct error *err)
 {
@@ -93,20 +109,21 @@ static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t cou
         builder->without_key++;
         return true;
     }
+    if (UNLIKELY(converter->deletes))
+        return append_removal(builder, converter->key, err);
     return append(builder, &converter->key, converter->value_count, err);
 }
 
 static bool sink_remove(struct row_sink *sink, struct text asked, struct error *err)
 {
     struct builder *builder = CONTAINER_OF(sink, struct builder, sink);
-    struct key_maker *maker = &builder->draft.key_maker;
-    maker->text.size = maker->notes.size = 0;
-    bool possible = key_append_asked(&maker->text, &builder->draft.style, asked);
-    note_append(&maker->notes, NOTE_REMOVED, TEXT(""));
-    if (maker->text.failed || maker->notes.failed)
+    struct buffer *text = &builder->draft.key_maker.text;
+    text->size = 0;
+    bool possible = key_append_asked(text, &builder->draft.style, asked);
+    if (text->failed)
         return error_no_memory(err);
-    struct row_key key = {buffer_text(&maker->text), buffer_text(&maker->notes), false};
-    return !possible || append(builder, &key, 0, err);
+    return !possible ||
+           append_removal(builder, (struct row_key){buffer_text(text), TEXT(""), false}, err);
 }
 
 static bool sink_open_file(struct row_sink *sink, const char *name, struct error *err)
@@ -155,7 +172,7 @@ static bool start(struct builder *builder, const struct row_rules *rules,
     /* A random seed, so that nobody can craft a file or a request whose keys collide. */
     if (getrandom(&draft->seed, sizeof draft->seed, 0) != sizeof draft->seed)
         return error_set(err, ERROR_INTERNAL, "the system gives no random numbers");
-    records_init(&draft->records, rules->on_duplicate == DUPLICATE_COLLECT, draft->seed);
+    records_init(&draft->records, rules->on_duplicate == DUPLICATE_COLLECT, draft->seed, NULL);
 
     if (!columns_init(&builder->columns, rules, limits, err))
         return false;
@@ -179,22 +196,19 @@ void builder_use_cores(struct builder *builder, unsigned cores)
     builder->draft.cores = cores;
 }
 
-bool builder_seed(struct builder *builder, const struct image *image, struct error *err)
+void builder_use_disk(struct builder *builder, const char *folder)
 {
-    if (!columns_seed(&builder->columns, image, err) || !make_room_for_columns(builder, err))
-        return false;
     struct draft *draft = &builder->draft;
-    struct row_cursor cursor = {0};
-    for (row_id row; (row = image->ops->next(image, &cursor, &draft->scratch));) {
-        struct record record = rows_unpack(image, row, &draft->scratch);
-        if (draft->scratch.failed)
-            return error_no_memory(err);
-        if (!records_open(&draft->records, &record.key, err) ||
-            !records_copy_rows(&draft->records, record.payload, NULL, draft->values, err) ||
-            !records_close(&draft->records, &record.key, 0, err))
-            return false;
-    }
-    return true;
+    draft->folder = folder;
+    records_init(&draft->records, draft->records.collected, draft->seed, folder);
+}
+
+bool builder_use_base(struct builder *builder, const struct layer_stack *base, bool is_increment,
+                      struct error *err)
+{
+    return (!is_increment || (columns_seed(&builder->columns, base->image, err) &&
+                              make_room_for_columns(builder, err))) &&
+           delta_start(&builder->delta, &builder->draft, base, is_increment, err);
 }
 
 struct row_sink *builder_sink(struct builder *builder)
@@ -215,14 +229,14 @@ bool builder_finish(struct builder *builder, struct layer_stack *stack, struct s
     if (!names)
         return error_no_memory(err);
     columns_names(columns, names);
-    size_t size;
-    bool finished = draft_finish(draft, names, columns->value, &size, err);
+    struct draft_columns named = {names, columns->count, columns->value};
+    bool finished = delta_end(&builder->delta, &named, err) &&
+                    stack_push(stack, draft_finish(draft, &named, NULL, err)) &&
+                    stack_open(stack, err) && delta_layer(&builder->delta, &named, stack, err);
     free(names);
     *skipped =
         (struct skipped){.without_key = builder->without_key, .duplicates = draft->duplicates};
-    return finished &&
-           stack_push(stack, layer_of_region(KIND_ROWS, &draft->records.memory, size, err)) &&
-           stack_open(stack, err);
+    return finished;
 }
 
 void builder_free(struct builder *builder)
@@ -230,6 +244,7 @@ void builder_free(struct builder *builder)
     if (!builder)
         return;
     struct draft *draft = &builder->draft;
+    delta_free(&builder->delta);
     records_free(&draft->records);
     region_free(&draft->files.names);
     free(draft->values);
@@ -237,6 +252,7 @@ void builder_free(struct builder *builder)
     buffer_free(&draft->scratch);
     columns_free(&builder->columns);
     converter_free(&builder->converter);
+    buffer_free(&builder->removal_notes);
     buffer_free(&builder->file_name);
     free(builder);
 }

@@ -18,8 +18,13 @@ struct builder *builder_create(const struct row_rules *rules, const struct limit
 /* Lets it index a large table on several threads. */
 void builder_use_cores(struct builder *builder, unsigned cores);
 
-/* Before any other row: copies in the rows of an image that was built under the same rules. */
-bool builder_seed(struct builder *builder, const struct image *image, struct error *err);
+/* These two come before any row, and in this order. `folder` outlives the builder. */
+void builder_use_disk(struct builder *builder, const char *folder);
+
+/* Lets the table become a layer on an earlier one, which outlives the builder. The rows to come are
+ * the whole table, or else an increment that follows the base's own rows under the same rules. */
+bool builder_use_base(struct builder *builder, const struct layer_stack *base, bool is_increment,
+                      struct error *err);
 
 struct row_sink *builder_sink(struct builder *builder);
 

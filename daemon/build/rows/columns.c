@@ -129,6 +129,11 @@ bool columns_init(struct column_map *columns, const struct row_rules *rules,
             !add_column(columns, name, text_of(name), err))
             return false;
     }
+    const char *deleting = rules->delete_when.column;
+    if (deleting && !add_column(columns, deleting, text_of(deleting), err))
+        return false;
+    if (deleting)
+        columns->known[columns->known_count - 1].number = DELETE_COLUMN;
     return true;
 }
 
@@ -386,7 +391,8 @@ bool columns_finish(struct column_map *columns, bool had_rows, struct error *err
     if (rules->value && !resolve_value(columns, had_rows, err))
         return false;
     if (had_rows && !rules->value && columns->count == rules->key.count &&
-        rules->columns.count > 0 && columns->known_count > columns->count)
+        rules->columns.count > 0 &&
+        columns->known_count > columns->count + !!rules->delete_when.column)
         return error_set(err, ERROR_BAD_DATA,
                          "no row has %s or any other of `columns` but the key; the columns there "
                          "are: %s",
@@ -398,7 +404,7 @@ bool columns_finish(struct column_map *columns, bool had_rows, struct error *err
 void columns_names(const struct column_map *columns, struct text *names)
 {
     for (uint32_t i = 0; i < columns->known_count; i++)
-        if (columns->known[i].number != NO_COLUMN)
+        if (columns->known[i].number < columns->count)
             names[columns->known[i].number] = buffer_text(&columns->known[i].name);
 }
 

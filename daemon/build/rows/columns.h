@@ -11,6 +11,9 @@
 #include "daemon/build/rows/builder.h"
 #include "daemon/build/rows/interner.h"
 
+/* In place of a number, for the column of `delete_when`, which is read but not kept. */
+#define DELETE_COLUMN (UINT32_MAX - 1)
+
 struct known_column;
 struct file_field;
 

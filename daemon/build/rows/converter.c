@@ -14,20 +14,25 @@ bool converter_init(struct row_converter *converter, struct draft *draft,
         .draft = draft,
         .columns = columns,
         .plain_rules = style->parts == 1 && !style->integer && !style->ignore_case &&
-                       !draft->rules->null_values.count && !draft->rules->require_value,
+                       !draft->rules->null_values.count && !draft->rules->require_value &&
+                       !draft->rules->delete_when.column,
         .parts = calloc(style->parts, sizeof *converter->parts),
     };
     return converter->parts || error_no_memory(err);
 }
 
+static inline bool is_among(struct text text, struct name_list list)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (text_is(text, list.names[i]))
+            return true;
+    return false;
+}
+
 static inline bool is_null(const struct row_rules *rules, const struct cell *cell)
 {
-    if (cell->kind == CELL_NUMBER || cell->kind == CELL_JSON)
-        return false;
-    for (size_t i = 0; cell->kind != CELL_NULL && i < rules->null_values.count; i++)
-        if (text_is(cell->text, rules->null_values.names[i]))
-            return true;
-    return cell->kind == CELL_NULL;
+    return cell->kind == CELL_NULL || (cell->kind != CELL_NUMBER && cell->kind != CELL_JSON &&
+                                       is_among(cell->text, rules->null_values));
 }
 
 /* `escaped` may still be reallocated, so locate_escaped sets the address once the row is done. */
@@ -110,10 +115,13 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
     size_t row_size = 0;
     bool lacks_value = draft->rules->require_value;
     converter->value_count = converter->escaped.size = 0;
+    converter->deletes = false;
 
     for (const struct cell *cell = cells; cell < cells + count; cell++) {
         uint32_t column = converter->columns->numbers[cell->column];
-        if (column == COLUMN_IGNORED)
+        if (column == DELETE_COLUMN)
+            converter->deletes = is_among(cell->text, draft->rules->delete_when.values);
+        if (column == COLUMN_IGNORED || column == DELETE_COLUMN)
             continue;
         bool null = is_null(draft->rules, cell);
         bool present = !null && cell->kind != CELL_BLANK;
@@ -134,7 +142,7 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
     if ((converter->escaped.size || converter->escaped.failed) && !locate_escaped(converter, err))
         return false;
     values_sort(draft->values, converter->value_count);
-    converter->skipped = parts_found < key_count || lacks_value;
+    converter->skipped = parts_found < key_count || (lacks_value && !converter->deletes);
     return converter->skipped || make_key(converter, err);
 }
 

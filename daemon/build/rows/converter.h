@@ -13,6 +13,7 @@ struct row_converter {
 
     /* The latest row. Its values are the draft's. */
     bool skipped;
+    bool deletes; /* its key, by `delete_when` */
     struct row_key key;
     size_t value_count;
 };

@@ -10,10 +10,8 @@
 
 struct dedup {
     struct draft *draft;
-    struct record_list old;
+    struct old_records old;
     const char *base;
-    struct region dictionary_bytes;
-    struct dictionary dictionary;
     struct line_map_walk lines;
     struct cell_value *merged; /* by slot, and without text where the row has nothing yet */
 };
@@ -70,7 +68,7 @@ static bool check_identical(const struct dedup *dedup, const struct key_group *g
 {
     struct payload first = member_at(dedup, group, 0).payload;
     for (size_t member = 1; member < group->count; member++)
-        if (!payloads_equal(&dedup->dictionary, first, member_at(dedup, group, member).payload))
+        if (!payloads_equal(&dedup->old.dictionary, first, member_at(dedup, group, member).payload))
             return refuse_duplicate(dedup, group, member, err);
     return true;
 }
@@ -81,7 +79,7 @@ static bool add_merged_row(struct dedup *dedup, const struct key_group *group, s
     size_t count = 0;
     for (size_t member = 0; member < group->count; member++) {
         struct cell_reader cells = cells_of(member_at(dedup, group, member).payload);
-        for (struct cell_value value; cells_next(&cells, &dedup->dictionary, &value);) {
+        for (struct cell_value value; cells_next(&cells, &dedup->old.dictionary, &value);) {
             if (!dedup->merged[value.slot].text.data)
                 values[count++] = value;
             dedup->merged[value.slot] = value;
@@ -105,7 +103,7 @@ static bool add_rows(struct dedup *dedup, const struct key_group *group, size_t 
     size_t end = rule == DUPLICATE_COLLECT ? group->count : kept + 1;
     for (size_t member = kept; member < end; member++)
         if (!records_copy_rows(&draft->records, member_at(dedup, group, member).payload,
-                               &dedup->dictionary, draft->values, err))
+                               &dedup->old.dictionary, draft->values, err))
             return false;
     return true;
 }
@@ -120,6 +118,18 @@ static bool merge_keys(struct dedup *dedup, const struct key_group *group, struc
         key_merge(maker, &dedup->draft->style, key, &other);
     }
     return !maker->notes.failed || error_no_memory(err);
+}
+
+/* What follows the key's last removal, if anything does: a row that came under another name. */
+static struct key_group since_removal(const struct dedup *dedup, struct key_group group)
+{
+    for (size_t member = group.count - 1; dedup->old.list.removals && member > 0; member--) {
+        struct row_key before = member_at(dedup, &group, member - 1).key;
+        if (key_is_removal(&before))
+            return (struct key_group){member_offset(&group, member), group.later + member,
+                                      group.count - member};
+    }
+    return group;
 }
 
 static bool dedup_group(struct dedup *dedup, const struct key_group *group, struct error *err)
@@ -146,17 +156,18 @@ static bool dedup_group(struct dedup *dedup, const struct key_group *group, stru
 static bool dedup_groups(struct dedup *dedup, const struct repeats *repeats, struct error *err)
 {
     const struct sort_pair *pairs = (const struct sort_pair *)repeats->pairs.data;
-    const uint8_t *later = (const uint8_t *)repeats->later.data;
+    struct record_list *old = &dedup->old.list;
     size_t taken = 0;
-    const char *at = dedup->base + FIRST_RECORD;
-    for (uint64_t ordinal = 0; ordinal < dedup->old.count; ordinal++, at = record_at(at).end) {
-        region_release_before(&dedup->old.memory, (size_t)(at - dedup->base));
+    for (uint64_t offset = FIRST_RECORD; offset < old->end;
+         offset = (uint64_t)(record_at(dedup->base + offset).end - dedup->base)) {
+        region_release_before(&old->memory, offset);
         line_map_next(&dedup->lines);
-        if (later && later[ordinal / 8] >> ordinal % 8 & 1)
+        if (repeats_has_later(repeats, offset))
             continue;
-        struct key_group group = {(uint64_t)(at - dedup->base), pairs ? pairs + taken : NULL, 1};
-        for (; pairs && taken < repeats->count && pairs[taken].major == group.first; taken++)
+        struct key_group group = {offset, pairs ? pairs + taken : NULL, 1};
+        for (; pairs && taken < repeats->count && pairs[taken].major == offset; taken++)
             group.count++;
+        group = since_removal(dedup, group);
         if (!dedup_group(dedup, &group, err))
             return false;
     }
@@ -165,32 +176,22 @@ static bool dedup_groups(struct dedup *dedup, const struct repeats *repeats, str
 
 static bool rewrite_records(struct draft *draft, const struct repeats *repeats, struct error *err)
 {
-    struct dedup dedup = {
-        .draft = draft, .old = draft->records, .base = draft->records.memory.data};
-    dedup.lines.lines = &dedup.old.lines;
-    records_init(&draft->records, dedup.old.collected, draft->seed);
-    region_trim(&dedup.old.memory, dedup.old.end);
+    struct dedup dedup = {.draft = draft, .base = draft->records.memory.data};
+    dedup.lines.lines = &dedup.old.list.lines;
     pairs_sort((struct sort_pair *)repeats->pairs.data, repeats->count);
-
     dedup.merged = calloc(draft->slots + 1, sizeof *dedup.merged);
-    bool done = dedup.merged ? dictionary_write(&dedup.old.dictionary, draft->slots,
-                                                &dedup.dictionary_bytes, &(size_t){0}, err)
-                             : error_no_memory(err);
-    if (done) {
-        dictionary_free(&dedup.old.dictionary);
-        dedup.dictionary = dictionary_at(dedup.dictionary_bytes.data, draft->slots);
-        done = dedup_groups(&dedup, repeats, err);
-    }
+    bool done = (dedup.merged || error_no_memory(err)) &&
+                records_take_out(&draft->records, draft->slots, &dedup.old, err) &&
+                dedup_groups(&dedup, repeats, err);
     free(dedup.merged);
-    region_free(&dedup.dictionary_bytes);
-    records_free(&dedup.old);
+    old_records_free(&dedup.old);
     return done;
 }
 
 bool draft_dedup(struct draft *draft, struct hash_index *index, struct error *err)
 {
     for (;;) {
-        struct repeats repeats = {0};
+        struct repeats repeats = {.pairs.folder = draft->folder, .later.folder = draft->folder};
         bool done = draft_index(draft, index, &repeats, err);
         bool unique = !repeats.count && !draft->records.removals;
         done = done && (unique || rewrite_records(draft, &repeats, err));

@@ -24,6 +24,7 @@ struct dictionary_builder {
     struct interner values;
     struct region stats;
     uint32_t slots;
+    bool is_off; /* no value gets a code, so the records are in their plain form */
 };
 
 /* The out-of-line part of dictionary_code. */
@@ -35,7 +36,7 @@ ALWAYS_INLINE bool dictionary_skips(struct dictionary_builder *dictionary, uint3
 {
     struct column_stats *stats = (struct column_stats *)dictionary->stats.data;
     if (slot >= dictionary->slots || !stats[slot].to_skip)
-        return false;
+        return dictionary->is_off;
     stats[slot].to_skip--;
     return true;
 }

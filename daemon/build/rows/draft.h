@@ -23,6 +23,7 @@ struct draft {
     struct key_style style;
     uint64_t seed;
     unsigned cores;
+    const char *folder; /* for a build on disk, or NULL */
     struct record_list records;
     struct file_list files;
     uint32_t slots;            /* the columns after the key, so far */
@@ -36,14 +37,40 @@ struct draft {
 struct repeats {
     struct region pairs; /* the offsets of a key's first record and of a later one */
     size_t count;
-    struct region later; /* a bit for each record: is it such a later one? */
+    struct region later; /* a bit for each such later one, at its offset over SMALLEST_RECORD */
 };
+
+enum { SMALLEST_RECORD = 2 };
+
+static inline bool repeats_has_later(const struct repeats *repeats, uint64_t offset)
+{
+    uint64_t bit = offset / SMALLEST_RECORD;
+    return repeats->count && repeats->later.data[bit / 8] >> bit % 8 & 1;
+}
+
+struct draft_columns {
+    const struct text *names;
+    uint32_t count;
+    uint32_t value; /* or NO_COLUMN */
+};
+
+/* The stack that a layer is to lie on, and the rows of it that the layer replaces or deletes. */
+struct stack_below {
+    uint64_t rows;
+    uint64_t sum;
+    uint64_t hidden_rows;
+    uint64_t hidden_sum;
+};
+
+/* Those of IMAGE_RULES that the draft has. */
+uint32_t draft_rule_flags(const struct draft *draft);
 
 /* The file and line of the record at an offset. It takes linear time, so it is for messages. */
 const char *draft_describe(const struct draft *draft, uint64_t offset, char out[LINE_TEXT_SIZE]);
 #define RECORD_LINE(draft, offset) draft_describe(draft, offset, (char[LINE_TEXT_SIZE]){0})
 
-/* Puts an index after the records, in their own region, and fills in `repeats`. */
+/* Puts an index after the records, in their own region, and fills in `repeats`. That is NULL if
+ * the keys are known to differ. */
 bool draft_index(struct draft *draft, struct hash_index *index, struct repeats *repeats,
                  struct error *err);
 
@@ -53,9 +80,10 @@ bool draft_index_in_parallel(const struct draft *draft, const struct hash_index 
 /* Deduplicates the records until each key has one, and leaves them indexed. */
 bool draft_dedup(struct draft *draft, struct hash_index *index, struct error *err);
 
-/* Writes the rest of the image after the records. */
-bool draft_finish(struct draft *draft, const struct text *column_names, uint32_t value_column,
-                  size_t *size, struct error *err);
+/* Writes the rest of the image after the records, and hands it over. With `below`, the records have
+ * different keys, and their removals stay as tombstones. */
+struct layer *draft_finish(struct draft *draft, const struct draft_columns *columns,
+                           const struct stack_below *below, struct error *err);
 
 /* Fills the reverse section, whose offset is set, of an otherwise finished image. */
 bool draft_reverse(struct draft *draft, struct error *err);

@@ -2,14 +2,13 @@
 #include "daemon/build/rows/draft.h"
 #include "proto/image/rows/stack.h"
 
-static uint32_t flags_of(const struct draft *draft)
+uint32_t draft_rule_flags(const struct draft *draft)
 {
     const struct row_rules *rules = draft->rules;
     return (draft->style.integer ? IMAGE_INTEGER_KEYS : 0) |
            (draft->style.ignore_case ? IMAGE_IGNORE_CASE : 0) |
            (draft->records.collected ? IMAGE_COLLECTED : 0) |
-           (rules->reverse || rules->unique_values ? IMAGE_REVERSIBLE : 0) |
-           (draft->records.other_names ? IMAGE_OTHER_NAMES : 0);
+           (rules->reverse || rules->unique_values ? IMAGE_REVERSIBLE : 0);
 }
 
 static bool write_name(struct region *image, size_t *end, struct text name, struct error *err)
@@ -41,23 +40,27 @@ static struct row_section close_section(size_t *start, size_t end)
     return section;
 }
 
-bool draft_finish(struct draft *draft, const struct text *column_names, uint32_t value_column,
-                  size_t *size, struct error *err)
+static bool write_image(struct draft *draft, const struct draft_columns *columns,
+                        const struct stack_below *below, size_t *size, struct error *err)
 {
     struct hash_index index;
-    if (!draft_dedup(draft, &index, err))
+    if (!(below ? draft_index(draft, &index, NULL, err) : draft_dedup(draft, &index, err)))
         return false;
+    below = below ?: &(const struct stack_below){0};
     struct record_list *records = &draft->records;
     struct region *image = &records->memory;
     struct row_header header = {
         .magic = ROW_IMAGE_MAGIC,
         .format = ROW_IMAGE_FORMAT,
-        .flags = flags_of(draft),
+        .flags = draft_rule_flags(draft) | (records->other_names ? IMAGE_OTHER_NAMES : 0) |
+                 (records->removals ? IMAGE_TOMBSTONES : 0),
         .seed = draft->seed,
-        .rows = records->count,
+        .rows = below->rows - below->hidden_rows + records->count - records->removals,
+        .rows_below = below->rows,
+        .sum_below = below->sum,
         .column_count = draft->style.parts + draft->slots,
         .key_count = draft->style.parts,
-        .value_column = value_column,
+        .value_column = columns->value,
         .records = {FIRST_RECORD, records->end - FIRST_RECORD},
         .record_count = records->count,
     };
@@ -73,7 +76,7 @@ bool draft_finish(struct draft *draft, const struct text *column_names, uint32_t
     if (!write_name(image, &end, draft->style.separator, err))
         return false;
     for (uint32_t column = 0; column < header.column_count; column++)
-        if (!write_name(image, &end, column_names[column], err))
+        if (!write_name(image, &end, columns->names[column], err))
             return false;
     header.names = close_section(&start, end);
 
@@ -82,10 +85,20 @@ bool draft_finish(struct draft *draft, const struct text *column_names, uint32_t
     header.reverse.offset = end;
     memcpy(image->data, &header, sizeof header);
     struct row_layout layout = row_layout_at(image->data);
-    ((struct row_header *)image->data)->sum = layer_sum(&layout);
-    if (header.flags & IMAGE_REVERSIBLE && value_column != NO_COLUMN && !draft_reverse(draft, err))
+    ((struct row_header *)image->data)->sum = below->sum - below->hidden_sum + layer_sum(&layout);
+    if (header.flags & IMAGE_REVERSIBLE && columns->value != NO_COLUMN &&
+        !draft_reverse(draft, err))
         return false;
 
     *size = end + ((const struct row_header *)image->data)->reverse.size;
     return true;
+}
+
+struct layer *draft_finish(struct draft *draft, const struct draft_columns *columns,
+                           const struct stack_below *below, struct error *err)
+{
+    size_t size;
+    return write_image(draft, columns, below, &size, err)
+               ? layer_of_region(KIND_ROWS, &draft->records.memory, size, err)
+               : NULL;
 }

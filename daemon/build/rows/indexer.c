@@ -92,15 +92,16 @@ static bool search_name(struct indexer *indexer, uint64_t offset, const struct r
     return true;
 }
 
-static bool note_repeat(struct indexer *indexer, uint64_t first, uint64_t later, uint64_t ordinal,
-                        struct error *err)
+static bool note_repeat(struct indexer *indexer, uint64_t first, uint64_t later, struct error *err)
 {
     struct repeats *repeats = indexer->repeats;
     if (!region_reserve(&repeats->pairs, (repeats->count + 1) * sizeof(struct sort_pair), err) ||
-        !region_reserve(&repeats->later, indexer->draft->records.count / 8 + 1, err))
+        !region_reserve(&repeats->later, indexer->draft->records.end / SMALLEST_RECORD / 8 + 1,
+                        err))
         return false;
     ((struct sort_pair *)repeats->pairs.data)[repeats->count++] = (struct sort_pair){first, later};
-    ((uint8_t *)repeats->later.data)[ordinal / 8] |= 1U << ordinal % 8;
+    uint64_t bit = later / SMALLEST_RECORD;
+    ((uint8_t *)repeats->later.data)[bit / 8] |= 1U << bit % 8;
     return true;
 }
 
@@ -115,7 +116,7 @@ static bool next_other_name(const struct row_key *key, struct text *notes, struc
 }
 
 static __attribute__((noinline)) bool add_checking_repeats(struct indexer *indexer, uint64_t offset,
-                                                           uint64_t ordinal, struct error *err)
+                                                           struct error *err)
 {
     const struct hash_index *index = &indexer->index;
     struct row_key key = record_at(indexer->base + offset).key;
@@ -123,7 +124,7 @@ static __attribute__((noinline)) bool add_checking_repeats(struct indexer *index
     struct text notes = key.notes;
     struct text name = key.text;
     do {
-        if (!search_name(indexer, offset, &key, name, &earlier, err))
+        if (indexer->repeats && !search_name(indexer, offset, &key, name, &earlier, err))
             return false;
     } while (next_other_name(&key, &notes, &name));
 
@@ -140,7 +141,7 @@ static __attribute__((noinline)) bool add_checking_repeats(struct indexer *index
     bool was_removed = key_is_removal(&earlier_key);
     if (was_removed || key_is_removal(&key))
         index_set_offset(index, earlier.bucket, earlier.slot, offset);
-    return was_removed || note_repeat(indexer, earlier.offset, offset, ordinal, err);
+    return was_removed || note_repeat(indexer, earlier.offset, offset, err);
 }
 
 struct pending_record {
@@ -162,7 +163,7 @@ static bool add_records(struct indexer *indexer, struct error *err)
             struct index_probe probe = probe_start(&index, pending->hash);
             if (LIKELY(!pending->has_notes && !probe_next(&index, &probe)))
                 index_insert(&index, pending->hash, pending->offset);
-            else if (!add_checking_repeats(indexer, pending->offset, step - LOOK_AHEAD, err))
+            else if (!add_checking_repeats(indexer, pending->offset, err))
                 return false;
         }
         if (step < count) {
@@ -175,6 +176,34 @@ static bool add_records(struct indexer *indexer, struct error *err)
         }
     }
     return true;
+}
+
+/*
+ * For an index that may be larger than memory. In the order of their hashes the records fill the
+ * buckets from front to back, and only those with equal hashes have to be read again. That keeps
+ * the order among the records of one key, as long as each has only one name.
+ */
+static bool add_records_by_hash(struct indexer *indexer, struct error *err)
+{
+    const struct record_list *records = &indexer->draft->records;
+    struct region room = {.folder = indexer->draft->folder};
+    if (!region_reserve(&room, records->count * sizeof(struct sort_pair), err))
+        return false;
+    struct sort_pair *pairs = (struct sort_pair *)room.data;
+    const char *at = indexer->base + FIRST_RECORD;
+    for (uint64_t i = 0; i < records->count; i++, at = record_at(at).end)
+        pairs[i] = (struct sort_pair){hash_text(record_key(at), indexer->index.seed),
+                                      (uint64_t)(at - indexer->base)};
+    pairs_sort(pairs, records->count);
+    bool done = true;
+    for (uint64_t i = 0; done && i < records->count; i++) {
+        if (i > 0 && pairs[i].major == pairs[i - 1].major)
+            done = add_checking_repeats(indexer, pairs[i].minor, err);
+        else
+            index_insert(&indexer->index, pairs[i].major, pairs[i].minor);
+    }
+    region_free(&room);
+    return done;
 }
 
 bool draft_index(struct draft *draft, struct hash_index *index, struct repeats *repeats,
@@ -193,8 +222,10 @@ bool draft_index(struct draft *draft, struct hash_index *index, struct repeats *
     memset(records->memory.data + records->end, 0, start - records->end);
     *index = (struct hash_index){(struct index_bucket *)(records->memory.data + start), count,
                                  draft->seed, wide};
-    if (draft_index_in_parallel(draft, index))
+    if (!draft->folder && draft_index_in_parallel(draft, index))
         return true;
     memset(index->buckets, 0, end - start);
-    return add_records(&(struct indexer){draft, records->memory.data, *index, repeats}, err);
+    struct indexer indexer = {draft, records->memory.data, *index, repeats};
+    return draft->folder && !records->other_names ? add_records_by_hash(&indexer, err)
+                                                  : add_records(&indexer, err);
 }

@@ -4,6 +4,9 @@
 #include "daemon/build/kind.h"
 #include "daemon/build/rows/builder.h"
 
+/* A smaller table is written whole, as a layer would take as many blocks of the disk. */
+enum { SMALLEST_BASE = 8 << 10 };
+
 struct rows_build {
     const struct build_request *request;
     struct builder *builder; /* NULL if an observer takes the rows */
@@ -22,31 +25,38 @@ static void rows_free(void *self)
     free(build);
 }
 
-static struct row_sink *start_builder(struct rows_build *build, const struct image *base,
-                                      struct error *err)
+static struct row_sink *start_builder(struct rows_build *build, const struct layer_stack *base,
+                                      bool is_increment, struct error *err)
 {
     const struct table_settings *settings = build->request->settings;
     build->builder = builder_create(&settings->rules, &settings->limits, err);
     if (!build->builder)
         return NULL;
     builder_use_cores(build->builder, build->request->cores);
-    return !base || builder_seed(build->builder, base, err) ? builder_sink(build->builder) : NULL;
+    if (settings->residence == RESIDENCE_DISK && build->request->folder)
+        builder_use_disk(build->builder, build->request->folder);
+    if (base && (is_increment || stack_size(base) >= SMALLEST_BASE) &&
+        !builder_use_base(build->builder, base, is_increment, err))
+        return NULL;
+    return builder_sink(build->builder);
 }
 
 static void *rows_create(const struct build_request *request, const struct source_plan *plan,
-                         const struct image *base, struct build_files files, struct error *err)
+                         const struct layer_stack *base, struct build_files files,
+                         struct error *err)
 {
-    (void)plan, (void)files;
     struct rows_build *build = allocate(sizeof *build, err);
     if (!build)
         return NULL;
     build->request = request;
     struct row_sink *sink = request->observer ? request->observer->sink : NULL;
-    if (sink || (sink = start_builder(build, base, err)))
+    if (sink || (sink = start_builder(build, base, plan->incremental, err)))
         build->reader =
             reader_create(&request->settings->read, &request->settings->limits, sink, err);
-    if (build->reader)
+    if (build->reader) {
+        reader_set_host(build->reader, files.host);
         return build;
+    }
     rows_free(build);
     return NULL;
 }
@@ -98,6 +108,7 @@ static bool rows_finish(void *self, struct built *built, struct digest *content,
 }
 
 const struct build_kind rows_kind = {
+    .has_layers = true,
     .create = rows_create,
     .open_file = rows_open_file,
     .bytes = rows_bytes,

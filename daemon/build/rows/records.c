@@ -19,10 +19,15 @@ void values_sort(struct cell_value *values, size_t count)
     }
 }
 
-void records_init(struct record_list *records, bool collected, uint64_t seed)
+void records_init(struct record_list *records, bool collected, uint64_t seed, const char *folder)
 {
     *records = (struct record_list){
-        .end = FIRST_RECORD, .collected = collected, .dictionary.values.seed = seed};
+        .memory.folder = folder,
+        .end = FIRST_RECORD,
+        .collected = collected,
+        .dictionary.values = {.texts.folder = folder, .seed = seed},
+        .lines.runs.folder = folder,
+    };
 }
 
 /* Room for `size` more bytes and the few varints that go with them, or NULL. */
@@ -156,9 +161,38 @@ bool records_copy_rows(struct record_list *records, struct payload payload,
     return true;
 }
 
+bool records_copy(struct record_list *records, const struct record *record,
+                  const struct dictionary *dictionary, struct cell_value *values,
+                  uint64_t input_line, struct error *err)
+{
+    return records_open(records, &record->key, err) &&
+           records_copy_rows(records, record->payload, dictionary, values, err) &&
+           records_close(records, &record->key, input_line, err);
+}
+
 void records_free(struct record_list *records)
 {
     region_free(&records->memory);
     dictionary_free(&records->dictionary);
     region_free(&records->lines.runs);
+}
+
+bool records_take_out(struct record_list *records, uint32_t slots, struct old_records *old,
+                      struct error *err)
+{
+    const char *folder = records->memory.folder;
+    *old = (struct old_records){.list = *records, .dictionary_bytes.folder = folder};
+    records_init(records, records->collected, records->dictionary.values.seed, folder);
+    region_trim(&old->list.memory, old->list.end);
+    if (!dictionary_write(&old->list.dictionary, slots, &old->dictionary_bytes, &(size_t){0}, err))
+        return false;
+    dictionary_free(&old->list.dictionary);
+    old->dictionary = dictionary_at(old->dictionary_bytes.data, slots);
+    return true;
+}
+
+void old_records_free(struct old_records *old)
+{
+    region_free(&old->dictionary_bytes);
+    records_free(&old->list);
 }

@@ -23,7 +23,8 @@ struct record_list {
 /* Puts values in the order of their slots, which they mostly have. */
 void values_sort(struct cell_value *values, size_t count);
 
-void records_init(struct record_list *records, bool collected, uint64_t seed);
+/* With `folder`, all that grows lies in files there. */
+void records_init(struct record_list *records, bool collected, uint64_t seed, const char *folder);
 
 /* Appends a whole record. The values are in the order of their slots. */
 bool records_append(struct record_list *records, const struct row_key *key,
@@ -42,4 +43,21 @@ bool records_copy_rows(struct record_list *records, struct payload payload,
                        const struct dictionary *dictionary, struct cell_value *values,
                        struct error *err);
 
+/* The same for a whole record. A plain one needs no `dictionary`. */
+bool records_copy(struct record_list *records, const struct record *record,
+                  const struct dictionary *dictionary, struct cell_value *values,
+                  uint64_t input_line, struct error *err);
+
 void records_free(struct record_list *records);
+
+/* Records that are being read in order to be written again. */
+struct old_records {
+    struct record_list list;
+    struct dictionary dictionary;
+    struct region dictionary_bytes;
+};
+
+/* Leaves `records` empty. `old` is to be freed even after a failure. */
+bool records_take_out(struct record_list *records, uint32_t slots, struct old_records *old,
+                      struct error *err);
+void old_records_free(struct old_records *old);

@@ -86,7 +86,8 @@ static void segments_free(void *self)
 }
 
 static void *segments_create(const struct build_request *request, const struct source_plan *plan,
-                             const struct image *base, struct build_files files, struct error *err)
+                             const struct layer_stack *base, struct build_files files,
+                             struct error *err)
 {
     (void)base;
     const struct table_settings *settings = request->settings;
@@ -186,7 +187,6 @@ static bool segments_finish(void *self, struct built *built, struct digest *cont
 
 const struct build_kind segments_kind = {
     .needs_disk = true,
-    .bounds_its_memory = true,
     .reports_files = true,
     .create = segments_create,
     .already_has = segments_already_has,

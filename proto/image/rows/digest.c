@@ -75,8 +75,7 @@ struct digest row_image_digest(const struct image *image)
 {
     const struct row_layout *layout = row_top_layer(image);
     uint64_t sum = rows_sum(image);
-    uint32_t rules = layout->header->flags &
-                     (IMAGE_INTEGER_KEYS | IMAGE_IGNORE_CASE | IMAGE_COLLECTED | IMAGE_REVERSIBLE);
+    uint32_t rules = layout->header->flags & IMAGE_RULES;
     uint64_t facts[] = {htole64(sum), htole64(image->rows), htole64(rules),
                         htole64(image->key_count), htole64(image->value_column)};
     struct digest digest = digest_of((struct text){(const char *)facts, sizeof facts});

@@ -26,6 +26,9 @@ enum image_flag {
     IMAGE_OTHER_NAMES = 1 << 4, /* some record is found under more than its key */
     IMAGE_TOMBSTONES = 1 << 5,  /* some record deletes its key from the layers below */
     IMAGE_MERGED = 1 << 6,      /* a merge wrote it, so packing it again would gain nothing */
+
+    /* Those that the settings decide. */
+    IMAGE_RULES = IMAGE_INTEGER_KEYS | IMAGE_IGNORE_CASE | IMAGE_COLLECTED | IMAGE_REVERSIBLE,
 };
 
 struct row_section {

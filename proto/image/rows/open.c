@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "proto/image/rows/reverse.h"
+#include "proto/image/rows/stack.h"
 
 static struct text section_bytes(const char *base, struct row_section section)
 {
@@ -176,4 +177,10 @@ struct image *row_image_open(struct image_bytes *const *layers, size_t count, st
 bool row_image_check(struct text layer, struct error *err)
 {
     return check_image(layer, err);
+}
+
+bool rows_extend(const struct image *image, const struct image *earlier)
+{
+    return image->layer_count > 1 && earlier->ops == image->ops &&
+           lies_on(row_top_layer(image)->header, row_top_layer(earlier)->header);
 }

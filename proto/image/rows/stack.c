@@ -105,6 +105,13 @@ static row_id next_stored(const struct row_image *stack, struct row_cursor *curs
     return NO_ROW;
 }
 
+struct row_cursor rows_cursor_after(const struct image *image, row_id row)
+{
+    struct row_cursor cursor = {.position = row - row_layer(image, row)->header->records.offset};
+    next_stored(row_image_of(image), &cursor);
+    return cursor;
+}
+
 /* A key is visited where its lowest record lies, so a row that changes keeps its place. */
 row_id stack_next_record(const struct image *image, struct row_cursor *cursor,
                          struct buffer *scratch)

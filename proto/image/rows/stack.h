@@ -26,6 +26,12 @@ bool stack_has_row(const struct image *image, row_id row, struct buffer *scratch
 row_id stack_next_record(const struct image *image, struct row_cursor *cursor,
                          struct buffer *scratch);
 
+/* The cursor of a walk that has just passed this record of the base. */
+struct row_cursor rows_cursor_after(const struct image *image, row_id row);
+
+/* Whether `image` is one layer on top of the rows of `earlier`. Either may be of any kind. */
+bool rows_extend(const struct image *image, const struct image *earlier);
+
 bool rows_is_tombstone(const struct image *image, row_id row);
 
 /* As `find`, but it takes keys in their stored form and ignores a record's other names. */

@@ -11,11 +11,14 @@ static bool start_build(struct fixture *fixture)
         fixture->limits = DEFAULT_LIMITS;
     if (!fixture->rules.key_separator)
         fixture->rules.key_separator = "-";
-    if (!fixture->builder)
-        fixture->builder = builder_create(&fixture->rules, &fixture->limits, &fixture->err);
     if (fixture->builder)
-        builder_use_cores(fixture->builder, fixture->cores);
-    return fixture->builder != NULL;
+        return true;
+    fixture->builder = builder_create(&fixture->rules, &fixture->limits, &fixture->err);
+    if (!fixture->builder)
+        return false;
+    builder_use_cores(fixture->builder, fixture->cores);
+    builder_use_disk(fixture->builder, fixture->folder);
+    return true;
 }
 
 static bool close_file(struct fixture *fixture)
@@ -110,14 +113,27 @@ static void drop_table(struct fixture *fixture)
 {
     fixture->table = NULL;
     stack_free(&fixture->stack);
+    stack_free(&fixture->base);
+}
+
+static bool build_on_table(struct fixture *fixture, bool is_increment)
+{
+    stack_free(&fixture->base);
+    fixture->base = fixture->stack;
+    fixture->stack = (struct layer_stack){0};
+    fixture->table = NULL;
+    return start_build(fixture) &&
+           builder_use_base(fixture->builder, &fixture->base, is_increment, &fixture->err);
 }
 
 bool fixture_reseed(struct fixture *fixture)
 {
-    bool seeded =
-        start_build(fixture) && builder_seed(fixture->builder, fixture->table, &fixture->err);
-    drop_table(fixture);
-    return seeded;
+    return build_on_table(fixture, true);
+}
+
+bool fixture_replace(struct fixture *fixture)
+{
+    return build_on_table(fixture, false);
 }
 
 static const char *answer(struct fixture *fixture, row_id row, const struct projection *projection)

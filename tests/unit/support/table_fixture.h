@@ -17,12 +17,14 @@ struct fixture {
     struct row_rules rules;
     struct limits limits;
     unsigned cores;
+    const char *folder; /* to build on disk */
 
     struct builder *builder;
     bool file_open;
     uint64_t line;
     struct error err;
 
+    struct layer_stack base;
     struct layer_stack stack;
     size_t size;
     struct skipped counts;
@@ -38,8 +40,9 @@ bool fixture_addf(struct fixture *fixture, const char *format, ...) PRINTF_LIKE(
 bool fixture_finish(struct fixture *fixture);
 bool fixture_build(struct fixture *fixture, const char *const *rows);
 
-/* Starts the next build from the finished table. */
+/* Start the next build on the finished table: as an increment, or as the whole table again. */
 bool fixture_reseed(struct fixture *fixture);
+bool fixture_replace(struct fixture *fixture);
 
 /* The answer to a lookup, or "miss". */
 const char *fixture_get(struct fixture *fixture, const char *key);
