@@ -44,6 +44,7 @@ bool dictionary_lookup(struct dictionary_builder *dictionary, const struct cell_
     struct column_stats *stats = (struct column_stats *)dictionary->stats.data + value->slot;
     const struct interned *known = interner_find(&dictionary->values, scope_of(value), value->text);
     if (known) {
+        ((struct interned *)known)->uses += known->uses < UINT32_MAX;
         stats->saved += value->text.size;
         stats->misses = 0;
         *code = known->number;

@@ -50,7 +50,7 @@ static bool grow_slots(struct interner *interner, struct error *err)
 {
     size_t old_count = interner->mask ? (size_t)interner->mask + 1 : 0;
     size_t count = old_count ? 2 * old_count : FIRST_SLOTS;
-    struct region grown = {0};
+    struct region grown = {.folder = interner->texts.folder};
     if (!region_reserve(&grown, count * sizeof(struct interner_slot), err))
         return false;
     const struct interner_slot *old = (const struct interner_slot *)interner->slots.data;
@@ -71,7 +71,7 @@ bool interner_add(struct interner *interner, uint32_t scope, struct text text, u
     if (!region_reserve(&interner->texts, interner->size + interned_size(text.size), err))
         return false;
     struct interned *interned = (struct interned *)(interner->texts.data + interner->size);
-    *interned = (struct interned){scope, number, (uint32_t)text.size};
+    *interned = (struct interned){scope, number, (uint32_t)text.size, 0};
     bytes_put(interned->text, text);
     insert_slot(
         (struct interner_slot *)interner->slots.data, interner->mask,

@@ -10,6 +10,7 @@ struct interned {
     uint32_t scope;
     uint32_t number;
     uint32_t size;
+    uint32_t uses; /* for its owner to count in; starts as 0 */
     char text[];
 };
 
