@@ -1,11 +1,13 @@
 #include "daemon/source/kafka/client.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "daemon/base/files.h"
+#include "daemon/base/memory.h"
 #include "daemon/runtime/thread_pool.h"
 #include "daemon/source/canonical.h"
 #include "daemon/source/fetch.h"
@@ -24,7 +26,6 @@ enum { USUAL_PORT = 9092, PARTITION_COUNT = 0 };
 static const struct string_pair usual_properties[] = {
     {"client.id", "lookupd"},
     {"fetch.wait.max.ms", "100"},
-    {"queued.max.messages.kbytes", "16384"},
     {"check.crcs", "true"},
 };
 
@@ -132,6 +133,28 @@ static void forget_error(struct kafka_client *client)
     client->login_failed = false;
 }
 
+uint64_t kafka_prefetch_share(int32_t partitions)
+{
+    enum { BUDGET_SHARE = 16, MOST = 128 << 20, LEAST_EACH = 64 << 10 };
+    return MAX(MIN(memory_limit() / BUDGET_SHARE, MOST) / (uint64_t)MAX(partitions, 1), LEAST_EACH);
+}
+
+static bool set_amount(rd_kafka_conf_t *conf, const char *name, uint64_t amount, struct error *err)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, amount);
+    return set_property(conf, name, digits, err);
+}
+
+/* A queue is full at a quarter of its memory in bytes, or a quarter in overhead. The other half is
+ * for the one fetch that may overfill it, in which a small message takes many times its size. */
+static bool limit_prefetch(rd_kafka_conf_t *conf, uint64_t prefetch, struct error *err)
+{
+    return set_amount(conf, "queued.max.messages.kbytes", prefetch / 4 >> 10, err) &&
+           set_amount(conf, "queued.min.messages", prefetch / 4 / MESSAGE_OVERHEAD, err) &&
+           set_amount(conf, "max.partition.fetch.bytes", MIN(prefetch / 32, 1 << 20), err);
+}
+
 static bool configure(struct kafka_client *client, rd_kafka_conf_t *conf, struct error *err)
 {
     const struct source_options *options = client->options;
@@ -140,6 +163,7 @@ static bool configure(struct kafka_client *client, rd_kafka_conf_t *conf, struct
     bool done = (servers || error_no_memory(err)) &&
                 set_properties(
                     conf, (struct pair_list){usual_properties, COUNT_OF(usual_properties)}, err) &&
+                limit_prefetch(conf, client->prefetch, err) &&
                 set_properties(conf, options->properties, err) &&
                 set_property_files(conf, options->property_files, err) &&
                 set_properties(

@@ -5,6 +5,9 @@
 
 #include "daemon/source/source.h"
 
+/* About what librdkafka allocates for a queued message, beside its bytes. */
+enum { MESSAGE_OVERHEAD = 400 };
+
 struct kafka_client {
     const struct source_options *options;
     rd_kafka_t *handle; /* NULL while closed */
@@ -12,6 +15,7 @@ struct kafka_client {
     char last_error[256]; /* what librdkafka last said of its connections */
     bool login_failed;
     int64_t request_timeout_ms; /* grows for a slow broker; kept across closing */
+    uint64_t prefetch;          /* the memory for each partition's queue; likewise kept */
 };
 
 /* Identifies the last message that was read from a partition. If the next poll finds another one at
@@ -27,7 +31,8 @@ struct kafka_partition {
     int64_t end;
     rd_kafka_message_t *head; /* read, but not yet applied */
     bool is_consumed;
-    uint64_t weight; /* roughly the bytes read since librdkafka was last told to fetch */
+    uint64_t charged; /* to the memory budget, for its queue */
+    uint64_t weight;  /* roughly the bytes read since librdkafka was last told to fetch */
 
     int64_t known_start; /* the table holds the messages from this offset */
     int64_t known_end;   /* up to this one */
@@ -45,6 +50,9 @@ bool kafka_client_check(const struct source_options *options, struct error *err)
 /* See source_identify. */
 bool kafka_client_identify(const struct source_options *options, struct buffer *identity,
                            struct error *err);
+
+/* Each partition's part of the memory that a topic may prefetch. */
+uint64_t kafka_prefetch_share(int32_t partitions);
 
 /* Does nothing if the client is open. */
 bool kafka_client_open(struct kafka_client *client, struct error *err);

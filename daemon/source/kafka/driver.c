@@ -156,14 +156,32 @@ static enum fetch_result catch_up(struct kafka_source *kafka, struct kafka_readi
     return done ? FETCH_DONE : FETCH_FAILED;
 }
 
+/* A client's queues are sized when it is opened, which is before it can tell how many there are. */
+static bool list_partitions(struct kafka_reading *reading, struct error *err)
+{
+    struct kafka_client *client = reading->client;
+    client->prefetch = client->prefetch ?: kafka_prefetch_share(1);
+    while (
+        kafka_client_open(client, err) &&
+        kafka_client_list_offsets(client, reading->fetch->cancelled, &reading->partitions, err)) {
+        uint64_t share = kafka_prefetch_share(reading->partitions.count);
+        if (share == client->prefetch)
+            return true;
+        client->prefetch = share;
+        kafka_client_close(client);
+        free(reading->partitions.all);
+        reading->partitions = (struct kafka_partitions){0};
+    }
+    return false;
+}
+
 static enum fetch_result kafka_fetch(struct source *source, struct fetch *fetch, struct error *err)
 {
     struct kafka_source *kafka = (struct kafka_source *)source;
     struct kafka_reading reading = {.client = &kafka->client, .fetch = fetch};
     enum fetch_result result = FETCH_FAILED;
     kafka->client.options = source->options;
-    if (kafka_client_open(&kafka->client, err) &&
-        kafka_client_list_offsets(&kafka->client, fetch->cancelled, &reading.partitions, err) &&
+    if (list_partitions(&reading, err) &&
         kafka_client_digest_topic(&kafka->client, &reading.topic_digest, err))
         result = catch_up(kafka, &reading, err);
     kafka_stop_reading(&reading);

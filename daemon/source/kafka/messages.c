@@ -5,10 +5,11 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "daemon/base/memory.h"
 #include "daemon/source/fetch.h"
 
-/* QUEUE_WEIGHT is reached before librdkafka's queue is full, in messages or in bytes. */
-enum { QUEUE_WEIGHT = 8 << 20, MESSAGE_WEIGHT = 100, EMPTY_QUEUE_MS = 20 };
+/* A short backlog is charged as if its messages were this large, not as a whole queue. */
+enum { LARGE_MESSAGE = 16 << 10, EMPTY_QUEUE_MS = 20 };
 
 /* Compaction and transaction markers leave gaps, so the last offset may hold no message. */
 static bool take_message(struct kafka_client *client, struct kafka_partition *partition,
@@ -18,7 +19,7 @@ static bool take_message(struct kafka_client *client, struct kafka_partition *pa
     if (!cause && message->offset < partition->end) {
         partition->head = message;
         partition->next = message->offset + 1;
-        partition->weight += message->len + MESSAGE_WEIGHT;
+        partition->weight += message->len + MESSAGE_OVERHEAD;
         return true;
     }
     bool at_end = cause == RD_KAFKA_RESP_ERR__PARTITION_EOF;
@@ -34,7 +35,8 @@ static bool take_message(struct kafka_client *client, struct kafka_partition *pa
 static rd_kafka_message_t *next_message(struct kafka_client *client,
                                         struct kafka_partition *partition, int32_t number)
 {
-    if (partition->weight >= QUEUE_WEIGHT) {
+    /* This weight is reached before the queue is full, in messages or in bytes. */
+    if (partition->weight >= client->prefetch / 5) {
         rd_kafka_message_t *message = rd_kafka_consume(client->topic, number, EMPTY_QUEUE_MS);
         if (message)
             return message;
@@ -86,6 +88,12 @@ static bool start_consuming(struct kafka_reading *reading, struct error *err)
         struct kafka_partition *partition = &reading->partitions.all[i];
         if (partition->is_consumed || partition->next >= partition->end)
             continue;
+        uint64_t prefetch = reading->client->prefetch;
+        uint64_t backlog = MIN((uint64_t)(partition->end - partition->next), prefetch);
+        uint64_t queue = MIN(backlog * LARGE_MESSAGE, prefetch);
+        if (!memory_charge(queue, err))
+            return false;
+        partition->charged += queue;
         if (rd_kafka_consume_start(reading->client->topic, i, partition->next) != 0)
             return kafka_client_fail(reading->client, rd_kafka_last_error(), err);
         partition->is_consumed = true;
@@ -101,6 +109,8 @@ void kafka_stop_reading(struct kafka_reading *reading)
         if (partition->is_consumed)
             rd_kafka_consume_stop(reading->client->topic, i);
         partition->is_consumed = false;
+        memory_refund(partition->charged);
+        partition->charged = 0;
     }
 }
 

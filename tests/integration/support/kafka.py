@@ -53,12 +53,13 @@ class Kafka:
         self.command(f"topic {name} {partitions}")
         return f"kafka://{self.broker}/{name}"
 
-    def produce(self, topic, records, partition=-1):
+    def produce(self, topic, records, partition=-1, batch=10000):
         """Pairs of key and payload, each as `encoded` takes it; a payload of None deletes."""
         data = b"".join(encoded(key) + b"<key>" + encoded(payload) + b"<end>"
                         for key, payload in records)
         subprocess.run(["kcat", "-P", "-Z", "-b", self.broker, "-t", topic, "-K", "<key>", "-D",
-                        "<end>", "-p", str(partition)], input=data, check=True, timeout=DEADLINE)
+                        "<end>", "-p", str(partition), "-X", f"batch.num.messages={batch}"],
+                       input=data, check=True, timeout=DEADLINE)
 
 
 @pytest.fixture
