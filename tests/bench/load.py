@@ -36,7 +36,7 @@ def measure(bench):
         lambda: time_restart(bench, with_snapshot, rows))
     from_csv, json_beside_csv = bench.alternate(load(as_csv), load(as_json))
     bench.report(f"start to first answer, {rows:,} rows of JSON", "seconds", from_json,
-                 peer=("DuckDB, no index", theirs), at_most=1)
+                 peer=("DuckDB, no index", theirs), at_most=0.6)
     bench.report("start to first answer, the same rows as CSV", "seconds", from_csv,
                  peer=("as JSON", json_beside_csv), at_most=1)
     bench.report("restart from a snapshot", "seconds", restart, peer=("from JSON", from_json),

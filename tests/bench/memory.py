@@ -1,22 +1,40 @@
-"""Resident memory for each row beside Valkey, and the peak during a reload."""
-from kit import workload
-from kit.reloading import Reloading
-from kit.servers import Valkey
+"""Resident memory for each row beside Valkey, and for real names beside their CSV file."""
+import csv
+import itertools
+
+from kit import names, workload
+from kit.servers import Lookupd, Valkey
+
+
+def load_names(bench, path):
+    """The daemon's resident bytes, and those of the table alone."""
+    with open(path, newline="") as lines:
+        sample = dict(itertools.islice(csv.reader(lines), 1, None, 997))
+    with Lookupd(bench, workload.tables(path)).ready() as daemon:
+        sizes = daemon.memory(), daemon.get("/v1/tables/t")["bytes"]
+        assert daemon.call("POST", "/v1/lookup/t", list(sample)) == list(sample.values())
+        return sizes
 
 
 def measure(bench):
     rows = bench.scaled(workload.ROWS)
 
-    def steady_and_peak():
-        with Reloading(bench, rows).ready() as daemon:
+    def resident():
+        with Lookupd(bench, workload.tables(workload.file(bench, rows))).ready() as daemon:
             workload.verify(bench, daemon, rows)
-            steady = daemon.memory()
-            daemon.reload()
-            return steady, daemon.wait_until_quiet().memory("VmHWM")
+            return daemon.memory() / rows
 
-    steady, peak = zip(*bench.alternate(steady_and_peak, rounds=3)[0])
-    bench.report("resident memory", "bytes a row", [size / rows for size in steady],
+    bench.report("resident memory", "bytes a row", bench.alternate(resident, rounds=3)[0],
                  peer=("Valkey", [Valkey.shared(bench, rows).memory() / rows]),
-                 at_most=48, absolute=True)
-    bench.report("peak memory in a reload", "MiB", [size / 2**20 for size in peak],
-                 peer=("at rest", [size / 2**20 for size in steady]), at_most=2.2)
+                 at_most=30, absolute=True)
+
+    rows = bench.scaled(names.ROWS)
+    path = names.large_file(bench, rows)
+    bench.report(f"resident memory, {rows:,} real names", "bytes a row",
+                 bench.alternate(lambda: load_names(bench, path)[0] / rows, rounds=3)[0],
+                 peer=("the CSV file", [path.stat().st_size / rows]), at_most=0.75)
+    for table in (names.characters, names.vendors):
+        path = names.file(bench, table)
+        bench.report(f"size of a table of {len(table()):,} {table.__name__}", "KiB",
+                     [load_names(bench, path)[1] / 2**10],
+                     peer=("the CSV file", [path.stat().st_size / 2**10]), at_most=0.75)

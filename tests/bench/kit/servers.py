@@ -45,6 +45,14 @@ class Server:
         status = pathlib.Path(f"/proc/{self.process.pid}/status").read_text()
         return 1024 * int(re.search(rf"{field}:\s+(\d+)", status)[1])
 
+    def forget_peak(self):
+        """Sets VmHWM back to VmRSS."""
+        pathlib.Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+
+    def bytes_read(self):
+        """From files and sockets."""
+        return int(pathlib.Path(f"/proc/{self.process.pid}/io").read_text().split()[1])
+
     def wait_until_quiet(self):
         """Until what follows a load, such as writing the snapshot, has ended."""
         def is_quiet():
