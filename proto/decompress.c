@@ -1,19 +1,26 @@
 /*
- * A stream is either plain or a series of frames: gzip members, zstd frames and zstd's skippable
- * frames, in any mix, as `cat` and pzstd make them. Each frame is known by its own magic bytes.
- * Zeros may pad the end; any other bytes after a frame are refused, since they could be rows.
+ * A stream is either plain or a series of frames: gzip members, bzip2 and xz streams, zstd frames
+ * and zstd's skippable frames, in any mix, as `cat`, pbzip2 and pzstd make them. Each frame is
+ * known by its own magic bytes. Zeros may pad them; any other bytes after a frame are refused,
+ * since they could be rows. libarchive is not used here, since it takes no pushed input and bounds
+ * no window.
  */
 #include "proto/decompress.h"
 
 #include <stdint.h>
 #include <stdlib.h>
 
+#include <bzlib.h>
 #include <isa-l/igzip_lib.h>
+#include <lzma.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 /* Small enough that the consumer finds the output still in the cache. */
-enum { OUTPUT_SIZE = 128 << 10, MAGIC_SIZE = 4 };
+enum { OUTPUT_SIZE = 128 << 10, MAGIC_SIZE = 10 };
+
+/* The most that libbz2 needs, by its manual. */
+enum { BZIP2_MEMORY = 3700 << 10 };
 
 enum decompress_stage {
     AT_MAGIC,
@@ -22,7 +29,8 @@ enum decompress_stage {
     IN_PLAIN,
     IN_GZIP,
     IN_ZSTD,
-    IN_PADDING
+    IN_BZIP2,
+    IN_XZ,
 };
 
 /* ISA-L and not zlib, with which inflating a file takes twice as long as the rest of its load. */
@@ -44,6 +52,13 @@ struct decompressor {
     char *inflated;
     struct gzip *gzip;
     ZSTD_DCtx *zstd;
+    bz_stream bzip2;
+    lzma_stream xz;
+
+    bool (*charge)(uint64_t bytes, struct error *err);
+    void (*refund)(uint64_t bytes);
+    uint64_t charged;
+    uint64_t frame_output;
 };
 
 struct decompressor *decompressor_create(decompressor_output *output, void *context)
@@ -66,6 +81,14 @@ struct decompressor *decompressor_create_for_deflate(decompressor_output *output
     return decompressor;
 }
 
+void decompressor_set_budget(struct decompressor *decompressor,
+                             bool (*charge)(uint64_t bytes, struct error *err),
+                             void (*refund)(uint64_t bytes))
+{
+    decompressor->charge = charge;
+    decompressor->refund = refund;
+}
+
 static void advance(struct text *bytes, size_t size)
 {
     *bytes = (struct text){bytes->data + size, bytes->size - size};
@@ -74,6 +97,27 @@ static void advance(struct text *bytes, size_t size)
 static bool emit(struct decompressor *self, const void *data, size_t size, struct error *err)
 {
     return size == 0 || self->output(self->context, (struct text){data, size}, err);
+}
+
+static bool pay_for(struct decompressor *self, const char *codec, uint64_t memory,
+                    struct error *err)
+{
+    if (!self->charge || memory <= self->charged)
+        return true;
+    if (!self->charge(memory - self->charged, err))
+        return error_wrap(err, "the %s window is too large; compress at a lower level", codec);
+    self->charged = memory;
+    return true;
+}
+
+/* A codec allocates its whole window at once, but touches only as much of it as it has put out. */
+static bool emit_from_window(struct decompressor *self, const char *codec, uint64_t allocated,
+                             size_t size, struct error *err)
+{
+    self->frame_output += size;
+    return pay_for(self, codec, self->frame_output < allocated ? self->frame_output : allocated,
+                   err) &&
+           emit(self, self->inflated, size, err);
 }
 
 static bool refuse_gzip(const struct decompressor *self, int status, struct error *err)
@@ -140,7 +184,7 @@ static bool inflate_zstd(struct decompressor *self, struct text *bytes, struct e
         size_t status = ZSTD_decompressStream(self->zstd, &out, &in);
         if (ZSTD_isError(status))
             return refuse_zstd(status, err);
-        if (!emit(self, self->inflated, out.pos, err))
+        if (!emit_from_window(self, "zstd", ZSTD_sizeof_DCtx(self->zstd), out.pos, err))
             return false;
         if (status == 0)
             self->stage = AT_MAGIC;
@@ -149,15 +193,102 @@ static bool inflate_zstd(struct decompressor *self, struct text *bytes, struct e
     return true;
 }
 
-/* AT_MAGIC while the bytes so far could still start a frame. */
-static enum decompress_stage stage_of(const unsigned char *magic, size_t size)
+static bool inflate_bzip2(struct decompressor *self, struct text *bytes, struct error *err)
 {
-    if (memcmp(magic, "\x1F\x8B", size < 2 ? size : 2) == 0)
-        return size < 2 ? AT_MAGIC : IN_GZIP;
-    bool skippable = (magic[0] & 0xF0) == 0x50 && memcmp(magic + 1, "\x2A\x4D\x18", size - 1) == 0;
-    if (skippable || memcmp(magic, "\x28\xB5\x2F\xFD", size) == 0)
-        return size < MAGIC_SIZE ? AT_MAGIC : IN_ZSTD;
+    bz_stream *stream = &self->bzip2;
+    unsigned offered = bytes->size < INT32_MAX ? (unsigned)bytes->size : INT32_MAX;
+    stream->next_in = (char *)bytes->data;
+    stream->avail_in = offered;
+    if (!pay_for(self, "bzip2", BZIP2_MEMORY, err))
+        return false;
+    do {
+        stream->next_out = self->inflated;
+        stream->avail_out = OUTPUT_SIZE;
+        int status = BZ2_bzDecompress(stream);
+        if (status == BZ_MEM_ERROR)
+            return error_no_memory(err);
+        if (status < 0)
+            return error_set(err, ERROR_BAD_DATA, "the bzip2 data is damaged; write it again");
+        if (!emit(self, self->inflated, OUTPUT_SIZE - stream->avail_out, err))
+            return false;
+        if (status == BZ_STREAM_END)
+            self->stage = AT_MAGIC;
+    } while (self->stage == IN_BZIP2 && stream->avail_out == 0);
+    advance(bytes, offered - stream->avail_in);
+    return true;
+}
+
+static bool inflate_xz(struct decompressor *self, struct text *bytes, struct error *err)
+{
+    lzma_stream *stream = &self->xz;
+    stream->next_in = (const uint8_t *)bytes->data;
+    stream->avail_in = bytes->size;
+    do {
+        stream->next_out = (uint8_t *)self->inflated;
+        stream->avail_out = OUTPUT_SIZE;
+        lzma_ret status = lzma_code(stream, LZMA_RUN);
+        if (status == LZMA_MEM_ERROR)
+            return error_no_memory(err);
+        if (status != LZMA_OK && status != LZMA_STREAM_END)
+            return error_set(err, ERROR_BAD_DATA, "the xz data is damaged; write it again");
+        if (!emit_from_window(self, "xz", lzma_memusage(stream), OUTPUT_SIZE - stream->avail_out,
+                              err))
+            return false;
+        if (status == LZMA_STREAM_END)
+            self->stage = AT_MAGIC;
+    } while (self->stage == IN_XZ && stream->avail_out == 0);
+    advance(bytes, bytes->size - stream->avail_in);
+    return true;
+}
+
+/* Text may start with BZh, so bzip2's magic includes that of its first block, or of its end. */
+static const struct frame_magic {
+    const char *least; /* each byte lies between these two */
+    const char *most;
+    size_t size;
+    enum decompress_stage stage;
+} magics[] = {
+    {"\x1F\x8B", "\x1F\x8B", 2, IN_GZIP},
+    {"\x28\xB5\x2F\xFD", "\x28\xB5\x2F\xFD", 4, IN_ZSTD},
+    {"\x50\x2A\x4D\x18", "\x5F\x2A\x4D\x18", 4, IN_ZSTD},
+    {"BZh11AY&SY", "BZh91AY&SY", 10, IN_BZIP2},
+    {"BZh1\x17rE8P\x90", "BZh9\x17rE8P\x90", 10, IN_BZIP2},
+    {"\3757zXZ\0", "\3757zXZ\0", 6, IN_XZ},
+};
+
+/* AT_MAGIC while the bytes so far could still start a frame. */
+static enum decompress_stage stage_of(const unsigned char *bytes, size_t size)
+{
+    for (const struct frame_magic *magic = magics; magic < magics + COUNT_OF(magics); magic++) {
+        size_t same = 0;
+        while (same < size && same < magic->size &&
+               bytes[same] >= (unsigned char)magic->least[same] &&
+               bytes[same] <= (unsigned char)magic->most[same])
+            same++;
+        if (same == size)
+            return size < magic->size ? AT_MAGIC : magic->stage;
+    }
     return IN_PLAIN;
+}
+
+/* Frees the codecs that have a large window, but for the one of this stage. */
+static void end_codecs(struct decompressor *self, enum decompress_stage kept)
+{
+    if (kept != IN_ZSTD) {
+        ZSTD_freeDCtx(self->zstd);
+        self->zstd = NULL;
+    }
+    if (kept != IN_XZ)
+        lzma_end(&self->xz);
+    BZ2_bzDecompressEnd(&self->bzip2);
+}
+
+static void end_stream(struct decompressor *self)
+{
+    end_codecs(self, AT_MAGIC);
+    if (self->charged)
+        self->refund(self->charged);
+    self->charged = self->frame_output = 0;
 }
 
 static bool start_frame(struct decompressor *self)
@@ -167,6 +298,12 @@ static bool start_frame(struct decompressor *self)
         self->inflated = malloc(OUTPUT_SIZE);
     if (!self->inflated)
         return false;
+    end_codecs(self, self->stage);
+    self->frame_output = 0;
+    if (self->stage == IN_BZIP2)
+        return BZ2_bzDecompressInit(&self->bzip2, 0, 0) == BZ_OK;
+    if (self->stage == IN_XZ)
+        return lzma_stream_decoder(&self->xz, UINT64_MAX, 0) == LZMA_OK;
     if (self->stage == IN_ZSTD) {
         if (!self->zstd)
             self->zstd = ZSTD_createDCtx();
@@ -207,20 +344,21 @@ static bool decode(struct decompressor *self, struct text *bytes, struct error *
         return inflate_gzip(self, bytes, err);
     if (self->stage == IN_ZSTD)
         return inflate_zstd(self, bytes, err);
+    if (self->stage == IN_BZIP2)
+        return inflate_bzip2(self, bytes, err);
+    if (self->stage == IN_XZ)
+        return inflate_xz(self, bytes, err);
     struct text all = *bytes;
     advance(bytes, all.size);
-    if (self->stage == IN_PLAIN)
-        return emit(self, all.data, all.size, err);
-    for (size_t i = 0; i < all.size; i++) {
-        if (all.data[i])
-            return error_set(err, ERROR_BAD_DATA,
-                             "other bytes follow the compressed data; compress the whole file");
-    }
-    return true;
+    return emit(self, all.data, all.size, err);
 }
 
 static bool take_magic_byte(struct decompressor *self, struct text *bytes, struct error *err)
 {
+    if (self->compressed && !self->magic_size && !*bytes->data) {
+        advance(bytes, 1);
+        return true;
+    }
     self->magic[self->magic_size++] = (unsigned char)*bytes->data;
     self->stage = stage_of(self->magic, self->magic_size);
     if (self->stage == IN_PLAIN)
@@ -233,7 +371,8 @@ static bool take_magic_byte(struct decompressor *self, struct text *bytes, struc
     if (self->stage != IN_PLAIN && !start_frame(self))
         return error_no_memory(err);
     if (self->stage == IN_PLAIN && self->compressed)
-        self->stage = IN_PADDING;
+        return error_set(err, ERROR_BAD_DATA,
+                         "other bytes follow the compressed data; compress the whole file");
     struct text held = {(const char *)self->magic, self->magic_size};
     self->magic_size = 0;
     return decode(self, &held, err);
@@ -253,8 +392,8 @@ bool decompressor_feed(struct decompressor *decompressor, struct text bytes, str
 bool decompressor_finish(struct decompressor *decompressor, struct error *err)
 {
     size_t held = decompressor->magic_size;
-    bool cut = decompressor->stage == IN_GZIP || decompressor->stage == IN_ZSTD ||
-               decompressor->stage == AT_ZLIB_FLAGS || (decompressor->compressed && held);
+    bool cut = decompressor->compressed && (decompressor->stage != AT_MAGIC || held);
+    end_stream(decompressor);
     decompressor->stage = AT_MAGIC;
     decompressor->compressed = false;
     decompressor->magic_size = 0;
@@ -269,7 +408,7 @@ void decompressor_free(struct decompressor *decompressor)
     if (!decompressor)
         return;
     free(decompressor->gzip);
-    ZSTD_freeDCtx(decompressor->zstd);
+    end_stream(decompressor);
     free(decompressor->inflated);
     free(decompressor);
 }

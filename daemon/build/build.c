@@ -6,12 +6,15 @@
  */
 #include "daemon/build/build.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "daemon/base/files.h"
 #include "daemon/build/pipe.h"
+#include "daemon/reader/signature.h"
 #include "daemon/runtime/cancel.h"
+#include "daemon/source/files/match.h"
 #include "proto/decompress.h"
 #include "proto/timestamp.h"
 
@@ -36,6 +39,7 @@ struct build_attempt {
     struct digest files;      /* of the settings and the files closed so far */
     struct source_plan known; /* the first files of the plan, which the base already holds */
     bool is_in_known;
+    uint64_t side_files;
     const char *file_name;
     uint64_t file_bytes;        /* decompressed */
     enum source_flow last_flow; /* the build's last answer; the decompressor passes only a bool */
@@ -99,6 +103,13 @@ static const char *spool_folder(const struct build_request *request)
     return request->folder || request->folder_fault ? request->folder : getenv("TMPDIR") ?: "/tmp";
 }
 
+static void release_in_place(struct reader_host *host)
+{
+    if (host->is_in_place)
+        close(host->fd);
+    host->is_in_place = false;
+}
+
 static void end_attempt(struct pipeline *pipeline)
 {
     struct build_attempt *attempt = &pipeline->attempt;
@@ -113,6 +124,7 @@ static void end_attempt(struct pipeline *pipeline)
         unlink(attempt->image_path);
     free(attempt->image_path);
     free(attempt->directory);
+    release_in_place(&pipeline->host);
     *attempt = (struct build_attempt){.image_fd = -1};
 }
 
@@ -226,14 +238,18 @@ static bool begin_attempt(struct pipeline *pipeline, const struct source_plan *p
     end_attempt(pipeline);
     attempt->files = request->settings->digests.shape;
     attempt->last_flow = FLOW_MORE;
+    pipeline->host.not_data = 0;
     if (!note_plan(pipeline, plan) || !(attempt->digester = digester_create()) ||
         !(attempt->decompressor = decompressor_create(take_decompressed, pipeline)))
         return error_no_memory(err);
+    decompressor_set_budget(attempt->decompressor, memory_charge, memory_refund);
 
     const struct layer_stack *base = NULL;
     struct source_plan rest = *plan;
     if (!open_base(pipeline, &rest, &base, err) || !prepare_disk(pipeline, err))
         return false;
+    /* A base that is added to has counted them already. */
+    attempt->side_files = attempt->known.count ? 0 : plan->side_files;
     struct build_files files = {&pipeline->host, attempt->directory, attempt->image_fd};
     attempt->build = pipeline->kind->create(request, &rest, base, files, err);
     return attempt->build;
@@ -261,10 +277,27 @@ static bool sink_open_file(struct source_sink *sink, const struct source_file *f
     attempt->file_name = file->name;
     attempt->file_bytes = 0;
     pipeline->host.layout = file->layout;
+    pipeline->host.partition = file->layout ? &file->partition : NULL;
+    pipeline->host.stored_size = 0;
     attempt->is_in_known = is_known(attempt, file);
     return leave_with(pipeline,
                       attempt->is_in_known || pipeline->kind->open_file(attempt->build, file, err),
                       err);
+}
+
+/* A kind that reports its files still needs their bytes, for the digest. */
+static bool sink_takes_in_place(struct source_sink *sink, int fd, uint64_t size)
+{
+    struct pipeline *pipeline = CONTAINER_OF(sink, struct pipeline, sink);
+    struct reader_host *host = &pipeline->host;
+    char start[SIGNATURE_SIZE];
+    ssize_t got = pread(fd, start, sizeof start, 0);
+    host->is_in_place = got > 0 && reader_needs_whole((struct text){start, (size_t)got}) &&
+                        (host->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0;
+    if (!host->is_in_place || pipeline->kind->reports_files)
+        return false;
+    host->stored_size = size;
+    return true;
 }
 
 /* Waits for the build to catch up. Its failure is about earlier bytes than the decompressor's. */
@@ -289,7 +322,8 @@ static enum source_flow sink_bytes(struct source_sink *sink, struct text bytes, 
         digester_add(attempt->digester, bytes);
     atomic_fetch_add_explicit(&pipeline->request->progress->bytes_done, bytes.size,
                               memory_order_relaxed);
-    bool taken = decompressor_feed(attempt->decompressor, bytes, err);
+    pipeline->host.stored_size += bytes.size;
+    bool taken = pipeline->host.is_in_place || decompressor_feed(attempt->decompressor, bytes, err);
     return leave(pipeline, taken ? FLOW_MORE : catch_up(attempt, false, err), err);
 }
 
@@ -321,6 +355,9 @@ static enum source_flow sink_close_file(struct source_sink *sink, struct error *
             attempt->files = digest_chain(attempt->files, digest);
         pipeline->request->progress->files_done++;
     }
+    if (pipeline->host.is_in_place && !pipeline->kind->reports_files)
+        pipeline->request->progress->bytes_done += pipeline->host.stored_size;
+    release_in_place(&pipeline->host);
     return leave(pipeline, flow, err);
 }
 
@@ -345,6 +382,7 @@ static bool finish(struct pipeline *pipeline, struct error *err)
     if (!pipeline->kind->finish(pipeline->attempt.build, pipeline->built, &content, err) ||
         (pipeline->attempt.known.count && !add_skipped_of_base(pipeline, err)))
         return false;
+    pipeline->built->skipped.not_data += pipeline->attempt.side_files + pipeline->host.not_data;
     if (pipeline->attempt.image_path)
         pipeline->built->stack.layers[0]->draft = pipeline->attempt.image_path;
     pipeline->attempt.image_path = NULL;
@@ -384,13 +422,17 @@ enum fetch_result build_run(struct build_request *request, struct built *built, 
         .sink = {.begin = sink_begin,
                  .already_has = sink_already_has,
                  .open_file = sink_open_file,
+                 .takes_in_place = sink_takes_in_place,
                  .bytes = sink_bytes,
                  .message = sink_message,
                  .close_file = sink_close_file},
         .request = request,
         .kind = kinds[request->settings->kind],
         .built = built,
-        .host = {.spool_folder = spool_folder(request), .advance = host_advance},
+        .host = {.spool_folder = spool_folder(request),
+                 .advance = host_advance,
+                 .match = request->settings->source.match,
+                 .fits_match = match_name},
         .attempt.image_fd = -1,
     };
     int64_t began_at = monotonic_ns();

@@ -3,12 +3,13 @@
 
 #include <strings.h>
 
+#include "daemon/reader/csv/options.h"
 #include "daemon/reader/transcode.h"
 #include "proto/utf8.h"
 
 static const struct format *const formats[] = {
     &format_json, &format_csv,     &format_tsv,   &format_json_pairs,
-    &format_text, &format_parquet, &format_delta,
+    &format_text, &format_parquet, &format_delta, &format_xlsx,
 };
 
 static const struct format *format_named(const char *name)
@@ -26,7 +27,7 @@ const struct format *format_for_content(struct text start)
         if (formats[i]->recognises && formats[i]->recognises(start))
             return formats[i];
     }
-    return NULL;
+    return format_archive.recognises(start) ? &format_archive : NULL;
 }
 
 static bool take_extension(struct text *name, const char *extension)
@@ -40,7 +41,7 @@ static bool take_extension(struct text *name, const char *extension)
 
 const struct format *format_for_file(const struct read_options *options, const char *name)
 {
-    static const char *const compressed[] = {".gz", ".gzip", ".zst", ".zstd"};
+    static const char *const compressed[] = {".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz"};
     if (options->format)
         return format_named(options->format);
     struct text rest = text_of(name);
@@ -83,7 +84,7 @@ bool read_options_check(const struct read_options *options, struct error *err)
 {
     if (options->format && !format_named(options->format))
         return refuse_format(options->format, err);
-    if (options->delimiter && !check_delimiter(options, err))
+    if ((options->delimiter && !check_delimiter(options, err)) || !text_options_check(options, err))
         return false;
     if ((options->key_position && !options->key.count) ||
         (options->value_position && !options->value))

@@ -28,10 +28,18 @@ extern const struct format format_tsv;
 extern const struct format format_text;
 extern const struct format format_parquet;
 extern const struct format format_delta;
-extern const struct format format_lines; /* no setting names it; see reader_create_lines */
+extern const struct format format_xlsx;
+extern const struct format format_archive; /* no setting names it: `format` is its members' */
+extern const struct format format_lines;   /* no setting names it; see reader_create_lines */
 
 /* The format with `read_whole` that recognises these first bytes, or NULL. */
 const struct format *format_for_content(struct text start);
 
 /* By the settings, else by the file's extension, else NULL. */
 const struct format *format_for_file(const struct read_options *options, const char *name);
+
+/* For format_archive: each member goes through reader_feed between these two. */
+bool reader_open_member(struct reader *reader, const char *archive, const char *member,
+                        struct error *err);
+bool reader_end_member(struct reader *reader, struct error *err);
+bool reader_is_in_archive(const struct reader *reader);

@@ -13,8 +13,11 @@
 
 #include "daemon/reader/format.h"
 #include "daemon/reader/messages/message.h"
+#include "daemon/reader/partition.h"
+#include "daemon/reader/shaper.h"
 #include "daemon/reader/signature.h"
 #include "daemon/reader/transcode.h"
+#include "proto/utf8.h"
 
 /* Most rows end within this many bytes of the start of the next piece. */
 enum { LEAST_COPY = 256 };
@@ -39,9 +42,16 @@ struct reader {
     struct reader_host *host;
     struct reader_host no_host;
     struct whole_file whole; /* in use if its `host` is set */
+    bool is_in_archive;
+
+    /* The input has these, unless the file's partition stands in front of them. */
+    const struct read_options *options;
+    struct row_sink *sink;
+    struct partition partition;
+    struct shaper *shaper;
 };
 
-struct reader *reader_create(const struct read_options *options, const struct limits *limits,
+static struct reader *create(const struct read_options *options, const struct limits *limits,
                              struct row_sink *sink, struct error *err)
 {
     if (!read_options_check(options, err))
@@ -51,7 +61,19 @@ struct reader *reader_create(const struct read_options *options, const struct li
         return NULL;
     reader->input = (struct input){.options = options, .limits = limits, .sink = sink, .line = 1};
     reader->host = &reader->no_host;
+    reader->options = options;
+    reader->sink = sink;
     return reader;
+}
+
+struct reader *reader_create(const struct read_options *options, const struct limits *limits,
+                             struct row_sink *sink, struct error *err)
+{
+    struct reader *reader = create(options, limits, sink, err);
+    if (!reader || shaper_create(options, limits, &reader->sink, &reader->shaper, err))
+        return reader;
+    reader_free(reader);
+    return NULL;
 }
 
 void reader_set_host(struct reader *reader, struct reader_host *host)
@@ -67,7 +89,7 @@ bool reader_needs_whole(struct text start)
 struct reader *reader_create_lines(const struct read_options *options, const struct limits *limits,
                                    struct row_sink *sink, struct error *err)
 {
-    struct reader *reader = reader_create(options, limits, sink, err);
+    struct reader *reader = create(options, limits, sink, err);
     if (reader)
         reader->gives_lines = true;
     return reader;
@@ -81,6 +103,9 @@ static void reset_file(struct reader *reader)
     message_parser_free(reader->messages);
     transcoder_free(reader->transcoder);
     whole_file_close(&reader->whole);
+    partition_clear(&reader->partition);
+    reader->input.options = reader->options;
+    reader->input.sink = reader->sink;
     free(reader->input.name);
     reader->parsing = NULL;
     reader->parser = NULL;
@@ -95,16 +120,42 @@ static void reset_file(struct reader *reader)
     buffer_clear(&reader->input.columns_seen);
 }
 
-bool reader_open_file(struct reader *reader, const char *name, struct error *err)
+/* Takes over `name`, which is NULL without memory. */
+static bool open_file(struct reader *reader, char *name, struct error *err)
 {
     struct input *input = &reader->input;
     reset_file(reader);
-    input->format = reader->gives_lines ? &format_lines : format_for_file(input->options, name);
-    input->name = strdup(name);
-    if (!input->name)
+    input->name = name;
+    if (!name)
         return error_no_memory(err);
+    input->format = reader->gives_lines ? &format_lines : format_for_file(input->options, name);
     return transcoder_create(input->options->encoding, &reader->transcoder, err) &&
-           input->sink->open_file(input->sink, input->name, err);
+           reader->sink->open_file(reader->sink, name, err) &&
+           (reader->gives_lines || partition_start(&reader->partition, input, reader->host, err));
+}
+
+bool reader_open_file(struct reader *reader, const char *name, struct error *err)
+{
+    reader->is_in_archive = false;
+    return open_file(reader, strdup(name), err);
+}
+
+/* To the sink, an archive is an empty file that its members follow. */
+bool reader_open_member(struct reader *reader, const char *archive, const char *member,
+                        struct error *err)
+{
+    struct buffer name = {0};
+    if (!reader->sink->close_file(reader->sink, err))
+        return false;
+    reader->is_in_archive = true;
+    buffer_printf(&name, "%s/", archive);
+    utf8_append_repaired(&name, text_of(member));
+    return open_file(reader, buffer_detach(&name), err);
+}
+
+bool reader_is_in_archive(const struct reader *reader)
+{
+    return reader->is_in_archive;
 }
 
 /* For a file whose name does not tell its format: the first byte that is not white space does. */
@@ -239,7 +290,7 @@ static bool settle_format(struct reader *reader, struct text start, struct error
 {
     struct input *input = &reader->input;
     const struct format *whole = format_for_content(start);
-    if (whole && reader->gives_lines)
+    if (whole && whole != &format_archive && reader->gives_lines)
         return error_set(err, ERROR_BAD_DATA, "%s: the file is %s, which has columns; set `key`",
                          input->name, whole->name);
     if (whole) {
@@ -261,19 +312,20 @@ static bool feed_start(struct reader *reader, struct error *err)
     struct text start = {reader->start, reader->start_size};
     if (!settle_format(reader, start, err))
         return false;
-    if (reader->input.format && reader->input.format->read_whole) {
-        reader->whole = (struct whole_file){.host = reader->host, .reader = reader};
-        if (!whole_file_create(&reader->whole, err))
-            return false;
-    }
+    if (reader->input.format && reader->input.format->read_whole &&
+        !whole_file_create(&reader->whole, reader, reader->host, err))
+        return error_wrap(err, "%s", reader->input.name);
     return feed_encoded(reader, start, err);
 }
 
+/* The file leaves the reader first, since a member of an archive may need a spool too. */
 static bool read_whole(struct reader *reader, struct error *err)
 {
+    struct whole_file file = reader->whole;
+    reader->whole = (struct whole_file){0};
     reader->parsing = reader->input.format;
-    bool read = reader->parsing->read_whole(&reader->input, &reader->whole, err);
-    whole_file_close(&reader->whole);
+    bool read = reader->parsing->read_whole(&reader->input, &file, err);
+    whole_file_close(&file);
     return read;
 }
 
@@ -281,7 +333,7 @@ static bool read_in_place(struct reader *reader, struct error *err)
 {
     struct reader_host *host = reader->host;
     reader->whole = (struct whole_file){
-        .size = host->in_place_size, .host = host, .reader = reader, .fd = host->in_place_fd};
+        .size = host->stored_size, .host = host, .reader = reader, .fd = host->fd};
     struct text start = {reader->start, SIGNATURE_SIZE};
     if (reader->whole.size < start.size)
         start.size = reader->whole.size;
@@ -322,11 +374,17 @@ static bool parse_to_the_end(struct reader *reader, struct error *err)
     return parse(reader, &rest, true, err);
 }
 
+bool reader_end_member(struct reader *reader, struct error *err)
+{
+    return !reader->start_size || parse_to_the_end(reader, err);
+}
+
 bool reader_close_file(struct reader *reader, struct error *err)
 {
-    bool read = reader->host->in_place_size ? read_in_place(reader, err)
-                                            : !reader->start_size || parse_to_the_end(reader, err);
-    return read && reader->input.sink->close_file(reader->input.sink, err);
+    bool read =
+        reader->host->is_in_place ? read_in_place(reader, err) : reader_end_member(reader, err);
+    reader->host->not_data = reader->input.not_data;
+    return read && reader->sink->close_file(reader->sink, err);
 }
 
 bool reader_message(struct reader *reader, struct text key, const struct text *payload,
@@ -366,5 +424,6 @@ void reader_free(struct reader *reader)
     region_free(&reader->input.scratch);
     region_free(&reader->input.places);
     region_free(&reader->pending);
+    shaper_free(reader->shaper);
     free(reader);
 }

@@ -67,11 +67,17 @@ struct reader_host {
     /* Optional. Hears of work that reader_feed does not show, and fails to end the load. */
     bool (*advance)(struct reader_host *host, uint64_t bytes, uint64_t lines, struct error *err);
 
-    /* Of the current file. If `in_place_size` is not 0, it is read from `in_place_fd` when it is
-     * closed, and nothing is fed. */
-    int in_place_fd;
-    uint64_t in_place_size;
-    const struct file_layout *layout; /* if it is part of a Delta table */
+    const char *match; /* the setting, for the files in an archive; or NULL */
+    bool (*fits_match)(const char *match, const char *name, bool *fits, struct error *err);
+
+    /* Of the current file. */
+    _Atomic uint64_t stored_size;      /* so far, before any inflating */
+    const struct pair_list *partition; /* as JSON text; NULL: as the folders in its name say */
+    const struct file_layout *layout;  /* if it is part of a Delta table */
+    bool is_in_place;                  /* nothing is fed: it is read from `fd` when it is closed */
+    int fd;
+
+    uint64_t not_data; /* the reader's count of lines and files that are plainly no rows */
 };
 
 /* Before the first file. The host outlives the reader. */

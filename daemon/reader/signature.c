@@ -15,21 +15,17 @@ static const struct file_signature {
     const char *what;
     const char *remedy;
 } signatures[] = {
-    {0, BYTES("PK\3\4"), "a zip archive", UNPACK},
-    {0, BYTES("PK\5\6"), "an empty zip archive", UNPACK},
-    {0, BYTES("\xD0\xCF\x11\xE0"), "an Excel workbook (xls)", "save the sheet as CSV"},
+    {0, BYTES("PK\5\6"), "an empty zip archive", "write it again"},
     {0, BYTES("ORC"), "an ORC file", AS_TEXT},
     {0, BYTES("Obj\1"), "an Avro file", AS_TEXT},
     {0, BYTES("ARROW1\0"), "an Arrow file", AS_TEXT},
     {0, BYTES("SQLite format 3\0"), "an SQLite database", AS_TEXT},
     {0, BYTES("%PDF-"), "a PDF document", AS_TEXT},
-    {4, BYTES("1AY&SY"), "compressed with bzip2", UNPACK},
-    {0, BYTES("\3757zXZ\0"), "compressed with xz", UNPACK},
+    {4, BYTES("1AY&SY"), "compressed twice", "compress it once"},
+    {0, BYTES("\3757zXZ\0"), "compressed twice", "compress it once"},
     {0, BYTES("\x04\x22\x4D\x18"), "compressed with LZ4", UNPACK},
     {4, BYTES("sNaPpY"), "compressed with Snappy", UNPACK},
     {0, BYTES("7z\xBC\xAF"), "a 7z archive", UNPACK},
-    {257, BYTES("ustar\0"), "a tar archive", UNPACK},
-    {257, BYTES("ustar  \0"), "a tar archive", UNPACK},
     {0, BYTES("\x1F\x8B"), "compressed twice", "compress it once"},
     {0, BYTES("\x28\xB5\x2F\xFD"), "compressed twice", "compress it once"},
     {0, BYTES("version https://git-lfs."), "a Git LFS pointer", "fetch the file with git lfs pull"},
@@ -39,11 +35,6 @@ static bool holds_at(struct text start, size_t offset, struct text magic)
 {
     return start.size >= offset + magic.size &&
            memcmp(start.data + offset, magic.data, magic.size) == 0;
-}
-
-static bool contains(struct text start, const char *part)
-{
-    return memmem(start.data, start.size, part, strlen(part)) != NULL;
 }
 
 /* A CSV header may begin with ORC. Only in the binary format do control bytes follow. */
@@ -56,19 +47,6 @@ static bool is_only_a_word(struct text start, struct text magic)
             return false;
     }
     return true;
-}
-
-static const char *workbook_kind(const char *name, struct text start)
-{
-    const char *extension = strrchr(name, '.');
-    if (!text_starts_with(start, "PK\3\4"))
-        return NULL;
-    if (contains(start, "opendocument.spreadsheet"))
-        return "an OpenDocument spreadsheet (ods, a zip archive)";
-    bool excel = (extension && strncasecmp(extension, ".xls", 4) == 0) ||
-                 contains(start, "[Content_Types].xml") || contains(start, "docProps/") ||
-                 contains(start, "_rels/") || holds_at(start, 30, TEXT("xl/"));
-    return excel ? "an Excel workbook (xlsx, a zip archive)" : NULL;
 }
 
 static const char *markup_kind(struct text start)
@@ -117,15 +95,12 @@ static bool check_encoding(const char *name, struct text start, bool transcoded,
 
 bool signature_check(const char *name, struct text start, bool transcoded, struct error *err)
 {
-    const char *what = workbook_kind(name, start);
-    if (what)
-        return refuse(name, what, "save the sheet as CSV", err);
     for (size_t i = 0; i < COUNT_OF(signatures); i++) {
         const struct file_signature *known = &signatures[i];
         if (holds_at(start, known->offset, known->magic) && !is_only_a_word(start, known->magic))
             return refuse(name, known->what, known->remedy, err);
     }
-    what = markup_kind(start);
+    const char *what = markup_kind(start);
     if (what)
         return refuse(name, what, "point `source` at the CSV or JSON file itself", err);
     return check_encoding(name, start, transcoded, err);

@@ -6,6 +6,10 @@
 
 #include "daemon/base/files.h"
 
+/* Tables seldom shrink to a twentieth, whereas a file of one byte repeated shrinks without bound.
+ */
+enum { MOST_GROWTH = 100, FREE_GROWTH = 256 << 20 };
+
 bool whole_file_advance(struct whole_file *file, uint64_t bytes, struct error *err)
 {
     struct reader_host *host = file->host;
@@ -30,10 +34,20 @@ bool whole_file_read(struct whole_file *file, uint64_t offset, size_t size, void
     return whole_file_advance(file, size, err);
 }
 
-bool whole_file_create(struct whole_file *file, struct error *err)
+bool whole_file_check_growth(const struct whole_file *file, uint64_t size, struct error *err)
 {
-    const char *folder = file->host->spool_folder;
-    file->fd = -1;
+    return size <= FREE_GROWTH + MOST_GROWTH * file->host->stored_size ||
+           error_set(err, ERROR_TOO_LARGE,
+                     "the file inflates to more than %d times its size, which would have to be "
+                     "kept on disk; unpack it",
+                     MOST_GROWTH);
+}
+
+bool whole_file_create(struct whole_file *file, struct reader *reader, struct reader_host *host,
+                       struct error *err)
+{
+    const char *folder = host->spool_folder;
+    *file = (struct whole_file){.host = host, .reader = reader, .fd = -1};
     if (!folder)
         return true;
     if (!directory_create(folder, err))
@@ -45,12 +59,17 @@ bool whole_file_create(struct whole_file *file, struct error *err)
 
 bool whole_file_append(struct whole_file *file, struct text bytes, struct error *err)
 {
-    if (file->fd >= 0 ? !file_write_at(file->fd, bytes, file->size, err)
-                      : !region_reserve(&file->memory, file->size + bytes.size, err))
-        return false;
-    if (file->fd < 0 && bytes.size)
+    uint64_t size = file->size + bytes.size;
+    if (file->fd >= 0) {
+        if (!whole_file_check_growth(file, size, err) ||
+            !file_write_at(file->fd, bytes, file->size, err))
+            return false;
+    } else if (bytes.size) {
+        if (!region_reserve(&file->memory, size, err))
+            return false;
         memcpy(file->memory.data + file->size, bytes.data, bytes.size);
-    file->size += bytes.size;
+    }
+    file->size = size;
     return true;
 }
 

@@ -1,6 +1,8 @@
 #include <stdlib.h>
 
 #define ZLIB_CONST
+#include <bzlib.h>
+#include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -39,7 +41,26 @@ static void add_zstd(struct text text)
     packed.size += ZSTD_compress(room, bound, text.data, text.size, 1);
 }
 
-static void (*const packers[])(struct text) = {add_gzip, add_zstd};
+static void add_bzip2(struct text text)
+{
+    unsigned size = (unsigned)text.size + 1024;
+    assert_int_equal(BZ2_bzBuffToBuffCompress(buffer_reserve(&packed, size), &size,
+                                              (char *)text.data, (unsigned)text.size, 1, 0, 0),
+                     BZ_OK);
+    packed.size += size;
+}
+
+static void add_xz(struct text text)
+{
+    size_t bound = lzma_stream_buffer_bound(text.size);
+    buffer_reserve(&packed, bound);
+    assert_int_equal(lzma_easy_buffer_encode(0, LZMA_CHECK_CRC64, NULL, (const uint8_t *)text.data,
+                                             text.size, (uint8_t *)packed.data, &packed.size,
+                                             packed.size + bound),
+                     LZMA_OK);
+}
+
+static void (*const packers[])(struct text) = {add_gzip, add_zstd, add_bzip2, add_xz};
 
 static bool collect(void *context, struct text bytes, struct error *err)
 {
@@ -81,7 +102,7 @@ static void assert_unpacks(struct text bytes, const char *expected)
 
 TEST(other_bytes_pass_through)
 {
-    static const char *const texts[] = {"id,v\n", "P", "P*M", "P*Mx", "(", "(\xb5/x", "\x1f\x1f"};
+    static const char *const texts[] = {"id,v\n", "P", "P*M", "P*Mx", "(", "(\xb5/x", "\x1f\x1f", "BZh9,1AY&SY", "BZh91AY"};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_unpacks(text_of(texts[i]), texts[i]);
 }
@@ -115,7 +136,11 @@ TEST(frames_of_any_kind_follow_each_other)
     add_zstd(TEXT("two "));
     add_gzip(TEXT("three "));
     add_gzip(TEXT(""));
-    add_gzip(TEXT("four"));
+    add_bzip2(TEXT(""));
+    add_bzip2(TEXT("fo"));
+    add_xz(TEXT("u"));
+    buffer_append_text(&packed, TEXT("\0\0\0\0"));
+    add_xz(TEXT("r"));
     buffer_append_text(&packed, TEXT("\0\0\0\0\0"));
     assert_unpacks(buffer_text(&packed), "one two three four");
 }
@@ -143,7 +168,7 @@ TEST(a_stream_cut_anywhere_but_between_frames_is_refused)
         packers[i](TEXT("id,v\n1,a\n"));
         size_t first = packed.size;
         packers[i](TEXT("2,b\n"));
-        for (size_t size = 4; size < packed.size; size++) {
+        for (size_t size = 10; size < packed.size; size++) {
             assert_int_equal(unpack((struct text){packed.data, size}, 3), size == first);
             assert_non_null(strstr(error.message, "cut short"));
         }
@@ -158,7 +183,7 @@ TEST(damage_and_trailing_text_are_refused)
         buffer_append_text(&packed, i ? TEXT("2,b\n") : TEXT("\0\0x"));
         assert_false(unpack(buffer_text(&packed), 100));
         assert_non_null(strstr(error.message, "follow"));
-        packed.data[i ? 4 : 12] ^= 0x08;
+        packed.data[i == 1 ? 4 : 12] ^= 0x08;
         assert_false(unpack(buffer_text(&packed), 100));
         assert_non_null(strstr(error.message, "damaged"));
     }

@@ -23,8 +23,8 @@ TEST(foreign_files_are_named)
     assert_whole_refusal("t.csv", TEXT("PK\3\4\x14\0[Content_Types].xml"), "xlsx");
     assert_whole_refusal("t.csv", TEXT("\xD0\xCF\x11\xE0\xA1\xB1"), "(xls)");
     assert_whole_refusal("t.json", TEXT("PAR1\x15\4"), "Parquet");
-    assert_whole_refusal("t.csv", TEXT("BZh91AY&SY"), "bzip2");
-    assert_whole_refusal("t.csv", TEXT("\3757zXZ\0\0"), "with xz");
+    assert_whole_refusal("t.csv", TEXT("BZh91AY&SY"), "twice");
+    assert_whole_refusal("t.csv", TEXT("\3757zXZ\0\0"), "twice");
     assert_whole_refusal("t.csv", TEXT("\n<!DOCTYPE HTML>\nid\n"), "HTML");
     struct reading reading = reading_of("t.csv");
     assert_reads(&reading, TEXT("ORCID,id\n1,2\n"), "2: ORCID=\"1\" id=\"2\"\n");

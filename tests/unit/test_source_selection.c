@@ -191,6 +191,47 @@ TEST(a_serving_folder_that_is_rewritten_is_waited_for)
     EXPECT_NEXT(NEWEST_FOLDER, "1/a 1/_SUCCESS", "1/a");
 }
 
+TEST(the_newest_folder_is_a_whole_date)
+{
+    EXPECT(NEWEST_FOLDER, "2025/12/31/a 2026/9/30/a 2026/10/01/a 2026/10/02/00/a 2026/10/02/01/a",
+           "2026/10/02/00/a 2026/10/02/01/a");
+    EXPECT(NEWEST_FOLDER, "y=2026/m=1/d=2/a y=2026/m=1/d=3/a y=2026/m=1/old/a", "y=2026/m=1/d=3/a");
+    EXPECT(NEWEST_FOLDER, "2026-11/30/a 2026-12/01/a 2026-12/02/a", "2026-12/02/a");
+    EXPECT(NEWEST_FOLDER, "2026/2026-12-30/a 2026/2026-12-31/a", "2026/2026-12-31/a");
+    EXPECT(NEWEST_FOLDER, "2026/11/a 2026/12/a 2026/12/b", "2026/12/a 2026/12/b");
+    EXPECT(NEWEST_FOLDER, "2026/12/31/a 2026/12/31/_SUCCESS 2027/01/01/a",
+           "2026/12/31/a| the folder \"2027/01/01/\"");
+}
+
+TEST(levels_that_spell_no_date_are_all_read)
+{
+    EXPECT(NEWEST_FOLDER, "20261231/01/a 20261231/02/a", "20261231/01/a 20261231/02/a");
+    EXPECT(NEWEST_FOLDER, "2026/0/a 2026/1/a", "2026/0/a 2026/1/a");
+    EXPECT(NEWEST_FOLDER, "2026/101/a 2026/102/a", "2026/101/a 2026/102/a");
+    EXPECT(NEWEST_FOLDER, "2026/eu/a 2026/us/a", "2026/eu/a 2026/us/a");
+    EXPECT(NEWEST_FOLDER, "y=2026/part=1/a y=2026/part=2/a", "y=2026/part=1/a y=2026/part=2/a");
+    EXPECT(NEWEST_FOLDER, "7/1/a 7/2/a", "7/1/a 7/2/a");
+}
+
+TEST(only_dated_folders_count_where_there_are_some)
+{
+    EXPECT(NEWEST_FOLDER, "2026-12-31/a backup/a old-2026-01-01/a", "2026-12-31/a");
+    EXPECT(NEWEST_FOLDER, "dt=20261231/a latest/a", "dt=20261231/a");
+    EXPECT(NEWEST_FOLDER, "export_2026-12-31/a tmp/a", "export_2026-12-31/a");
+    EXPECT(NEWEST_FOLDER, "2026/a 3000/a", "3000/a");
+    EXPECT(NEWEST_FOLDER, "v1/a v2/a", "v2/a");
+}
+
+TEST(side_files_are_no_data_unless_match_spells_them_out)
+{
+    EXPECT(ALL(), "a a.tmp a.part a._COPYING_ a~ ~$a a.metadata a.crc a.md5 x/manifest README.md", "a");
+    EXPECT(ALL(), "manifest.csv a.partial readme_views", "a.partial manifest.csv readme_views");
+    EXPECT(NEWEST_FILE, "a b.tmp", "a");
+    EXPECT(NEWEST_FOLDER, "1/a 2/a.tmp", "1/a");
+    EXPECT_ERROR(ALL(.match = "a.*"), "a.tmp", "only side files");
+    EXPECT(ALL(.match = ".*\\.part"), "0.part 1.part", "0.part 1.part");
+}
+
 TEST(dated_folders_come_newest_first)
 {
     const char *names = "9/b 9/a 10/p2 10/p10 11/a.gz old/a README";
@@ -229,6 +270,10 @@ int main(void)
         cmocka_unit_test(newest_file_does_not_go_back_while_a_job_runs_again),
         cmocka_unit_test(newest_folder_has_the_greatest_name),
         cmocka_unit_test(a_serving_folder_that_is_rewritten_is_waited_for),
+        cmocka_unit_test(the_newest_folder_is_a_whole_date),
+        cmocka_unit_test(levels_that_spell_no_date_are_all_read),
+        cmocka_unit_test(only_dated_folders_count_where_there_are_some),
+        cmocka_unit_test(side_files_are_no_data_unless_match_spells_them_out),
         cmocka_unit_test(dated_folders_come_newest_first),
         cmocka_unit_test(dated_folders_can_be_named_and_entered),
     };

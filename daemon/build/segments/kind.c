@@ -56,7 +56,8 @@ static bool prepare_cache(struct segment_build *build, const struct source_plan 
                                         settings->digests.reading, plan, err);
 }
 
-static bool prepare(struct segment_build *build, const struct source_plan *plan, struct error *err)
+static bool prepare(struct segment_build *build, const struct source_plan *plan,
+                    struct reader_host *host, struct error *err)
 {
     const struct build_request *request = build->request;
     uint64_t memory = usable_memory(build->rules.options);
@@ -69,7 +70,7 @@ static bool prepare(struct segment_build *build, const struct source_plan *plan,
         !collector_init(&build->collector, &build->rules, &build->workspace,
                         memory - build->stripe_memory, err))
         return false;
-    build->parser = segment_parser_create(&build->collector, err);
+    build->parser = segment_parser_create(&build->collector, host, err);
     return build->parser != NULL;
 }
 
@@ -101,7 +102,7 @@ static void *segments_create(const struct build_request *request, const struct s
         .image_fd = files.image_fd,
         .report = report_start(),
     };
-    if (prepare(build, plan, err))
+    if (prepare(build, plan, files.host, err))
         return build;
     segments_free(build);
     return NULL;

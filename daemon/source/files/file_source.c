@@ -177,6 +177,7 @@ static enum fetch_result act_on(struct file_source *self, const struct selection
                                 struct fetch *fetch, struct error *err)
 {
     memcpy(fetch->waiting, selection->waiting, sizeof(fetch->waiting));
+    memcpy(fetch->selected, selection->selected, sizeof(fetch->selected));
     if (selection->plan.count == 0)
         return FETCH_WAITING;
     bool is_known = fetch_knows_cursor(fetch, selection->cursor.data);

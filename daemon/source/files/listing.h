@@ -7,6 +7,7 @@
 enum file_role {
     ROLE_NONE, /* a stand-in for a folder, or a name with a part that starts with _ or . */
     ROLE_DATA,
+    ROLE_SIDE_FILE, /* a selection finds these among the data */
     ROLE_SUCCESS,
     ROLE_TEMPORARY, /* a _temporary/ folder, or something in one */
 };

@@ -60,3 +60,12 @@ bool match_filter(const char *pattern, struct listing *listing, struct error *er
     pcre2_code_free(code);
     return ok;
 }
+
+bool match_name(const char *pattern, const char *name, bool *fits, struct error *err)
+{
+    struct listing listing = {0};
+    listing_set_single(&listing, &(struct source_file){.name = name, .stamp = ""});
+    bool ok = match_filter(pattern, &listing, err);
+    *fits = listing.entries->role == ROLE_DATA;
+    return ok;
+}

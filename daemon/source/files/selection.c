@@ -11,7 +11,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "daemon/base/file_names.h"
+#include "daemon/source/files/dates.h"
 #include "daemon/source/files/match.h"
+#include "proto/number.h"
+#include "proto/utf8.h"
 
 #define CURSOR_START "files "
 enum {
@@ -42,7 +46,7 @@ static void find_marker_use(struct selection *selection, const char *known_curso
 
 static bool is_unfinished(const struct selection *selection, const struct listed_file *entry)
 {
-    if (entry->marker || entry->role == ROLE_NONE)
+    if (entry->marker || entry->role == ROLE_NONE || entry->role == ROLE_SIDE_FILE)
         return false;
     return selection->use == MARKERS_EVERYWHERE ||
            (selection->use == MARKERS_IN_FOLDERS && strchr(entry->file.name, '/'));
@@ -70,6 +74,13 @@ static void note_unfinished(struct selection *selection, const struct listed_fil
                    folder.size ? " " : "", folder.size ? QUOTED(folder) : "");
 }
 
+static void note_selected(struct selection *selection, const char *name)
+{
+    struct text fitting = {name, strnlen(name, sizeof(selection->selected) - 1)};
+    (void)snprintf(selection->selected, sizeof(selection->selected), "%.*s",
+                   (int)utf8_valid_prefix(fitting), name);
+}
+
 static int compare_files(const void *a, const void *b)
 {
     return name_compare_naturally(((const struct source_file *)a)->name,
@@ -83,6 +94,7 @@ static void take_files(struct selection *selection, const struct listed_file *en
     struct source_file *files = (struct source_file *)selection->files.data + selection->plan.count;
     size_t taken = 0;
     for (size_t i = 0; i < count; i++) {
+        selection->plan.side_files += entries[i].role == ROLE_SIDE_FILE;
         if (entries[i].role != ROLE_DATA)
             continue;
         files[taken++] = entries[i].file;
@@ -260,6 +272,7 @@ static void choose_newest_file(struct selection *selection)
             is_unfinished(selection, entry) ? &unfinished : &finished;
         if (entry->role == ROLE_DATA && is_newer(entry, *newest))
             *newest = entry;
+        selection->plan.side_files += entry->role == ROLE_SIDE_FILE;
     }
     /* Skipping the folder that is being rewritten would go back to an older file. */
     const struct listed_file *rerun = find_rerun(selection, finished);
@@ -268,6 +281,7 @@ static void choose_newest_file(struct selection *selection)
     if (rerun || !finished)
         return;
     take_files(selection, finished, 1, false);
+    note_selected(selection, finished->file.name);
     char tag[FOLDER_TAG_SIZE];
     if (finished->marker)
         buffer_append_string(&selection->folder_tags, folder_tag(tag, folder_of(finished)));
@@ -277,6 +291,13 @@ struct listed_folder {
     const char *name;
     const struct listed_file *entries;
     size_t count;
+    enum date_part date;
+};
+
+struct folder_list {
+    struct listed_folder *folders;
+    size_t count;
+    char *names; /* where the next one goes */
 };
 
 static int newest_first(const void *a, const void *b)
@@ -285,28 +306,78 @@ static int newest_first(const void *a, const void *b)
                                   ((const struct listed_folder *)a)->name);
 }
 
-/*
- * Finds the top folders, newest first. The listing is sorted, so a folder's entries are adjacent.
- */
-static size_t find_folders(const struct listing *listing, struct listed_folder *folders,
-                           char *names)
+static size_t name_start_below(const struct listed_folder *parent)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < listing->count; i++) {
-        const struct listed_file *entry = &listing->entries[i];
-        struct text name = {entry->file.name, strcspn(entry->file.name, "/")};
-        if (name.data[name.size] != '/' || name.data[0] == '_')
+    return *parent->name ? strlen(parent->name) + 1 : 0;
+}
+
+/* The listing is sorted, so a folder's entries are adjacent. */
+static void add_children(struct folder_list *list, const struct listed_folder *parent)
+{
+    size_t start = name_start_below(parent);
+    struct listed_folder *child = NULL;
+    for (size_t i = 0; i < parent->count; i++) {
+        const struct listed_file *entry = &parent->entries[i];
+        struct text name = {entry->file.name, start + strcspn(entry->file.name + start, "/")};
+        if (name.data[name.size] != '/' || name.data[start] == '_')
             continue;
-        if (!count || !text_is(name, folders[count - 1].name)) {
-            folders[count++] =
-                (struct listed_folder){memcpy(names, name.data, name.size), entry, 0};
-            names[name.size] = '\0';
-            names += name.size + 1;
+        if (!child || !text_is(name, child->name)) {
+            child = &list->folders[list->count++];
+            *child = (struct listed_folder){.name = memcpy(list->names, name.data, name.size),
+                                            .entries = entry};
+            list->names[name.size] = '\0';
+            list->names += name.size + 1;
         }
-        folders[count - 1].count++;
+        child->count++;
     }
-    qsort(folders, count, sizeof *folders, newest_first);
-    return count;
+}
+
+/*
+ * Of the parent's children, which the list has from `first` on, keeps the dated ones, if there are
+ * any. At the top, a name that starts with a date goes before one that only mentions one, and a
+ * number counts as dated, so that run 3000 follows run 2026.
+ */
+static bool keep_dated(struct folder_list *list, size_t first, const struct listed_folder *parent)
+{
+    size_t start = name_start_below(parent);
+    bool has_dated = false;
+    bool has_mention = false;
+    for (size_t i = first; i < list->count; i++) {
+        struct text name = text_of(list->folders[i].name + start);
+        list->folders[i].date = folder_date_part(name, parent->date);
+        has_dated |= list->folders[i].date != DATE_NONE;
+        has_mention |= folder_mentions_date(name);
+        /* Numbers that are no months or days show the level to be something else. */
+        if (start && !list->folders[i].date && number_is_plain(name))
+            return false;
+    }
+    if (!has_dated && !has_mention)
+        return false;
+    size_t kept = first;
+    for (size_t i = first; i < list->count; i++) {
+        struct text name = text_of(list->folders[i].name + start);
+        if (has_dated ? list->folders[i].date || (!start && folder_is_numbered(name))
+                      : folder_mentions_date(name))
+            list->folders[kept++] = list->folders[i];
+    }
+    list->count = kept;
+    return true;
+}
+
+/* A folder whose date is not yet whole gives way to its dated children, and is left empty. */
+static void go_down_dates(struct folder_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        struct listed_folder *parent = &list->folders[i];
+        size_t first = list->count;
+        if (parent->date == DATE_NONE || parent->date == DATE_WHOLE)
+            continue;
+        add_children(list, parent);
+        if (keep_dated(list, first, parent))
+            parent->count = 0;
+        else
+            list->count = first;
+    }
 }
 
 static struct text without_slashes(const char *name)
@@ -421,6 +492,8 @@ static void take_newest(struct selection *selection, const struct listed_folder 
             return;
         } else if (contents.data) {
             take_files(selection, folder.entries, folder.count, dated->sample);
+            if (selection->options->select == SELECT_NEWEST_FOLDER)
+                note_selected(selection, folder.name);
             if (contents.marked)
                 buffer_append_string(&selection->folder_tags, tag);
             if (++taken == dated->last_folders)
@@ -436,11 +509,19 @@ static bool choose_folders(struct selection *selection, struct error *err)
     const struct dated_folders *dated =
         options->select == SELECT_DATED_FOLDERS ? &options->dated : &newest_only;
     struct heap_region memory = {0};
-    size_t names_at = (selection->listing->count + 1) * sizeof(struct listed_folder);
-    if (!heap_region_reserve(&memory, names_at + selection->listing->strings_size, err))
+    const struct listing *listing = selection->listing;
+    size_t levels = options->select == SELECT_NEWEST_FOLDER ? DATE_WHOLE : 1;
+    size_t names_at = levels * (listing->count + 1) * sizeof(struct listed_folder);
+    if (!heap_region_reserve(&memory, names_at + levels * listing->strings_size, err))
         return false;
     struct listed_folder *folders = (struct listed_folder *)memory.data;
-    size_t count = find_folders(selection->listing, folders, memory.data + names_at);
+    struct folder_list list = {folders, 0, memory.data + names_at};
+    const struct listed_folder top = {"", listing->entries, listing->count, DATE_NONE};
+    add_children(&list, &top);
+    if (options->select == SELECT_NEWEST_FOLDER && keep_dated(&list, 0, &top))
+        go_down_dates(&list);
+    size_t count = list.count;
+    qsort(folders, count, sizeof *folders, newest_first);
     bool ok = check_named_exist(folders, count, dated->folders, err);
     if (ok)
         take_newest(selection, folders, count, dated);
@@ -472,6 +553,11 @@ static bool explain_nothing(const struct selection *selection, const char *some_
     if (!some_data)
         return error_set(err, ERROR_SOURCE_MISSING,
                          "it holds no data files (names that start with _ or . are not data)");
+    if (!has_role(selection->listing, ROLE_DATA, false) &&
+        has_role(selection->listing, ROLE_SIDE_FILE, false))
+        return error_set(err, ERROR_SOURCE_MISSING,
+                         "it holds only side files, such as unfinished copies, checksums and "
+                         "notes; to read such a file, spell out its name or ending in `match`");
     if (!has_role(selection->listing, ROLE_DATA, false))
         return error_set(err, ERROR_SOURCE_MISSING,
                          "no file fits `match` %s, which must cover a whole name such as %s",
@@ -499,6 +585,12 @@ static bool choose_among_many(struct selection *selection, struct listing *listi
         !heap_region_reserve(&selection->files, (listing->count + 1) * sizeof(struct source_file),
                              err))
         return false;
+    for (size_t i = 0; i < listing->count; i++) {
+        struct listed_file *entry = &listing->entries[i];
+        if (entry->role == ROLE_DATA &&
+            file_name_is_side_file(entry->file.name, selection->options->match))
+            entry->role = ROLE_SIDE_FILE;
+    }
     selection->plan.files = (const struct source_file *)selection->files.data;
     selection->marked = true;
     if (!choose(selection, err))

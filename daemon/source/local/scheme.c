@@ -152,6 +152,13 @@ static bool stream_file(int fd, const char *path, const struct source_file *file
     return is_as_listed(fd, file, err);
 }
 
+/* A change to it then shows in the listing that follows the delivery. */
+static bool is_taken_in_place(int fd, const struct source_file *file, struct delivery *delivery)
+{
+    struct source_sink *sink = delivery->fetch->sink;
+    return sink->takes_in_place && sink->takes_in_place(sink, fd, file->size);
+}
+
 static bool read_file(const struct local_source *self, const struct source_file *file, char *chunk,
                       struct delivery *delivery, struct error *err)
 {
@@ -163,7 +170,8 @@ static bool read_file(const struct local_source *self, const struct source_file 
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     bool ok = fd < 0 ? explain_unopened(path, file, err)
                      : confine_opened(options, fd, path, err) && is_as_listed(fd, file, err) &&
-                           stream_file(fd, path, file, chunk, delivery, err);
+                           (is_taken_in_place(fd, file, delivery) ||
+                            stream_file(fd, path, file, chunk, delivery, err));
     if (fd >= 0)
         close(fd);
     free(path);

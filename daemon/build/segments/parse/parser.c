@@ -13,7 +13,8 @@ struct segment_parser {
     struct row_parser rows;
 };
 
-struct segment_parser *segment_parser_create(struct collector *collector, struct error *err)
+struct segment_parser *segment_parser_create(struct collector *collector, struct reader_host *host,
+                                             struct error *err)
 {
     const struct segment_rules *rules = &collector->rules;
     struct segment_parser *parser = allocate(sizeof *parser, err);
@@ -30,10 +31,13 @@ struct segment_parser *segment_parser_create(struct collector *collector, struct
         parser->sink = &parser->lines.sink;
         parser->reader = reader_create_lines(rules->read, rules->limits, parser->sink, err);
     }
-    if (parser->reader)
-        return parser;
-    free(parser);
-    return NULL;
+    if (!parser->reader) {
+        free(parser);
+        return NULL;
+    }
+    if (host)
+        reader_set_host(parser->reader, host);
+    return parser;
 }
 
 /* A failure from line_stop_if_full only ends the file early. */

@@ -9,7 +9,8 @@
 struct segment_parser;
 
 /* The collector outlives the parser. Once it is full, the parser must get no more bytes. */
-struct segment_parser *segment_parser_create(struct collector *collector, struct error *err);
+struct segment_parser *segment_parser_create(struct collector *collector, struct reader_host *host,
+                                             struct error *err);
 
 bool segment_parser_open_file(struct segment_parser *parser, const char *name, struct error *err);
 /* The bytes may be cut anywhere. */

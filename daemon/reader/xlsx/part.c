@@ -1,0 +1,231 @@
+#include "daemon/reader/xlsx/part.h"
+
+#include <expat.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+
+#include "proto/bytes.h"
+#include "proto/percent.h"
+
+enum {
+    CHUNK_SIZE = 64 << 10,
+    /* expat holds a whole tag or comment, and scans it again with each chunk. */
+    LONGEST_TAG = 1 << 20,
+    DEEPEST = 256,
+    ESCAPE_SIZE = sizeof "_x000D_" - 1,
+};
+
+struct part_reading {
+    XML_Parser parser;
+    struct part_handler *handler;
+    unsigned depth;
+    bool has_stopped;
+    bool has_failed;
+    struct error *err;
+};
+
+/* expat keeps every name that it meets, so its memory follows the input and is charged. */
+struct charged_block {
+    size_t size;
+    _Alignas(max_align_t) char data[];
+};
+
+static void *reallocate_charged(void *data, size_t size)
+{
+    struct charged_block *block = data ? CONTAINER_OF(data, struct charged_block, data) : NULL;
+    size_t former_size = block ? block->size : 0;
+    struct error ignored;
+    size += sizeof *block;
+    if (!memory_charge(size, &ignored))
+        return NULL;
+    block = realloc(block, size);
+    memory_refund(block ? former_size : size);
+    if (!block)
+        return NULL;
+    block->size = size;
+    return block->data;
+}
+
+static void *allocate_charged(size_t size)
+{
+    return reallocate_charged(NULL, size);
+}
+
+static void free_charged(void *data)
+{
+    if (!data)
+        return;
+    struct charged_block *block = CONTAINER_OF(data, struct charged_block, data);
+    memory_refund(block->size);
+    free(block);
+}
+
+static const char *local_name(const char *name)
+{
+    for (const char *at = name; *at; at++) {
+        if (*at == ':')
+            return at + 1;
+    }
+    return name;
+}
+
+static void stop_unless(struct part_reading *reading, bool succeeded)
+{
+    if (LIKELY(succeeded && !reading->handler->has_enough))
+        return;
+    reading->has_stopped = true;
+    reading->has_failed = !succeeded;
+    XML_StopParser(reading->parser, XML_FALSE);
+}
+
+static void on_open(void *context, const XML_Char *name, const XML_Char **attributes)
+{
+    struct part_reading *reading = context;
+    struct part_handler *handler = reading->handler;
+    if (!reading->has_stopped)
+        stop_unless(reading,
+                    ++reading->depth > DEEPEST
+                        ? part_damaged(reading->err, "its XML nests too deeply")
+                        : handler->open(handler, local_name(name), attributes, reading->err));
+}
+
+static void on_close(void *context, const XML_Char *name)
+{
+    struct part_reading *reading = context;
+    struct part_handler *handler = reading->handler;
+    reading->depth--;
+    if (!reading->has_stopped && handler->close)
+        stop_unless(reading, handler->close(handler, local_name(name), reading->err));
+}
+
+static bool add_text(struct part_handler *handler, struct text text, struct error *err)
+{
+    size_t size = handler->text_size + text.size;
+    if (size - handler->text_start > handler->most_text)
+        return error_set(err, ERROR_TOO_LARGE,
+                         "a cell is longer than limits.row (%" PRIu64 " bytes); raise the limit",
+                         handler->most_text);
+    if (size >= handler->text.capacity && !region_reserve(&handler->text, size + 1, err))
+        return false;
+    bytes_put(handler->text.data + handler->text_size, text);
+    handler->text_size = size;
+    return true;
+}
+
+static void on_text(void *context, const XML_Char *data, int size)
+{
+    struct part_reading *reading = context;
+    if (reading->handler->collects && !reading->has_stopped)
+        stop_unless(reading,
+                    add_text(reading->handler, (struct text){data, (size_t)size}, reading->err));
+}
+
+/* The format forbids one, and its entities could expand without bound. */
+static void on_doctype(void *context, const XML_Char *name, const XML_Char *system_id,
+                       const XML_Char *public_id, int has_subset)
+{
+    (void)name, (void)system_id, (void)public_id, (void)has_subset;
+    struct part_reading *reading = context;
+    stop_unless(reading, part_damaged(reading->err, "its XML has a DOCTYPE"));
+}
+
+static bool explain_failure(const struct part_reading *reading, struct error *err)
+{
+    enum XML_Error code = XML_GetErrorCode(reading->parser);
+    if (reading->has_stopped)
+        return !reading->has_failed;
+    if (code == XML_ERROR_NO_MEMORY)
+        return error_set(err, ERROR_OUT_OF_MEMORY,
+                         "out of memory for the workbook's XML; raise limits.memory");
+    return part_damaged(err, XML_ErrorString(code));
+}
+
+static bool parse(struct part_reading *reading, struct archive_members *members, struct error *err)
+{
+    XML_Parser parser = reading->parser;
+    XML_SetUserData(parser, reading);
+    XML_SetElementHandler(parser, on_open, on_close);
+    XML_SetCharacterDataHandler(parser, on_text);
+    XML_SetStartDoctypeDeclHandler(parser, on_doctype);
+    XML_Index parsed = 0;
+    for (XML_Index fed = 0; fed - parsed <= LONGEST_TAG;) {
+        size_t size = CHUNK_SIZE;
+        void *chunk = XML_GetBuffer(parser, CHUNK_SIZE);
+        if (chunk && !members_read(members, chunk, &size, err))
+            return false;
+        if (!chunk || XML_ParseBuffer(parser, (int)size, size == 0) != XML_STATUS_OK)
+            return explain_failure(reading, err);
+        if (size == 0)
+            return true;
+        fed += (XML_Index)size;
+        if (XML_GetCurrentByteIndex(parser) > parsed)
+            parsed = XML_GetCurrentByteIndex(parser);
+    }
+    return part_damaged(err, "a tag is longer than 1 MiB");
+}
+
+bool part_read(struct archive_members *members, const struct archive_member *part,
+               struct part_handler *handler, struct error *err)
+{
+    static const XML_Memory_Handling_Suite memory = {allocate_charged, reallocate_charged,
+                                                     free_charged};
+    if (!members_seek(members, part, err) || !region_reserve(&handler->text, 1, err))
+        return false;
+    struct part_reading reading = {
+        .parser = XML_ParserCreate_MM(NULL, &memory, NULL), .handler = handler, .err = err};
+    bool read = reading.parser ? parse(&reading, members, err) : error_no_memory(err);
+    XML_ParserFree(reading.parser);
+    return read;
+}
+
+const char *part_attribute(const char **attributes, const char *name)
+{
+    for (; *attributes; attributes += 2) {
+        if (strcmp(local_name(*attributes), name) == 0)
+            return attributes[1];
+    }
+    return NULL;
+}
+
+int64_t part_number(const char *digits)
+{
+    int64_t number = 0;
+    const char *at = digits;
+    for (; at && *at >= '0' && *at <= '9' && at < digits + 15; at++)
+        number = 10 * number + (*at - '0');
+    return at == digits || *at ? -1 : number;
+}
+
+/* The UTF-16 unit that the escape at `at` stands for, or -1. */
+static int escaped_unit(struct text text, size_t at)
+{
+    if (at + ESCAPE_SIZE > text.size || text.data[at] != '_' || text.data[at + 1] != 'x' ||
+        text.data[at + ESCAPE_SIZE - 1] != '_')
+        return -1;
+    int high = hex_byte_value(text, at + 2);
+    int low = hex_byte_value(text, at + 4);
+    return high < 0 || low < 0 ? -1 : high << 8 | low;
+}
+
+void part_unescape(struct part_handler *handler)
+{
+    struct text text = {handler->text.data, handler->text_size};
+    char *out = memchr(text.data + handler->text_start, '_', text.size - handler->text_start);
+    if (!out)
+        return;
+    for (size_t at = (size_t)(out - text.data); at < text.size;) {
+        int character = escaped_unit(text, at);
+        int next = character >> 10 == 0xD800 >> 10 ? escaped_unit(text, at + ESCAPE_SIZE) : -1;
+        if (next >> 10 == 0xDC00 >> 10) {
+            character = 0x10000 + ((character & 0x3FF) << 10) + (next & 0x3FF);
+            at += ESCAPE_SIZE;
+        }
+        if (utf8proc_codepoint_valid(character)) {
+            out += utf8proc_encode_char(character, (utf8proc_uint8_t *)out);
+            at += ESCAPE_SIZE;
+        } else {
+            *out++ = text.data[at++];
+        }
+    }
+    handler->text_size = (size_t)(out - text.data);
+}
