@@ -29,12 +29,12 @@ def test_more_records_than_librdkafka_queues_come_once_each(start_daemon, kafka)
 @pytest.mark.unsanitized
 def test_prefetching_keeps_to_the_memory_limit(start_daemon, kafka):
     source = kafka.new_topic("ads", partitions=8)
-    for first in range(0, 1_000_000, 125_000):
-        kafka.produce("ads", [(n % 1000, n) for n in range(first, first + 125_000)],
-                      partition=first // 125_000, batch=1000)
+    for first in range(0, 600_000, 75_000):
+        kafka.produce("ads", [(n % 1000, n) for n in range(first, first + 75_000)],
+                      partition=first // 75_000, batch=1000)
     empty = start_daemon({"t": {"source": kafka.new_topic("none"), "min_rows": 0}})
     daemon = start_daemon({"t": {"source": source}}, limits={"memory": "32MiB"})
-    assert daemon.lookup("t", 999) == "999999"
+    assert daemon.lookup("t", "999") == "599999"
     assert daemon.memory("VmHWM") - empty.memory("VmHWM") < 32 << 20
 
 

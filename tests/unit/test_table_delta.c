@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include "daemon/build/pack/merge.h"
 #include "daemon/versions/losses.h"
 #include "tests/unit/support/fault.h"
 #include "tests/unit/support/table_asserts.h"
@@ -155,6 +156,19 @@ static struct row_rules random_rules(struct trial *trial)
     return rules;
 }
 
+static void merge_some_layers(struct fixture *fixture)
+{
+    struct merge_request request = {&fixture->stack, below((unsigned)fixture->stack.count),
+                                    .folder = fixture->folder};
+    struct layer_stack merged = {0};
+    stack_share(&merged, &fixture->stack, 0, request.first);
+    assert_true(stack_push(&merged, layers_merge(&request, &fixture->err)) &&
+                stack_open(&merged, &fixture->err));
+    stack_free(&fixture->stack);
+    fixture->stack = merged;
+    fixture->table = merged.image;
+}
+
 /* False if both builds refuse the source, which ends the trial. */
 static bool take_step(struct trial *trial, unsigned *layered_versions)
 {
@@ -181,6 +195,10 @@ static bool take_step(struct trial *trial, unsigned *layered_versions)
     if (!first && !fresh->rules.delete_when.column)
         assert_int_equal(layered->counts.duplicates, fresh->counts.duplicates);
     *layered_versions += layered->stack.count > 1;
+    if (!below(4)) {
+        merge_some_layers(layered);
+        assert_same_answers(trial);
+    }
     return true;
 }
 

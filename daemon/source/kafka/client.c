@@ -25,7 +25,8 @@ enum { USUAL_PORT = 9092, PARTITION_COUNT = 0 };
 
 static const struct string_pair usual_properties[] = {
     {"client.id", "lookupd"},
-    {"fetch.wait.max.ms", "100"},
+    /* A fetch of partitions that are at their end holds up the others for this long. */
+    {"fetch.wait.max.ms", "5"},
     {"check.crcs", "true"},
 };
 

@@ -9,7 +9,7 @@
 #include "daemon/source/fetch.h"
 
 /* A short backlog is charged as if its messages were this large, not as a whole queue. */
-enum { LARGE_MESSAGE = 16 << 10, EMPTY_QUEUE_MS = 20 };
+enum { LARGE_MESSAGE = 16 << 10, EMPTY_QUEUE_MS = 1 };
 
 /* Compaction and transaction markers leave gaps, so the last offset may hold no message. */
 static bool take_message(struct kafka_client *client, struct kafka_partition *partition,
