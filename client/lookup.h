@@ -79,6 +79,16 @@ struct lookup_value {
 struct lookup_client *lookup_open(const struct lookup_options *options);
 void lookup_close(struct lookup_client *client);
 
+/* For an https:// URL. Each names a file in PEM, or is NULL or empty. */
+struct lookup_tls {
+    const char *ca_file;          /* the certificates to trust, in place of the system's */
+    const char *certificate_file; /* the client's own, for a daemon that asks for one */
+    const char *key_file;         /* its key, unless that is in the same file */
+};
+
+/* Call it right after lookup_open. If it fails, so does every later call. */
+enum lookup_status lookup_use_tls(struct lookup_client *client, const struct lookup_tls *tls);
+
 /* Why the last call failed. */
 const char *lookup_error(const struct lookup_client *client);
 

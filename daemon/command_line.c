@@ -6,17 +6,18 @@
 const char command_line_help[] =
     "Usage: lookupd --config FILE [OPTION]...\n"
     "       lookupd [--name NAME] [--key COLUMN] [--value COLUMN] [OPTION]... SOURCE\n"
-    "       lookupd inspect FILE\n"
+    "       lookupd inspect [OPTION]... SOURCE\n"
     "\n"
     "Keeps lookup tables in step with their sources, and answers lookups over HTTP.\n"
     "\n"
     "Options, which override the config file:\n"
     "  -c, --config FILE        the tables and settings, in JSON\n"
-    "      --listen ADDR        HOST:PORT or unix:PATH; may be repeated (default 127.0.0.1:7070)\n"
+    "      --listen ADDR        [tls:]HOST:PORT or unix:PATH; repeats (default 127.0.0.1:7070)\n"
     "      --state-dir DIR      for snapshots and history (default ~/.local/state/lookupd)\n"
     "      --threads N          event loops (default: one for each usable core)\n"
     "      --log-format FORMAT  text or json\n"
-    "      --check              check the config and exit\n"
+    "      --check              report every mistake in the config, and exit\n"
+    "      --load               with --check: also load each table on trial, touching no state\n"
     "  -h, --help               show this and exit\n"
     "      --version            show the release and exit\n"
     "\n"
@@ -44,6 +45,7 @@ enum option_code {
     OPTION_THREADS,
     OPTION_LOG_FORMAT,
     OPTION_CHECK,
+    OPTION_LOAD,
     OPTION_VERSION,
     OPTION_NAME,
     OPTION_KEY,
@@ -57,6 +59,7 @@ static const struct option options[] = {
     {"threads", required_argument, NULL, OPTION_THREADS},
     {"log-format", required_argument, NULL, OPTION_LOG_FORMAT},
     {"check", no_argument, NULL, OPTION_CHECK},
+    {"load", no_argument, NULL, OPTION_LOAD},
     {"help", no_argument, NULL, OPTION_HELP},
     {"version", no_argument, NULL, OPTION_VERSION},
     {"name", required_argument, NULL, OPTION_NAME},
@@ -114,6 +117,9 @@ static bool take(struct command_line *line, int code, const char *typed, struct 
     case OPTION_CHECK:
         line->command = COMMAND_CHECK;
         return true;
+    case OPTION_LOAD:
+        line->loads = true;
+        return true;
     case ':':
         return WRONG_USAGE(err, "%s needs a value", typed);
     default:
@@ -148,6 +154,8 @@ bool command_line_parse(struct command_line *line, int argc, char **argv, struct
     for (int after_dashes = optind; after_dashes < argc; after_dashes++)
         if (!set_once(&line->invocation.source, "SOURCE", argv[after_dashes], err))
             return false;
+    if (line->loads && line->command != COMMAND_CHECK)
+        return WRONG_USAGE(err, "--load goes with --check");
     return check_combination(&line->invocation, err);
 }
 

@@ -9,6 +9,7 @@ enum command { COMMAND_SERVE, COMMAND_CHECK, COMMAND_HELP, COMMAND_VERSION };
 
 struct command_line {
     enum command command;
+    bool loads;                   /* a check loads the tables too */
     struct invocation invocation; /* points into argv */
 };
 

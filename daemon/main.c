@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 
 #include "daemon/base/log.h"
+#include "daemon/base/redact.h"
+#include "daemon/check.h"
 #include "daemon/command_line.h"
 #include "daemon/inspect/inspect.h"
 #include "daemon/service.h"
@@ -31,35 +33,56 @@ static void prepare_process(void)
     mallopt(M_TRIM_THRESHOLD, KEPT_FREE_HEAP);
 }
 
-static int fail(const struct error *err, bool json_logs)
+/* Whether errors go to the log, rather than to someone who has typed the command. */
+static bool logs_errors;
+
+static void report(const struct error *err)
 {
-    if (json_logs)
+    struct error shown = *err;
+    redact_error(&shown);
+    if (logs_errors)
         log_event(LEVEL_ERROR, NULL, "%s", err->message);
     else
-        fprintf(stderr, "lookupd: %s\n", err->message);
+        fprintf(stderr, "lookupd: %s\n", shown.message);
+}
+
+static int fail(const struct error *err)
+{
+    report(err);
     return err->code == ERROR_BAD_CONFIG ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static void use_json_logs(bool json)
+{
+    logs_errors = json;
+    log_use_json(json);
+}
+
+static bool run(const struct command_line *line, struct settings *settings, struct error *err)
+{
+    use_json_logs(settings->json_logs);
+    prepare_process();
+    if (line->command == COMMAND_SERVE)
+        return service_run(&line->invocation, settings, err);
+    if (line->loads && !check_by_loading(settings, err))
+        return false;
+    printf("ok: %zu table%s\n", settings->table_count, settings->table_count == 1 ? "" : "s");
+    return true;
 }
 
 static int check_or_serve(const struct command_line *line)
 {
-    const struct invocation *invocation = &line->invocation;
+    struct invocation invocation = line->invocation;
     struct error err;
     if (!sources_start(&err))
-        return fail(&err, false);
-    struct settings *settings = settings_load(invocation, &err);
-    bool json_logs = settings ? settings->json_logs
-                              : invocation->log_format && !strcmp(invocation->log_format, "json");
-    log_use_json(json_logs);
-    bool done = settings != NULL;
-    if (done && line->command == COMMAND_CHECK) {
-        printf("ok: %zu table%s\n", settings->table_count, settings->table_count == 1 ? "" : "s");
-    } else if (done) {
-        prepare_process();
-        done = service_run(invocation, settings, &err);
-    }
+        return fail(&err);
+    use_json_logs(invocation.log_format && !strcmp(invocation.log_format, "json"));
+    invocation.report_earlier = report;
+    struct settings *settings = settings_load(&invocation, &err);
+    bool done = settings && run(line, settings, &err);
     settings_release(settings);
     sources_stop();
-    return done ? EXIT_SUCCESS : fail(&err, json_logs);
+    return done ? EXIT_SUCCESS : fail(&err);
 }
 
 int main(int argc, char **argv)
@@ -71,7 +94,7 @@ int main(int argc, char **argv)
     struct error err;
     int status = EXIT_SUCCESS;
     if (!command_line_parse(&line, argc, argv, &err)) {
-        status = fail(&err, false);
+        status = fail(&err);
         fputs("Try 'lookupd --help'.\n", stderr);
     } else if (line.command == COMMAND_HELP) {
         fputs(command_line_help, stdout);

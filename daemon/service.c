@@ -5,6 +5,7 @@
 #include "daemon/api/api.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/base/redact.h"
 #include "daemon/http/server.h"
 #include "daemon/supervisor.h"
 #include "proto/release.h"
@@ -29,13 +30,64 @@ struct service {
 static bool check_exposure(const struct listeners *listeners, const struct settings *settings,
                            struct error *err)
 {
-    for (size_t i = 0; i < listeners->count; i++)
-        if (listeners->each[i].beyond_loopback && !settings->token && !settings->public)
+    for (const struct listener *open = listeners->each; open < listeners->each + listeners->count;
+         open++) {
+        if (open->over_tls && !settings->tls)
             return error_set(err, ERROR_BAD_CONFIG,
-                             "other machines can reach the open socket %s; set `token_file`, or "
-                             "\"public\": true to let anyone read every table",
-                             listeners->each[i].address);
+                             "the open socket %s speaks TLS, so `tls` must stay until a restart",
+                             open->address);
+        if (open->beyond_loopback && settings_leave_exposed(settings, open->over_tls))
+            return error_set(err, ERROR_BAD_CONFIG,
+                             "other machines can reach the open socket %s; set `token_file` or "
+                             "`tokens`, or \"public\": true to let anyone read every table",
+                             open->address);
+    }
     return true;
+}
+
+/* With `tls` set, an inherited TCP socket speaks it unless `listen` has only plain addresses with
+ * its port. */
+static bool inherits_tls(const struct listener *listener, const struct settings *settings)
+{
+    bool listed_plain = false;
+    if (!settings->tls || !listener->over_tcp)
+        return false;
+    for (size_t i = 0; !settings->listen_is_default && i < settings->listen.count; i++) {
+        struct text address = text_of(settings->listen.names[i]);
+        if (!text_ends_with(address, strrchr(listener->address, ':')))
+            continue;
+        if (text_starts_with(address, "tls:"))
+            return true;
+        listed_plain = true;
+    }
+    return !listed_plain;
+}
+
+static bool open_listeners(struct listeners *listeners, const struct settings *settings,
+                           struct error *err)
+{
+    listeners->tls = settings->tls;
+    if (!supervisor_take_sockets(listeners, err))
+        return false;
+    for (size_t i = 0; i < listeners->count; i++)
+        listeners->each[i].over_tls = inherits_tls(&listeners->each[i], settings);
+    return (listeners->count || listeners_bind(listeners, settings->listen, err)) &&
+           check_exposure(listeners, settings, err);
+}
+
+static void log_listeners(const struct listeners *listeners)
+{
+    bool uses_tls = false;
+    if (listeners->each[0].inherited)
+        log_event(LEVEL_INFO, NULL, "using the sockets from systemd in place of `listen`");
+    for (size_t i = 0; i < listeners->count; i++) {
+        log_event(LEVEL_INFO, NULL, "listening on %s%s", listeners->each[i].address,
+                  listeners->each[i].over_tls ? " with TLS" : "");
+        uses_tls |= listeners->each[i].over_tls;
+    }
+    if (listeners->tls && !uses_tls)
+        log_event(LEVEL_WARNING, NULL,
+                  "nothing is encrypted: `tls` is only for addresses such as tls:HOST:PORT");
 }
 
 static bool start(struct service *service, struct error *err)
@@ -44,9 +96,7 @@ static bool start(struct service *service, struct error *err)
     struct listeners *listeners = &service->listeners;
     unsigned loops = (unsigned)settings->threads;
     memory_set_limit(settings->limits.memory);
-    if (!supervisor_take_sockets(listeners, err) ||
-        (!listeners->count && !listeners_bind(listeners, settings->listen, err)) ||
-        !check_exposure(listeners, settings, err))
+    if (!open_listeners(listeners, settings, err))
         return false;
     service->catalog = catalog_open(settings, err);
     if (service->catalog)
@@ -59,10 +109,7 @@ static bool start(struct service *service, struct error *err)
 
     log_event(LEVEL_INFO, NULL, "lookupd " LOOKUPD_RELEASE " started, with %u event loop%s", loops,
               loops == 1 ? "" : "s");
-    if (listeners->each[0].inherited)
-        log_event(LEVEL_INFO, NULL, "using the sockets from systemd in place of `listen`");
-    for (size_t i = 0; i < listeners->count; i++)
-        log_event(LEVEL_INFO, NULL, "listening on %s", listeners->each[i].address);
+    log_listeners(listeners);
     supervisor_ready("Serving");
     return true;
 }
@@ -100,6 +147,7 @@ static bool apply(struct service *service, struct settings *settings, struct err
     settings_release(service->settings);
     service->settings = settings_hold(settings);
     server_set_limits(service->server, &settings->limits);
+    server_set_tls(service->server, settings->tls);
     log_use_json(settings->json_logs);
     warn_unless(same_names(settings->listen, service->first->listen), "listen");
     warn_unless(settings->threads == service->first->threads, "threads");
@@ -107,17 +155,25 @@ static bool apply(struct service *service, struct settings *settings, struct err
     return true;
 }
 
+static void log_mistake(const struct error *mistake)
+{
+    log_event(LEVEL_ERROR, NULL, "%s", mistake->message);
+}
+
 static void reload(struct service *service)
 {
     supervisor_reloading();
     struct error err;
-    struct settings *settings = settings_load(service->invocation, &err);
+    struct invocation invocation = *service->invocation;
+    invocation.report_earlier = log_mistake;
+    struct settings *settings = settings_load(&invocation, &err);
     if (settings && apply(service, settings, &err)) {
         log_event(LEVEL_INFO, NULL, "reloaded the config");
         supervisor_ready("Serving");
     } else {
         error_prepend(&err, "the reload failed, so the old config stays");
         log_event(LEVEL_ERROR, NULL, "%s", err.message);
+        redact_error(&err);
         supervisor_ready(err.message);
     }
     settings_release(settings);

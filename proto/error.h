@@ -21,8 +21,10 @@
     X(ERROR_REQUEST_TIMEOUT, "request_timeout", 408)                                               \
     X(ERROR_CONFLICT, "conflict", 409)                                                             \
     X(ERROR_VERSION_GONE, "version_gone", 410)                                                     \
+    X(ERROR_PRECONDITION_FAILED, "precondition_failed", 412)                                       \
     X(ERROR_TOO_LARGE, "too_large", 413)                                                           \
     X(ERROR_UNSUPPORTED_ENCODING, "unsupported_encoding", 415)                                     \
+    X(ERROR_LOAD_FAILED, "load_failed", 422)                                                       \
     X(ERROR_HEAD_TOO_LARGE, "head_too_large", 431)                                                 \
     X(ERROR_TABLE_NOT_READY, "table_not_ready", 503)                                               \
     X(ERROR_OVERLOADED, "overloaded", 503)                                                         \

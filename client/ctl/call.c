@@ -9,8 +9,11 @@
 enum { MAX_OPTIONS = 32, FIRST_OPTION = 256, HELP_COLUMN = 24 };
 
 static const struct verb_option connection_options[] = {
-    {"url", "URL", .help = "http://HOST:PORT or unix:PATH ($LOOKUP_URL, http://127.0.0.1:7070)"},
+    {"url", "URL", .help = "http[s]://HOST:PORT or unix:PATH ($LOOKUP_URL, http://127.0.0.1:7070)"},
     {"token-file", "FILE", .help = "the file that holds the token ($LOOKUP_TOKEN holds it itself)"},
+    {"ca-file", "FILE", .help = "the certificates to trust for https:// ($LOOKUP_CA_FILE)"},
+    {"cert-file", "FILE", .help = "a client certificate ($LOOKUP_CERT_FILE)"},
+    {"key-file", "FILE", .help = "that certificate's key ($LOOKUP_KEY_FILE)"},
     {"timeout", "SECONDS", .help = "how long the daemon may stay silent"},
     {"retry", "SECONDS", .help = "how long to wait for a daemon that is loading or restarting"},
 };

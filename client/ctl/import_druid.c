@@ -73,8 +73,37 @@ static void import_one(struct import *import, const struct verb_call *call, cons
     import_lookup(import, name ? name : stem, spec);
 }
 
+/* In a config file, ${ starts the name of a variable, except in a map or a query. */
+static void escape_variables(json_t *setting, const char *name)
+{
+    if (!strcmp(name, "map") || !strcmp(name, "query") || !strcmp(name, "change_query"))
+        return;
+    for (size_t i = 0; i < json_array_size(setting); i++)
+        escape_variables(json_array_get(setting, i), "");
+    for (void *member = json_object_iter(setting); member;
+         member = json_object_iter_next(setting, member))
+        escape_variables(json_object_iter_value(member), json_object_iter_key(member));
+    const char *at = json_string_value(setting);
+    if (!at)
+        return;
+    struct buffer escaped = {0};
+    for (; *at; at++) {
+        if (at[0] == '$' && at[1] == '{')
+            buffer_append_byte(&escaped, '$');
+        buffer_append_byte(&escaped, *at);
+    }
+    output.failed |= json_string_set(setting, buffer_string(&escaped)) != 0;
+    buffer_free(&escaped);
+}
+
 static int print_config(const struct import *import)
 {
+    const char *name;
+    json_t *table;
+    json_object_foreach(import->tables, name, table)
+    {
+        escape_variables(table, "");
+    }
     json_t *config = json_pack("{sO}", "tables", import->tables);
     char *text = json_dumps(config, JSON_INDENT(2));
     int status = text ? (import->incomplete ? EXIT_FAILED : EXIT_DONE) : complain("out of memory");

@@ -49,9 +49,18 @@ int remote_open(struct ctl_remote *remote, const struct verb_call *call, size_t 
     int status = read_seconds(call, "timeout", &options.timeout_ms);
     if (!status)
         status = read_seconds(call, "retry", &options.retry_ms);
-    if (!status)
-        remote->client = lookup_open(&options);
-    return status;
+    if (status)
+        return status;
+    remote->client = lookup_open(&options);
+    /* Like a wrong option, a failure here is reported by the first request. */
+    lookup_use_tls(
+        remote->client,
+        &(struct lookup_tls){
+            .ca_file = call_option(call, "ca-file") ?: getenv("LOOKUP_CA_FILE"),
+            .certificate_file = call_option(call, "cert-file") ?: getenv("LOOKUP_CERT_FILE"),
+            .key_file = call_option(call, "key-file") ?: getenv("LOOKUP_KEY_FILE"),
+        });
+    return EXIT_DONE;
 }
 
 void remote_close(struct ctl_remote *remote)

@@ -7,8 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "proto/release.h"
+#include "proto/token_lines.h"
 
 enum { TIMEOUT_MS = 30000, RETRY_MS = 10000, BATCH_KEYS = 10000, TOKEN_SIZE = 8192 };
 
@@ -52,7 +54,9 @@ static enum lookup_status use_token_file(struct lookup_client *client, const cha
     if (cause)
         return client_fail(client, LOOKUP_BAD_REQUEST, "cannot read the token file %s: %s", path,
                            strerror(cause));
-    return use_token(client, (struct text){token, size});
+    /* The daemon's own file will do, which holds several during a rotation. */
+    struct text contents = {token, size}, rest = contents, first;
+    return use_token(client, token_lines_next(contents, &rest, &first) ? first : TEXT(""));
 }
 
 static enum lookup_status use_url(struct lookup_client *client, const char *url)
@@ -138,6 +142,34 @@ struct lookup_client *lookup_open(const struct lookup_options *options)
     if (!client->unusable)
         client->unusable = choose_miss_mark(client);
     return client;
+}
+
+static enum lookup_status use_file(struct lookup_client *client, CURLoption option,
+                                   const char *what, const char *path)
+{
+    if (!path || !*path)
+        return LOOKUP_OK;
+    if (access(path, R_OK) != 0)
+        return client_fail(client, LOOKUP_BAD_REQUEST, "cannot read the %s file %s: %s", what, path,
+                           strerror(errno));
+    /* libcurl would trust the system's folder of certificates beside the file. */
+    if (option == CURLOPT_CAINFO)
+        curl_easy_setopt(client->easy, CURLOPT_CAPATH, NULL);
+    return curl_easy_setopt(client->easy, option, path) ? client_no_memory(client) : LOOKUP_OK;
+}
+
+enum lookup_status lookup_use_tls(struct lookup_client *client, const struct lookup_tls *tls)
+{
+    enum lookup_status status = client_check(client);
+    if (status)
+        return status;
+    status = use_file(client, CURLOPT_CAINFO, "CA", tls->ca_file);
+    if (!status)
+        status = use_file(client, CURLOPT_SSLCERT, "certificate", tls->certificate_file);
+    if (!status)
+        status = use_file(client, CURLOPT_SSLKEY, "key", tls->key_file);
+    client->unusable = status;
+    return status;
 }
 
 void lookup_close(struct lookup_client *client)

@@ -92,6 +92,11 @@ static enum lookup_status explain(struct lookup_client *client, CURLcode result)
     case CURLE_COULDNT_CONNECT:
         return client_fail(client, LOOKUP_UNREACHABLE,
                            "%s: cannot connect; is lookupd listening there?", name);
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return client_fail(client, LOOKUP_UNREACHABLE,
+                           "%s: %s; use a name that is on the daemon's certificate, and give the "
+                           "CA file of its issuer",
+                           name, client->curl_error);
     default:
         return client_fail(client, LOOKUP_UNREACHABLE, "%s: %s", name,
                            *client->curl_error ? client->curl_error : curl_easy_strerror(result));

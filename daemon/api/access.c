@@ -1,7 +1,6 @@
 #include "daemon/api/access.h"
 
 #include <arpa/inet.h>
-#include <openssl/crypto.h>
 #include <strings.h>
 
 static bool is_address(int family, struct text text)
@@ -47,51 +46,23 @@ static struct text bearer_token(struct text authorization)
         text_between(authorization.data + scheme.size, authorization.data + authorization.size));
 }
 
-/* Runs in constant time, so that timing reveals neither the bytes nor the length of the token. */
-static bool token_matches(const char *token, struct text offered)
-{
-    if (!token)
-        return false;
-    size_t size = strlen(token);
-    bool same_size = offered.size == size;
-    bool same_bytes = CRYPTO_memcmp(token, same_size ? offered.data : token, size) == 0;
-    return same_size && same_bytes;
-}
-
-static bool check_token(const struct settings *settings, struct http_exchange *exchange,
-                        enum access access, struct error *err)
-{
-    struct text offered = bearer_token(http_request(exchange)->authorization);
-    bool admin = token_matches(settings->admin_token, offered);
-    bool reader = token_matches(settings->token, offered);
-    if (admin || (reader && access == ACCESS_READ))
-        return true;
-    http_add_header(exchange, "WWW-Authenticate",
-                    reader ? TEXT("Bearer realm=\"lookupd\", error=\"insufficient_scope\"")
-                           : TEXT("Bearer realm=\"lookupd\""));
-    if (reader)
-        return error_set(err, ERROR_FORBIDDEN,
-                         "this token only reads; changes need the one in admin_token_file");
-    return error_set(err, ERROR_UNAUTHORIZED,
-                     "%s; send \"Authorization: Bearer TOKEN\" with the token in %s",
-                     offered.size ? "wrong token" : "no token",
-                     access == ACCESS_ADMIN ? "admin_token_file" : "token_file");
-}
-
 bool access_check(const struct settings *settings, struct http_exchange *exchange,
-                  enum access access, struct error *err)
+                  enum access access, const struct grant **grant, struct error *err)
 {
     const struct http_request *request = http_request(exchange);
-    if (!settings->token && !settings->public && request->over_tcp && request->host.data &&
-        !host_is_safe(request->host))
+    const struct grant_list *grants = &settings->grants;
+    /* Over TLS, the browser has already refused a name that is not on the certificate. */
+    if (!grants->reading_needs_token && !settings->public && request->over_tcp &&
+        !request->over_tls && request->host.data && !host_is_safe(request->host))
         return error_set(err, ERROR_FORBIDDEN,
                          "Host %s is neither localhost nor an IP address; to serve other names, "
                          "set token_file or \"public\": true",
                          QUOTED(request->host));
-    if (access == ACCESS_OPEN || (access == ACCESS_READ && !settings->token))
+    if (grant_check(grants, bearer_token(request->authorization), access, grant, err))
         return true;
-    if (access == ACCESS_ADMIN && !settings->admin_token)
-        return error_set(err, ERROR_FORBIDDEN,
-                         "changes over HTTP are off; set admin_token_file to allow them");
-    return check_token(settings, exchange, access, err);
+    if (access != ACCESS_ADMIN || grants->has_admin)
+        http_add_header(exchange, "WWW-Authenticate",
+                        *grant ? TEXT("Bearer realm=\"lookupd\", error=\"insufficient_scope\"")
+                               : TEXT("Bearer realm=\"lookupd\""));
+    return false;
 }

@@ -4,9 +4,7 @@
 #include "daemon/http/exchange.h"
 #include "daemon/settings/settings.h"
 
-enum access { ACCESS_OPEN, ACCESS_READ, ACCESS_ADMIN };
-
 /* Fails with ERROR_UNAUTHORIZED or ERROR_FORBIDDEN. Where a token would help, it has added
  * WWW-Authenticate. */
 bool access_check(const struct settings *settings, struct http_exchange *exchange,
-                  enum access access, struct error *err);
+                  enum access access, const struct grant **grant, struct error *err);

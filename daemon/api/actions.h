@@ -10,16 +10,19 @@ extern const struct action lookup_action, batch_action, reverse_action, export_a
 /* tables.c */
 extern const struct action tables_action, status_action, versions_action, misses_action;
 
-/* Reading a status may block, so these are for workers. The second lends `respond` every table's.
- */
+/* Reading a status may block, so these are for workers. The second lends `respond` those of all
+ * tables that the token covers. */
 typedef enum call_step statuses_responder(struct call *call, const struct table_status *statuses,
                                           size_t count);
 enum call_step tables_respond_status(struct call *call, struct table *table, int http_status);
 enum call_step tables_respond_from_all(struct call *call, statuses_responder *respond);
 
 /* admin.c */
-extern const struct action define_action, drop_action, reload_action, pin_action, unpin_action,
+extern const struct action token_action, drop_action, reload_action, pin_action, unpin_action,
     erase_action;
+
+/* definitions.c */
+extern const struct action define_action, definition_action;
 
 /* health.c, metrics.c */
 extern const struct action alive_action, ready_action, health_action, metrics_action;

@@ -1,41 +1,35 @@
-/* The routes that change something. Each answers with the table's status afterwards. */
+/* The routes that steer a table, and the one that tells a client what its token allows. */
 #include "daemon/api/actions.h"
 #include "daemon/api/json.h"
 
 /* Far more than a pin's body needs. The limit keeps jansson from parsing megabytes. */
 enum { MAX_PIN_BODY = 4096 };
 
-static enum call_step respond_if(struct call *call, bool done)
+static enum call_step respond_status(struct call *call)
 {
-    return done ? tables_respond_status(call, call->query.table, 200) : CALL_FAILED;
+    return tables_respond_status(call, call->query.table, 200);
 }
 
-static enum call_step define(struct call *call)
+static enum call_step show_token(struct call *call)
 {
-    struct text asked = call->path.table;
-    if (memchr(asked.data, '\0', asked.size))
-        return call_fail(call, ERROR_BAD_REQUEST, "a table's name holds no control character");
-    buffer_append_text(&call->query.text, asked);
-    const char *name = buffer_string(&call->query.text);
-    if (!name)
-        return call_no_memory(call);
-
-    bool created = false;
-    struct table *table =
-        catalog_define(call->catalog, name, query_input(&call->query), &created, &call->err);
-    if (!table)
-        return CALL_FAILED;
-    enum call_step step = tables_respond_status(call, table, created ? 201 : 200);
-    table_release(table);
-    return step;
+    const struct grant *grant = call->query.grant ?: &(struct grant){0};
+    struct name_list sources =
+        grant->allow_sources.count ? grant->allow_sources : call->settings->allow_sources;
+    json_t *tables = grant_is_narrow(grant) ? json_of_names(grant->tables) : json_null();
+    return call_respond_json(call, 200,
+                             json_pack("{so sb so so}", "name", json_of_setting(grant->name),
+                                       "admin", grant->admin, "tables", tables, "allow_sources",
+                                       grant->admin ? json_of_names(sources) : json_null()));
 }
 
 static enum call_step drop(struct call *call)
 {
-    if (!catalog_drop(call->catalog, call->path.table, &call->err))
+    struct text name = call->path.table;
+    if (!(grant_covers(call->query.grant, name) ? catalog_drop(call->catalog, name, &call->err)
+                                                : catalog_refuse_unknown(name, &call->err)))
         return CALL_FAILED;
-    return call_respond_json(call, 200,
-                             json_pack("{so}", "dropped", json_of_text(call->path.table)));
+    call_audit(call, "dropped the table");
+    return call_respond_json(call, 200, json_pack("{so}", "dropped", json_of_text(name)));
 }
 
 static enum call_step reload(struct call *call)
@@ -51,7 +45,13 @@ static enum call_step reload(struct call *call)
                              "version names the version that force=true accepts; give both");
         request.version = options->values[OPTION_VERSION].data;
     }
-    return respond_if(call, table_reload(call->query.table, &request, &call->err));
+    /* Logged first, since the poll may take hours, and has its effect even if the call fails. */
+    call_audit(call, "asked for a reload%s%s%s%s", request.force ? " by force" : "",
+               request.version ? " of version " : "",
+               request.version ? QUOTED(text_of(request.version)) : "",
+               request.clean ? ", with new integer keys" : "");
+    return table_reload(call->query.table, &request, &call->err) ? respond_status(call)
+                                                                 : CALL_FAILED;
 }
 
 static enum call_step pin(struct call *call)
@@ -66,21 +66,29 @@ static enum call_step pin(struct call *call)
                       : error_set(&call->err, ERROR_BAD_REQUEST,
                                   "the body must be {\"version\": \"ID\"}, with an id from the "
                                   "table's versions");
+    if (pinned)
+        call_audit(call, "pinned version %s", id);
     json_decref(body);
-    return respond_if(call, pinned);
+    return pinned ? respond_status(call) : CALL_FAILED;
 }
 
 static enum call_step unpin(struct call *call)
 {
-    return respond_if(call, table_unpin(call->query.table, &call->err));
+    if (!table_unpin(call->query.table, &call->err))
+        return CALL_FAILED;
+    call_audit(call, "unpinned the table");
+    return respond_status(call);
 }
 
 static enum call_step erase(struct call *call)
 {
-    return respond_if(call, table_erase_history(call->query.table, &call->err));
+    if (!table_erase_history(call->query.table, &call->err))
+        return CALL_FAILED;
+    call_audit(call, "erased the old versions");
+    return respond_status(call);
 }
 
-const struct action define_action = {.place = PLACE_WORKER, .step = define};
+const struct action token_action = {.step = show_token};
 const struct action drop_action = {.place = PLACE_WORKER, .step = drop};
 const struct action pin_action = {.needs_table = true, .place = PLACE_WORKER, .step = pin};
 const struct action unpin_action = {.needs_table = true, .place = PLACE_WORKER, .step = unpin};

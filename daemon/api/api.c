@@ -25,6 +25,7 @@ static const struct route routes[] = {
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}", &status_action},
     {VERB_PUT, ACCESS_ADMIN, "/v1/tables/{table}", &define_action},
     {VERB_DELETE, ACCESS_ADMIN, "/v1/tables/{table}", &drop_action},
+    {VERB_GET, ACCESS_ADMIN, "/v1/tables/{table}/definition", &definition_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/rows", &export_action},
     {VERB_POST, ACCESS_READ, "/v1/tables/{table}/rows", &fetch_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/diff", &diff_action},
@@ -37,6 +38,7 @@ static const struct route routes[] = {
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/segments", &segments_action},
     {VERB_POST, ACCESS_READ, "/v1/tables/{table}/audience", &audience_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/report", &report_action},
+    {VERB_GET, ACCESS_READ, "/v1/token", &token_action},
     {VERB_GET, ACCESS_OPEN, "/healthz", &alive_action},
     {VERB_GET, ACCESS_OPEN, "/readyz", &ready_action},
     {VERB_GET, ACCESS_READ, "/v1/health", &health_action},
@@ -130,10 +132,11 @@ static bool dispatch(struct api *api, struct http_exchange *exchange, bool whole
     unsigned loop = request->loop;
     struct path_parts parts;
     struct error err;
+    const struct grant *grant;
     const struct route *route = find_route(request, &parts);
     catalog_enter(api->catalog, loop);
     bool allowed = access_check(catalog_settings(api->catalog), exchange,
-                                route ? route->access : ACCESS_READ, &err);
+                                route ? route->access : ACCESS_READ, &grant, &err);
     if (allowed && !route)
         explain_no_route(exchange, &err);
     bool admitted = allowed && route;
@@ -143,7 +146,7 @@ static bool dispatch(struct api *api, struct http_exchange *exchange, bool whole
     if (!admitted)
         http_respond_error(exchange, &err);
     else if (whole)
-        call_start(&api->loops[loop].spare, api->catalog, exchange, route->action, parts);
+        call_start(&api->loops[loop].spare, api->catalog, exchange, route->action, parts, grant);
     catalog_leave(api->catalog, loop);
     return admitted;
 }

@@ -1,8 +1,11 @@
 #include "daemon/api/call.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/base/log.h"
+#include "daemon/base/redact.h"
 #include "proto/digest.h"
 #include "proto/percent.h"
 
@@ -18,6 +21,8 @@ void call_free(struct call *call)
 static void finish(struct http_task *task)
 {
     struct call *call = CONTAINER_OF(task, struct call, task);
+    if (call->query.held)
+        settings_release(call->settings);
     query_close(&call->query, call->loop);
     if (*call->spare)
         call_free(call);
@@ -86,14 +91,38 @@ static bool etag_is_listed(struct text list, struct text etag)
     return false;
 }
 
-bool call_add_etag(struct call *call, struct text first, struct text second)
+enum { ETAG_SIZE = DIGEST_HEX_SIZE + 2 };
+
+static struct text make_etag(char etag[ETAG_SIZE], struct text first, struct text second)
 {
     char hex[DIGEST_HEX_SIZE];
-    char etag[DIGEST_HEX_SIZE + 2];
     digest_hex(hex, digest_chain(digest_of(first), digest_of(second)));
-    (void)snprintf(etag, sizeof(etag), "\"%s\"", hex);
-    http_add_header(call->exchange, "ETag", text_of(etag));
-    return etag_is_listed(call->request->if_none_match, text_of(etag));
+    (void)snprintf(etag, ETAG_SIZE, "\"%s\"", hex);
+    return text_of(etag);
+}
+
+bool call_add_etag(struct call *call, struct text first, struct text second)
+{
+    struct text etag = make_etag((char[ETAG_SIZE]){0}, first, second);
+    http_add_header(call->exchange, "ETag", etag);
+    return etag_is_listed(call->request->if_none_match, etag);
+}
+
+bool call_etag_matches(const struct call *call, struct text first, struct text second)
+{
+    return etag_is_listed(call->request->if_match, make_etag((char[ETAG_SIZE]){0}, first, second));
+}
+
+void call_audit(const struct call *call, const char *format, ...)
+{
+    char table[MAX_TABLE_NAME + 1];
+    char change[ERROR_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(change, sizeof change, format, arguments);
+    va_end(arguments);
+    (void)snprintf(table, sizeof table, "%.*s", (int)call->path.table.size, call->path.table.data);
+    log_event(LEVEL_INFO, table, "token %s %s", QUOTED(text_of(call->query.grant->name)), change);
 }
 
 static bool decode_part(struct call *call, struct text *part)
@@ -135,6 +164,13 @@ static bool prepare(struct call *call)
     return true;
 }
 
+/* Other errors repeat only what was asked, and redacting that would confirm a guess at a value. */
+static bool may_name_settings(const struct call *call)
+{
+    const struct grant *grant = call->query.grant;
+    return (grant && grant->admin && !call->action->operation) || call->err.code == ERROR_DISK;
+}
+
 static enum http_step conclude(struct call *call, enum call_step step)
 {
     if (step != CALL_FAILED)
@@ -143,6 +179,8 @@ static enum http_step conclude(struct call *call, enum call_step step)
         return STEP_ABORT;
     if (call->err.code == ERROR_OUT_OF_MEMORY)
         call->err.code = ERROR_OVERLOADED;
+    if (may_name_settings(call))
+        redact_error(&call->err);
     http_respond_error(call->exchange, &call->err);
     return STEP_DONE;
 }
@@ -166,7 +204,7 @@ static enum http_step run_step(struct http_task *task, struct http_exchange *exc
 }
 
 void call_start(struct call **spare, struct catalog *catalog, struct http_exchange *exchange,
-                const struct action *action, struct path_parts path)
+                const struct action *action, struct path_parts path, const struct grant *grant)
 {
     struct call *call = *spare ? *spare : calloc(1, sizeof(*call));
     if (!call) {
@@ -179,6 +217,8 @@ void call_start(struct call **spare, struct catalog *catalog, struct http_exchan
     call->task = (struct http_task){run_step, finish, action->place};
     call->action = action;
     call->catalog = catalog;
+    call->settings = catalog_settings(catalog);
+    call->query.grant = grant;
     call->exchange = exchange;
     call->request = http_request(exchange);
     call->path = path;
@@ -190,6 +230,7 @@ void call_start(struct call **spare, struct catalog *catalog, struct http_exchan
     if (step == STEP_AGAIN && call->task.place == PLACE_LOOP)
         step = run_step(&call->task, exchange);
     if (step == STEP_AGAIN) {
+        settings_hold(call->settings);
         query_hold(&call->query);
         http_continue(exchange, &call->task);
     } else {

@@ -40,11 +40,12 @@ struct call {
     struct http_task task;
     const struct action *action;
     struct catalog *catalog;
+    struct settings *settings; /* as they were when it began; the grant is one of theirs */
     struct http_exchange *exchange;
     const struct http_request *request;
     struct buffer *out;     /* the answer's body */
     struct path_parts path; /* decoded */
-    struct query query;     /* holds the options, the body and the table, also with no operation */
+    struct query query;     /* has the options, grant, body and table, also with no operation */
     struct error err;
     bool streaming; /* the answer's head has been sent */
 
@@ -68,8 +69,14 @@ void call_add_version_header(struct call *call, const struct version *version);
 /* Adds an ETag that stands for both texts. True if the client already has that answer. */
 bool call_add_etag(struct call *call, struct text first, struct text second);
 
+/* Whether If-Match names that ETag. */
+bool call_etag_matches(const struct call *call, struct text first, struct text second);
+
+/* Logs a change that has been made to the path's table, with the name of the token that made it. */
+void call_audit(const struct call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* On a loop, between catalog_enter and catalog_leave. `spare` is where it keeps its idle call. */
 void call_start(struct call **spare, struct catalog *catalog, struct http_exchange *exchange,
-                const struct action *action, struct path_parts path);
+                const struct action *action, struct path_parts path, const struct grant *grant);
 
 void call_free(struct call *call);

@@ -38,7 +38,7 @@ static json_t *with_problem(json_t *problems, const struct table_status *status,
 {
     return json_appended(problems,
                          json_pack("{so ss so}", "table", json_of_optional(status->settings->name),
-                                   "code", code, "message", json_of_optional(message)));
+                                   "code", code, "message", json_of_setting(message)));
 }
 
 static json_t *with_problems_of(json_t *problems, const struct table_status *status, int64_t now)
@@ -99,7 +99,7 @@ static enum call_step check_alive(struct call *call)
 
 static enum call_step check_ready(struct call *call)
 {
-    if (!catalog_ready(call->catalog))
+    if (!catalog_ready(call->catalog, call->query.grant))
         return call_fail(call, ERROR_TABLE_NOT_READY, "a required table is not ready");
     return respond_word(call, "ready");
 }

@@ -1,5 +1,6 @@
 #include "daemon/api/json.h"
 
+#include "daemon/base/redact.h"
 #include "proto/timestamp.h"
 #include "proto/utf8.h"
 
@@ -30,6 +31,23 @@ json_t *json_of_text(struct text text)
 json_t *json_of_optional(const char *string)
 {
     return string && *string ? json_of_text(text_of(string)) : json_null();
+}
+
+json_t *json_of_setting(const char *string)
+{
+    struct buffer redacted = {0};
+    redact_append(&redacted, text_of(string ?: ""));
+    json_t *json = buffer_string(&redacted) ? json_of_optional(redacted.data) : NULL;
+    buffer_free(&redacted);
+    return json;
+}
+
+json_t *json_of_names(struct name_list names)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < names.count; i++)
+        list = json_appended(list, json_of_setting(names.names[i]));
+    return list;
 }
 
 json_t *json_of_moment(int64_t moment)

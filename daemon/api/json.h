@@ -14,6 +14,10 @@ json_t *json_of_text(struct text text);
 /* Null for NULL and for empty text. */
 json_t *json_of_optional(const char *string);
 
+/* The same for text that may repeat the config: it shows ${NAME} in place of its value. */
+json_t *json_of_setting(const char *string);
+json_t *json_of_names(struct name_list names);
+
 /* RFC 3339, or null for 0. */
 json_t *json_of_moment(int64_t moment);
 

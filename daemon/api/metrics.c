@@ -24,6 +24,15 @@
     X(table_degraded, "gauge", "1 if /v1/health lists a problem of the table.",                    \
       health_is_degraded(status, timestamp_now()))                                                 \
     X(table_pinned, "gauge", "1 if a version is pinned.", status->versions.pinned[0] != '\0')      \
+    X(table_layers, "gauge", "Layers in the serving version.", status->versions.layers)            \
+    X(history_bytes, "gauge", "Disk space that the table's versions take.",                        \
+      status->versions.history_bytes)                                                              \
+    X(history_cut_short, "gauge",                                                                  \
+      "1 if a lack of room has dropped versions that history would keep.",                         \
+      status->versions.history_cut_short)                                                          \
+    X(publish_behind, "gauge",                                                                     \
+      "1 if the table has publish, and followers do not get the serving version.",                 \
+      is_unpublished(status))                                                                      \
     X(loaded_timestamp_seconds, "gauge", "When the serving version was loaded, or 0.",             \
       seconds(status->versions.loaded_at))                                                         \
     X(source_modified_timestamp_seconds, "gauge",                                                  \
@@ -37,6 +46,12 @@
 static double seconds(int64_t milliseconds)
 {
     return (double)milliseconds / 1e3;
+}
+
+static bool is_unpublished(const struct table_status *status)
+{
+    const struct version *serving = status->versions.serving;
+    return status->settings->publish && serving && strcmp(status->published, serving->id) != 0;
 }
 
 #define X(name, type, help, value)                                                                 \
@@ -93,10 +108,19 @@ static void write_histogram(struct buffer *out, const struct table_status *statu
     buffer_printf(out, "} %" PRIu64 "\n", requests);
 }
 
-static void write_process(struct buffer *out)
+static void write_process(const struct call *call)
 {
+    struct buffer *out = call->out;
     describe(out, "build_info", "gauge", "The release, as a label.");
     buffer_append_string(out, "lookupd_build_info{release=\"" LOOKUPD_RELEASE "\"} 1\n");
+    describe(out, "certificate_expiry_timestamp_seconds", "gauge",
+             "When the TLS certificate expires.");
+    if (call->settings->tls)
+        buffer_printf(out, "lookupd_certificate_expiry_timestamp_seconds %" PRId64 "\n",
+                      tls_context_expiry(call->settings->tls));
+    /* The memory in use tells of the size and the reloads of other teams' tables. */
+    if (grant_is_narrow(call->query.grant))
+        return;
     describe(out, "memory_used_bytes", "gauge", "What tables, builds and buffers have taken.");
     buffer_printf(out, "lookupd_memory_used_bytes %" PRIu64 "\n", memory_used());
     describe(out, "memory_limit_bytes", "gauge", "What they may take: limits.memory.");
@@ -107,7 +131,7 @@ static enum call_step respond_metrics(struct call *call, const struct table_stat
                                       size_t count)
 {
     struct buffer *out = call->out;
-    write_process(out);
+    write_process(call);
     for (size_t m = 0; m < COUNT_OF(table_metrics); m++) {
         const struct table_metric *metric = &table_metrics[m];
         describe(out, metric->name, metric->type, metric->help);

@@ -32,13 +32,9 @@ static json_t *served_shape(const struct image *image)
 
 static json_t *configured_shape(const struct row_rules *rules)
 {
-    json_t *key = json_array();
-    for (size_t i = 0; i < rules->key.count; i++)
-        key = json_appended(key, json_of_text(text_of(rules->key.names[i])));
-    return json_pack("{so so so s[] sb}", "key", key, "key_separator",
-                     json_of_optional(rules->key_separator), "value",
-                     json_of_optional(rules->value), "columns", "reverse",
-                     rules->reverse || rules->unique_values);
+    return json_pack("{so so so s[] sb}", "key", json_of_names(rules->key), "key_separator",
+                     json_of_optional(rules->key_separator), "value", json_of_setting(rules->value),
+                     "columns", "reverse", rules->reverse || rules->unique_values);
 }
 
 static json_t *error_json(const struct error *error)
@@ -46,7 +42,7 @@ static json_t *error_json(const struct error *error)
     if (error->code == ERROR_NONE)
         return json_null();
     return json_pack("{ss so}", "code", error_name(error->code), "message",
-                     json_of_text(text_of(error->message)));
+                     json_of_setting(error->message));
 }
 
 static json_t *progress_json(const struct load_progress *progress)
@@ -82,15 +78,15 @@ static json_t *status_json(const struct table_status *status)
         json_t *value;
     } fields[] = {
         {"name", json_of_optional(settings->name)},
-        {"description", json_of_optional(settings->description)},
+        {"description", json_of_setting(settings->description)},
         {"kind", json_string(settings->kind == KIND_SEGMENTS ? "segments" : "rows")},
         {"state", json_string(state_names[status->state])},
         {"version", json_of_optional(serving ? serving->id : NULL)},
         {"rows", json_of_count(serving ? serving->image->rows : 0)},
         {"bytes", json_of_count(status->versions.bytes)},
         {NULL, serving ? served_shape(serving->image) : configured_shape(&settings->rules)},
-        {"source", json_of_optional(status->source)},
-        {"selected", json_of_optional(status->selected)},
+        {"source", json_of_setting(status->source)},
+        {"selected", json_of_setting(status->selected)},
         {"source_modified_at", json_of_moment(status->versions.source_modified_at)},
         {"loaded_at", json_of_moment(status->versions.loaded_at)},
         {"checked_at", json_of_moment(status->checked_at)},
@@ -101,7 +97,7 @@ static json_t *status_json(const struct table_status *status)
         {"published", json_of_optional(status->published)},
         {"load_seconds", json_real(status->versions.load_seconds)},
         {"skipped", skipped_json(&status->versions.skipped)},
-        {"waiting", json_of_optional(status->waiting)},
+        {"waiting", json_of_setting(status->waiting)},
         {"waiting_since", json_of_moment(status->waiting_since)},
         {"newest", json_of_optional(status->versions.newest)},
         {"pinned", json_of_optional(status->versions.pinned)},
@@ -142,12 +138,10 @@ enum call_step tables_respond_from_all(struct call *call, statuses_responder *re
 {
     struct table_status *statuses;
     size_t count;
-    if (!catalog_statuses(call->catalog, &statuses, &count, &call->err))
+    if (!catalog_statuses(call->catalog, call->query.grant, &statuses, &count, &call->err))
         return CALL_FAILED;
     enum call_step step = respond(call, statuses, count);
-    for (size_t i = 0; i < count; i++)
-        table_status_release(&statuses[i]);
-    free(statuses);
+    catalog_statuses_free(statuses, count);
     return step;
 }
 

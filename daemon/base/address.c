@@ -44,14 +44,17 @@ bool address_parse(const char *text, struct address *address, struct error *err)
     *address = (struct address){0};
     if (text_starts_with(text_of(text), "unix:"))
         return parse_unix(text + strlen("unix:"), address, err);
-    const char *colon = strrchr(text, ':');
-    if (!colon || colon == text || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")] ||
+    address->is_tls = text_starts_with(text_of(text), "tls:");
+    const char *host = text + (address->is_tls ? strlen("tls:") : 0);
+    const char *colon = strrchr(host, ':');
+    if (!colon || colon == host || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")] ||
         strtoul(colon + 1, NULL, 10) > UINT16_MAX || strchr(text, '/'))
-        return error_set(err, ERROR_BAD_CONFIG,
-                         "expected HOST:PORT, such as 127.0.0.1:7070, or unix:PATH, not %s",
-                         QUOTED(text_of(text)));
-    bool bracketed = text[0] == '[' && colon[-1] == ']';
-    return resolve(text_between(text + bracketed, colon - bracketed), colon + 1, address, err);
+        return error_set(
+            err, ERROR_BAD_CONFIG,
+            "expected HOST:PORT, such as 127.0.0.1:7070, tls:HOST:PORT or unix:PATH, not %s",
+            QUOTED(text_of(text)));
+    bool bracketed = host[0] == '[' && colon[-1] == ']';
+    return resolve(text_between(host + bracketed, colon - bracketed), colon + 1, address, err);
 }
 
 bool address_is_local(const struct address *address)

@@ -1,4 +1,4 @@
-/* An address to listen on: HOST:PORT, [IPV6]:PORT or unix:PATH. */
+/* An address to listen on: HOST:PORT, [IPV6]:PORT, either after "tls:", or unix:PATH. */
 #pragma once
 
 #include <sys/socket.h>
@@ -8,6 +8,7 @@
 struct address {
     struct sockaddr_storage socket;
     socklen_t size;
+    bool is_tls;
 };
 
 /* A host name is resolved, preferring IPv4. Failures are ERROR_BAD_CONFIG. */

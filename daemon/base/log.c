@@ -4,10 +4,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "daemon/base/redact.h"
 #include "proto/json_write.h"
 #include "proto/timestamp.h"
 
 static atomic_bool as_json;
+static atomic_bool is_quiet;
 
 static const char *const level_names[] = {
     [LEVEL_ERROR] = "error",
@@ -18,6 +20,11 @@ static const char *const level_names[] = {
 void log_use_json(bool json)
 {
     as_json = json;
+}
+
+void log_set_quiet(bool quiet)
+{
+    is_quiet = quiet;
 }
 
 static void append_on_one_line(struct buffer *line, const char *text)
@@ -58,6 +65,8 @@ static void write_json(struct buffer *line, const char *time, enum log_level lev
 
 void log_event(enum log_level level, const char *table, const char *format, ...)
 {
+    if (is_quiet)
+        return;
     char message[2 * ERROR_MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
@@ -67,7 +76,11 @@ void log_event(enum log_level level, const char *table, const char *format, ...)
     char time[TIMESTAMP_SIZE];
     timestamp_format(time, timestamp_now());
     struct buffer line = {0};
-    (as_json ? write_json : write_text)(&line, time, level, table, message);
+    struct buffer redacted = {0};
+    redact_append(&redacted, text_of(message));
+    (as_json ? write_json : write_text)(&line, time, level, table,
+                                        buffer_string(&redacted) ?: "out of memory");
+    buffer_free(&redacted);
     buffer_append_byte(&line, '\n');
     if (!line.failed)
         fwrite(line.data, 1, line.size, stderr);

@@ -6,13 +6,18 @@
 
 #include <stdlib.h>
 
+#include "daemon/base/files.h"
 #include "daemon/base/log.h"
 #include "daemon/base/machine.h"
 #include "daemon/catalog/table.h"
+#include "daemon/catalog/trial.h"
 #include "daemon/runtime/lock.h"
 #include "daemon/state/definitions.h"
 #include "daemon/versions/repository.h"
 #include "proto/timestamp.h"
+
+/* In the state directory. What a killed daemon has left there is removed at the next start. */
+#define TRIALS "trials"
 
 /* It holds a reference to the table and to the settings. */
 struct table_member {
@@ -41,7 +46,7 @@ struct catalog {
     struct definitions definitions;
 
     struct lock lock; /* short, so that statuses and the stop never wait for a change */
-    bool stopping;
+    atomic_bool stopping;
 };
 
 static struct table_set *set_create(struct settings *settings, size_t capacity, struct error *err)
@@ -132,8 +137,11 @@ struct catalog *catalog_open(struct settings *settings, struct error *err)
         (catalog->repository =
              repository_create(&catalog->state, &catalog->epochs, polls->scheduler, err)) &&
         definitions_read(&catalog->definitions, &catalog->state, err) &&
-        catalog_configure(catalog, settings, err) && repository_start(catalog->repository, err))
+        catalog_configure(catalog, settings, err) && repository_start(catalog->repository, err)) {
+        if (catalog->state.path)
+            directory_remove(IN_FOLDER(catalog->state.path, TRIALS), &(struct error){0});
         return catalog;
+    }
     catalog_free(catalog, 0);
     return NULL;
 }
@@ -146,6 +154,11 @@ void catalog_stop(struct catalog *catalog)
     for (size_t i = 0; i < set->count; i++)
         poller_stop(set->members[i].table->poller);
     lock_release(&catalog->lock);
+}
+
+const atomic_bool *catalog_stopping(const struct catalog *catalog)
+{
+    return &catalog->stopping;
 }
 
 void catalog_close(struct catalog *catalog)
@@ -164,7 +177,7 @@ void catalog_leave(struct catalog *catalog, unsigned loop)
     epoch_leave(&catalog->epochs, loop);
 }
 
-const struct settings *catalog_settings(const struct catalog *catalog)
+struct settings *catalog_settings(const struct catalog *catalog)
 {
     const struct table_set *set = catalog->set;
     return set->settings;
@@ -176,21 +189,34 @@ struct table *catalog_find(const struct catalog *catalog, struct text name)
     return member ? member->table : NULL;
 }
 
-bool catalog_ready(const struct catalog *catalog)
+bool catalog_refuse_unknown(struct text name, struct error *err)
+{
+    return error_set(err, ERROR_TABLE_NOT_FOUND, "there is no table %s; GET /v1/tables lists them",
+                     QUOTED(name));
+}
+
+bool catalog_ready(const struct catalog *catalog, const struct grant *grant)
 {
     const struct table_set *set = catalog->set;
     int64_t now = monotonic_ms();
     for (size_t i = 0; i < set->count; i++) {
         const struct table *table = set->members[i].table;
-        if (set->members[i].settings->required &&
+        if (set->members[i].settings->required && grant_covers(grant, set->members[i].name) &&
             (!versions_serving(table_versions(table)) || poller_is_awaited(table->poller, now)))
             return false;
     }
     return true;
 }
 
-bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, size_t *count,
-                      struct error *err)
+void catalog_statuses_free(struct table_status *statuses, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        table_status_release(&statuses[i]);
+    free(statuses);
+}
+
+bool catalog_statuses(struct catalog *catalog, const struct grant *grant,
+                      struct table_status **statuses, size_t *count, struct error *err)
 {
     lock_take(&catalog->lock);
     struct table_set *set = catalog->set;
@@ -198,14 +224,16 @@ bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, s
     lock_release(&catalog->lock);
     struct table_status *all = calloc(set->count + 1, sizeof *all);
     size_t done = 0;
-    while (all && done < set->count && table_status(set->members[done].table, &all[done], err))
-        done++;
-    bool complete = all && done == set->count;
+    bool complete = all;
+    for (size_t i = 0; complete && i < set->count; i++) {
+        if (!grant_covers(grant, set->members[i].name))
+            continue;
+        complete = table_status(set->members[i].table, &all[done], err);
+        done += complete;
+    }
     set_release(set);
     if (!complete) {
-        while (done)
-            table_status_release(&all[--done]);
-        free(all);
+        catalog_statuses_free(all, done);
         return error_no_memory(err);
     }
     *statuses = all;
@@ -308,16 +336,69 @@ bool catalog_configure(struct catalog *catalog, struct settings *settings, struc
     return complete;
 }
 
+static bool check_editable(const struct catalog *catalog, struct text name, struct error *err)
+{
+    const struct table_member *member = set_find(catalog->set, name);
+    return !member || member->defined_over_http ||
+           error_set(err, ERROR_CONFLICT,
+                     "the table %s comes from the config file; change it there", QUOTED(name));
+}
+
+static bool check_request(const struct catalog *catalog, const struct definition_request *request,
+                          struct error *err)
+{
+    struct text name = text_of(request->name);
+    const struct definition *stored = definitions_find(&catalog->definitions, name);
+    if (!check_editable(catalog, name, err))
+        return false;
+    if (stored && request->must_be_new)
+        return error_set(err, ERROR_PRECONDITION_FAILED, "the table %s exists already",
+                         QUOTED(name));
+    return !request->replaces.data || (stored && text_equal(stored->json, request->replaces)) ||
+           error_set(err, ERROR_PRECONDITION_FAILED,
+                     "the table %s has been redefined or dropped meanwhile", QUOTED(name));
+}
+
+bool catalog_may_define(struct catalog *catalog, const struct definition_request *request,
+                        struct error *err)
+{
+    lock_take(&catalog->editing);
+    bool allowed = check_request(catalog, request, err);
+    lock_release(&catalog->editing);
+    return allowed;
+}
+
+bool catalog_definition(struct catalog *catalog, struct text name, struct buffer *out,
+                        struct error *err)
+{
+    lock_take(&catalog->editing);
+    const struct definition *stored = definitions_find(&catalog->definitions, name);
+    bool found =
+        check_editable(catalog, name, err) && (stored || catalog_refuse_unknown(name, err));
+    if (found && stored)
+        buffer_append_text(out, stored->json);
+    lock_release(&catalog->editing);
+    return found && (!out->failed || error_no_memory(err));
+}
+
+bool catalog_try(struct catalog *catalog, struct trial *trial, struct error *err)
+{
+    if (!catalog->state.path) {
+        *err = catalog->state.fault;
+        return false;
+    }
+    char parent[PATH_MAX];
+    trial->parent = folder_path(parent, catalog->state.path, TRIALS, "");
+    bool has_run = directory_create(parent, err) && trial_run(trial, err);
+    trial->parent = NULL;
+    return has_run;
+}
+
 /* The present set without the table of that name, and with room for one more. */
 static struct table_set *set_without(struct catalog *catalog, struct text name, struct error *err)
 {
     const struct table_set *present = catalog->set;
     const struct table_member *left_out = set_find(present, name);
-    if (left_out && !left_out->defined_over_http) {
-        error_format(err, ERROR_CONFLICT,
-                     "the table %s comes from the config file; change it there", QUOTED(name));
-        return NULL;
-    }
     struct table_set *next = set_create(present->settings, present->count + 1, err);
     for (size_t i = 0; next && i < present->count; i++)
         if (&present->members[i] != left_out)
@@ -344,17 +425,18 @@ static struct table *define(struct catalog *catalog, struct table_set *next, con
     }
     definition_forget(definitions_find(&catalog->definitions, text_of(name)));
     LIST_INSERT_HEAD(&catalog->definitions, definition, link);
-    log_event(LEVEL_INFO, name, "defined over HTTP");
     return table_hold(table);
 }
 
-struct table *catalog_define(struct catalog *catalog, const char *name, struct text definition,
+struct table *catalog_define(struct catalog *catalog, const struct definition_request *request,
                              bool *created, struct error *err)
 {
+    const char *name = request->name;
     lock_take(&catalog->editing);
     *created = !catalog_find(catalog, text_of(name));
-    struct table_set *next = set_without(catalog, text_of(name), err);
-    struct table *table = next ? define(catalog, next, name, definition, err) : NULL;
+    struct table_set *next =
+        check_request(catalog, request, err) ? set_without(catalog, text_of(name), err) : NULL;
+    struct table *table = next ? define(catalog, next, name, request->json, err) : NULL;
     if (table)
         publish_set(catalog, next);
     set_release(next);
@@ -371,8 +453,7 @@ static bool drop(struct catalog *catalog, struct table_set *next, struct text na
     struct definition *definition = definitions_find(&catalog->definitions, name);
     struct table *table = catalog_find(catalog, name);
     if (!definition)
-        return error_set(err, ERROR_TABLE_NOT_FOUND,
-                         "there is no table %s; GET /v1/tables lists them", QUOTED(name));
+        return catalog_refuse_unknown(name, err);
     if (table && !versions_folder(table->versions, err))
         return false;
     char *folder = state_dir_folder(&catalog->state, definition->name);
@@ -391,7 +472,8 @@ static bool drop(struct catalog *catalog, struct table_set *next, struct text na
 bool catalog_drop(struct catalog *catalog, struct text name, struct error *err)
 {
     lock_take(&catalog->editing);
-    struct table_set *next = set_without(catalog, name, err);
+    struct table_set *next =
+        check_editable(catalog, name, err) ? set_without(catalog, name, err) : NULL;
     bool dropped = next && drop(catalog, next, name, err);
     set_release(next);
     lock_release(&catalog->editing);

@@ -15,6 +15,7 @@
 
 struct catalog;
 struct table;
+struct trial;
 
 enum { LATENCY_BUCKETS = 12 };
 
@@ -76,6 +77,9 @@ bool catalog_configure(struct catalog *catalog, struct settings *settings, struc
 /* Cancels loads and wakes every call that waits for one. Lookups go on. */
 void catalog_stop(struct catalog *catalog);
 
+/* Set from then on, for other work that should end with the loads. */
+const atomic_bool *catalog_stopping(const struct catalog *catalog);
+
 /* Once the loops and workers have ended. Lets snapshots in progress finish. */
 void catalog_close(struct catalog *catalog);
 
@@ -84,9 +88,9 @@ void catalog_enter(struct catalog *catalog, unsigned loop);
 void catalog_leave(struct catalog *catalog, unsigned loop);
 
 /* Loop, between enter and leave. */
-const struct settings *catalog_settings(const struct catalog *catalog);
+struct settings *catalog_settings(const struct catalog *catalog);
 struct table *catalog_find(const struct catalog *catalog, struct text name);
-bool catalog_ready(const struct catalog *catalog);
+bool catalog_ready(const struct catalog *catalog, const struct grant *grant);
 
 /* Loop or any thread. The last release leaves the freeing to another thread. */
 struct table *table_hold(struct table *table);
@@ -99,11 +103,13 @@ struct versions *table_versions(const struct table *table);
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
 struct version *table_version_by_id(struct table *table, struct text id, struct error *err);
 
-/* The caller releases each status, and frees the array, which is in name order. */
 bool table_status(struct table *table, struct table_status *status, struct error *err);
-bool catalog_statuses(struct catalog *catalog, struct table_status **statuses, size_t *count,
-                      struct error *err);
 void table_status_release(struct table_status *status);
+
+/* Those of the tables that the grant covers, in name order. */
+bool catalog_statuses(struct catalog *catalog, const struct grant *grant,
+                      struct table_status **statuses, size_t *count, struct error *err);
+void catalog_statuses_free(struct table_status *statuses, size_t count);
 
 struct reload_request {
     bool force;
@@ -118,8 +124,29 @@ bool table_reload(struct table *table, const struct reload_request *request, str
 bool table_pin(struct table *table, struct text id, struct error *err);
 bool table_unpin(struct table *table, struct error *err);
 bool table_erase_history(struct table *table, struct error *err);
-/* Gives the table, held, once its first poll has ended or taken a second: a small table then
- * answers at once. A table from the config file is ERROR_CONFLICT. */
-struct table *catalog_define(struct catalog *catalog, const char *name, struct text definition,
-                             bool *created, struct error *err);
 bool catalog_drop(struct catalog *catalog, struct text name, struct error *err);
+
+struct definition_request {
+    const char *name;
+    struct text json;
+    /* Where one of these does not hold, the error is ERROR_PRECONDITION_FAILED. */
+    bool must_be_new;
+    struct text replaces; /* the definition that is stored now; any if `data` is NULL */
+};
+
+/* Gives the table, held, once its first poll has ended or taken a second: a small table then
+ * answers at once. For this and the next two, a table from the config file is ERROR_CONFLICT. */
+struct table *catalog_define(struct catalog *catalog, const struct definition_request *request,
+                             bool *created, struct error *err);
+/* Whether the name and the conditions would allow that now. */
+bool catalog_may_define(struct catalog *catalog, const struct definition_request *request,
+                        struct error *err);
+/* Appends the definition as it was sent, secrets and all. */
+bool catalog_definition(struct catalog *catalog, struct text name, struct buffer *out,
+                        struct error *err);
+
+/* Runs a trial inside the state directory. */
+bool catalog_try(struct catalog *catalog, struct trial *trial, struct error *err);
+
+/* The one error for a table that does not exist and for one that a token does not cover. */
+bool catalog_refuse_unknown(struct text name, struct error *err);

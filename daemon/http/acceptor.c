@@ -118,8 +118,7 @@ static bool accept_some(struct watched_listener *watched, unsigned most)
         if (watched->listener->over_tcp)
             setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
         acceptor->last_chosen = chosen;
-        loop_adopt(acceptor->loops[chosen], fd, watched->listener->over_tcp,
-                   total >= shares.regular);
+        loop_adopt(acceptor->loops[chosen], fd, watched->listener, total >= shares.regular);
     }
     return true;
 }

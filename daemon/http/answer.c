@@ -16,8 +16,10 @@ enum { LARGEST_COPIED_BODY = 8 << 10 };
     X(408, "Request Timeout")                                                                      \
     X(409, "Conflict")                                                                             \
     X(410, "Gone")                                                                                 \
+    X(412, "Precondition Failed")                                                                  \
     X(413, "Content Too Large")                                                                    \
     X(415, "Unsupported Media Type")                                                               \
+    X(422, "Unprocessable Content")                                                                \
     X(431, "Request Header Fields Too Large")                                                      \
     X(500, "Internal Server Error")                                                                \
     X(503, "Service Unavailable")

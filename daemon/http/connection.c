@@ -71,8 +71,11 @@ void connection_close(struct connection *connection)
         uv_poll_stop(&connection->poll);
         return;
     }
-    if (connection->state == CONNECTION_READY)
+    if (connection->state == CONNECTION_READY || connection->state == CONNECTION_BUFFERED)
         loop_unqueue(connection->loop, connection);
+    if (connection->tls && !connection->resets)
+        tls_finish(connection->tls);
+    tls_free(connection->tls);
     connection->state = CONNECTION_CLOSED;
     set_wait(connection, WAIT_NONE);
     connection_release_session(connection);
@@ -103,15 +106,6 @@ static void discard_input(struct connection *connection)
         set_wait(connection, WAIT_LINGER);
 }
 
-static void connection_end(struct connection *connection, enum connection_ending ending)
-{
-    connection_set_resets(connection, ending == ENDING_RESET);
-    if (ending == ENDING_LINGER)
-        linger(connection);
-    else
-        connection_close(connection);
-}
-
 static void connection_queue(struct connection *connection)
 {
     set_wait(connection, WAIT_NONE);
@@ -134,12 +128,31 @@ static void connection_await_room(struct connection *connection)
     set_wait(connection, WAIT_PROGRESS);
 }
 
+static void connection_end(struct connection *connection, enum connection_ending ending)
+{
+    if (connection->tls && ending != ENDING_RESET && !tls_finish(connection->tls)) {
+        connection_await_room(connection);
+        return;
+    }
+    connection_set_resets(connection, ending == ENDING_RESET);
+    if (ending == ENDING_LINGER)
+        linger(connection);
+    else
+        connection_close(connection);
+}
+
+static void watch_for_input(struct connection *connection)
+{
+    watch(connection,
+          connection->tls && tls_has_output(connection->tls) ? UV_WRITABLE : UV_READABLE);
+}
+
 static void connection_await_input(struct connection *connection)
 {
     struct request_reader *reader = &connection->session->exchange.reader;
     enum timeout_kind waiting = connection->timeout.kind;
     connection->state = CONNECTION_READING;
-    watch(connection, UV_READABLE);
+    watch_for_input(connection);
     if (!request_has_begun(reader)) {
         connection_release_session(connection);
         if (waiting == WAIT_NONE)
@@ -148,6 +161,10 @@ static void connection_await_input(struct connection *connection)
         set_wait(connection, WAIT_PROGRESS);
     } else if (waiting != WAIT_HEAD) {
         set_wait(connection, WAIT_HEAD);
+    }
+    if (connection->tls && tls_has_input(connection->tls)) {
+        connection->state = CONNECTION_BUFFERED;
+        loop_queue(connection->loop, connection);
     }
 }
 
@@ -181,6 +198,16 @@ static void submit_to_worker(struct connection *connection)
 
 enum send_result { SENT_SLICE, SOCKET_FULL, SEND_FAILED };
 
+static ssize_t send_parts(const struct connection *connection, struct iovec *parts, size_t count)
+{
+    if (connection->tls)
+        return tls_send(connection->tls, parts, count);
+    if (count == 1)
+        return send(connection->fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL);
+    return sendmsg(connection->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count},
+                   MSG_NOSIGNAL);
+}
+
 static enum send_result send_slice(struct connection *connection)
 {
     struct http_session *session = connection->session;
@@ -195,10 +222,7 @@ static enum send_result send_slice(struct connection *connection)
 
     struct iovec parts[ANSWER_PARTS];
     size_t count = answer_next_slice(&session->exchange.writer, parts);
-    ssize_t size =
-        count == 1 ? send(connection->fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL)
-                   : sendmsg(connection->fd,
-                             &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, MSG_NOSIGNAL);
+    ssize_t size = send_parts(connection, parts, count);
     if (size < 0)
         return errno == EAGAIN ? SOCKET_FULL : SEND_FAILED;
     session_mark_sent(session, (size_t)size);
@@ -249,7 +273,9 @@ static bool begin_session(struct connection *connection)
     struct http_session *session = buffer_pool_take_session(&connection->loop->buffers);
     if (!session)
         return false;
+    session->exchange.socket = connection->fd;
     session->over_tcp = connection->over_tcp;
+    session->over_tls = connection->tls;
     session->loop = connection->loop->number;
     session->closes_early = connection->is_overflow;
     connection->session = session;
@@ -284,7 +310,8 @@ static bool turn_receive(struct connection *connection)
         turn_refuse(connection, ERROR_OVERLOADED, "out of memory");
         return true;
     }
-    ssize_t size = recv(connection->fd, room, room_size, 0);
+    ssize_t size = connection->tls ? tls_receive(connection->tls, room, room_size)
+                                   : recv(connection->fd, room, room_size, 0);
     if (size > 0) {
         reader->input.size += (size_t)size;
         connection->session->needs_input = false;
@@ -292,7 +319,10 @@ static bool turn_receive(struct connection *connection)
     } else if (size < 0 && errno == EAGAIN) {
         if (!request_has_begun(reader))
             connection_release_session(connection);
+        watch_for_input(connection);
         return false;
+    } else if (size < 0 && errno == EPROTO) {
+        linger(connection);
     } else if (size == 0 && request_has_begun(reader)) {
         turn_refuse(connection, ERROR_BAD_REQUEST, "the client stopped sending in mid-request");
     } else {
@@ -333,13 +363,21 @@ void connection_arrive(struct connection *connection)
 
 void connection_resume(struct connection *connection)
 {
-    connection->state = CONNECTION_IN_TURN;
-    turn_work(connection);
+    bool reads = connection->state == CONNECTION_BUFFERED;
+    connection->state = reads ? CONNECTION_READING : CONNECTION_IN_TURN;
+    if (reads)
+        turn_receive(connection);
+    else
+        turn_work(connection);
 }
 
 void connection_expire(struct timeout *timeout)
 {
     struct connection *connection = CONTAINER_OF(timeout, struct connection, timeout);
+    if (connection->state == CONNECTION_BUFFERED) {
+        loop_unqueue(connection->loop, connection);
+        connection->state = CONNECTION_READING;
+    }
     /* If bytes are waiting to be read, the client was in time and this process was slow. */
     if (connection->state == CONNECTION_READING && turn_receive(connection))
         return;
@@ -365,7 +403,8 @@ void connection_evict(struct connection *connection)
 {
     const struct timeout *timeout = &connection->timeout;
     uint64_t patience = timeout->kind == WAIT_PROGRESS ? OVERFLOW_STALL_MS : OVERFLOW_SILENCE_MS;
-    if (timeout->kind == WAIT_NONE || uv_now(connection->poll.loop) - timeout->since < patience)
+    if (timeout->kind == WAIT_NONE || connection->state == CONNECTION_BUFFERED ||
+        uv_now(connection->poll.loop) - timeout->since < patience)
         return;
     if (connection->state == CONNECTION_READING) {
         if (turn_receive(connection))

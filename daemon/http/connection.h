@@ -3,6 +3,7 @@
 
 #include "daemon/http/session.h"
 #include "daemon/http/timeouts.h"
+#include "daemon/http/tls.h"
 
 struct event_loop;
 
@@ -11,6 +12,7 @@ enum connection_state {
     CONNECTION_READING,   /* until the socket has bytes */
     CONNECTION_WRITING,   /* until the socket has room */
     CONNECTION_READY,     /* in the loop's queue, with more to do */
+    CONNECTION_BUFFERED,  /* in that queue, to read what TLS has already taken off the socket */
     CONNECTION_ON_WORKER, /* a worker has its exchange, and will post it back */
     CONNECTION_IN_TURN,   /* back from the queue or a worker */
     CONNECTION_LINGERING, /* answered; discarding input until the client closes */
@@ -19,6 +21,7 @@ enum connection_state {
 
 struct connection {
     uv_poll_t poll;
+    struct tls_stream *tls; /* or NULL */
     int fd;
     int events; /* that `poll` watches */
     enum connection_state state;

@@ -2,11 +2,18 @@
  * The loop frames it afterwards. */
 #include "daemon/http/session.h"
 
+#include <poll.h>
+
 #include "proto/json_write.h"
 
 const struct http_request *http_request(const struct http_exchange *exchange)
 {
     return &exchange->reader.request;
+}
+
+bool http_client_has_left(const struct http_exchange *exchange)
+{
+    return poll(&(struct pollfd){.fd = exchange->socket, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 struct buffer *http_body(struct http_exchange *exchange)

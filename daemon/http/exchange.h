@@ -19,14 +19,19 @@ struct http_request {
     struct text host;
     struct text authorization;
     struct text if_none_match;
+    struct text if_match;
     struct text body;
     bool over_tcp;
+    bool over_tls;
     unsigned loop;
 };
 
 struct http_exchange;
 
 const struct http_request *http_request(const struct http_exchange *exchange);
+
+/* Whether the client has closed its side. It takes a system call, so it is for long tasks. */
+bool http_client_has_left(const struct http_exchange *exchange);
 
 /* The answer's body, empty at first. If it has failed when the answer is due, the client gets
  * 503, or a stream is cut. */

@@ -75,8 +75,12 @@ static struct listener *listen_at(struct listeners *listeners, const struct addr
         if (address->socket.ss_family == AF_INET6)
             setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &only_v6, sizeof only_v6);
         if (bind(fd, (const struct sockaddr *)&address->socket, address->size) == 0 &&
-            listen(fd, BACKLOG) == 0)
-            return add(listeners, fd, err);
+            listen(fd, BACKLOG) == 0) {
+            struct listener *listener = add(listeners, fd, err);
+            if (listener)
+                listener->over_tls = address->is_tls;
+            return listener;
+        }
     }
     const char *advice = "; stop the program that listens there, or choose another with --listen";
     error_format(err, ERROR_INTERNAL, "%s%s", strerror(errno), errno == EADDRINUSE ? advice : "");

@@ -64,6 +64,7 @@ void loop_remove(struct event_loop *loop, struct connection *connection)
 static void open_connection(struct event_loop *loop, struct connection *connection)
 {
     if (loop->stopping || uv_poll_init(&loop->uv, &connection->poll, connection->fd) != 0) {
+        tls_free(connection->tls);
         close(connection->fd);
         free(connection);
         loop->connection_count--;
@@ -73,15 +74,29 @@ static void open_connection(struct event_loop *loop, struct connection *connecti
     connection_arrive(connection);
 }
 
-void loop_adopt(struct event_loop *loop, int fd, bool over_tcp, bool is_overflow)
+static struct tls_stream *open_tls(struct server_shared *shared, int fd)
+{
+    pthread_mutex_lock(&shared->tls_lock);
+    struct tls_stream *tls = tls_open(shared->tls, fd);
+    pthread_mutex_unlock(&shared->tls_lock);
+    return tls;
+}
+
+void loop_adopt(struct event_loop *loop, int fd, const struct listener *listener, bool is_overflow)
 {
     struct connection *connection = malloc(sizeof *connection);
-    if (!connection) {
+    struct tls_stream *tls =
+        connection && listener->over_tls ? open_tls(loop->buffers.shared, fd) : NULL;
+    if (!connection || (listener->over_tls && !tls)) {
+        free(connection);
         close(fd);
         return;
     }
-    *connection = (struct connection){
-        .fd = fd, .over_tcp = over_tcp, .is_overflow = is_overflow, .loop = loop};
+    *connection = (struct connection){.tls = tls,
+                                      .fd = fd,
+                                      .over_tcp = listener->over_tcp,
+                                      .is_overflow = is_overflow,
+                                      .loop = loop};
     loop->connection_count++;
     if (loop->acceptor)
         open_connection(loop, connection);

@@ -5,6 +5,7 @@
 #include "daemon/http/connection.h"
 
 struct acceptor;
+struct listener;
 
 /* What another thread may ask of a loop. */
 enum loop_signal {
@@ -52,7 +53,7 @@ void loop_signal(struct event_loop *loop, enum loop_signal what);
 void loop_post(struct event_loop *loop, struct connection *connection);
 
 /* Any thread: makes `fd` a connection of this loop, or closes it. */
-void loop_adopt(struct event_loop *loop, int fd, bool over_tcp, bool is_overflow);
+void loop_adopt(struct event_loop *loop, int fd, const struct listener *listener, bool is_overflow);
 
 /* For its connections, on its own thread. */
 void loop_queue(struct event_loop *loop, struct connection *connection);

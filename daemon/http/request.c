@@ -74,6 +74,8 @@ static int on_header_name(llhttp_t *parser, const char *at, size_t size)
         reader->wanted = &reader->content_encoding;
     else if (IS_NAMED(name, "if-none-match"))
         reader->wanted = &reader->request.if_none_match;
+    else if (IS_NAMED(name, "if-match"))
+        want_once(reader, &reader->request.if_match);
     else
         reader->wanted = IS_NAMED(name, "expect") ? &reader->expect : NULL;
     return 0;

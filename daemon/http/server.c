@@ -1,5 +1,6 @@
 #include "daemon/http/server.h"
 
+#include <openssl/ssl.h>
 #include <stdlib.h>
 
 #include "daemon/http/acceptor.h"
@@ -48,6 +49,8 @@ struct server *server_start(struct listeners *listeners, unsigned loops,
         return NULL;
     }
     server->shared.handler = handler;
+    pthread_mutex_init(&server->shared.tls_lock, NULL);
+    server_set_tls(server, listeners->tls);
     server_set_limits(server, limits);
     thread_pool_init(&server->shared.blocking,
                      (struct thread_pool_options){"worker", THREAD_NORMAL, MOST_BLOCKING_WORKERS,
@@ -71,6 +74,18 @@ void server_set_limits(struct server *server, const struct limits *limits)
     shared->limits.head_timeout_ms = limits->head_timeout_ms;
     shared->limits.idle_ms = limits->idle_ms;
     signal_all(server, LOOP_RECONFIGURE);
+}
+
+void server_set_tls(struct server *server, SSL_CTX *context)
+{
+    struct server_shared *shared = &server->shared;
+    if (context)
+        SSL_CTX_up_ref(context);
+    pthread_mutex_lock(&shared->tls_lock);
+    SSL_CTX *former = shared->tls;
+    shared->tls = context;
+    pthread_mutex_unlock(&shared->tls_lock);
+    SSL_CTX_free(former);
 }
 
 bool server_is_turning(struct server *server)
@@ -112,5 +127,6 @@ void server_stop(struct server *server)
     thread_pool_stop(&server->shared.background);
     for (unsigned i = 0; i < server->loop_count; i++)
         loop_free(server->loops[i]);
+    SSL_CTX_free(server->shared.tls);
     free(server);
 }

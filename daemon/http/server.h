@@ -6,6 +6,7 @@
  *   acceptor    on the first loop: gives each new connection to the loop that has the fewest
  *   loop        one thread's connections, its inbox and its queue of unfinished work
  *   connection  one socket: its turns of a read, some work and a write, and how it ends
+ *   tls         the encryption between a connection and its socket
  *   session     requests in, answers out: `request` reads them, `answer` frames the replies
  *   buffer_pool the memory of requests in progress, and its budget
  *   timeouts    how long a connection may wait
@@ -24,6 +25,10 @@ struct server *server_start(struct listeners *listeners, unsigned loops,
                             struct error *err);
 
 void server_set_limits(struct server *server, const struct limits *limits);
+
+/* New connections use this context, which may be NULL if no listener is over TLS. Open ones keep
+ * theirs. */
+void server_set_tls(struct server *server, SSL_CTX *context);
 
 /* Whether every loop has run since the last call, which shows that none is stuck. */
 bool server_is_turning(struct server *server);

@@ -188,6 +188,7 @@ void session_after_step(struct http_session *session, enum http_step step)
 static struct http_exchange *exchange_for_handler(struct http_session *session)
 {
     session->exchange.reader.request.over_tcp = session->over_tcp;
+    session->exchange.reader.request.over_tls = session->over_tls;
     session->exchange.reader.request.loop = session->loop;
     return &session->exchange;
 }

@@ -13,6 +13,7 @@ struct http_exchange {
     struct request_reader reader;
     struct answer_writer writer;
     struct http_task *task;
+    int socket;  /* set by the connection, which keeps it open during a step */
     bool broken; /* an error came after a stream's head */
 };
 
@@ -31,6 +32,7 @@ struct http_session {
 
     /* Set by the connection. */
     bool over_tcp;
+    bool over_tls;
     unsigned loop;
     bool closes_early; /* as soon as the requests that have come are answered */
 

@@ -1,6 +1,8 @@
 /* The state that all event loops of one server share. */
 #pragma once
 
+#include <openssl/types.h>
+
 #include "daemon/http/exchange.h"
 #include "daemon/runtime/thread_pool.h"
 
@@ -17,6 +19,9 @@ struct server_shared {
         _Atomic int64_t idle_ms;
     } limits;
     atomic_bool draining;
+
+    pthread_mutex_t tls_lock; /* held only to replace the context, or to open a stream with it */
+    SSL_CTX *tls;             /* a reference, or NULL */
 
     struct thread_pool blocking;
     struct thread_pool background;

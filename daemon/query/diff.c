@@ -16,7 +16,7 @@ enum change_kind { CHANGE_ADDED, CHANGE_CHANGED, CHANGE_REMOVED, CHANGE_KINDS };
 static const char *const change_names[CHANGE_KINDS] = {"added", "changed", "removed"};
 
 struct diff_state {
-    struct version *from; /* held; the later version is the query's */
+    struct version *from; /* held, or NULL for no rows; the later version is the query's */
     struct comparison comparison;
     struct row_cursor cursor;
     bool walking_earlier;
@@ -26,13 +26,15 @@ struct diff_state {
     uint64_t written;
 };
 
-/* The version served just before `later`'s latest period or, if it has had none, the latest. */
-static struct version *version_before(struct query *query, const struct version *later)
+/* The version served just before `later`'s latest period or, if it has had none, the latest. If
+ * none has ever served, `*earlier` stays NULL. */
+static bool find_version_before(struct query *query, const struct version *later,
+                                struct version **earlier)
 {
     struct served_period *timeline;
     size_t count;
     if (!versions_timeline(table_versions(query->table), &timeline, &count, query->err))
-        return NULL;
+        return false;
     size_t at = 0;
     while (at < count && strcmp(timeline[at].version, later->id) != 0)
         at++;
@@ -40,14 +42,13 @@ static struct version *version_before(struct query *query, const struct version 
     while (at < count && strcmp(timeline[at].version, later->id) == 0)
         at++;
 
-    struct version *earlier = NULL;
     if (at < count)
-        earlier = table_version_by_id(query->table, text_of(timeline[at].version), query->err);
-    else
+        *earlier = table_version_by_id(query->table, text_of(timeline[at].version), query->err);
+    else if (count)
         error_format(query->err, ERROR_VERSION_GONE,
                      "no version before %s is kept to compare it with", later->id);
     free(timeline);
-    return earlier;
+    return *earlier || !count;
 }
 
 static bool choose_kind(struct diff_state *diff, const struct query_options *options,
@@ -69,10 +70,10 @@ static bool begin(struct query *query)
     const struct query_options *options = &query->options;
     if (!choose_kind(diff, options, query->err))
         return false;
-    diff->from = option_given(options, OPTION_FROM)
-                     ? table_version_by_id(query->table, options->values[OPTION_FROM], query->err)
-                     : version_before(query, query->version);
-    if (!diff->from) {
+    if (option_given(options, OPTION_FROM)
+            ? !(diff->from =
+                    table_version_by_id(query->table, options->values[OPTION_FROM], query->err))
+            : !find_version_before(query, query->version, &diff->from)) {
         /* The error is about the other version, so it must not be reported under this one. */
         version_release(query->version);
         query->version = NULL;
@@ -80,7 +81,8 @@ static bool begin(struct query *query)
     }
     query->media_type = JSON_LINES_TYPE;
     query->streams = true;
-    comparison_begin(&diff->comparison, diff->from->image, query->image, options);
+    comparison_begin(&diff->comparison, diff->from ? diff->from->image : query->image, query->image,
+                     options);
     if (diff->comparison.unknown.data)
         return projection_refuse(query->image, diff->comparison.unknown, query->image->column_count,
                                  "column", query->err);
@@ -126,14 +128,15 @@ static row_id counterpart(struct query *query, const struct image *image, row_id
     query->text.size = 0;
     image->ops->write_key(image, row, &query->text);
     struct text key = buffer_text(&query->text);
-    row_id match;
-    other->ops->find(other, &key, 1, &match, &query->scratch);
+    row_id match = NO_ROW;
+    if (other)
+        other->ops->find(other, &key, 1, &match, &query->scratch);
     return match;
 }
 
 static void compare_later_row(struct query *query, struct diff_state *diff, row_id after)
 {
-    row_id before = counterpart(query, query->image, after, diff->from->image);
+    row_id before = counterpart(query, query->image, after, diff->from ? diff->from->image : NULL);
     if (comparison_differs(&diff->comparison, before, after))
         note_change(query, diff, before, after);
 }
@@ -162,7 +165,7 @@ static bool compare_next_row(struct query *query, struct diff_state *diff)
     if (row == NO_ROW) {
         diff->cursor = (struct row_cursor){0};
         diff->walking_earlier = !diff->walking_earlier;
-        return diff->walking_earlier;
+        return diff->walking_earlier && diff->from;
     }
     if (diff->walking_earlier)
         compare_earlier_row(query, diff, row);
@@ -187,7 +190,7 @@ static enum query_step step(struct query *query, struct step_budget budget)
     uint64_t enough = wants_totals ? UINT64_MAX : option_limit(&query->options);
     for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
         bool done = diff->written >= enough || !compare_next_row(query, diff);
-        if (!image_check_intact(diff->from->image, query->err))
+        if (diff->from && !image_check_intact(diff->from->image, query->err))
             return QUERY_FAILED;
         if (done) {
             if (wants_totals)

@@ -18,10 +18,8 @@ bool query_open(struct query *query, const struct catalog *catalog, struct text 
     query->name = name;
     query->limits = catalog_settings(catalog)->limits;
     query->opened_ns = monotonic_ns();
-    query->table = catalog_find(catalog, name);
-    return query->table ||
-           error_set(query->err, ERROR_TABLE_NOT_FOUND,
-                     "there is no table %s; GET /v1/tables lists them", QUOTED(name));
+    query->table = grant_covers(query->grant, name) ? catalog_find(catalog, name) : NULL;
+    return query->table || catalog_refuse_unknown(name, query->err);
 }
 
 /* NULL unless a version is asked for by its id. A diff answers from the version that `to` names. */

@@ -57,6 +57,7 @@ extern const struct query_operation lookup_operation, batch_operation, reverse_o
 struct query {
     /* The caller sets these, and keeps alive what they point to. */
     struct query_options options;
+    const struct grant *grant; /* a table that it does not cover is not found */
     struct text input;
     struct buffer *out; /* the answer is appended here */
     struct error *err;  /* filled by whichever function fails */

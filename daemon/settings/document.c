@@ -1,5 +1,7 @@
 #include "daemon/settings/document.h"
 
+#include <ctype.h>
+
 #include "daemon/settings/fields.h"
 #include "proto/json_scan.h"
 #include "proto/json_write.h"
@@ -19,6 +21,53 @@ static size_t count_line_ends(struct text text)
     for (size_t i = 0; i < text.size; i++)
         count += text.data[i] == '\n';
     return count;
+}
+
+/* The byte after the string that opens at `at`. A line break in it is left for the parser. */
+static char *skip_string(char *at, const char *end)
+{
+    for (at++; at < end && *at != '"' && *at != '\n'; at++)
+        at += *at == '\\' && at + 1 < end;
+    return at + (at < end);
+}
+
+/* The byte after the comment that starts at `at`; `at` if none does; NULL if it never ends. */
+static char *skip_comment(char *at, char *end)
+{
+    struct text rest = text_between(at, end);
+    if (text_starts_with(rest, "//"))
+        return memchr(at, '\n', rest.size) ?: end;
+    if (!text_starts_with(rest, "/*"))
+        return at;
+    char *close = memmem(at + 2, rest.size - 2, "*/", 2);
+    return close ? close + 2 : NULL;
+}
+
+bool document_blank_comments(struct buffer *json, struct error *err)
+{
+    if (!json->size)
+        return true;
+    char *end = json->data + json->size;
+    char *comma = NULL; /* the last thing seen, if it is a comma that follows a value */
+    char last = ',';
+    for (char *at = json->data; at < end;) {
+        char *after = skip_comment(at, end);
+        if (!after)
+            return BAD_CONFIG(err, "line %zu: this comment has no */ at its end",
+                              1 + count_line_ends(text_between(json->data, at)));
+        if (after > at || isspace((unsigned char)*at)) {
+            for (; at < after; at++)
+                *at = *at == '\n' ? '\n' : ' ';
+            at += at < end && isspace((unsigned char)*at);
+            continue;
+        }
+        if (comma && (*at == ']' || *at == '}'))
+            *comma = ' ';
+        comma = *at == ',' && !strchr(",[{", last) ? at : NULL;
+        last = *at;
+        at = *at == '"' ? skip_string(at, end) : at + 1;
+    }
+    return true;
 }
 
 static bool quote_map(struct map_rewrite *rewrite)

@@ -8,6 +8,10 @@
 
 #include "daemon/settings/settings.h"
 
+/* Overwrites comments, and each comma before a closing bracket, with spaces. Lines and columns stay
+ * where they are, for the parser's messages. */
+bool document_blank_comments(struct buffer *json, struct error *err);
+
 json_t *document_parse_config(struct text json, struct error *err);
 json_t *document_parse_table(struct text json, struct error *err);
 

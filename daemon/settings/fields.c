@@ -134,8 +134,8 @@ static bool read_pairs(const struct config_field *field, json_t *object, struct 
     return true;
 }
 
-static bool read_field(const struct config_field *field, json_t *value, void *member,
-                       const struct field_context *context, struct error *err)
+bool field_read(const struct config_field *field, json_t *value, void *member,
+                const struct field_context *context, struct error *err)
 {
     switch (field->type) {
     case FIELD_FLAG:
@@ -190,25 +190,41 @@ static unsigned edit_distance(const char *a, const char *b)
     return edits[rows][columns];
 }
 
+static bool one_holds_other(const char *a, const char *b)
+{
+    return strcasestr(a, b) || strcasestr(b, a);
+}
+
 /* Small for a likely typing mistake: few edits apart, or one name inside the other. */
 static unsigned name_distance(const char *typed, const char *known)
 {
     /* "poll_interval" means "poll", however many edits apart they are. */
     enum { EDIT = LONGEST_NAME, CONTAINED = 2 * EDIT };
     unsigned edits = edit_distance(typed, known);
-    if (strcasestr(typed, known) || strcasestr(known, typed))
+    if (one_holds_other(typed, known))
         return MIN(edits * EDIT, CONTAINED + edits);
     return edits * EDIT;
 }
 
-static bool refuse_unknown(const struct config_field *fields, const char *name, struct error *err)
+const struct config_field *fields_find(const struct config_field *fields, const char *name,
+                                       struct error *err)
 {
+    for (const struct config_field *field = fields; field->name; field++)
+        if (strcmp(field->name, name) == 0)
+            return field;
     const struct config_field *nearest = fields;
     for (const struct config_field *field = fields; field->name; field++)
         if (name_distance(name, field->name) < name_distance(name, nearest->name))
             nearest = field;
-    return BAD_CONFIG(err, "unknown setting %s; the nearest known one is \"%s\"",
-                      QUOTED(text_of(name)), nearest->name);
+    if (edit_distance(name, nearest->name) > MIN(MAX(strlen(name) / 3, 1), 3) &&
+        !one_holds_other(name, nearest->name))
+        error_format(err, ERROR_BAD_CONFIG,
+                     "unknown setting %s; lookupd.json(5) lists the known ones",
+                     QUOTED(text_of(name)));
+    else
+        error_format(err, ERROR_BAD_CONFIG, "unknown setting %s; the nearest known one is \"%s\"",
+                     QUOTED(text_of(name)), nearest->name);
+    return NULL;
 }
 
 bool fields_read(const struct config_field *fields, json_t *object, void *target,
@@ -220,15 +236,13 @@ bool fields_read(const struct config_field *fields, json_t *object, void *target
     json_t *value;
     json_object_foreach(object, name, value)
     {
-        const struct config_field *field = fields;
-        while (field->name && strcmp(field->name, name) != 0)
-            field++;
-        if (!field->name)
-            return refuse_unknown(fields, name, err);
+        const struct config_field *field = fields_find(fields, name, err);
+        if (!field)
+            return false;
         if (context->confined && field->traits & TRAIT_PRIVILEGED)
             return error_set(err, ERROR_FORBIDDEN,
                              "`%s` may be set only in the config file, not over HTTP", name);
-        if (!read_field(field, value, (char *)target + field->offset, context, err))
+        if (!field_read(field, value, (char *)target + field->offset, context, err))
             return error_wrap(err, "%s", name);
     }
     return true;

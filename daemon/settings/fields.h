@@ -32,6 +32,7 @@ enum field_trait {
     TRAIT_BARE = 1 << 8,       /* text that needs no quotes if it is a whole number or a flag */
     FOR_ROWS = 1 << 9,         /* refused for a segment table */
     FOR_SEGMENTS = 1 << 10,    /* refused for a table of rows */
+    TRAIT_VERBATIM = 1 << 11,  /* ${NAME} is not expanded in it */
 };
 
 /* A table of them ends with a NULL name. */
@@ -56,6 +57,12 @@ struct field_context {
 /* Sets the fields that `object` names, and leaves the others as they are. */
 bool fields_read(const struct config_field *fields, json_t *object, void *target,
                  const struct field_context *context, struct error *err);
+
+/* The two halves of that, for one member. An unknown name's error suggests a known one. */
+const struct config_field *fields_find(const struct config_field *fields, const char *name,
+                                       struct error *err);
+bool field_read(const struct config_field *field, json_t *value, void *member,
+                const struct field_context *context, struct error *err);
 
 /* Makes a local path absolute. A URL, or `unix:` before a path, is understood. */
 const char *fields_absolute_path(const struct field_context *context, const char *path,

@@ -46,9 +46,29 @@ static const struct config_field delete_fields[] = {
 };
 #undef AT
 
+#define AT(member) .offset = offsetof(struct tls_options, member)
+static const struct config_field tls_fields[] = {
+    {"certificate_file", AT(certificate_file), FIELD_TEXT, TRAIT_PATH},
+    {"key_file", AT(key_file), FIELD_TEXT, TRAIT_PATH},
+    {"client_ca_file", AT(client_ca_file), FIELD_TEXT, TRAIT_PATH},
+    {0},
+};
+#undef AT
+
+#define AT(member) .offset = offsetof(struct grant, member)
+const struct config_field grant_fields[] = {
+    {"name", AT(name), FIELD_TEXT, TRAIT_POSITIVE},
+    {"file", AT(file), FIELD_TEXT, TRAIT_PATH},
+    {"tables", AT(tables), FIELD_NAMES, TRAIT_POSITIVE},
+    {"admin", AT(admin), FIELD_FLAG},
+    {"allow_sources", AT(allow_sources), FIELD_NAMES, TRAIT_PATH | TRAIT_POSITIVE},
+    {0},
+};
+#undef AT
+
 #define AT(member) .offset = offsetof(struct config, member)
 const struct config_field config_fields[] = {
-    {"tables", .type = FIELD_OTHER},
+    {"tables", .type = FIELD_OTHER, TRAIT_VERBATIM},
     {"listen", AT(settings.listen), FIELD_NAMES, TRAIT_POSITIVE},
     {"threads", AT(settings.threads), FIELD_COUNT, TRAIT_POSITIVE, .greatest = 1024},
     {"state_dir", AT(settings.state_dir), FIELD_TEXT, TRAIT_PATH},
@@ -61,7 +81,10 @@ const struct config_field config_fields[] = {
     {"drain_timeout", AT(settings.drain_timeout_ms), FIELD_DURATION},
     {"s3", AT(settings.s3), FIELD_GROUP, .group = s3_fields},
     {"limits", AT(settings.limits), FIELD_GROUP, .group = limit_fields},
-    {"$schema", .type = FIELD_OTHER},
+    {"$schema", .type = FIELD_OTHER, TRAIT_VERBATIM},
+    {"include", AT(include), FIELD_NAMES, TRAIT_PATH},
+    {"tokens", .type = FIELD_OTHER, TRAIT_VERBATIM},
+    {"tls", AT(tls), FIELD_GROUP, .group = tls_fields},
     {0},
 };
 #undef AT
@@ -73,7 +96,7 @@ const struct config_field config_fields[] = {
 #define SECRET_FILE (TRAIT_PATH | TRAIT_PRIVILEGED)
 const struct config_field table_fields[] = {
     {"source", AT(source.url), FIELD_TEXT, TRAIT_PATH},
-    {"map", AT(source.inline_map), FIELD_TEXT, TRAIT_ORIGIN | FOR_ROWS},
+    {"map", AT(source.inline_map), FIELD_TEXT, TRAIT_ORIGIN | FOR_ROWS | TRAIT_VERBATIM},
     {"kind", AT(kind), FIELD_CHOICE, TRAIT_SHAPE | TRAIT_KEY, CHOICES("rows", "segments")},
     {"poll", AT(poll_ms), FIELD_DURATION, TRAIT_POSITIVE | TRAIT_NEVER},
     {"settle", AT(source.settle_ms), FIELD_DURATION},
@@ -120,8 +143,8 @@ const struct config_field table_fields[] = {
     {"s3", AT(source.s3), FIELD_GROUP, .group = s3_fields},
     {"headers", AT(source.headers), FIELD_PAIRS, TRAIT_PRIVILEGED},
     {"header_files", AT(source.header_files), FIELD_PAIRS, SECRET_FILE},
-    {"query", AT(source.query), FIELD_TEXT, TRAIT_ORIGIN | TRAIT_POSITIVE},
-    {"change_query", AT(source.change_query), FIELD_TEXT, TRAIT_POSITIVE},
+    {"query", AT(source.query), FIELD_TEXT, TRAIT_ORIGIN | TRAIT_POSITIVE | TRAIT_VERBATIM},
+    {"change_query", AT(source.change_query), FIELD_TEXT, TRAIT_POSITIVE | TRAIT_VERBATIM},
     {"reread_after", AT(source.reread_after_ms), FIELD_DURATION, TRAIT_POSITIVE | TRAIT_NEVER},
     {"password_file", AT(source.password_file), FIELD_TEXT, SECRET_FILE},
     {"properties", AT(source.properties), FIELD_PAIRS, TRAIT_PRIVILEGED | TRAIT_BARE},
@@ -154,8 +177,9 @@ const struct config_field table_fields[] = {
     {"skip_footer", AT(read.skip_footer), FIELD_COUNT, ROW_SHAPE},
     {"types", AT(read.types), FIELD_PAIRS, ROW_SHAPE | TRAIT_POSITIVE},
 
+    {"publish_grace", AT(publish_grace_ms), FIELD_DURATION},
     {"description", AT(description), FIELD_TEXT},
-    {"text", AT(source.inline_text), FIELD_TEXT, TRAIT_ORIGIN | FOR_ROWS},
+    {"text", AT(source.inline_text), FIELD_TEXT, TRAIT_ORIGIN | FOR_ROWS | TRAIT_VERBATIM},
     {0},
 };
 #undef AT
@@ -165,6 +189,7 @@ struct settings settings_defaults(void)
     static const char *const loopback[] = {"127.0.0.1:7070"};
     return (struct settings){
         .listen = {loopback, 1},
+        .listen_is_default = true,
         .history_bytes = 10 * GIB,
         .drain_timeout_ms = 10 * SECOND_MS,
         .limits = DEFAULT_LIMITS,
@@ -184,6 +209,7 @@ struct table_settings table_defaults(void)
         .segments = {.id_separator = "\t", .segment_separator = ",", .build_memory = GIB / 2},
         .poll_ms = REMOTE_POLL_MS,
         .history_ms = 14 * DAY_MS,
+        .publish_grace_ms = 600 * SECOND_MS,
         .max_shrink = 0.5,
         .min_rows = 1,
         .required = true,

@@ -12,6 +12,8 @@ struct config {
     const char *token_file;
     const char *admin_token_file;
     enum log_format log_format;
+    struct name_list include;
+    struct tls_options tls;
 
     const char *base; /* the folder that relative paths start at */
     json_t *s3;       /* what each table's own `s3` starts from, or NULL */
@@ -21,6 +23,7 @@ struct config {
 
 extern const struct config_field config_fields[];
 extern const struct config_field table_fields[];
+extern const struct config_field grant_fields[];
 extern const struct config_field s3_fields[];
 extern const struct config_field limit_fields[];
 

@@ -34,4 +34,7 @@ struct row_rules {
     bool require_value;  /* skip a row whose value is absent, null or blank, as if it had no key */
     bool values_as_text; /* a number, boolean, array or object becomes the string of its JSON */
     struct delete_rule delete_when;
+
+    struct pair_list types; /* only so that a name which no file has is refused */
+    bool from_stream;       /* later messages may bring columns that none has had yet */
 };

@@ -3,16 +3,14 @@
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "daemon/base/address.h"
-#include "daemon/base/files.h"
 #include "daemon/base/machine.h"
+#include "daemon/settings/config_file.h"
 #include "daemon/settings/document.h"
-#include "daemon/settings/table.h"
-
-enum { GREATEST_CONFIG = 64 << 20 };
 
 static const char *absolute_folder(struct settings_arena *arena, const char *folder,
                                    struct error *err)
@@ -26,33 +24,45 @@ static const char *absolute_folder(struct settings_arena *arena, const char *fol
     return arena_printf(arena, err, "%s", strcmp(folder, "/") == 0 ? "" : folder);
 }
 
-static json_t *read_file(const char *path, struct error *err)
+/* If `document` has set `listen`, its unix sockets lie relative to where it came from. */
+static bool locate_sockets(struct config *config, json_t *document,
+                           const struct field_context *context, struct error *err)
 {
-    struct buffer contents = {0};
-    json_t *document = NULL;
-    if (file_read(path, GREATEST_CONFIG, &contents, err) &&
-        !(document = document_parse_config(buffer_text(&contents), err)))
-        error_prepend(err, "%s", path);
-    buffer_free(&contents);
-    return document;
-}
-
-static bool read_top_level(struct config *config, json_t *document, const char *folder,
-                           struct error *err)
-{
-    struct field_context context = {&config->arena, absolute_folder(&config->arena, folder, err),
-                                    false};
-    config->base = context.base;
-    if (!context.base || !fields_read(config_fields, document, config, &context, err))
-        return false;
+    struct settings *settings = &config->settings;
     if (!json_object_get(document, "listen"))
         return true;
-    const char **addresses = (const char **)config->settings.listen.names;
-    for (size_t i = 0; i < config->settings.listen.count; i++)
+    settings->listen_is_default = false;
+    const char **addresses = (const char **)settings->listen.names;
+    for (size_t i = 0; i < settings->listen.count; i++)
         if (text_starts_with(text_of(addresses[i]), "unix:") && addresses[i][strlen("unix:")] &&
-            !(addresses[i] = fields_absolute_path(&context, addresses[i], err)))
+            !(addresses[i] = fields_absolute_path(context, addresses[i], err)))
             return false;
     return true;
+}
+
+/* False if the file is not worth reading further. */
+static bool read_top_level(struct config *config, json_t *file, const char *path,
+                           struct mistakes *mistakes)
+{
+    char copy[PATH_MAX];
+    struct error err;
+    snprintf(copy, sizeof copy, "%s", path);
+    if (!(config->base = absolute_folder(&config->arena, dirname(copy), &err)))
+        return mistakes_add(mistakes, path, &err);
+    struct field_context context = {&config->arena, config->base, false};
+    /* Each table reads `s3` again, and would repeat a mistake in it. */
+    if (config_file_read_fields(config_fields, file, config, &context, path, mistakes))
+        config->s3 = json_incref(json_object_get(file, "s3"));
+    return locate_sockets(config, file, &context, &err) || mistakes_add(mistakes, path, &err);
+}
+
+static bool read_options(struct config *config, json_t *options, struct error *err)
+{
+    struct field_context context = {&config->arena, absolute_folder(&config->arena, ".", err),
+                                    false};
+    config->base = config->base ?: context.base;
+    return context.base && fields_read(config_fields, options, config, &context, err) &&
+           locate_sockets(config, options, &context, err);
 }
 
 static bool default_state_dir(struct config *config, struct error *err)
@@ -74,40 +84,43 @@ static bool default_state_dir(struct config *config, struct error *err)
     return settings->state_dir != NULL;
 }
 
-static bool read_token(struct settings_arena *arena, const char *path, const char **token,
-                       struct error *err)
+bool settings_leave_exposed(const struct settings *settings, bool over_tls)
 {
-    if (!path)
-        return true;
-    char *secret = file_read_secret(path, err);
-    if (!secret)
-        return false;
-    if (strpbrk(secret, "\r\n"))
-        error_format(err, ERROR_BAD_CONFIG, "%s must hold one token, on one line", path);
-    else
-        *token = arena_printf(arena, err, "%s", secret);
-    explicit_bzero(secret, strlen(secret));
-    free(secret);
-    return *token != NULL;
+    return !settings->grants.reading_needs_token && !settings->public &&
+           !(over_tls && settings->checks_client_certificates);
 }
 
-static bool check_listen(const struct settings *settings, struct error *err)
+static bool check_address(const struct settings *settings, const char *text, bool has_tls,
+                          struct error *err)
 {
-    for (size_t i = 0; i < settings->listen.count; i++) {
-        const char *text = settings->listen.names[i];
-        struct address address;
-        if (!address_parse(text, &address, err))
-            return error_wrap(err, "listen");
-        if (!address_is_local(&address) && !settings->token && !settings->public)
-            return BAD_CONFIG(err,
-                              "listen: other machines can reach %s; in a config file, set "
-                              "`token_file`, or \"public\": true to let anyone read every table",
-                              QUOTED(text_of(text)));
-    }
+    struct address address;
+    if (!address_parse(text, &address, err))
+        return false;
+    if (address.is_tls && !has_tls)
+        return BAD_CONFIG(
+            err, "%s needs a config file whose `tls` has `certificate_file` and `key_file`",
+            QUOTED(text_of(text)));
+    if (!address_is_local(&address) && settings_leave_exposed(settings, address.is_tls))
+        return BAD_CONFIG(err,
+                          "other machines can reach %s; in a config file, set `token_file` or "
+                          "`tokens`, or \"public\": true to let anyone read every table",
+                          QUOTED(text_of(text)));
     return true;
 }
 
-/* Fills in the defaults that come from the machine, and the tokens. */
+static void check_network(struct config *config, bool has_tls, struct mistakes *mistakes)
+{
+    struct settings *settings = &config->settings;
+    struct error err;
+    if (has_tls && !(settings->tls = tls_context_create(&config->tls, &err)))
+        mistakes_add(mistakes, "tls", &err);
+    settings->checks_client_certificates = config->tls.client_ca_file;
+    for (size_t i = 0; i < settings->listen.count; i++)
+        if (!check_address(settings, settings->listen.names[i], has_tls, &err))
+            mistakes_add(mistakes, "listen", &err);
+}
+
+/* Fills in the defaults that come from the machine. */
 static bool complete(struct config *config, struct error *err)
 {
     struct settings *settings = &config->settings;
@@ -118,88 +131,86 @@ static bool complete(struct config *config, struct error *err)
         settings->limits.memory = machine_memory_allowance();
     if (!settings->limits.buffered)
         settings->limits.buffered = settings->limits.memory / 4;
-    if (!read_token(&config->arena, config->token_file, &settings->token, err))
-        return error_wrap(err, "token_file");
-    if (!read_token(&config->arena, config->admin_token_file, &settings->admin_token, err))
-        return error_wrap(err, "admin_token_file");
-    return (settings->state_dir || default_state_dir(config, err)) && check_listen(settings, err);
+    return settings->state_dir || default_state_dir(config, err);
 }
 
-static bool read_tables(struct config *config, json_t *tables, struct error *err)
+/* `file` and its `path` are NULL where the command line names the one table. */
+static void read_config(struct config *config, json_t *file, const char *path, json_t *options,
+                        struct mistakes *mistakes)
 {
-    struct settings *settings = &config->settings;
-    if (tables && !json_is_object(tables))
-        return BAD_CONFIG(err, "tables: expected an object of each table's name to its settings");
-    settings->tables =
-        arena_allocate(&config->arena, json_object_size(tables) * sizeof *settings->tables, err);
-    if (!settings->tables)
-        return false;
-    const char *name;
-    json_t *definition;
-    json_object_foreach(tables, name, definition)
-    {
-        struct table_settings *table = table_settings_read(config, name, definition, false, err);
-        if (!table)
-            return false;
-        settings->tables[settings->table_count++] = table;
+    struct error err;
+    if (file && !read_top_level(config, file, path, mistakes))
+        return;
+    if (!read_options(config, options, &err) || !complete(config, &err)) {
+        mistakes_add(mistakes, NULL, &err);
+        return;
     }
-    return true;
-}
-
-static bool read_with_file(struct config *config, const char *path, json_t *options,
-                           struct error *err)
-{
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    json_t *file = read_file(path, err);
-    if (!file)
-        return false;
-    config->s3 = json_incref(json_object_get(file, "s3"));
-    bool done = read_top_level(config, file, dirname(copy), err) || error_wrap(err, "%s", path);
-    const char *base = config->base;
-    done = done && read_top_level(config, options, ".", err) && complete(config, err);
-    config->base = base;
-    done = done && (read_tables(config, json_object_get(file, "tables"), err) ||
-                    error_wrap(err, "%s", path));
-    json_decref(file);
-    return done;
-}
-
-static bool read_config(struct config *config, const struct invocation *invocation,
-                        struct error *err)
-{
-    json_t *options = invocation_as_config(invocation, err);
-    if (!options)
-        return false;
-    bool done = invocation->config_path
-                    ? read_with_file(config, invocation->config_path, options, err)
-                    : read_top_level(config, options, ".", err) && complete(config, err) &&
-                          read_tables(config, json_object_get(options, "tables"), err);
-    json_decref(options);
-    return done;
+    if (file)
+        config_read_grants(config, json_object_get(file, "tokens"), path, mistakes);
+    check_network(config, json_object_get(file, "tls"), mistakes);
+    config_read_tables(config, json_object_get(file ?: options, "tables"), path, mistakes);
 }
 
 static void config_free(struct config *config)
 {
     for (size_t i = 0; i < config->settings.table_count; i++)
         table_settings_release(config->settings.tables[i]);
+    free((void *)config->settings.tables);
+    SSL_CTX_free(config->settings.tls);
     json_decref(config->s3);
     arena_free(&config->arena);
     free(config);
 }
 
-struct settings *settings_load(const struct invocation *invocation, struct error *err)
+static struct config *config_create(struct error *err)
 {
     struct config *config = allocate(sizeof *config, err);
+    if (config) {
+        config->settings = settings_defaults();
+        config->references = 1;
+    }
+    return config;
+}
+
+struct settings *settings_load(const struct invocation *invocation, struct error *err)
+{
+    const char *path = invocation->config_path;
+    struct mistakes mistakes = {0, err, invocation->report_earlier};
+    struct config *config = config_create(err);
+    json_t *options = config ? invocation_as_config(invocation, err) : NULL;
+    json_t *file =
+        options && path ? config_file_parse(path, document_parse_config, &mistakes) : NULL;
+    if (options && !mistakes.count)
+        read_config(config, file, path, options, &mistakes);
+    bool is_right = options && !mistakes.count;
+    json_decref(file);
+    json_decref(options);
+    if (is_right)
+        return &config->settings;
+    if (config)
+        config_free(config);
+    return NULL;
+}
+
+struct settings *settings_for_trial(const struct settings *model, struct table_settings **tables,
+                                    size_t count, const char *state_dir, struct error *err)
+{
+    struct config *config = config_create(err);
     if (!config)
         return NULL;
-    config->settings = settings_defaults();
-    config->references = 1;
-    if (read_config(config, invocation, err))
-        return &config->settings;
-    err->code = ERROR_BAD_CONFIG;
-    config_free(config);
-    return NULL;
+    struct settings *settings = &config->settings;
+    settings->threads = 1;
+    settings->limits = model->limits;
+    settings->history_bytes = model->history_bytes;
+    if (!(settings->state_dir = arena_printf(&config->arena, err, "%s", state_dir)) ||
+        !(settings->tables = allocate((count + 1) * sizeof *settings->tables, err))) {
+        config_free(config);
+        return NULL;
+    }
+    for (; settings->table_count < count; settings->table_count++)
+        settings->tables[settings->table_count] =
+            table_settings_hold(tables[settings->table_count]);
+    return settings;
 }
 
 struct settings *settings_hold(struct settings *settings)

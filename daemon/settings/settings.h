@@ -2,7 +2,9 @@
 #pragma once
 
 #include "daemon/base/layer.h"
+#include "daemon/base/tls_context.h"
 #include "daemon/reader/reader.h"
+#include "daemon/settings/grant.h"
 #include "daemon/settings/row_rules.h"
 #include "daemon/settings/segment_options.h"
 #include "daemon/source/options.h"
@@ -44,17 +46,20 @@ struct table_settings {
     bool required;
     const char *publish; /* the place to which its versions are written, or NULL */
     const char *follow;  /* the place from which they come, or NULL */
+    int64_t publish_grace_ms;
 
     struct settings_digests digests;
 };
 
 struct settings {
     struct name_list listen;
+    bool listen_is_default;
+    SSL_CTX *tls; /* or NULL */
+    bool checks_client_certificates;
     uint64_t threads;
     const char *state_dir; /* NULL if there is no home to default to */
     bool state_dir_is_default;
-    const char *token;       /* the file's contents, or NULL */
-    const char *admin_token; /* likewise */
+    struct grant_list grants;
     bool public;
     bool json_logs;
     struct name_list allow_sources;
@@ -78,12 +83,22 @@ struct invocation {
     const char *name;
     struct name_list key;
     const char *value;
+
+    /* May be NULL. Of several mistakes, the error is the last, and this is told of the others. */
+    void (*report_earlier)(const struct error *mistake);
 };
 
-/* Reads the config and the token files. Failures are ERROR_BAD_CONFIG. One reference. */
+/* Reads the config and the files that it names. Failures are ERROR_BAD_CONFIG. One reference. */
 struct settings *settings_load(const struct invocation *invocation, struct error *err);
 struct settings *settings_hold(struct settings *settings);
 void settings_release(struct settings *settings);
+
+/* Those of `model`, but with other tables and another state directory, and with nobody to serve. */
+struct settings *settings_for_trial(const struct settings *model, struct table_settings **tables,
+                                    size_t count, const char *state_dir, struct error *err);
+
+/* Whether a socket that other machines can reach would give any of them the tables unasked. */
+bool settings_leave_exposed(const struct settings *settings, bool over_tls);
 
 /* A table defined over HTTP, confined to `allow_sources`: ERROR_BAD_REQUEST or ERROR_FORBIDDEN. */
 struct table_settings *table_settings_from_request(const struct settings *settings,

@@ -66,7 +66,8 @@ def test_methods_options_and_tokens(daemon):
             name.upper() for name in SPEC["paths"][path]} - {"PARAMETERS"}
 
         message = daemon.admin(method, url, unknown="").error["message"]
-        options = {resolved(option)["name"] for option in operation.get("parameters", [])}
+        options = {option["name"] for option in map(resolved, operation.get("parameters", []))
+                   if option["in"] == "query"}
         assert set(message.split(" takes ")[1].split(", ")) - {"none", "key"} == options - {"key"}
 
         statuses = [daemon.request(method, url, token=token, unknown="").status
@@ -104,7 +105,7 @@ def test_real_answers_fit_it(daemon):
         tried.add(name)
 
     for name in ("lookup", "listTables", "getTable", "diff", "listVersions", "alive", "ready",
-                 "metrics", "openapi", "console", "consoleFile", "reload", "keyHistory"):
+                 "metrics", "openapi", "console", "consoleFile", "reload", "keyHistory", "getToken"):
         ask(name)
     ask("lookup", 404, key="absent")
     ask("lookup", 503, table="gone")
@@ -129,6 +130,8 @@ def test_real_answers_fit_it(daemon):
     ask("unpin")
     ask("eraseVersions")
     ask("defineTable", 201, table="new", body={"map": {"a": 1}})
+    ask("defineTable", 422, table="new", body={"map": {}}, query="load=true")
+    ask("getDefinition", table="new")
     ask("dropTable", table="new")
     ask("dropTable", 409)
     assert tried == OPERATIONS.keys()

@@ -26,14 +26,14 @@ CONFIG = """<yandex>
     <users><default>
         <password/><networks><ip>127.0.0.1</ip></networks>
         <profile>default</profile><quota>default</quota>
-    </default></users>
+    </default></users>{extra}
 </yandex>"""
 DICTIONARIES = ("eshop_sku", "eshop_sku_cached")
 SHIPPED = (ROOT / "client/engines/clickhouse/lookupd_dictionary.xml").read_text()
 
 
 @contextlib.contextmanager
-def server_with(definitions, daemon, tmp_path):
+def server_with(definitions, daemon, tmp_path, extra=""):
     """Gives a function that runs a query. The dictionaries have a lifetime of one second."""
     program = shutil.which("clickhouse-server", path=os.environ["PATH"] + ":/usr/sbin")
     if not program and platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
@@ -41,7 +41,7 @@ def server_with(definitions, daemon, tmp_path):
     need(program, "ClickHouse is missing: apt install clickhouse-server")
     folder, port = tmp_path / "clickhouse", free_port()
     folder.mkdir()
-    (folder / "config.xml").write_text(CONFIG.format(port=port, folder=folder))
+    (folder / "config.xml").write_text(CONFIG.format(port=port, folder=folder, extra=extra))
     (folder / "lookupd_dictionary.xml").write_text(
         re.sub(r"<(min|max)>\d+", r"<\1>1", definitions)
         .replace("http://127.0.0.1:7070", daemon.url))
@@ -106,3 +106,13 @@ def test_dictionaries_answer_and_follow_an_upload(clickhouse, tmp_path):
     for dictionary in DICTIONARIES:
         query = f"SELECT {name(dictionary, keys)}"
         wait_until(lambda: clickhouse(query) == [["Grog XL"], ["Here"]])
+
+
+def test_tls_as_the_manual_has_it(start_tls, certificate, tmp_path):
+    daemon = start_tls({"eshop_sku": {"map": SKUS}})
+    config = re.search(r"<openSSL>.*</openSSL>", (ROOT / "docs/clickhouse.md").read_text(),
+                       re.DOTALL)[0]
+    with server_with(SHIPPED.replace("http://127.0.0.1:7070", daemon.tls_url), daemon, tmp_path,
+                     re.sub(r"/etc/.*pem", str(certificate.path), config)) as query:
+        for name in DICTIONARIES:
+            assert query(f"SELECT dictGetString('{name}', 'name', tuple('0003'))") == [["Root Beer"]]

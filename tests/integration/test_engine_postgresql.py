@@ -114,7 +114,7 @@ def test_a_waiting_lookup_can_be_cancelled(sql, scripted_server):
 
 
 def test_only_a_superuser_sets_the_address(sql):
-    for setting in ("url", "token_file"):
+    for setting in ("url", "token_file", "ca_file", "cert_file", "key_file"):
         with pytest.raises(AssertionError, match="permission denied to set parameter"):
             sql(f"SELECT lookup('a', 't'); SET ROLE pg_monitor; SET lookupd.{setting} = 'x'")
 
@@ -146,3 +146,13 @@ def test_a_token(postgres, sql, start_daemon):
     guarded = start_daemon({"t": {"map": SKUS}}, token_file=str(token))
     assert sql(f"""SET lookupd.url = '{guarded.url}'; SET lookupd.token_file = '{token}';
         SELECT lookup('0003', 't')""") == ["Root Beer"]
+
+
+def test_tls(postgres, sql, start_tls, certificate):
+    ca_file = replace_file(postgres.folder / "ca.pem", certificate.path.read_text())
+    ca_file.chmod(0o644)
+    connect = f"SET lookupd.url = '{start_tls().tls_url}'"
+    with pytest.raises(AssertionError, match="CA file"):
+        sql(f"{connect}; SELECT lookup('0002', 'sku')")
+    assert sql(f"{connect}; SET lookupd.ca_file = '{ca_file}'; SELECT lookup('0002', 'sku')") == [
+        "Red Herring"]

@@ -158,8 +158,10 @@ TEST(a_definition_is_made_whole_or_not_at_all)
     for (unsigned n = 1;; n++) {
         bool created;
         fault_fail_allocation(n);
-        struct table *entry =
-            catalog_define(catalog, "u", TEXT("{\"map\": {\"k\": \"5\"}}"), &created, &err);
+        struct table *entry = catalog_define(
+            catalog,
+            &(struct definition_request){.name = "u", .json = TEXT("{\"map\": {\"k\": \"5\"}}")},
+            &created, &err);
         bool struck = fault_stop();
         assert_true(entry || struck);
         assert_ptr_equal(catalog_find(catalog, TEXT("u")), entry);

@@ -12,6 +12,9 @@ PG_MODULE_MAGIC;
 
 static char *url;
 static char *token_file;
+static char *ca_file;
+static char *cert_file;
+static char *key_file;
 static int timeout_ms;
 static int retry_ms;
 
@@ -30,14 +33,22 @@ static void on_number_set(int value, void *extra)
     reopen = true;
 }
 
+static void define_file(const char *name, const char *description, char **path)
+{
+    DefineCustomStringVariable(name, description, NULL, path, "", PGC_SUSET, 0, NULL, on_string_set,
+                               NULL);
+}
+
 void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
 void _PG_init(void)  /* NOLINT(bugprone-reserved-identifier) */
 {
     DefineCustomStringVariable("lookupd.url", "The daemon's address.",
-                               "http://HOST:PORT or unix:PATH.", &url, LOOKUP_DEFAULT_URL,
-                               PGC_SUSET, 0, NULL, on_string_set, NULL);
-    DefineCustomStringVariable("lookupd.token_file", "The file that holds the daemon's token.",
-                               NULL, &token_file, "", PGC_SUSET, 0, NULL, on_string_set, NULL);
+                               "http://HOST:PORT, https://HOST:PORT or unix:PATH.", &url,
+                               LOOKUP_DEFAULT_URL, PGC_SUSET, 0, NULL, on_string_set, NULL);
+    define_file("lookupd.token_file", "The file that holds the daemon's token.", &token_file);
+    define_file("lookupd.ca_file", "The certificates to trust for https://.", &ca_file);
+    define_file("lookupd.cert_file", "A client certificate to show the daemon.", &cert_file);
+    define_file("lookupd.key_file", "The key of that certificate.", &key_file);
     DefineCustomIntVariable("lookupd.timeout", "How long the daemon may stay silent.",
                             "0 waits for ever.", &timeout_ms, 30000, 0, INT_MAX, PGC_USERSET,
                             GUC_UNIT_MS, NULL, on_number_set, NULL);
@@ -63,6 +74,7 @@ struct lookup_client *session_client(void)
                                                       .timeout_ms = timeout_ms ? timeout_ms : -1,
                                                       .retry_ms = retry_ms ? retry_ms : -1,
                                                       .cancelled = is_interrupted});
+        lookup_use_tls(client, &(struct lookup_tls){ca_file, cert_file, key_file});
         reopen = false;
     }
     return client;

@@ -15,6 +15,7 @@ import json
 import os
 import pathlib
 import socket
+import ssl
 import time
 import urllib.parse
 from typing import Iterator, Mapping, Sequence
@@ -40,6 +41,25 @@ class Sidecar:
     token_file: str | None = None  # else LOOKUP_TOKEN holds the token
     timeout: float = 30
     retry: float = 60  # seconds to wait for a daemon that is loading, catching up or restarting
+    ca_file: str | None = None  # for https://; else LOOKUP_CA_FILE, else the system's certificates
+    cert_file: str | None = None  # a client certificate; else LOOKUP_CERT_FILE
+    key_file: str | None = None  # its key; else LOOKUP_KEY_FILE
+
+
+def _tls_context(sidecar: Sidecar) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=sidecar.ca_file or os.environ.get("LOOKUP_CA_FILE"))
+    if certificate := sidecar.cert_file or os.environ.get("LOOKUP_CERT_FILE"):
+        context.load_cert_chain(certificate, sidecar.key_file or os.environ.get("LOOKUP_KEY_FILE"))
+    return context
+
+
+def _token(sidecar: Sidecar) -> str:
+    """The daemon's own file will do, which holds several tokens during a rotation."""
+    if not sidecar.token_file:
+        return os.environ.get("LOOKUP_TOKEN", "").strip()
+    text = pathlib.Path(sidecar.token_file).read_text("utf-8-sig").strip()
+    lines = (line.strip() for line in text.split("\n"))
+    return next((line for line in lines if line and not line.startswith("#")), text)
 
 
 class _UnixConnection(http.client.HTTPConnection):
@@ -60,12 +80,15 @@ class _Client:
         self._connection: http.client.HTTPConnection
         if parts.scheme == "unix":
             self._connection = _UnixConnection(url.removeprefix("unix:"), sidecar.timeout)
-        elif parts.scheme == "http" and parts.hostname and "@" not in parts.netloc:
-            self._connection = http.client.HTTPConnection(parts.netloc, timeout=sidecar.timeout)
+        elif parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+            raise LookupFailed("the daemon's URL must be http://HOST:PORT, https://HOST:PORT or "
+                               "unix:PATH")
+        elif parts.scheme == "https":
+            self._connection = http.client.HTTPSConnection(parts.netloc, timeout=sidecar.timeout,
+                                                           context=_tls_context(sidecar))
         else:
-            raise LookupFailed("the daemon's URL must be http://HOST:PORT or unix:PATH")
-        token = (pathlib.Path(sidecar.token_file).read_text("utf-8-sig") if sidecar.token_file
-                 else os.environ.get("LOOKUP_TOKEN", "")).strip()
+            self._connection = http.client.HTTPConnection(parts.netloc, timeout=sidecar.timeout)
+        token = _token(sidecar)
         if not token.isprintable():
             raise LookupFailed("the token must be one line of text")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -87,6 +110,8 @@ class _Client:
                 self._connection.request("POST", self._target, body, self._headers)
                 response = self._connection.getresponse()
                 status, text = response.status, response.read().decode(errors="replace")
+            except ssl.SSLCertVerificationError as error:
+                raise LookupFailed(f"{self._failure}: {error}") from None
             except (OSError, http.client.HTTPException) as error:
                 self.close()
                 status, text = 503, repr(error)

@@ -1,5 +1,5 @@
 /*
- * load KIND PORT ROWS KEYS CONNECTIONS SECONDS
+ * load KIND [tls:]PORT ROWS KEYS CONNECTIONS SECONDS
  *
  * Asks a server on loopback for keys drawn uniformly from the standard workload, one request at a
  * time on each connection, and compares every answer with the right one, byte for byte. Prints its
@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -26,6 +27,7 @@ enum { MOST_CONNECTIONS = 256, LARGEST_BASKET = 7, PATIENCE_MS = 60000, READ_SIZ
 
 struct connection {
     int fd;
+    SSL *ssl; /* or NULL */
     struct buffer request;
     struct buffer expected;
     struct buffer answer;
@@ -33,6 +35,7 @@ struct connection {
 };
 
 static enum kind kind;
+static SSL_CTX *tls; /* or NULL */
 static uint64_t rows;
 static uint64_t keys;
 static uint64_t random_state;
@@ -126,9 +129,11 @@ static void ask(struct connection *connection)
     connection->answer.size = 0;
     connection->sent_at = now();
     for (size_t sent = 0; sent < connection->request.size;) {
-        ssize_t size = send(connection->fd, connection->request.data + sent,
-                            connection->request.size - sent, MSG_NOSIGNAL);
-        if (size < 0)
+        const char *data = connection->request.data + sent;
+        size_t left = connection->request.size - sent;
+        ssize_t size = tls ? SSL_write(connection->ssl, data, (int)left)
+                           : send(connection->fd, data, left, MSG_NOSIGNAL);
+        if (size <= 0)
             err(1, "send");
         sent += (size_t)size;
     }
@@ -172,7 +177,11 @@ static bool take_http_body(struct text *answer)
 static bool receive(struct connection *connection)
 {
     char *room = buffer_reserve(&connection->answer, READ_SIZE);
-    ssize_t size = room ? recv(connection->fd, room, READ_SIZE, 0) : -1;
+    if (!room)
+        errx(1, "out of memory");
+    /* OpenSSL reads one record at a time, so the socket announces the next. */
+    ssize_t size =
+        tls ? SSL_read(connection->ssl, room, READ_SIZE) : recv(connection->fd, room, READ_SIZE, 0);
     if (size <= 0)
         errx(1, "recv: %s", size ? strerror(errno) : "the server closed the connection");
     connection->answer.size += (size_t)size;
@@ -195,6 +204,9 @@ static void open_connection(struct connection *connection, int poller, uint16_t 
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) ||
         epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {connection}}))
         err(1, "connect");
+    if (tls && (!(connection->ssl = SSL_new(tls)) || !SSL_set_fd(connection->ssl, fd) ||
+                SSL_connect(connection->ssl) != 1))
+        errx(1, "the TLS handshake failed");
 }
 
 static void run(uint16_t port, int count, double seconds)
@@ -245,11 +257,14 @@ int main(int argc, char **argv)
     while (argc == 7 && kind < COUNT_OF(kind_names) && strcmp(argv[1], kind_names[kind]) != 0)
         kind++;
     if (argc != 7 || kind == COUNT_OF(kind_names) || atoi(argv[5]) > MOST_CONNECTIONS)
-        errx(2, "usage: load KIND PORT ROWS KEYS CONNECTIONS SECONDS");
+        errx(2, "usage: load KIND [tls:]PORT ROWS KEYS CONNECTIONS SECONDS");
     rows = strtoull(argv[3], NULL, 10);
     keys = strtoull(argv[4], NULL, 10);
     random_state = now();
-    run((uint16_t)atoi(argv[2]), atoi(argv[5]), atof(argv[6]));
+    const char *colon = strchr(argv[2], ':');
+    if (colon && !(tls = SSL_CTX_new(TLS_client_method())))
+        errx(1, "out of memory");
+    run((uint16_t)atoi(colon ? colon + 1 : argv[2]), atoi(argv[5]), atof(argv[6]));
     print_counts();
     return 0;
 }

@@ -11,7 +11,9 @@ static void define(struct catalog *catalog, const char *name, const char *defini
 {
     struct error err;
     bool created;
-    struct table *table = catalog_define(catalog, name, text_of(definition), &created, &err);
+    struct table *table = catalog_define(
+        catalog, &(struct definition_request){.name = name, .json = text_of(definition)}, &created,
+        &err);
     assert_non_null(table);
     /* By the end of a second poll the snapshot is written, and the catalog's threads are idle. */
     for (int poll = 0; poll < 2; poll++)
