@@ -112,19 +112,21 @@ bool input_drop_repeats(struct input *input, struct cell *cells, size_t *count, 
 
 void input_note_column(struct input *input, struct text name)
 {
-    if (!name.size || input->columns_seen.size + name.size > MOST_SEEN)
+    if (input->columns_seen.size + name.size > MOST_SEEN)
         return;
     buffer_append_text(&input->columns_seen, name);
     buffer_append_byte(&input->columns_seen, '\0');
 }
 
-const char *input_columns_seen(const struct input *input, char out[NAME_LIST_SIZE])
+const char *names_listed(const struct buffer *names, char out[NAME_LIST_SIZE])
 {
-    struct text rest = input->columns_seen.failed ? TEXT("") : buffer_text(&input->columns_seen);
+    struct text rest = names->failed ? TEXT("") : buffer_text(names);
     char *at = out;
     snprintf(out, NAME_LIST_SIZE, "none");
     for (struct text name; rest.size && text_split(&rest, '\0', &name);) {
         char quoted[QUOTED_SIZE];
+        if (!name.size)
+            continue;
         size_t room = (size_t)(out + NAME_LIST_SIZE - at);
         if (strlen(error_quote(quoted, name)) + sizeof ", , ..." > room) {
             snprintf(at, room, ", ...");

@@ -125,8 +125,13 @@ void input_note_column(struct input *input, struct text name);
 
 enum { NAME_LIST_SIZE = 520 };
 
-/* The columns seen, quoted, as many as fit. */
-const char *input_columns_seen(const struct input *input, char out[NAME_LIST_SIZE]);
+/* Names that each end in NUL, such as the columns seen: quoted, as many as fit. */
+const char *names_listed(const struct buffer *names, char out[NAME_LIST_SIZE]);
+
+static inline const char *input_columns_seen(const struct input *input, char out[NAME_LIST_SIZE])
+{
+    return names_listed(&input->columns_seen, out);
+}
 
 /* For a file of rows that is read without `key`. */
 bool input_refuse_keyless(struct input *input, uint64_t line, struct error *err);

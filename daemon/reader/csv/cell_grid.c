@@ -202,9 +202,10 @@ static bool take_row(struct cell_grid *grid, const struct cell *cells, size_t co
 {
     struct csv_row *row = &grid->row;
     const struct cell *end = cells + count;
+    enum cell_kind empty = grid->input->options->merges ? CELL_BLANK : CELL_NULL;
     row->text_size = 0;
     for (size_t place = 0; place < row->count; place++) {
-        row->fields[place] = (struct csv_field){.text = TEXT(""), .kind = CELL_BLANK};
+        row->fields[place] = (struct csv_field){.text = TEXT(""), .kind = empty};
         if (cells < end && cells->column == place) {
             row->fields[place].text = cells->text.size ? cells->text : TEXT("");
             row->fields[place].kind = cells->kind;
@@ -230,9 +231,10 @@ bool cell_grid_add_row(struct cell_grid *grid, const struct cell *cells, size_t 
                        uint64_t line, struct error *err)
 {
     const struct read_options *options = grid->input->options;
-    while (count && !cells[count - 1].text.size)
-        count--;
-    if (!count || line <= options->skip_lines || (grid->probing && grid->probe))
+    size_t filled = count;
+    while (filled && !cells[filled - 1].text.size)
+        filled--;
+    if (!filled || line <= options->skip_lines || (grid->probing && grid->probe))
         return true;
     grid->last_line = line;
     if (cells->column == 0 && is_declared_comment(options, cells->text)) {
@@ -241,8 +243,8 @@ bool cell_grid_add_row(struct cell_grid *grid, const struct cell *cells, size_t 
     }
     if (grid->header.found && !options->skip_footer)
         return take_row(grid, cells, count, line, err);
-    if (cells[count - 1].column >= grid->width)
-        grid->width = (size_t)cells[count - 1].column + 1;
+    if (cells[filled - 1].column >= grid->width)
+        grid->width = (size_t)cells[filled - 1].column + 1;
     return enqueue(grid, cells, count, line, err) &&
            (grid->header.found || grid->queue_end < grid->search_at ||
             find_header(grid, false, err)) &&

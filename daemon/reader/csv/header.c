@@ -96,6 +96,17 @@ static size_t filled_fields(const struct header_search *search)
     return filled;
 }
 
+/* How many of the last row's delimiters a backslash may escape. */
+static size_t escaped_delimiters(const struct header_search *search)
+{
+    const struct csv_row *row = &search->row;
+    if (search->input->options->escape != ESCAPE_UNSET || row->count > row->capacity)
+        return 0;
+    struct csv_row before_last = {
+        .fields = row->fields, .capacity = row->count - 1, .count = row->count - 1};
+    return cells_ending_in_backslash(&before_last);
+}
+
 static void take_sample(struct header_search *search, const char *delimiter,
                         struct csv_sample *sample)
 {
@@ -105,8 +116,9 @@ static void take_sample(struct header_search *search, const char *delimiter,
         const struct csv_row *row = &search->row;
         bool valid = try_split(search, line, delimiter);
         if (valid && row->text_size && !is_remark(search, line))
-            sample->rows[sample->count++] = (struct sampled_row){
-                line, row->count, filled_fields(search), !row->fields[0].text.size};
+            sample->rows[sample->count++] =
+                (struct sampled_row){line, row->count - escaped_delimiters(search),
+                                     filled_fields(search), !row->fields[0].text.size};
         line = next_line(search, valid ? row->end : line);
     }
 }

@@ -102,6 +102,8 @@ static const char *remedy_for(struct text excerpt)
         {{"True", "False", "None"}, "JSON spells these true, false and null"},
         {{"'", "“", "”"}, "use straight double quotes"},
     };
+    if (excerpt.size && !*excerpt.data)
+        return "NUL bytes show a file that is unfinished or damaged, so write it again";
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
         for (size_t j = 0; j < COUNT_OF(mistakes[i].starts) && mistakes[i].starts[j]; j++) {
             if (text_starts_with(excerpt, mistakes[i].starts[j]))
@@ -111,8 +113,9 @@ static const char *remedy_for(struct text excerpt)
     return "correct the JSON";
 }
 
-static bool count_malformed(struct input *input, const char *start, const struct scanner *scanner,
-                            struct error *err)
+/* The error is ERROR_BAD_ROW, unless a limit is the cause. */
+static bool describe_malformed(struct input *input, const char *start,
+                               const struct scanner *scanner, struct error *err)
 {
     uint64_t line = input->line + count_line_breaks(text_between(start, scanner->at));
     if (scanner->problem == scan_too_deep)
@@ -121,7 +124,7 @@ static bool count_malformed(struct input *input, const char *start, const struct
                             "); flatten them, or raise the limit",
                             input->limits->nesting);
     if (scanner->problem == scan_not_utf8)
-        return input_bad_row(input, line, err, NOT_UTF8_ADVICE);
+        return input_refuse(input, line, err, ERROR_BAD_ROW, NOT_UTF8_ADVICE);
 
     struct text excerpt = text_between(scanner->at, scanner->end);
     excerpt.size = excerpt.size < EXCERPT_SIZE ? excerpt.size : EXCERPT_SIZE;
@@ -132,7 +135,16 @@ static bool count_malformed(struct input *input, const char *start, const struct
         error_format(err, ERROR_BAD_ROW, "%s, at %s", err->message, QUOTED(excerpt));
     if (line != input->line)
         error_format(err, ERROR_BAD_ROW, "%s on line %" PRIu64, err->message, line);
-    return input_bad_row(input, input->line, err, "%s; %s", err->message, remedy_for(excerpt));
+    return input_refuse(input, input->line, err, ERROR_BAD_ROW, "%s; %s", err->message,
+                        remedy_for(excerpt));
+}
+
+bool json_refuse_malformed(struct input *input, const char *start, const struct scanner *scanner,
+                           struct error *err)
+{
+    describe_malformed(input, start, scanner, err);
+    err->code = err->code == ERROR_BAD_ROW ? ERROR_BAD_DATA : err->code;
+    return false;
 }
 
 enum parse_step json_skip_malformed(struct input *input, struct input_window *window,
@@ -146,7 +158,8 @@ enum parse_step json_skip_malformed(struct input *input, struct input_window *wi
         if (!end)
             return input_await_row(input, window, &row, err);
     }
-    if (!count_malformed(input, window->at, scanner, err))
+    describe_malformed(input, window->at, scanner, err);
+    if (!input_skip_bad_row(input, err))
         return STEP_FAILED;
     input_advance(input, window, end);
     return STEP_ON;

@@ -41,5 +41,10 @@ enum parse_step json_skip_malformed(struct input *input, struct input_window *wi
                                     const struct json_place *place, const struct scanner *scanner,
                                     struct error *err);
 
+/* Refuses the file for the scanner's problem, which is in no row. `start` is on the input's line.
+ */
+bool json_refuse_malformed(struct input *input, const char *start, const struct scanner *scanner,
+                           struct error *err);
+
 /* Refuses a file that ends before `closer`. */
 bool json_refuse_unclosed(const struct input *input, char closer, struct error *err);

@@ -3,7 +3,7 @@
  * without `key` the file must be one object; as "json_pairs" it may hold any number.
  */
 #include "daemon/reader/format.h"
-#include "daemon/reader/json/malformed.h"
+#include "daemon/reader/json/document.h"
 #include "daemon/reader/json/row.h"
 
 struct pairs_parser {
@@ -15,6 +15,7 @@ struct pairs_parser {
     uint64_t pairs;
     uint32_t key_column;
     uint32_t value_column;
+    struct json_document document; /* for `rows_at` */
 };
 
 static bool ask_columns(struct pairs_parser *parser, struct error *err)
@@ -120,25 +121,53 @@ static enum parse_step take_next(struct pairs_parser *parser, struct input_windo
     return STEP_ON;
 }
 
+static enum parse_step take_in_document(struct pairs_parser *parser, struct input_window *window,
+                                        struct error *err)
+{
+    struct json_document *document = &parser->document;
+    if (parser->place.closer || parser->in_array)
+        return take_next(parser, window, err);
+    document->takes_object = true;
+    document->rows_closer = '\0';
+    enum parse_step step = json_document_step(document, parser->input, window, err);
+    if (document->rows_closer) {
+        buffer_clear(&parser->input->columns_seen);
+        parser->in_array = document->rows_closer == ']';
+        parser->place.closer = parser->in_array ? '\0' : '}';
+        parser->objects = !parser->in_array;
+    }
+    return step;
+}
+
 static enum parse_step pairs_step(void *context, struct input *input, struct input_window *window,
                                   struct error *err)
 {
     struct pairs_parser *parser = context;
     parser->input = input;
     parser->many_objects = input->format == &format_json_pairs;
+    bool inside = json_has_rows_inside(input->options);
     while (json_skip_gap(input, window, &parser->place) == STEP_ON) {
-        enum parse_step step = take_next(parser, window, err);
+        enum parse_step step =
+            inside ? take_in_document(parser, window, err) : take_next(parser, window, err);
         if (step != STEP_ON)
             return step;
         parser->place.shares_line = true;
     }
     if (window->last && (parser->place.closer || parser->in_array))
         return step_if(json_refuse_unclosed(input, parser->place.closer ? '}' : ']', err));
-    return STEP_WAIT;
+    return window->last && !json_document_finish(&parser->document, input, err) ? STEP_FAILED
+                                                                                : STEP_WAIT;
+}
+
+static void pairs_clear(void *context)
+{
+    struct pairs_parser *parser = context;
+    json_document_free(&parser->document);
 }
 
 const struct format format_json_pairs = {
     .name = "json_pairs",
     .parser_size = sizeof(struct pairs_parser),
     .step = pairs_step,
+    .clear = pairs_clear,
 };
