@@ -1,4 +1,4 @@
-/* `lookupd inspect FILE`: what a file holds, and a table definition for it. */
+/* `lookupd inspect SOURCE`: what a source holds, and a table definition for it. */
 #pragma once
 
 /* `argv[0]` is "inspect". Returns the exit status. */

@@ -1,197 +1,433 @@
+/*
+ * A reader finds its rows by the key, so without one the first pass is refused, and tells the names
+ * that the file seems to have. With those for a key, a second pass surveys the columns. The
+ * settings that follow from the survey are then loaded on trial. Whatever the user has set stays.
+ */
 #include "daemon/inspect/inspection.h"
 
-#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "daemon/base/files.h"
-#include "daemon/build/build.h"
+#include "daemon/inspect/pass.h"
+#include "daemon/inspect/proposal.h"
+#include "daemon/reader/input.h"
+#include "daemon/settings/known.h"
+#include "daemon/source/scheme.h"
 
-/* One pass over the file. */
-struct inspection_pass {
-    struct build_observer observer;
-    struct inspection *inspection;
-    struct buffer *names;
+struct inspection {
+    const struct inspection_request *request;
+    json_t *proposed;
+    json_t *notes;
+    bool out_of_memory;
+
+    struct pass probe; /* the last without a key; `names` point into it */
+    struct name_list names;
+    struct name_list survey_key; /* with which the survey has found the rows */
+    struct pass reading;
+    struct survey survey;
+    bool has_pairs; /* the source is one object of key to value */
+    struct pass trial;
 };
 
-static void see_reader(struct build_observer *observer, const struct reader *reader)
+static bool is_set(const struct inspection *inspection, const char *setting)
 {
-    struct inspection_pass *pass = CONTAINER_OF(observer, struct inspection_pass, observer);
-    struct inspection *inspection = pass->inspection;
-    struct reader_findings findings = reader_findings(reader);
-    inspection->format = findings.format;
-    inspection->bad_rows = reader_bad_rows(reader);
-    inspection->has_rows |= findings.needs_key;
-    if (findings.delimiter)
-        error_quote(inspection->delimiter, text_of(findings.delimiter));
-    if (findings.needs_key && pass->names)
-        buffer_append_text(pass->names, findings.columns);
+    return json_object_get(inspection->proposed, setting);
 }
 
-/* The absolute path, to be freed. In a config, a relative one would start at the config file. */
-static char *locate_file(const char *path, struct error *err)
+/* Takes the reference to `value`. */
+static void propose(struct inspection *inspection, const char *setting, json_t *value)
 {
-    struct stat status;
-    char *folder = NULL;
-    char *located = NULL;
-    if (stat(path, &status) != 0 || (path[0] != '/' && !(folder = getcwd(NULL, 0))))
-        error_format(err, ERROR_SOURCE_MISSING, "%s: %s%s", path, strerror(errno),
-                     strstr(path, "://") ? "; download it and inspect the copy" : "");
-    else if (!S_ISREG(status.st_mode))
-        error_format(err, ERROR_BAD_DATA, "%s: this is a folder or a pipe; name one regular file",
-                     path);
-    else if (!(located = folder ? path_join(folder, path) : strdup(path)))
-        (void)error_no_memory(err);
-    free(folder);
-    return located;
+    inspection->out_of_memory |= json_object_set_new(inspection->proposed, setting, value) != 0;
 }
 
-/*
- * Runs the daemon's own build, into `sink` or else into an image. If the file needs a key, `names`
- * gets the names of its columns, each ending in NUL.
- */
-static bool read_into(struct inspection *inspection, struct row_sink *sink, struct name_list key,
-                      struct buffer *names, struct error *err)
+static void append(struct inspection *inspection, json_t *array, json_t *value)
 {
-    struct table_settings settings = {
-        .source.url = inspection->full_path,
-        .read = inspection->options,
-        .rules = inspection->rules,
-        .limits = DEFAULT_LIMITS,
-    };
-    settings.read.key = key;
-    struct inspection_pass pass = {{sink, see_reader}, inspection, names};
-    struct build_request request = {
-        .settings = &settings,
-        .source = source_open(&settings.source, err),
-        .progress = &(struct build_progress){0},
-        .observer = &pass.observer,
-    };
-    struct built built = {0};
-    enum fetch_result result = request.source ? build_run(&request, &built, err) : FETCH_FAILED;
-    if (result == FETCH_WAITING)
-        error_format(err, ERROR_SOURCE_CHANGED, "%s", built.fetch.waiting);
-    inspection->table_size = stack_size(&built.stack);
-    built_free(&built);
-    source_close(request.source);
-    return result == FETCH_DONE;
+    inspection->out_of_memory |= json_array_append_new(array, value) != 0;
 }
 
-static unsigned key_likeness(const struct survey *survey, size_t column)
+#define note(inspection, ...) append(inspection, (inspection)->notes, json_sprintf(__VA_ARGS__))
+
+/* Reads every column, with this in place of `key`. `rows_at` likewise, unless it is NULL. */
+static bool read_with(struct inspection *inspection, struct pass *pass, struct name_list key,
+                      const char *rows_at)
 {
-    static const char *const endings[] = {"id", "key", "code", "sku"};
-    struct text name = text_trim(text_of(survey->columns[column].name));
-    if (!name.size || !survey_could_be_key(survey, column))
-        return 0;
-    unsigned likeness = survey->columns[column].filled == survey->rows ? 3 : 1;
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        size_t size = strlen(endings[i]);
-        if (name.size >= size && strncasecmp(name.data + name.size - size, endings[i], size) == 0)
-            return likeness + 1;
-    }
-    return likeness;
+    pass_free(pass);
+    struct table_settings *settings =
+        pass_settings(inspection->request, inspection->proposed, true, &pass->failure);
+    if (!settings)
+        return false;
+    struct table_settings varied = *settings;
+    bool is_given = key.count && !inspection->names.names;
+    if (!varied.read.key_position)
+        varied.read.key = key;
+    if (!varied.read.value_position && !is_given)
+        varied.read.value = NULL;
+    varied.read.rows_at = rows_at ?: varied.read.rows_at;
+    varied.residence = RESIDENCE_MEMORY;
+    pass_run(pass, inspection->request, &varied, &inspection->survey);
+    table_settings_release(settings);
+    return pass->done;
 }
 
-static bool propose_one_column(struct inspection *inspection)
+static bool survey_with(struct inspection *inspection, struct name_list key)
 {
-    const struct survey *survey = &inspection->survey;
-    unsigned best = 0;
-    for (size_t i = 0; i < survey->column_count; i++) {
-        if (key_likeness(survey, i) > best) {
-            best = key_likeness(survey, i);
-            inspection->key[0] = survey->columns[i].name;
-        }
-    }
-    return best > 0;
+    survey_restart(&inspection->survey);
+    inspection->survey_key = key;
+    return read_with(inspection, &inspection->reading, key, NULL);
 }
 
-static void propose_two_columns(struct inspection *inspection)
+/* False unless the reader has asked for a key; then `names` are what it has told. */
+static bool probe(struct inspection *inspection, const char *rows_at)
 {
-    const struct survey *survey = &inspection->survey;
-    for (size_t second = 1; second < survey->column_count && second < PAIRED_COLUMNS; second++) {
-        for (size_t first = 0; first < second; first++) {
-            /* A key of every column would leave nothing to look up. */
-            if (survey->column_count > 2 && survey_could_be_key_pair(survey, first, second)) {
-                inspection->key[0] = survey->columns[first].name;
-                inspection->key[1] = survey->columns[second].name;
-                inspection->rules.key.count = 2;
-                return;
-            }
-        }
-    }
-    inspection->key[0] = survey->columns[0].name;
-    inspection->rules.on_duplicate = DUPLICATE_COLLECT;
+    struct pass *pass = &inspection->probe;
+    free((void *)inspection->names.names);
+    inspection->names = inspection->survey_key = (struct name_list){0};
+    read_with(inspection, pass, (struct name_list){0}, rows_at);
+    if (!pass->needs_key)
+        return false;
+    /* Room for the list twice: the second one is without the empty names. */
+    const char **names = calloc(2 * pass->names.size + 1, sizeof *names);
+    inspection->out_of_memory |= !names;
+    inspection->names.names = names;
+    struct text rest = buffer_text(&pass->names);
+    for (struct text name; names && rest.size && text_split(&rest, '\0', &name);)
+        names[inspection->names.count++] = name.data;
+    return names;
 }
 
-static void propose_value(struct inspection *inspection)
+static bool has_format(const struct pass *pass, const char *format)
 {
-    const struct survey *survey = &inspection->survey;
-    if (survey->column_count != inspection->rules.key.count + 1)
-        return;
-    for (size_t i = 0; i < survey->column_count; i++) {
-        const char *name = survey->columns[i].name;
-        if (*name && name != inspection->key[0] && name != inspection->key[1])
-            inspection->rules.value = name;
-    }
+    return pass->format && strcmp(pass->format, format) == 0;
 }
 
 /* A key of all the names finds the very header that the reader guessed. JSON needs just any. */
-static bool survey_rows(struct inspection *inspection, struct text names, struct error *err)
+static bool survey_by_names(struct inspection *inspection)
 {
-    const char **key = calloc(names.size + 1, sizeof *key);
-    if (!key)
-        return error_no_memory(err);
+    const char **named = (const char **)inspection->names.names + inspection->names.count;
     size_t count = 0;
-    key[0] = PAIR_KEY_COLUMN;
-    for (struct text name; names.size && text_split(&names, '\0', &name);)
-        key[count++] = name.data;
-    struct name_list all = {key, count ? count : 1};
-
-    struct survey *survey = &inspection->survey;
-    survey_free(survey);
-    survey_init(survey);
-    bool done = read_into(inspection, &survey->sink, all, NULL, err);
-    if (done && survey->column_count && !propose_one_column(inspection)) {
-        survey->of_pairs = true;
-        done = read_into(inspection, &survey->sink, all, NULL, err);
-        propose_two_columns(inspection);
-    }
-    free((void *)key);
-    propose_value(inspection);
-    return done;
+    for (size_t i = 0; i < inspection->names.count; i++)
+        if (*inspection->names.names[i])
+            named[count++] = inspection->names.names[i];
+    if (!count)
+        named[count++] = PAIR_KEY_COLUMN;
+    if (survey_with(inspection, (struct name_list){named, count}))
+        return true;
+    /* The files of a folder need not all have the same columns. */
+    return count > 1 && inspection->reading.files > 1 &&
+           inspection->reading.failure.code == ERROR_BAD_DATA &&
+           survey_with(inspection, (struct name_list){named, 1});
 }
 
-static void try_loading(struct inspection *inspection)
+static void propose_header(struct inspection *inspection)
 {
-    struct name_list key = {inspection->key,
-                            inspection->has_rows ? inspection->rules.key.count : 0};
-    inspection->options.value = inspection->has_rows ? inspection->rules.value : NULL;
-    if (read_into(inspection, NULL, key, NULL, &inspection->trial))
-        inspection->trial.code = ERROR_NONE;
+    size_t width = inspection->names.count;
+    json_t *header = json_array();
+    for (size_t i = 0; i < width; i++)
+        append(inspection, header,
+               width == 2 ? json_string(i ? PAIR_VALUE_COLUMN : PAIR_KEY_COLUMN)
+                          : json_sprintf("column%zu", i + 1));
+    propose(inspection, "header", header);
+    note(inspection,
+         "The first row looks like data, so `header` names the columns. Give them better "
+         "names, or remove it if that row is the header.");
 }
 
-bool inspection_run(struct inspection *inspection, struct error *err)
+static bool lacks_header(const struct inspection *inspection)
 {
-    if (!(inspection->full_path = locate_file(inspection->path, err)))
+    const struct pass *probe = &inspection->probe;
+    return (probe->delimiter.size || has_format(probe, "xlsx")) && !is_set(inspection, "header") &&
+           header_is_data(&inspection->survey, inspection->names);
+}
+
+/* An object of key to value may be a document with its rows inside, unless its values are alike. */
+static bool may_be_document(const struct inspection *inspection)
+{
+    const struct survey *survey = &inspection->survey;
+    const struct column_survey *values = survey_column(survey, TEXT(PAIR_VALUE_COLUMN));
+    if (!has_format(&inspection->probe, "json") || is_set(inspection, "map") ||
+        is_set(inspection, "rows_at"))
         return false;
-    struct buffer names = {0};
-    inspection->rules = (struct row_rules){.key = {inspection->key, 1}, .key_separator = "-"};
-    survey_init(&inspection->survey);
-    bool done = read_into(inspection, &inspection->survey.sink, (struct name_list){0}, &names, err);
-    if (inspection->has_rows) {
-        done = (!names.failed || error_no_memory(err)) &&
-               survey_rows(inspection, buffer_text(&names), err);
-    } else {
-        inspection->key[0] = PAIR_KEY_COLUMN;
-        inspection->rules.value = PAIR_VALUE_COLUMN;
-    }
-    buffer_free(&names);
-    if (!done)
+    if (!inspection->probe.done)
+        return inspection->probe.failure.code == ERROR_TOO_LARGE;
+    return values && values->holds & (HOLDS_ARRAYS | HOLDS_OBJECTS) &&
+           (survey->rows < 3 || (values->holds != HOLDS_ARRAYS && values->holds != HOLDS_OBJECTS));
+}
+
+static bool propose_rows_at(struct inspection *inspection)
+{
+    if (!probe(inspection, "") || !inspection->names.count)
         return false;
-    if (!inspection->survey.rows || !inspection->survey.column_count)
-        return error_set(err, ERROR_BAD_DATA, "%s holds no rows", inspection->path);
-    try_loading(inspection);
+    char arrays[NAME_LIST_SIZE];
+    propose(inspection, "rows_at", json_string(inspection->names.names[0]));
+    if (inspection->names.count > 1)
+        note(inspection, "`rows_at` names the longest of the document's arrays: %s.",
+             names_listed(&inspection->probe.names, arrays));
     return true;
+}
+
+static bool probe_afresh(struct inspection *inspection)
+{
+    survey_restart(&inspection->survey);
+    return probe(inspection, NULL);
+}
+
+/* Surveys the rows without the help of a key. */
+static bool discover(struct inspection *inspection)
+{
+    inspection->has_pairs = false;
+    bool has_rows = probe_afresh(inspection);
+    if (!has_rows && may_be_document(inspection)) {
+        propose_rows_at(inspection);
+        has_rows = probe_afresh(inspection);
+    }
+    if (!has_rows) {
+        pass_free(&inspection->reading);
+        inspection->reading = inspection->probe;
+        inspection->probe = (struct pass){0};
+        inspection->has_pairs = has_format(&inspection->reading, "json") ||
+                                has_format(&inspection->reading, "json_pairs");
+        return inspection->reading.done;
+    }
+    bool done = survey_by_names(inspection);
+    if (!lacks_header(inspection))
+        return done;
+    propose_header(inspection);
+    return probe_afresh(inspection) && survey_by_names(inspection);
+}
+
+static bool is_about_data(const struct error *failure)
+{
+    return failure->code == ERROR_BAD_DATA || failure->code == ERROR_BAD_ROW;
+}
+
+static bool has_key(const struct survey *survey, struct name_list key)
+{
+    for (size_t i = 0; i < key.count; i++)
+        if (!survey_column(survey, text_of(key.names[i])))
+            return false;
+    return true;
+}
+
+/* With a key that is wrong, the columns are found without it. */
+static bool survey_source(struct inspection *inspection, const struct table_settings *given)
+{
+    const struct source_scheme *scheme = scheme_of_url(given->source.url);
+    if (is_set(inspection, "key") || is_set(inspection, "key_position") || scheme->is_stream) {
+        bool done = survey_with(inspection, given->read.key);
+        if (done ? !inspection->survey.rows || has_key(&inspection->survey, given->read.key)
+                 : !is_about_data(&inspection->reading.failure) ||
+                       has_key(&inspection->survey, given->read.key) || scheme->is_stream)
+            return done;
+    }
+    return discover(inspection);
+}
+
+static bool names_setting(const struct error *failure, const char *setting)
+{
+    char quoted[64];
+    snprintf(quoted, sizeof quoted, "`%s`", setting);
+    return strstr(failure->message, quoted);
+}
+
+/* Where the reader is in doubt, the likelier answer is tried, and the user is told of it. */
+static void survey_with_guesses(struct inspection *inspection, const struct table_settings *given)
+{
+    static const struct string_pair guesses[] = {{"comment", "#"}, {"escape", "backslash"}};
+    bool done = survey_source(inspection, given);
+    for (const struct string_pair *guess = guesses; !done && guess < guesses + COUNT_OF(guesses);
+         guess++) {
+        struct error doubt = inspection->reading.failure;
+        if (!is_about_data(&doubt) || !names_setting(&doubt, guess->name) ||
+            is_set(inspection, guess->name))
+            continue;
+        propose(inspection, guess->name, json_string(guess->value));
+        done = survey_source(inspection, given);
+        if (done || strcmp(doubt.message, inspection->reading.failure.message) != 0)
+            note(inspection, "`%s` is a guess. Without it: %s", guess->name, doubt.message);
+        else
+            json_object_del(inspection->proposed, guess->name);
+    }
+}
+
+static void propose_key(struct inspection *inspection)
+{
+    struct survey *survey = &inspection->survey;
+    const struct column_survey *key[2] = {likeliest_key(survey)};
+    /* A key of every column would leave nothing to look up. */
+    if (!key[0] && survey->column_count > 2) {
+        struct pass again = {0};
+        survey->of_pairs = true;
+        bool paired = read_with(inspection, &again, inspection->survey_key, NULL) &&
+                      likeliest_key_pair(survey, key);
+        pass_free(&again);
+        if (paired) {
+            propose(inspection, "key", json_pack("[ss]", key[0]->name, key[1]->name));
+            return;
+        }
+    }
+    propose(inspection, "key", json_string(key[0] ? key[0]->name : survey->columns[0].name));
+    if (!key[0] && !is_set(inspection, "on_duplicate"))
+        propose(inspection, "on_duplicate", json_string("collect"));
+}
+
+static bool is_in_key(const struct column_survey *column, struct name_list key)
+{
+    for (size_t i = 0; i < key.count; i++)
+        if (name_matches_loosely(text_of(column->name), text_of(key.names[i])))
+            return true;
+    return false;
+}
+
+/* `value` and `key_type`, which follow from the key. */
+static void propose_by_key(struct inspection *inspection, struct name_list key)
+{
+    const struct survey *survey = &inspection->survey;
+    const struct column_survey *other = NULL;
+    const struct column_survey *pointed = NULL;
+    bool integers = true;
+    for (const struct column_survey *column = survey->columns;
+         column < survey->columns + survey->column_count; column++) {
+        if (!is_in_key(column, key)) {
+            other = column;
+            continue;
+        }
+        integers &= !column->has_non_integers;
+        pointed = column->has_pointed_integers ? column : pointed;
+    }
+    if (!has_key(survey, key))
+        return;
+    if (other && *other->name && survey->column_count == key.count + 1 &&
+        !is_set(inspection, "value") && !is_set(inspection, "columns") &&
+        !is_set(inspection, "delete_when"))
+        propose(inspection, "value", json_string(other->name));
+    if (integers && pointed && !is_set(inspection, "key_type")) {
+        propose(inspection, "key_type", json_string("integer"));
+        note(inspection,
+             "%s has whole numbers with a decimal point. With `key_type`, 101 finds 101.0.",
+             QUOTED(text_of(pointed->name)));
+    }
+}
+
+static void propose_rules(struct inspection *inspection)
+{
+    if (!is_set(inspection, "key") && !is_set(inspection, "key_position"))
+        propose_key(inspection);
+    struct table_settings *settings =
+        pass_settings(inspection->request, inspection->proposed, false, &(struct error){0});
+    if (settings && !settings->read.value_position)
+        propose_by_key(inspection, settings->read.key);
+    table_settings_release(settings);
+}
+
+static void load_on_trial(struct inspection *inspection)
+{
+    struct pass *trial = &inspection->trial;
+    struct table_settings *settings =
+        pass_settings(inspection->request, inspection->proposed, false, &trial->failure);
+    if (settings)
+        pass_run(trial, inspection->request, settings, NULL);
+    if (settings && trial->done && trial->keys < settings->min_rows)
+        trial->done =
+            error_set(&trial->failure, ERROR_BAD_DATA,
+                      "the table would have %" PRIu64 " rows, fewer than `min_rows`", trial->keys);
+    table_settings_release(settings);
+}
+
+static void inspect(struct inspection *inspection, const struct table_settings *given)
+{
+    const struct source_scheme *scheme = scheme_of_url(given->source.url);
+    if (given->kind != KIND_ROWS) {
+        load_on_trial(inspection);
+        return;
+    }
+    survey_with_guesses(inspection, given);
+    bool has_rows = inspection->survey.rows && inspection->survey.column_count;
+    if (inspection->reading.done && !has_rows)
+        inspection->reading.done =
+            error_set(&inspection->reading.failure, ERROR_BAD_DATA, "the source holds no rows");
+    if (has_rows && !inspection->has_pairs && !scheme->is_stream)
+        propose_rules(inspection);
+    if (inspection->reading.done)
+        load_on_trial(inspection);
+    else
+        inspection->trial.failure = inspection->reading.failure;
+}
+
+static json_t *problem_of(struct inspection *inspection, const struct error *failure)
+{
+    json_t *named = json_array();
+    for (const struct config_field *field = table_fields; field->name; field++)
+        if (names_setting(failure, field->name))
+            append(inspection, named, json_string(field->name));
+    return json_pack("{ss ss so}", "code", error_name(failure->code), "message", failure->message,
+                     "settings", named);
+}
+
+static json_t *table_of(const struct pass *trial)
+{
+    struct skipped skipped = trial->skipped;
+    return json_pack("{sI sI s{sI sI sI sI}}", "rows", (json_int_t)trial->keys, "bytes",
+                     (json_int_t)trial->table_size, "skipped", "without_key",
+                     (json_int_t)skipped.without_key, "bad", (json_int_t)skipped.bad, "duplicates",
+                     (json_int_t)skipped.duplicates, "not_data", (json_int_t)skipped.not_data);
+}
+
+static json_t *findings_of(struct inspection *inspection)
+{
+    const struct pass *trial = &inspection->trial;
+    const struct pass *reading =
+        inspection->reading.files || !trial->files ? &inspection->reading : trial;
+    struct text delimiter = buffer_text(&reading->delimiter);
+    return json_pack(
+        "{ss? so sb sI sb sI sI so so sO sO so so}", "format", reading->format, "delimiter",
+        delimiter.size ? json_stringn(delimiter.data, delimiter.size) : json_null(), "key_to_value",
+        inspection->has_pairs, "files", (json_int_t)reading->files, "complete", reading->done,
+        "rows", (json_int_t)(reading == trial ? trial->keys : inspection->survey.rows), "malformed",
+        (json_int_t)reading->skipped.bad, "columns", survey_columns_json(&inspection->survey),
+        "sample", survey_sample_json(&inspection->survey), "settings", inspection->proposed,
+        "notes", inspection->notes, "table", trial->done ? table_of(trial) : json_null(), "error",
+        trial->done ? json_null() : problem_of(inspection, &trial->failure));
+}
+
+static json_t *conclude(struct inspection *inspection, struct error *err)
+{
+    const struct error *failure = &inspection->trial.failure;
+    if (!inspection->trial.done &&
+        (failure->code == ERROR_CANCELLED || failure->code == ERROR_FORBIDDEN)) {
+        *err = *failure;
+        return NULL;
+    }
+    json_t *findings = findings_of(inspection);
+    if (findings && !inspection->out_of_memory)
+        return findings;
+    json_decref(findings);
+    (void)error_no_memory(err);
+    return NULL;
+}
+
+json_t *inspection_run(const struct inspection_request *request, struct error *err)
+{
+    struct table_settings *given = pass_settings(request, request->definition, true, err);
+    if (given && given->follow)
+        error_format(err, ERROR_BAD_CONFIG,
+                     "a table with `follow` reads no files; inspect the publisher's `source`");
+    if (!given || given->follow) {
+        table_settings_release(given);
+        return NULL;
+    }
+    struct inspection inspection = {
+        .request = request, .proposed = json_copy(request->definition), .notes = json_array()};
+    survey_init(&inspection.survey, given->limits.columns);
+    if (inspection.proposed && inspection.notes)
+        inspect(&inspection, given);
+    json_t *findings = conclude(&inspection, err);
+    pass_free(&inspection.probe);
+    pass_free(&inspection.reading);
+    pass_free(&inspection.trial);
+    survey_free(&inspection.survey);
+    free((void *)inspection.names.names);
+    json_decref(inspection.proposed);
+    json_decref(inspection.notes);
+    table_settings_release(given);
+    return findings;
 }

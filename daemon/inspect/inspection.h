@@ -1,30 +1,24 @@
-/* Finding out what a file holds by reading it several times, as the daemon would. */
+/*
+ * Finds out what a source holds by reading it several times, as the daemon would, and proposes the
+ * settings that are missing. It blocks its thread, prints nothing and keeps nothing.
+ */
 #pragma once
 
-#include "daemon/inspect/survey.h"
-#include "daemon/reader/reader.h"
-#include "daemon/settings/row_rules.h"
+#include <jansson.h>
+#include <stdatomic.h>
 
-struct inspection {
-    const char *path;
-    struct read_options options; /* the user's */
+#include "daemon/settings/settings.h"
 
-    char *full_path;
-    const char *format;
-    char delimiter[QUOTED_SIZE]; /* quoted, or empty */
-    bool has_rows;               /* rather than one object of key to value */
-    uint64_t bad_rows;
-    struct survey survey;
-
-    /* The table that is proposed, and how a trial load of it went. */
-    const char *key[2];
-    struct row_rules rules;
-    size_t table_size;
-    struct error trial; /* ERROR_NONE if it loaded */
+struct inspection_request {
+    const struct settings *settings; /* for `limits`, `s3`, `allow_sources` and relative paths */
+    json_t *definition;              /* a table's settings, however incomplete; left as it is */
+    bool confined;                   /* as a table that is defined over HTTP */
+    const atomic_bool *cancelled;    /* may be NULL */
 };
 
-/* `path` and `options` are set, and the rest is zeros. Free `survey` and `full_path` afterwards. */
-bool inspection_run(struct inspection *inspection, struct error *err);
-
-/* Appends the findings for a person to read. */
-void inspection_report(const struct inspection *inspection, struct buffer *out);
+/*
+ * The findings, which docs/tables.md describes. What is wrong with the source or its data is among
+ * them. NULL is for settings that cannot be read (ERROR_BAD_CONFIG) or are not allowed
+ * (ERROR_FORBIDDEN), and for a cancellation or a lack of memory.
+ */
+json_t *inspection_run(const struct inspection_request *request, struct error *err);

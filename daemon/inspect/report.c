@@ -1,26 +1,25 @@
-#include <inttypes.h>
+#include "daemon/inspect/report.h"
 
-#include "daemon/inspect/inspection.h"
+#include <stdlib.h>
+
 #include "proto/json_write.h"
 
 enum { WIDEST_NAME = 40 };
 
-static const char *type_name(unsigned holds)
+static struct text text_in(const json_t *object, const char *member)
 {
-    switch (holds) {
-    case 0:
-        return "empty";
-    case HOLDS_TEXT:
-        return "text";
-    case HOLDS_NUMBERS:
-        return "number";
-    case HOLDS_BOOLEANS:
-        return "boolean";
-    case HOLDS_NESTED:
-        return "nested";
-    default:
-        return "mixed";
-    }
+    const json_t *string = json_object_get(object, member);
+    return (struct text){json_string_value(string) ?: "", json_string_length(string)};
+}
+
+static long long number_in(const json_t *object, const char *member)
+{
+    return json_integer_value(json_object_get(object, member));
+}
+
+static bool flag_in(const json_t *object, const char *member)
+{
+    return json_is_true(json_object_get(object, member));
 }
 
 static int characters_in(const char *text)
@@ -31,114 +30,124 @@ static int characters_in(const char *text)
     return count;
 }
 
-static void report_columns(const struct survey *survey, struct buffer *out)
+static void report_counts(const json_t *findings, struct buffer *out)
 {
+    const json_t *skipped = json_object_get(json_object_get(findings, "table"), "skipped");
+    if (text_in(findings, "format").size) {
+        buffer_printf(out, "Format: %s", text_in(findings, "format").data);
+        if (text_in(findings, "delimiter").size)
+            buffer_printf(out, ", split at %s", QUOTED(text_in(findings, "delimiter")));
+        buffer_append_string(out, flag_in(findings, "key_to_value") ? ", key to value\n" : "\n");
+    }
+    if (number_in(findings, "files") > 1)
+        buffer_printf(out, "Files:  %lld\n", number_in(findings, "files"));
+    buffer_printf(out, "Rows:   %lld", number_in(findings, "rows"));
+    if (number_in(findings, "malformed"))
+        buffer_printf(out, ", and %lld malformed", number_in(findings, "malformed"));
+    if (number_in(skipped, "without_key"))
+        buffer_printf(out, "; without a key: %lld", number_in(skipped, "without_key"));
+    if (number_in(skipped, "not_data"))
+        buffer_printf(out, "; passed over as no data: %lld", number_in(skipped, "not_data"));
+    buffer_append_byte(out, '\n');
+}
+
+static void report_columns(const json_t *columns, struct buffer *out)
+{
+    size_t i;
+    const json_t *column;
     int width = characters_in("Column");
-    for (size_t i = 0; i < survey->column_count; i++) {
-        int size = characters_in(QUOTED(text_of(survey->columns[i].name)));
+    json_array_foreach(columns, i, column)
+    {
+        int size = characters_in(QUOTED(text_in(column, "name")));
         width = size > width && size <= WIDEST_NAME ? size : width;
     }
     buffer_printf(out, "\n%-*s  %-7s  %10s  %-6s  %s\n", width, "Column", "Type", "Filled",
                   "Unique", "Example");
-    for (size_t i = 0; i < survey->column_count; i++) {
-        const struct column_survey *column = &survey->columns[i];
-        const char *name = QUOTED(text_of(column->name));
+    json_array_foreach(columns, i, column)
+    {
+        const char *name = QUOTED(text_in(column, "name"));
         int padding = width - characters_in(name);
-        buffer_printf(out, "%s%*s  %-7s  %10" PRIu64 "  %-6s  %s\n", name,
-                      padding > 0 ? padding : 0, "", type_name(column->holds), column->filled,
-                      column->filled && !column->values.repeats ? "yes" : "no", column->example);
+        buffer_printf(out, "%s%*s  %-7s  %10lld  %-6s  %s\n", name, padding > 0 ? padding : 0, "",
+                      text_in(column, "type").data, number_in(column, "filled"),
+                      flag_in(column, "unique") ? "yes" : "no",
+                      number_in(column, "filled") ? QUOTED(text_in(column, "example")) : "");
     }
 }
 
-static void report_keys(const struct inspection *inspection, struct buffer *out)
+static void report_keys(const json_t *columns, const json_t *key, struct buffer *out)
 {
-    const struct survey *survey = &inspection->survey;
+    size_t i;
+    const json_t *column;
     const char *before = "";
     buffer_append_string(out, "\nCould be the key: ");
-    for (size_t i = 0; i < survey->column_count; i++) {
-        if (survey_could_be_key(survey, i)) {
-            buffer_printf(out, "%s%s", before, QUOTED(text_of(survey->columns[i].name)));
+    json_array_foreach(columns, i, column)
+    {
+        if (flag_in(column, "could_be_key")) {
+            buffer_printf(out, "%s%s", before, QUOTED(text_in(column, "name")));
             before = ", ";
         }
     }
-    if (inspection->rules.key.count == 2)
-        buffer_printf(out, "no single column, but %s with %s", QUOTED(text_of(inspection->key[0])),
-                      QUOTED(text_of(inspection->key[1])));
-    else if (!*before)
+    if (!*before && json_array_size(key) > 1) {
+        json_array_foreach(key, i, column)
+            buffer_printf(out, "%s %s", i ? " with" : "no single column, but",
+                          QUOTED(text_of(json_string_value(column) ?: "")));
+    } else if (!*before) {
         buffer_append_string(out, "no column is unique, so `on_duplicate` must say what to do");
+    }
     buffer_append_byte(out, '\n');
 }
 
-static void write_setting(struct buffer *out, const char *name, const char *text)
+/* In a config file ${NAME} is an environment variable, except in a table's own data or queries. */
+static void write_value(const char *setting, const json_t *value, struct buffer *out)
 {
-    if (text) {
-        buffer_printf(out, ",\n    \"%s\": ", name);
-        json_write_string(out, text_of(text));
+    char *json = json_dumps(value, JSON_ENCODE_ANY);
+    bool expands = !text_ends_with(text_of(setting), "query") && strcmp(setting, "text") != 0;
+    out->failed |= !json;
+    for (const char *at = json; at && *at; at++) {
+        if (expands && at[0] == '$' && at[1] == '{')
+            buffer_append_byte(out, '$');
+        buffer_append_byte(out, *at);
     }
+    free(json);
 }
 
-static void write_list(struct buffer *out, const char *name, struct name_list list)
+static void write_definition(json_t *settings, struct text name, struct buffer *out)
 {
-    for (size_t i = 0; i < list.count; i++) {
-        if (i == 0)
-            buffer_printf(out, ",\n    \"%s\": [", name);
-        json_write_string(out, text_of(list.names[i]));
-        buffer_append_string(out, i + 1 < list.count ? ", " : "]");
-    }
-}
-
-static struct text table_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    size_t size = strcspn(name, ".");
-    return size ? (struct text){name, size} : TEXT("table");
-}
-
-static void write_definition(const struct inspection *inspection, struct buffer *out)
-{
-    const struct read_options *options = &inspection->options;
-    const struct row_rules *rules = &inspection->rules;
+    const char *setting;
+    const json_t *value;
+    const char *before = "";
     buffer_append_string(out, "{\"tables\": {\n  ");
-    json_write_string(out, table_name(inspection->path));
-    buffer_append_string(out, ": {\n    \"source\": ");
-    json_write_string(out, text_of(inspection->full_path));
-    if (rules->key.count > 1)
-        write_list(out, "key", rules->key);
-    else if (inspection->has_rows)
-        write_setting(out, "key", rules->key.names[0]);
-    write_setting(out, "value", inspection->has_rows ? rules->value : NULL);
-    write_setting(out, "on_duplicate", rules->on_duplicate == DUPLICATE_COLLECT ? "collect" : NULL);
-    write_setting(out, "format", options->format);
-    write_setting(out, "delimiter", options->delimiter);
-    write_setting(out, "encoding", options->encoding);
-    write_list(out, "header", options->header);
-    if (!options->quoting)
-        buffer_append_string(out, ",\n    \"quoting\": false");
-    if (options->max_bad_rows)
-        buffer_printf(out, ",\n    \"max_bad_rows\": %" PRIu64, options->max_bad_rows);
+    json_write_string(out, name);
+    buffer_append_string(out, ": {");
+    json_object_foreach(settings, setting, value)
+    {
+        buffer_printf(out, "%s\n    \"%s\": ", before, setting);
+        write_value(setting, value, out);
+        before = ",";
+    }
     buffer_append_string(out, "\n  }\n}}\n");
 }
 
-void inspection_report(const struct inspection *inspection, struct buffer *out)
+void inspection_report(const json_t *findings, struct text name, struct buffer *out)
 {
-    buffer_printf(out, "Format: %s", inspection->format);
-    if (*inspection->delimiter)
-        buffer_printf(out, ", split at %s", inspection->delimiter);
-    if (!inspection->has_rows)
-        buffer_append_string(out, ", key to value");
-    buffer_printf(out, "\nRows:   %" PRIu64, inspection->survey.rows);
-    if (inspection->bad_rows)
-        buffer_printf(out, ", and %" PRIu64 " malformed", inspection->bad_rows);
-    buffer_append_byte(out, '\n');
-    report_columns(&inspection->survey, out);
-    if (inspection->has_rows)
-        report_keys(inspection, out);
+    json_t *settings = json_object_get(findings, "settings");
+    const json_t *columns = json_object_get(findings, "columns");
+    const json_t *table = json_object_get(findings, "table");
+    report_counts(findings, out);
+    if (json_array_size(columns))
+        report_columns(columns, out);
+    if (json_array_size(columns) && !flag_in(findings, "key_to_value"))
+        report_keys(columns, json_object_get(settings, "key"), out);
+    size_t i;
+    const json_t *note;
+    json_array_foreach(json_object_get(findings, "notes"), i, note)
+        buffer_printf(out, "\n%s\n", json_string_value(note));
 
-    if (inspection->trial.code == ERROR_NONE)
-        buffer_printf(out, "\nThis config loads it, into %zu KiB:\n\n",
-                      (inspection->table_size + 1023) / 1024);
+    if (json_is_object(table))
+        buffer_printf(out, "\nThis config loads it, into %lld KiB:\n\n",
+                      (number_in(table, "bytes") + 1023) / 1024);
     else
-        buffer_printf(out, "\nThis config does not load it yet: %s\n\n", inspection->trial.message);
-    write_definition(inspection, out);
+        buffer_printf(out, "\nThis config does not load it yet: %s\n\n",
+                      text_in(json_object_get(findings, "error"), "message").data);
+    write_definition(settings, name, out);
 }

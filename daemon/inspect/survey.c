@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "proto/digest.h"
-#include "proto/limits.h"
+#include "proto/number.h"
 
-enum { FIRST_SLOTS = 512, EXAMPLE_SIZE = 40 };
+enum { FIRST_SLOTS = 512, EXAMPLE_SIZE = 40, SAMPLE_ROWS = 10, SAMPLE_CELL_SIZE = 1024 };
+enum { HOLDS_NESTED = HOLDS_ARRAYS | HOLDS_OBJECTS };
 
 /* False if it was there already. An empty slot is 0. */
 static bool insert_hash(const struct uniqueness *set, uint64_t hash)
@@ -57,7 +58,7 @@ static bool number_column(struct row_sink *sink, struct text name, uint32_t *num
         if (text_is(name, survey->columns[*number].name))
             return true;
     }
-    if (survey->column_count >= DEFAULT_LIMITS.columns)
+    if (survey->column_count >= survey->most_columns)
         return error_set(err, ERROR_TOO_LARGE, "there are more columns than limits.columns allows");
     struct column_survey *columns = realloc(survey->columns, (*number + 1) * sizeof *columns);
     if (!columns)
@@ -76,25 +77,46 @@ static bool is_filled(const struct cell *cell)
 static unsigned what_it_holds(const struct cell *cell)
 {
     if (cell->kind == CELL_JSON)
-        return *cell->text.data == '[' || *cell->text.data == '{' ? HOLDS_NESTED : HOLDS_BOOLEANS;
+        return *cell->text.data == '['   ? HOLDS_ARRAYS
+               : *cell->text.data == '{' ? HOLDS_OBJECTS
+                                         : HOLDS_BOOLEANS;
     return cell->kind == CELL_NUMBER ? HOLDS_NUMBERS : HOLDS_TEXT;
 }
 
-static void keep_example(struct column_survey *column, struct text text)
+/* Valid until `scratch` is used again. */
+static struct text shortened(struct text text, size_t size, struct buffer *scratch)
 {
-    size_t size = text.size < EXAMPLE_SIZE ? text.size : EXAMPLE_SIZE;
-    while (size < text.size && (text.data[size] & 0xC0) == 0x80)
+    if (text.size <= size)
+        return text;
+    while ((text.data[size] & 0xC0) == 0x80)
         size--;
-    error_quote(column->example, (struct text){text.data, size});
-    size_t length = strlen(column->example);
-    if (size < text.size && length + 3 < QUOTED_SIZE)
-        memcpy(column->example + length - 1, "...\"", sizeof "...\"");
+    buffer_clear(scratch);
+    buffer_append(scratch, text.data, size);
+    buffer_append_string(scratch, "...");
+    return buffer_text(scratch);
 }
 
-static bool survey_cell(struct column_survey *column, const struct cell *cell, struct error *err)
+static void note_integers(struct column_survey *column, const struct cell *cell,
+                          struct buffer *scratch)
 {
-    if (column->filled++ == 0)
-        keep_example(column, cell->text);
+    if (column->has_non_integers || number_is_plain(cell->text))
+        return;
+    buffer_clear(scratch);
+    column->has_non_integers =
+        !number_append_integer(scratch, cell->text, cell->kind == CELL_NUMBER);
+    column->has_pointed_integers |=
+        cell->kind != CELL_NUMBER && memchr(cell->text.data, '.', cell->text.size);
+}
+
+static bool survey_cell(struct survey *survey, const struct cell *cell, struct error *err)
+{
+    struct column_survey *column = &survey->columns[cell->column];
+    if (column->filled++ == 0) {
+        struct text example = shortened(cell->text, EXAMPLE_SIZE, &survey->scratch);
+        if (!(column->example = strndup(example.data, example.size)))
+            return error_no_memory(err);
+    }
+    note_integers(column, cell, &survey->scratch);
     column->holds |= what_it_holds(cell);
     return column->values.repeats ||
            uniqueness_add(&column->values, digest_of(cell->text).low, err);
@@ -121,6 +143,22 @@ static bool survey_pairs(struct survey *survey, const struct cell *cells, size_t
     return true;
 }
 
+static bool keep_row(struct survey *survey, const struct cell *cells, size_t count)
+{
+    json_t *row = json_object();
+    if (!survey->sample)
+        survey->sample = json_array();
+    bool kept = json_array_append_new(survey->sample, row) == 0;
+    for (const struct cell *cell = cells; kept && cell < cells + count; cell++) {
+        struct text text = shortened(cell->text, SAMPLE_CELL_SIZE, &survey->scratch);
+        json_t *value = cell->kind == CELL_NULL
+                            ? json_null()
+                            : json_stringn(text.size ? text.data : "", text.size);
+        kept = json_object_set_new(row, survey->columns[cell->column].name, value) == 0;
+    }
+    return kept;
+}
+
 static bool survey_row(struct row_sink *sink, const struct cell *cells, size_t count, uint64_t line,
                        struct error *err)
 {
@@ -128,9 +166,10 @@ static bool survey_row(struct row_sink *sink, const struct cell *cells, size_t c
     (void)line;
     if (survey->of_pairs)
         return survey_pairs(survey, cells, count, err);
-    survey->rows++;
+    if (survey->rows++ < SAMPLE_ROWS && !keep_row(survey, cells, count))
+        return error_no_memory(err);
     for (size_t i = 0; i < count; i++) {
-        if (is_filled(&cells[i]) && !survey_cell(&survey->columns[cells[i].column], &cells[i], err))
+        if (is_filled(&cells[i]) && !survey_cell(survey, &cells[i], err))
             return false;
     }
     return true;
@@ -148,12 +187,71 @@ static bool close_file(struct row_sink *sink, struct error *err)
     return true;
 }
 
-void survey_init(struct survey *survey)
+static bool remove_row(struct row_sink *sink, struct text key, struct error *err)
+{
+    (void)sink, (void)key, (void)err;
+    return true;
+}
+
+void survey_init(struct survey *survey, uint64_t most_columns)
 {
     *survey = (struct survey){.sink = {.open_file = open_file,
                                        .column = number_column,
                                        .row = survey_row,
-                                       .close_file = close_file}};
+                                       .remove = remove_row,
+                                       .close_file = close_file},
+                              .most_columns = most_columns};
+}
+
+void survey_restart(struct survey *survey)
+{
+    survey_free(survey);
+    survey_init(survey, survey->most_columns);
+}
+
+const struct column_survey *survey_column(const struct survey *survey, struct text name)
+{
+    const struct column_survey *found = NULL;
+    for (size_t i = 0; i < survey->column_count; i++) {
+        const char *known = survey->columns[i].name;
+        if (text_is(name, known) || (!found && name_matches_loosely(name, text_of(known))))
+            found = &survey->columns[i];
+    }
+    return found;
+}
+
+static const char *type_name(unsigned holds)
+{
+    if (holds && !(holds & ~HOLDS_NESTED))
+        return "nested";
+    return !holds                    ? "empty"
+           : holds == HOLDS_TEXT     ? "text"
+           : holds == HOLDS_NUMBERS  ? "number"
+           : holds == HOLDS_BOOLEANS ? "boolean"
+                                     : "mixed";
+}
+
+json_t *survey_columns_json(const struct survey *survey)
+{
+    json_t *columns = json_array();
+    for (size_t i = 0; i < survey->column_count; i++) {
+        const struct column_survey *column = &survey->columns[i];
+        json_t *described =
+            json_pack("{ss ss sI sb sb ss?}", "name", column->name, "type",
+                      type_name(column->holds), "filled", (json_int_t)column->filled, "unique",
+                      column->filled && !column->values.repeats, "could_be_key",
+                      survey_could_be_key(survey, i), "example", column->example);
+        if (json_array_append_new(columns, described) != 0) {
+            json_decref(columns);
+            return NULL;
+        }
+    }
+    return columns;
+}
+
+json_t *survey_sample_json(const struct survey *survey)
+{
+    return json_incref(survey->sample) ?: json_array();
 }
 
 bool survey_could_be_key(const struct survey *survey, size_t column)
@@ -174,6 +272,7 @@ void survey_free(struct survey *survey)
 {
     for (size_t i = 0; i < survey->column_count; i++) {
         free(survey->columns[i].name);
+        free(survey->columns[i].example);
         region_free(&survey->columns[i].values.slots);
     }
     for (size_t first = 0; first < PAIRED_COLUMNS; first++) {
@@ -181,4 +280,6 @@ void survey_free(struct survey *survey)
             region_free(&survey->pairs[first][second].slots);
     }
     free(survey->columns);
+    json_decref(survey->sample);
+    buffer_free(&survey->scratch);
 }

@@ -183,13 +183,15 @@ static enum parse_step take_name(struct json_walk *walk)
     if (is_told_where(input) || !input->options->key.count || !innermost(document)->searched ||
         !name_matches_loosely(path, text_of(input->options->key.names[0])))
         return consume(walk, walk->scanner.at);
-    document->has_key |= document->count == 1;
-    if (document->has_key)
+    document->has_key = true;
+    if (document->only_looks)
         return consume(walk, walk->scanner.at);
-    return step_if(input_refuse(input, input->line, walk->err, ERROR_BAD_DATA,
-                                "this object has the key column, but the file's first had it only "
-                                "in %s; set `rows_at` to that, or to \".\" if each object is a row",
-                                QUOTED(chosen_path(document))));
+    return step_if(
+        input_refuse(input, input->line, walk->err, ERROR_BAD_DATA,
+                     "this object has the key column, so it could be a row; set `rows_at` to \".\" "
+                     "if it is, or to the array that holds the rows: %s",
+                     names_listed(document->chosen.size ? &document->chosen : &document->arrays,
+                                  (char[NAME_LIST_SIZE]){0})));
 }
 
 static void note_names(struct input *input, struct text object)

@@ -22,7 +22,7 @@ struct json_document {
 
     uint64_t count; /* of the documents begun */
     bool has_rows;  /* the current one */
-    bool has_key;   /* the first one has the key column outside any array, as a row would */
+    bool has_key;   /* it has the key column outside any array, as a row would */
     bool rows_have_value;
     struct buffer chosen; /* the path of the rows, and then of any rivals, each ending in NUL */
     struct buffer arrays; /* those of objects, and empty ones, likewise */

@@ -104,7 +104,9 @@ static enum parse_step look_ahead(struct json_parser *parser, const struct input
         return step;
     bool too_long = step == STEP_WAIT && ahead.end < window->end;
     bool holds_rows = document->chosen.size;
-    bool is_document = document->has_key ? too_long && holds_rows : too_long || holds_rows;
+    bool is_document = !document->has_key && (too_long || holds_rows);
+    if (too_long && document->has_key && !json_document_check_lone_row(document, input, err))
+        return STEP_FAILED;
     parser->layout = is_document ? LAYOUT_DOCUMENTS : LAYOUT_ROWS;
     parser->is_lone = !is_document && step == STEP_ON;
     if (is_document) {
