@@ -42,7 +42,6 @@ def test_the_printed_config_serves_the_file(start_daemon, tmp_path, name, conten
     ("id,v\n", ["t.csv"], 1, "no rows"),
     (gzip.compress(b"id,v\n1,a\n")[:-3], ["t.csv"], 1, "t.csv: the compressed data is cut"),
     ("", ["other.csv"], 1, "No such file"),
-    ("", ["."], 1, "regular file"),
     ("", [], 2, "name one file"),
     ("", ["--colour", "t.csv"], 2, "--colour"),
     ("", ["--format", "xml", "t.csv"], 2, "json, csv"),

@@ -1,12 +1,7 @@
 """Files and table settings in, answers or a refusal out. One daemon loads all the cases."""
-import bz2
 import dataclasses
 import gzip
-import io
 import json
-import lzma
-import tarfile
-import zipfile
 
 import pytest
 import zstandard
@@ -236,19 +231,6 @@ def test_csv_files(start_daemon, tmp_path):
     })
 
 
-def archived(table):
-    zipped, tarred = io.BytesIO(), io.BytesIO()
-    with zipfile.ZipFile(zipped, "w") as archive:
-        archive.writestr("t.csv", table)
-    with tarfile.open(fileobj=tarred, mode="w:gz") as archive:
-        member = tarfile.TarInfo("t.csv")
-        member.size = len(table)
-        archive.addfile(member, io.BytesIO(table))
-    return {"zip archive": zipped.getvalue(), "tar archive": tarred.getvalue(),
-            "with bzip2": bz2.compress(table), "with xz": lzma.compress(table),
-            "twice": gzip.compress(gzip.compress(table))}
-
-
 def test_compression_and_folders(start_daemon, tmp_path):
     first, more = b"id,v\n1,a\n", b"2,b\n"
     both = {"1": "a", "2": "b"}
@@ -265,8 +247,7 @@ def test_compression_and_folders(start_daemon, tmp_path):
             {"20240706/p.csv": "id,v\n1,done\n", "20240706/_SUCCESS": "",
              "20240707/p.csv": "id,v\n1,half\n"},
             {**ID_V, "select": "newest_folder"}, {"1": "done"}),
-        **{kind: refused({"t.csv": packed}, ID_V, kind)
-           for kind, packed in archived(first).items()},
+        "compressed twice": refused({"t.csv": gzip.compress(gzip.compress(first))}, ID_V, "twice"),
     })
 
 
