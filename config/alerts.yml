@@ -47,7 +47,7 @@ groups:
           severity: warning
         annotations:
           summary: "Many more keys than usual are missing from {{ $labels.table }}"
-          description: "`lookupctl diff` shows what the last version changed."
+          description: "`lookupctl misses` lists them, and `lookupctl diff` shows the last change."
 
       - alert: LookupdSlowLookups
         expr: histogram_quantile(0.99, rate(lookupd_request_duration_seconds_bucket[10m])) > 1
@@ -68,3 +68,29 @@ groups:
         annotations:
           summary: "A second copy of {{ $labels.table }} would not fit on {{ $labels.instance }}"
           description: "Its next version may fail to load. Raise limits.memory."
+
+      - alert: LookupdHistoryCutShort
+        expr: lookupd_history_cut_short == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.table }} on {{ $labels.instance }} keeps less history than it should"
+          description: "Raise history_bytes, free some disk, or shorten the table's history."
+
+      - alert: LookupdPublishingBehind
+        expr: lookupd_publish_behind == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The followers of {{ $labels.table }} do not get what {{ $labels.instance }} serves"
+          description: "`lookupctl status` says why."
+
+      - alert: LookupdCertificateExpires
+        expr: lookupd_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} expires within a week"
+          description: "Replace its files, and send lookupd SIGHUP."

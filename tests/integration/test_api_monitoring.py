@@ -1,12 +1,17 @@
-"""Health, metrics and the example alert rules."""
+"""Health, metrics, the example alert rules and the dashboard."""
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
+import urllib.parse
+import urllib.request
+
+import pytest
 
 from support.api import SKUS
-from support.daemon import ROOT, need, replace_file, wait_until
+from support.daemon import DEADLINE, ROOT, free_port, need, replace_file, wait_until
 
 ALERTS = ROOT / "config/alerts.yml"
 
@@ -65,8 +70,8 @@ def test_metrics_count_by_table(start_daemon):
     promtool("check", "metrics", text=daemon.get("/metrics").text)
 
 
-def test_rules_and_manual_name_real_metrics(shop):
-    text = shop.get("/metrics").text
+def test_rules_and_manual_name_real_metrics(start_tls):
+    text = start_tls().get("/metrics").text
     served = set(re.findall(r"^lookupd_\w+", text, re.M))
     assert set(re.findall(r"lookupd_\w+", ALERTS.read_text())) <= served
     manual = (ROOT / "docs/monitoring.md").read_text()
@@ -76,27 +81,85 @@ def test_rules_and_manual_name_real_metrics(shop):
 def test_alerts_fire(tmp_path):
     promtool("check", "rules", ALERTS)
     series = {
-        'lookupd_table_serving{table="empty"}': "0x60",
-        'lookupd_table_degraded{table="empty"}': "1x60",
-        'lookupd_table_serving{table="old"}': "1x60",
-        'lookupd_table_degraded{table="old"}': "1x60",
-        'lookupd_table_bytes{table="old"}': "60x60",
-        'lookupd_table_bytes{table="small"}': "1x60",
-        'lookupd_poll_running_seconds{table="frozen"}': "0+60x60",
-        'lookupd_poll_running_seconds{table="small"}': "5x60",
-        "lookupd_memory_used_bytes": "61x60",
-        "lookupd_memory_limit_bytes": "100x60",
+        'lookupd_table_serving{table="empty"}': "0x90",
+        'lookupd_table_degraded{table="empty"}': "1x90",
+        'lookupd_table_serving{table="old"}': "1x90",
+        'lookupd_table_degraded{table="old"}': "1x90",
+        'lookupd_table_bytes{table="old"}': "60x90",
+        'lookupd_table_bytes{table="small"}': "1x90",
+        'lookupd_poll_running_seconds{table="frozen"}': "0+60x90",
+        'lookupd_poll_running_seconds{table="small"}': "5x90",
+        'lookupd_history_cut_short{table="old"}': "1x90",
+        'lookupd_publish_behind{table="old"}': "1x90",
+        'lookupd_publish_behind{table="small"}': "0x69 1x9",
+        'lookupd_certificate_expiry_timestamp_seconds{table="soon"}': "500000x90",
+        'lookupd_certificate_expiry_timestamp_seconds{table="later"}': "700000x90",
+        "lookupd_memory_used_bytes": "61x90",
+        "lookupd_memory_limit_bytes": "100x90",
     }
     firing = [("LookupdTableNotServing", "empty"), ("LookupdTableDegraded", "old"),
-              ("LookupdNoRoomToReload", "old"), ("LookupdPollNeverEnds", "frozen")]
+              ("LookupdNoRoomToReload", "old"), ("LookupdPollNeverEnds", "frozen"),
+              ("LookupdHistoryCutShort", "old"), ("LookupdPublishingBehind", "old"),
+              ("LookupdCertificateExpires", "soon")]
     test = {"rule_files": [str(ALERTS)], "tests": [{
         "interval": "1m",
         "input_series": [{"series": name, "values": values} for name, values in series.items()],
         "promql_expr_test": [{
             "expr": 'count by (alertname, table) (ALERTS{alertstate="firing"})',
-            "eval_time": "45m",
+            "eval_time": "75m",
             "exp_samples": [{"labels": f'{{alertname="{alert}",table="{table}"}}', "value": 1}
                             for alert, table in firing],
         }],
     }]}
     promtool("test", "rules", replace_file(tmp_path / "test.yml", json.dumps(test)))
+
+
+@contextlib.contextmanager
+def prometheus_scraping(daemon, folder):
+    """Gives a function from a query to its series."""
+    program, port = need(shutil.which("prometheus"), "install Debian's prometheus"), free_port()
+    config = replace_file(folder / "prometheus.yml", json.dumps({"scrape_configs": [{
+        "job_name": "lookupd", "scrape_interval": "500ms",
+        "static_configs": [{"targets": [f"127.0.0.1:{daemon.port}"]}]}]}))
+
+    def query(expression):
+        url = f"http://127.0.0.1:{port}/api/v1/query?query={urllib.parse.quote(expression)}"
+        with urllib.request.urlopen(url, timeout=DEADLINE) as answer:
+            return json.load(answer)["data"]["result"]
+
+    def has_scraped():
+        with contextlib.suppress(OSError):
+            return query("lookupd_build_info")
+
+    with subprocess.Popen([program, f"--config.file={config}", f"--storage.tsdb.path={folder}/tsdb",
+                           f"--web.listen-address=127.0.0.1:{port}", "--log.level=warn"]) as server:
+        try:
+            wait_until(has_scraped)
+            yield query
+        finally:
+            server.kill()
+
+
+@pytest.mark.unsanitized
+def test_every_query_of_the_dashboard_finds_real_series(start_daemon, tmp_path):
+    daemon = start_daemon({"sku": {"map": SKUS}})
+    dashboard = json.loads((ROOT / "config/grafana-dashboard.json").read_text())
+
+    def filled(expression):
+        return re.sub(r"\$(job|instance|table)", ".+", expression).replace("$__rate_interval", "1m")
+
+    with prometheus_scraping(daemon, tmp_path) as query:
+        daemon.batch("sku", ["0001", "0002", "0004", "absent"])
+        wait_until(lambda: query("rate(lookupd_lookups_total[1m]) > 0"))
+        for variable in dashboard["templating"]["list"][1:]:
+            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+            assert label in query(filled(series))[0]["metric"]
+        values = {}
+        for panel in dashboard["panels"]:
+            for target in panel["targets"]:
+                [series] = query(filled(target["expr"]))
+                assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(series["metric"])
+                values[panel["title"]] = float(series["value"][1])
+    assert all(value >= 0 for value in values.values()), values
+    assert (values["Not serving"], values["Rows"]) == (0, 3)
+    assert values["Share of misses"] == pytest.approx(0.25)
