@@ -22,7 +22,8 @@ BUILDS_ON = {
     "daemon/inspect": ["daemon/build"],
     "daemon/state": ["daemon/runtime"],
     "daemon/versions": ["daemon/state", "daemon/build"],
-    "daemon/catalog": ["daemon/versions"],
+    "daemon/fleet": ["daemon/versions"],
+    "daemon/catalog": ["daemon/fleet"],
     "daemon/query": ["daemon/catalog"],
     "daemon/api": ["daemon/query", "daemon/http"],
 }

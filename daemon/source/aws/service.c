@@ -13,7 +13,7 @@ static void sign(const struct aws_call *call, const char *host, const char *path
 {
     char hash[SHA256_HEX_SIZE] = "";
     char time[SIGV4_TIME_SIZE];
-    request->failed |= !sigv4_hash(hash, text_of(call->form ? call->form : ""));
+    request->failed |= !sigv4_hash(hash, call->body.data ? call->body : TEXT(""));
     sigv4_time(time, timestamp_now() + call->clock_offset_ms);
 
     struct string_pair headers[5] = {
@@ -28,7 +28,7 @@ static void sign(const struct aws_call *call, const char *host, const char *path
 
     struct buffer authorization = {0};
     sigv4_append_authorization(&authorization, &(struct sigv4_request){
-                                                   .method = call->form ? "POST" : "GET",
+                                                   .method = call->method ?: "GET",
                                                    .path = path,
                                                    .query = call->query,
                                                    .headers = {headers, count},
@@ -48,7 +48,8 @@ static void sign(const struct aws_call *call, const char *host, const char *path
 
 void aws_call_write(const struct aws_call *call, struct web_request *request)
 {
-    request->body = call->form;
+    request->method = call->method;
+    request->body = call->body;
     buffer_printf(&request->url, "%s%s", call->endpoint, call->path);
     if (call->keys && buffer_string(&request->url)) {
         const char *authority = strstr(request->url.data, "://") + strlen("://");

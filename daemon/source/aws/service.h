@@ -11,7 +11,8 @@ struct aws_call {
     const char *endpoint;
     const char *path;            /* encoded; it follows the endpoint's own */
     const char *query;           /* from sigv4_append_query, or empty */
-    const char *form;            /* the body of a POST, or NULL */
+    const char *method;          /* NULL: GET */
+    struct text body;            /* borrowed; all zeros for none */
     const struct aws_keys *keys; /* NULL: unsigned */
     bool requester_pays;
     int64_t clock_offset_ms;

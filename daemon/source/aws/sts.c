@@ -71,7 +71,8 @@ bool sts_assume_role(const struct aws_config *config, const struct aws_role *rol
                  .endpoint = config->sts_endpoint,
                  .path = "/",
                  .query = "",
-                 .form = buffer_string(&form),
+                 .method = "POST",
+                 .body = buffer_text(&form),
                  .keys = caller},
         .secrets = caller ? *caller : (struct aws_keys){.token = web_token},
         .advice = caller ? "the caller needs sts:AssumeRole, and the role's trust policy must name "
@@ -80,7 +81,7 @@ bool sts_assume_role(const struct aws_config *config, const struct aws_role *rol
                            "this token",
     };
     struct download download = {.remote = &sts.remote};
-    bool ok = (sts.call.form || error_no_memory(err)) &&
+    bool ok = (!form.failed || error_no_memory(err)) &&
               download_run(&download, config->cancelled, err) &&
               read_keys(buffer_text(&download.reply), keys, err);
     download_free(&download);

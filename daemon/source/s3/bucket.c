@@ -27,9 +27,9 @@ static void write_address(const struct s3_bucket *bucket, const struct bucket_su
     }
     if (!in_host)
         buffer_printf(path, "/%s", bucket->name);
-    if (in_host || !subject->query)
+    if (in_host || subject->name)
         buffer_append_byte(path, '/');
-    if (!subject->query) {
+    if (subject->name) {
         percent_append_encoded(path, text_of(bucket->key), true);
         percent_append_encoded(path, text_of(subject->name), true);
     }
@@ -52,13 +52,19 @@ static bool prepare(struct download *download, struct web_request *request, stru
                             .endpoint = buffer_string(&endpoint),
                             .path = buffer_string(&path),
                             .query = subject->query ? subject->query : "",
+                            .method = subject->method,
+                            .body = subject->body,
                             .keys = options->anonymous ? NULL : &bucket->keys,
                             .requester_pays = options->requester_pays,
                             .clock_offset_ms = bucket->clock_offset_ms};
     bool ok = (call.endpoint && call.path) || error_no_memory(err);
     if (ok)
         aws_call_write(&call, request);
-    if (bucket->accepts_gzip && !subject->query)
+    if (subject->body.data)
+        web_request_add_header(request, "Content-Type", "application/octet-stream");
+    if (subject->condition.name)
+        web_request_add_header(request, subject->condition.name, subject->condition.value);
+    if (bucket->accepts_gzip && subject->name)
         web_request_add_header(request, "Accept-Encoding", "gzip");
     buffer_free(&endpoint);
     buffer_free(&path);
@@ -107,7 +113,12 @@ static void explain_denial(const struct s3_bucket *bucket, const struct bucket_s
     const struct s3_options *options = &bucket->options->s3;
     const char *who = options->anonymous ? "anonymous readers" : "these credentials";
     const char *payer = options->requester_pays ? "" : ", or the bucket wants `requester_pays`";
-    if (subject->query)
+    if (subject->method)
+        error_format(err, ERROR_SOURCE_FORBIDDEN,
+                     "access denied (%s); %s likely lack s3:%s on arn:aws:s3:::%s/%s*", summary,
+                     who, strcmp(subject->method, "DELETE") == 0 ? "DeleteObject" : "PutObject",
+                     bucket->name, bucket->key);
+    else if (!subject->name)
         error_format(err, ERROR_SOURCE_FORBIDDEN,
                      "access denied (%s); %s likely lack s3:ListBucket on arn:aws:s3:::%s%s",
                      summary, who, bucket->name, payer);
@@ -134,7 +145,7 @@ static void explain(const struct s3_bucket *bucket, const struct download *downl
                      refusal->summary);
     else if (status == 403 || status == 401)
         explain_denial(bucket, subject, refusal->summary, err);
-    else if (status == 404 && (subject->query || strcmp(refusal->code, "NoSuchBucket") == 0))
+    else if (status == 404 && (!subject->name || strcmp(refusal->code, "NoSuchBucket") == 0))
         error_format(err, ERROR_SOURCE_MISSING,
                      "the bucket does not exist (%s); check its name and the `endpoint`",
                      refusal->summary);
@@ -238,6 +249,15 @@ bool bucket_begin(struct s3_bucket *bucket, const struct fetch *fetch, struct er
         bucket->pause.until = 0;
     bucket->config.cancelled = fetch->cancelled;
     return true;
+}
+
+bool bucket_ask(struct s3_bucket *bucket, const struct bucket_subject *subject,
+                struct download *download, struct error *err)
+{
+    download->remote = &bucket->remote;
+    download->subject = subject;
+    download->may_be_empty = subject->method != NULL;
+    return download_run(download, bucket->config.cancelled, err);
 }
 
 void bucket_end(struct s3_bucket *bucket)

@@ -26,8 +26,13 @@ struct s3_bucket {
 
 /* What a download asks a bucket for. */
 struct bucket_subject {
-    const char *name;  /* an object's, after `key` */
-    const char *query; /* set instead of `name` for a listing */
+    const char *name;  /* an object's, after `key`; NULL for a listing */
+    const char *query; /* or NULL */
+
+    /* For a request that changes the bucket. */
+    const char *method;
+    struct text body;
+    struct string_pair condition; /* a header, or zeros */
 };
 
 /* Reads the URL into a zeroed bucket. It does no I/O and allocates nothing. */
@@ -42,6 +47,10 @@ void bucket_end(struct s3_bucket *bucket);
 /* Adds every object under the prefix. Its stamp ends in its ETag. */
 bool bucket_list(struct file_source *files, const struct fetch *fetch, struct listing *listing,
                  struct error *err);
+/* Runs one request to its end. The caller frees the download, whose `reply` has the answer. */
+bool bucket_ask(struct s3_bucket *bucket, const struct bucket_subject *subject,
+                struct download *download, struct error *err);
+
 /* Whether anything lies under "key/"; false too if that cannot be found out. */
 bool bucket_key_is_prefix(struct s3_bucket *bucket);
 

@@ -119,9 +119,9 @@ static bool fetch_page(struct s3_bucket *bucket, struct listing_page *page, cons
     struct buffer query = {0};
     sigv4_append_query(&query, parameters, COUNT_OF(parameters));
     struct bucket_subject subject = {.query = buffer_string(&query)};
-    struct download download = {.remote = &bucket->remote, .subject = &subject};
+    struct download download = {0};
     bool ok = ((subject.query && !prefix.failed && !after.failed) || error_no_memory(err)) &&
-              download_run(&download, bucket->config.cancelled, err) &&
+              bucket_ask(bucket, &subject, &download, err) &&
               parse_page(page, buffer_text(&download.reply), err);
     download_free(&download);
     buffer_free(&query);

@@ -6,6 +6,15 @@
 
 enum { UNMARKED_SETTLE_MS = 30000 };
 
+static void explain_star(const char *url, struct error *err)
+{
+    const char *pattern = memrchr(url, '/', strcspn(url, "*"));
+    error_format(err, ERROR_SOURCE_MISSING,
+                 "%s does not exist, and \"*\" is not expanded in a URL; set `source` to %s and "
+                 "`match` to %s",
+                 url, QUOTED(text_between(url, pattern + 1)), QUOTED(text_of(pattern + 1)));
+}
+
 static enum fetch_result fetch_object(struct source *source, struct fetch *fetch, struct error *err)
 {
     struct s3_bucket *bucket = (struct s3_bucket *)source;
@@ -19,6 +28,9 @@ static enum fetch_result fetch_object(struct source *source, struct fetch *fetch
                      "%s is a prefix, not an object; to read the files under it, add a trailing "
                      "slash: %s/",
                      url, url);
+    else if (result == FETCH_FAILED && err->code == ERROR_SOURCE_MISSING &&
+             strchr(bucket->key, '*'))
+        explain_star(url, err);
     return result;
 }
 

@@ -35,7 +35,8 @@ static bool carries_body(const struct download *download)
 {
     long status = download->transfer.status;
     return download->probe != PROBE_HEAD &&
-           (status == 200 || status == 203 || (status == 206 && download->resuming));
+           (status == 200 || status == 203 || (status == 204 && download->may_be_empty) ||
+            (status == 206 && download->resuming));
 }
 
 static bool fail(struct download *download)
@@ -280,7 +281,7 @@ static enum reply_verdict judge_refusal(struct download *download, int64_t pause
 
 static enum reply_verdict judge(struct download *download)
 {
-    long status = download->transfer.status;
+    long status = download->status = download->transfer.status;
     if (status == 0 && download->probe != PROBE_HEAD)
         return judge_network_error(download);
     if (carries_body(download))

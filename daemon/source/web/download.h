@@ -42,10 +42,12 @@ struct download {
     /* The body begins; a second call starts it over. Without these two it goes to `reply`. */
     bool (*on_start)(struct download *download, struct error *err);
     bool (*on_bytes)(struct download *download, struct text bytes, struct error *err);
-    bool keeps_size; /* the bytes must be as many as are stored, so they cannot be inflated */
+    bool keeps_size;   /* the bytes must be as many as are stored, so they cannot be inflated */
+    bool may_be_empty; /* a 204 is success */
 
     enum download_state state;
     struct error error;
+    long status; /* of the last reply, or 0 */
     struct validators found;
     bool trusted; /* the body cannot change and keep its validators */
     bool is_page;

@@ -126,6 +126,24 @@ static void end(struct transfer *transfer, CURLcode result)
     *slot_of(transfer->session, transfer) = NULL;
 }
 
+static void note_progress(struct transfer *transfer, uint64_t size)
+{
+    transfer->stalled_size += size;
+    if (transfer->stalled_size >=
+        (uint64_t)transfer->stall_timeout_ms / (1000 / LEAST_BYTES_A_SECOND)) {
+        transfer->stalled_ms = 0;
+        transfer->stalled_size = 0;
+    }
+}
+
+static void note_sent(struct transfer *transfer)
+{
+    curl_off_t before = transfer->sent;
+    curl_easy_getinfo(transfer->easy, CURLINFO_SIZE_UPLOAD_T, &transfer->sent);
+    if (transfer->sent > before)
+        note_progress(transfer, (uint64_t)(transfer->sent - before));
+}
+
 static void end_finished(struct web_session *session)
 {
     int left = 0;
@@ -136,6 +154,8 @@ static void end_finished(struct web_session *session)
     }
     for (size_t i = 0; i < WEB_MAX_TRANSFERS; i++) {
         struct transfer *transfer = session->running[i];
+        if (transfer && transfer->request.body.size)
+            note_sent(transfer);
         if (!transfer || transfer->stalled_ms < transfer->stall_timeout_ms)
             continue;
         double seconds = (double)transfer->stall_timeout_ms / 1000;
@@ -221,12 +241,7 @@ static size_t take_body(char *bytes, size_t one, size_t size, void *context)
     struct transfer *transfer = context;
     if (!transfer->status)
         return 0;
-    transfer->stalled_size += size;
-    if (transfer->stalled_size >=
-        (uint64_t)transfer->stall_timeout_ms / (1000 / LEAST_BYTES_A_SECOND)) {
-        transfer->stalled_ms = 0;
-        transfer->stalled_size = 0;
-    }
+    note_progress(transfer, size);
     transfer->stopped = !transfer->on_body(transfer, (struct text){bytes, one * size});
     return transfer->stopped ? 0 : size;
 }
@@ -262,8 +277,10 @@ static bool set_request(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers);
     if (request->method && strcmp(request->method, "HEAD") == 0)
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
-    if (request->body)
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body);
+    if (request->body.data) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body.data);
+    }
     return !request->failed && buffer_string(&request->url) &&
            !curl_easy_setopt(easy, CURLOPT_URL, request->url.data) &&
            !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method) &&

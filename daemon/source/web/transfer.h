@@ -35,7 +35,7 @@ struct web_route web_route_of(const struct source_options *options);
 struct web_request {
     struct buffer url; /* sent as it stands */
     const char *method;
-    const char *body; /* borrowed; makes it a POST */
+    struct text body; /* borrowed; makes it a POST, unless it has another method */
     struct curl_slist *headers;
     bool failed; /* out of memory */
 };
@@ -61,7 +61,8 @@ struct transfer {
     CURL *easy;
     int64_t stall_timeout_ms;
     int64_t stalled_ms;    /* since the last progress */
-    uint64_t stalled_size; /* what has come since then */
+    uint64_t stalled_size; /* what has come or gone since then */
+    curl_off_t sent;
 };
 
 /* Sends `request`. The transfer stays where it is until it is cleared. */
