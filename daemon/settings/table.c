@@ -169,6 +169,8 @@ static bool complete(struct table_settings *table, const struct source_scheme *s
     read->null_values = table->rules.null_values;
     read->delete_column = table->rules.delete_when.column;
     read->merges = table->rules.on_duplicate == DUPLICATE_MERGE;
+    table->rules.types = read->types;
+    table->rules.from_stream = scheme->is_stream;
     return true;
 }
 
