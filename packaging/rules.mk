@@ -13,7 +13,7 @@ below = $(foreach file,$(call files_under,$(2),*.*),$(file)>$(1)/$(file:$(2)/%=%
 PROGRAM_FILES = $(call into,$$bin,$(BUILD)/lookupd $(BUILD)/lookupctl)
 PLAIN_FILES = $(call into,$$lib,$(BUILD)/liblookup.a $(BUILD)/$(LIBLOOKUP_SONAME)) \
 	client/lookup.h>$$include/lookup.h \
-	$(call into,$$data/lookupd,$(wildcard config/*.yml config/*.yaml config/*.schema.json)) \
+	$(call into,$$data/lookupd,$(wildcard config/*.yml config/*.yaml config/*.schema.json config/grafana-*.json)) \
 	$(call into,$$data/lookupd,$(wildcard client/engines/*/*.xml client/engines/*/*.py)) \
 	$(call into,$$data/doc/lookupd,$(wildcard README.md CHANGELOG.md)) \
 	$(call into,$$data/doc/lookupd/docs,$(wildcard docs/*.*)) \

@@ -22,7 +22,7 @@ extern const struct action token_action, drop_action, reload_action, pin_action,
     erase_action;
 
 /* definitions.c */
-extern const struct action define_action, definition_action;
+extern const struct action define_action, definition_action, inspect_action;
 
 /* health.c, metrics.c */
 extern const struct action alive_action, ready_action, health_action, metrics_action;

@@ -38,6 +38,7 @@ static const struct route routes[] = {
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/segments", &segments_action},
     {VERB_POST, ACCESS_READ, "/v1/tables/{table}/audience", &audience_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/report", &report_action},
+    {VERB_POST, ACCESS_ADMIN, "/v1/inspect", &inspect_action},
     {VERB_GET, ACCESS_READ, "/v1/token", &token_action},
     {VERB_GET, ACCESS_OPEN, "/healthz", &alive_action},
     {VERB_GET, ACCESS_OPEN, "/readyz", &ready_action},

@@ -4,142 +4,29 @@
 
 #include "daemon/api/actions.h"
 #include "daemon/api/json.h"
+#include "daemon/api/reach.h"
+#include "daemon/api/shown_source.h"
 #include "daemon/catalog/trial.h"
-#include "daemon/source/confine.h"
-#include "daemon/source/url.h"
-#include "proto/json_scan.h"
-#include "proto/json_write.h"
-
-static bool lies_under(const char *url, struct name_list prefixes)
-{
-    struct source_options source = {.url = url, .confined = true, .allowed = prefixes};
-    return confine_source(&source, &(struct error){0});
-}
-
-/* Whether reading at `url` could give the data of a table that the token does not cover. */
-static bool reaches_other_tables(const struct grant *grant, const char *url,
-                                 const struct table_status *statuses, size_t count)
-{
-    bool reaches = false;
-    for (size_t i = 0; i < count; i++) {
-        const struct table_settings *table = statuses[i].settings;
-        const char *places[] = {table->source.url, statuses[i].source, table->publish};
-        bool is_own = grant_covers(grant, text_of(table->name));
-        if (is_own && places[0] && strcmp(places[0], url) == 0)
-            return false;
-        for (size_t j = 0; !is_own && j < COUNT_OF(places); j++)
-            reaches |= places[j] && (lies_under(url, (struct name_list){&places[j], 1}) ||
-                                     lies_under(places[j], (struct name_list){&url, 1}));
-    }
-    return reaches;
-}
-
-/* Without this, a token could read any table by defining one of its own on the same source. */
-static bool check_reach(struct call *call, const char *url)
-{
-    const struct grant *grant = call->query.grant;
-    bool allowed = true;
-    if (url && grant->allow_sources.count) {
-        allowed = lies_under(url, grant->allow_sources);
-    } else if (url && grant_is_narrow(grant)) {
-        struct table_status *statuses;
-        size_t count;
-        if (!catalog_statuses(call->catalog, NULL, &statuses, &count, &call->err))
-            return false;
-        allowed = !reaches_other_tables(grant, url, statuses, count);
-        catalog_statuses_free(statuses, count);
-    }
-    return allowed ||
-           error_set(&call->err, ERROR_FORBIDDEN,
-                     "this token may not read that source; add it to the token's allow_sources");
-}
+#include "daemon/inspect/inspection.h"
+#include "daemon/settings/document.h"
 
 /* The settings, if they are right and this token may use them. */
 static struct table_settings *read_settings(struct call *call, const char *name, struct text json)
 {
     struct table_settings *table =
         table_settings_from_request(call->settings, name, json, &call->err);
-    if (!table || check_reach(call, table->source.url))
+    if (!table || reach_check(call, table->source.url))
         return table;
     table_settings_release(table);
     return NULL;
 }
 
-/* A definition in three parts, of which the middle one is the string that its `source` is. */
-struct split_definition {
-    struct text before;
-    struct text source; /* as JSON; empty if there is none */
-    struct text after;
-};
-
-static struct split_definition split_at_source(struct text json)
-{
-    struct scanner scanner = scanner_over(json);
-    struct buffer scratch = {0};
-    struct split_definition split = {json, TEXT(""), TEXT("")};
-    struct scanned name, value;
-    scanner.max_nesting = SCAN_DEEPEST;
-    scan_take(&scanner, '{');
-    for (bool first = true;
-         scan_member(&scanner, first, &name) == SCAN_OK && scan_value(&scanner, &value) == SCAN_OK;
-         first = false) {
-        if (value.kind == SCAN_STRING &&
-            (text_is(scanned_text(&name, &scratch), "source") || scratch.failed))
-            split = (struct split_definition){text_between(json.data, value.text.data - 1),
-                                              text_between(value.text.data - 1, scanner.at),
-                                              text_between(scanner.at, json.data + json.size)};
-    }
-    buffer_free(&scratch);
-    return split;
-}
-
-static void append_with_source(struct buffer *out, struct split_definition split,
-                               struct text source)
-{
-    buffer_append_text(out, split.before);
-    buffer_append_text(out, source);
-    buffer_append_text(out, split.after);
-}
-
-/* Appends the JSON string of a source in one spelling, and if `hides` without its secrets. */
-static void append_source(struct buffer *out, struct text source, bool hides)
-{
-    if (!source.size)
-        return;
-    json_t *string = json_loadb(source.data, source.size, JSON_DECODE_ANY, NULL);
-    const char *url = json_string_value(string) ?: "";
-    char *shown = hides ? url_without_secrets(url) : strdup(url);
-    out->failed |= !shown;
-    json_write_string(out, text_of(shown ?: ""));
-    free(shown);
-    json_decref(string);
-}
-
-/* A `source` that comes back just as it was shown gets its password and query back. */
-static void append_edited(struct buffer *out, struct text edited, struct text stored)
-{
-    struct split_definition split = split_at_source(edited);
-    struct text source = split_at_source(stored).source;
-    struct buffer shown = {0};
-    struct buffer sent = {0};
-    append_source(&shown, source, true);
-    append_source(&sent, split.source, false);
-    out->failed |= shown.failed || sent.failed;
-    append_with_source(out, split,
-                       text_equal(buffer_text(&shown), buffer_text(&sent)) ? source : split.source);
-    buffer_free(&shown);
-    buffer_free(&sent);
-}
-
 static enum call_step show_definition(struct call *call)
 {
     struct buffer *stored = &call->query.text;
-    struct buffer *source = &call->query.scratch;
     if (!catalog_definition(call->catalog, call->path.table, stored, &call->err))
         return CALL_FAILED;
-    struct split_definition split = split_at_source(buffer_text(stored));
-    append_source(source, split.source, true);
-    append_with_source(call->out, split, buffer_text(source));
+    shown_source_hide(call->out, buffer_text(stored));
     call_add_etag(call, call->path.table, buffer_text(stored));
     return call_respond(call, 200, JSON_TYPE);
 }
@@ -156,7 +43,7 @@ static bool prepare_edit(struct call *call, struct definition_request *request,
         return error_set(&call->err, ERROR_PRECONDITION_FAILED,
                          "the table %s has been redefined or dropped since its definition was read",
                          QUOTED(call->path.table));
-    append_edited(edited, request->json, buffer_text(stored));
+    shown_source_restore(edited, request->json, buffer_text(stored));
     request->json = buffer_text(edited);
     request->replaces = buffer_text(stored);
     return !edited->failed || error_no_memory(&call->err);
@@ -246,6 +133,71 @@ static enum call_step define(struct call *call)
     return step;
 }
 
+/* The body as a document. With `table`, its source may stand for that table's. */
+static json_t *read_inspected(struct call *call)
+{
+    struct query *query = &call->query;
+    struct text json = query_input(query);
+    if (option_given(&query->options, OPTION_TABLE)) {
+        struct text name = query->options.values[OPTION_TABLE];
+        if (!(grant_covers(query->grant, name)
+                  ? catalog_definition(call->catalog, name, &query->text, &call->err)
+                  : catalog_refuse_unknown(name, &call->err)))
+            return NULL;
+        shown_source_restore(&query->scratch, json, buffer_text(&query->text));
+        json = buffer_text(&query->scratch);
+    }
+    if (query->scratch.failed) {
+        (void)error_no_memory(&call->err);
+        return NULL;
+    }
+    return document_parse_table(json, &call->err);
+}
+
+static bool may_inspect(struct call *call, const json_t *definition)
+{
+    const char *source = json_string_value(json_object_get(definition, "source"));
+    char *url = source ? settings_locate_source(call->settings, source, &call->err) : NULL;
+    bool allowed = !source || (url && reach_check(call, url));
+    free(url);
+    return allowed;
+}
+
+/* The findings repeat the source, which may have come from a stored definition, and the error may
+ * name what the top level of the config holds. */
+static bool hide_secrets(struct call *call, json_t *findings)
+{
+    json_t *settings = json_object_get(findings, "settings");
+    json_t *error = json_object_get(findings, "error");
+    const char *message = json_string_value(json_object_get(error, "message"));
+    bool hidden = !message || json_object_set_new(error, "message", json_of_setting(message)) == 0;
+    if (hidden && option_given(&call->query.options, OPTION_TABLE) &&
+        json_object_get(settings, "source")) {
+        json_t *sent = document_parse_table(query_input(&call->query), &call->err);
+        hidden = json_object_set(settings, "source", json_object_get(sent, "source")) == 0;
+        json_decref(sent);
+    }
+    return hidden || error_no_memory(&call->err);
+}
+
+static enum call_step inspect(struct call *call)
+{
+    struct inspection_request request = {call->settings, read_inspected(call), true,
+                                         catalog_stopping(call->catalog)};
+    json_t *findings = request.definition && may_inspect(call, request.definition)
+                           ? inspection_run(&request, &call->err)
+                           : NULL;
+    json_decref(request.definition);
+    if (findings && hide_secrets(call, findings))
+        return call_respond_json(call, 200, findings);
+    json_decref(findings);
+    if (call->err.code == ERROR_BAD_CONFIG)
+        call->err.code = ERROR_BAD_REQUEST;
+    return CALL_FAILED;
+}
+
+const struct action inspect_action = {
+    .options = TAKES(OPTION_TABLE), .place = PLACE_WORKER, .step = inspect};
 const struct action definition_action = {
     .needs_table = true, .place = PLACE_WORKER, .step = show_definition};
 const struct action define_action = {

@@ -23,6 +23,7 @@
     X(OPTION_CHANGE, "change", false)                                                              \
     X(OPTION_TOTALS, "totals", true)                                                               \
     X(OPTION_LOAD, "load", true)                                                                   \
+    X(OPTION_TABLE, "table", false)                                                                \
     X(OPTION_FORCE, "force", true)                                                                 \
     X(OPTION_CLEAN, "clean", true)                                                                 \
     X(OPTION_MEMBERS, "members", true)

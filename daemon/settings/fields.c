@@ -103,13 +103,15 @@ static bool read_names(const struct config_field *field, json_t *value, struct n
     if (!count && field->traits & TRAIT_POSITIVE)
         return BAD_CONFIG(err, "it cannot be empty");
     const char **names = arena_allocate(context->arena, count * sizeof *names, err);
-    for (size_t i = 0; names && i < count; i++) {
+    if (!names)
+        return false;
+    for (size_t i = 0; i < count; i++) {
         json_t *name = json_is_array(value) ? json_array_get(value, i) : value;
         if (!read_text(field->traits, name, &names[i], context, err))
             return false;
     }
     *list = (struct name_list){names, count};
-    return names != NULL;
+    return true;
 }
 
 static bool read_pairs(const struct config_field *field, json_t *object, struct pair_list *list,

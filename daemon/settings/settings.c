@@ -213,6 +213,18 @@ struct settings *settings_for_trial(const struct settings *model, struct table_s
     return settings;
 }
 
+char *settings_locate_source(const struct settings *settings, const char *source, struct error *err)
+{
+    struct settings_arena arena = {0};
+    struct field_context context = {&arena, ((const struct config *)settings)->base, true};
+    const char *located = fields_absolute_path(&context, source, err);
+    char *copy = located ? strdup(located) : NULL;
+    arena_free(&arena);
+    if (!copy)
+        (void)error_no_memory(err);
+    return copy;
+}
+
 struct settings *settings_hold(struct settings *settings)
 {
     ((struct config *)settings)->references++;

@@ -97,6 +97,10 @@ void settings_release(struct settings *settings);
 struct settings *settings_for_trial(const struct settings *model, struct table_settings **tables,
                                     size_t count, const char *state_dir, struct error *err);
 
+/* What a table's `source` comes to: a relative path is made absolute. To be freed. */
+char *settings_locate_source(const struct settings *settings, const char *source,
+                             struct error *err);
+
 /* Whether a socket that other machines can reach would give any of them the tables unasked. */
 bool settings_leave_exposed(const struct settings *settings, bool over_tls);
 

@@ -1,6 +1,8 @@
 """Defining a table without overwriting another, editing one, and trying one first."""
+import http.server
 import json
 import socket
+import threading
 
 from support.api import parsed_lines, refused
 from support.daemon import ADMIN_TOKEN, replace_file, wait_until
@@ -26,16 +28,44 @@ def test_conditions_keep_anothers_work(shop):
 
 
 def test_an_edit_neither_shows_nor_loses_a_secret(start_daemon):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        place = f"127.0.0.1:{server.getsockname()[1]}"
-        daemon = start_daemon({}, allow_sources=f"http://{place}/")
-        source = f"http://{place}/t.csv?signature=hunter2"
-        put(daemon, {"source": source, "key": "id", "poll": "never"}).ok()
+    class Signed(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.path.endswith("?signature=hunter2") else 403)
+            self.send_header("Content-Length", "9")
+            self.end_headers()
+            self.wfile.write(b"id,v\n1,a\n")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Signed) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/t.csv"
+        daemon = start_daemon({}, allow_sources=url)
+        put(daemon, {"source": f"{url}?signature=hunter2", "key": "id"}).ok()
         read = daemon.admin("GET", "/v1/tables/t/definition")
-        assert read.json == {"source": f"http://{place}/t.csv", "key": "id", "poll": "never"}
-        put(daemon, {**read.json, "key": "sku"}, headers={"If-Match": read.headers["ETag"]}).ok()
-    [stored] = daemon.state_dir.rglob("definition")
-    assert json.dumps({"source": source, "key": "sku"})[:-1].encode() in stored.read_bytes()
+        assert read.json == {"source": url, "key": "id"}
+        assert daemon.admin("POST", "/v1/inspect", read.json).ok()["error"]
+        found = daemon.admin("POST", "/v1/inspect", read.json, table="t")
+        assert found.json["sample"] == [{"id": "1", "v": "a"}] and "hunter2" not in found.text
+        put(daemon, {**read.json, "value": "v"}, headers={"If-Match": read.headers["ETag"]},
+            load="true").ok()
+        assert daemon.lookup("t", "1") == "a"
+        server.shutdown()
+
+
+def test_inspect_proposes_settings_within_allow_sources(start_daemon, tmp_path):
+    replace_file(tmp_path / "data/t.csv", "sku,name\n1,a\n2,a\n")
+    replace_file(tmp_path / "t.csv", "sku,name\n1,a\n")
+    daemon = start_daemon({}, allow_sources="data")
+
+    def inspect(body):
+        return daemon.admin("POST", "/v1/inspect", body)
+
+    proposed = inspect({"source": "data/t.csv"}).ok()["settings"]
+    assert put(daemon, proposed, load="true").ok()["key"] == ["sku"]
+    assert inspect({"source": "data/u.csv"}).ok()["error"]["code"] == "source_missing"
+    refused(inspect({"source": "t.csv"}), 403, "forbidden", "allow_sources")
+    refused(inspect({"source": "data/t.csv", "ca_file": "t.csv"}), 403, "forbidden", "ca_file")
+    for body in ("", "[]", {}, {"source": 5}, {"source": "data/t.csv", "kye": "sku"}):
+        refused(inspect(body), 400, "bad_request")
 
 
 def test_a_table_is_defined_only_once_it_loads(start_daemon, tmp_path):

@@ -131,6 +131,8 @@ def test_real_answers_fit_it(daemon):
     ask("eraseVersions")
     ask("defineTable", 201, table="new", body={"map": {"a": 1}})
     ask("defineTable", 422, table="new", body={"map": {}}, query="load=true")
+    ask("inspect", body={"text": "id,v\n1,a\n2,\n"})
+    ask("inspect", body={"text": "id,v\n1,a\n", "key": "absent"})
     ask("getDefinition", table="new")
     ask("dropTable", table="new")
     ask("dropTable", 409)

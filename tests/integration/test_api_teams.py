@@ -78,6 +78,9 @@ def test_a_team_cannot_define_its_way_to_anothers_source(daemon, tmp_path):
     (tmp_path / "data/link.csv").symlink_to("hr/pay.csv")
     for source in ("data/hr/pay.csv", "data/hr", "data", "data/link.csv", "data/ads/../hr/pay.csv"):
         refused(define(source), 403, "forbidden", "allow_sources")
+        refused(daemon.post("/v1/inspect", {"source": source}, token=ADS_ADMIN), 403, "forbidden")
+    daemon.admin("PUT", "/v1/tables/hr_own", {"map": {"1": "y"}}).ok()
+    refused(daemon.post("/v1/inspect", {}, table="hr_own", token=ADS_ADMIN), 404, "table_not_found")
     define("data/ads/names.csv").ok()
     define("data/free.csv").ok()
 
