@@ -210,6 +210,13 @@ char *typed_put_float(char *at, double number, enum float_precision precision)
                           -spelled.exponent);
 }
 
+char *typed_put_real(char *at, double number, enum float_precision precision)
+{
+    at = typed_put_float(at, number, precision);
+    bool is_whole = fabs(number) < 1e16 && number == (double)(int64_t)number;
+    return is_whole ? bytes_put(at, TEXT(".0")) : at;
+}
+
 static int64_t floor_divide(int64_t number, int64_t divisor)
 {
     return number / divisor - (number % divisor < 0);

@@ -22,6 +22,9 @@ enum float_precision { FLOAT_HALF = 11, FLOAT_SINGLE = 24, FLOAT_DOUBLE = 53 };
  */
 char *typed_put_float(char *at, double number, enum float_precision precision);
 
+/* The same, but a whole number ends in .0. As a key it is then found with and without that. */
+char *typed_put_real(char *at, double number, enum float_precision precision);
+
 /* 2024-07-07, for days since 1970 within 2^40. A year outside 0 to 9999 has a sign. */
 char *typed_put_date(char *at, int64_t days);
 

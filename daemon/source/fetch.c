@@ -88,17 +88,24 @@ bool delivery_begin(struct delivery *delivery, const struct source_plan *plan, s
     return note_flow(delivery, sink->begin(sink, plan, err) ? FLOW_MORE : FLOW_FAILED);
 }
 
+static const struct source_file *as_told(const struct delivery *delivery,
+                                         const struct source_file *file)
+{
+    return delivery->told ? &delivery->told->files[file - delivery->listed->files] : file;
+}
+
 bool delivery_can_skip(struct delivery *delivery, const struct source_file *file)
 {
     struct source_sink *sink = delivery->fetch->sink;
-    return sink->already_has && sink->already_has(sink, file);
+    return sink->already_has && sink->already_has(sink, as_told(delivery, file));
 }
 
 bool delivery_open(struct delivery *delivery, const struct source_file *file, struct error *err)
 {
     struct source_sink *sink = delivery->fetch->sink;
     return check_cancelled(delivery->fetch->cancelled, err) &&
-           note_flow(delivery, sink->open_file(sink, file, err) ? FLOW_MORE : FLOW_FAILED);
+           note_flow(delivery,
+                     sink->open_file(sink, as_told(delivery, file), err) ? FLOW_MORE : FLOW_FAILED);
 }
 
 bool delivery_bytes(struct delivery *delivery, struct text bytes, struct error *err)

@@ -45,6 +45,10 @@ enum fetch_result fetch_with_retries(struct source *source, struct fetch *fetch,
 /* Wraps the calls to the sink. Each returns false when delivery must stop. */
 struct delivery {
     struct fetch *fetch;
+    /* If these are set, the driver reads the files of `listed`, but the sink is told of the file
+     * at the same place in `told`. */
+    const struct source_plan *listed;
+    const struct source_plan *told;
     bool refused; /* the sink failed */
     bool enough;  /* the sink is full, which is no error */
 };

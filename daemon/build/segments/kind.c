@@ -31,6 +31,7 @@ struct segment_build {
 
     /* Of the current file. */
     char *name;
+    const struct file_layout *layout;
     struct parsed_file *cached; /* NULL if it is not to be cached */
     bool parsing;
 };
@@ -52,8 +53,12 @@ static bool prepare_cache(struct segment_build *build, const struct source_plan 
     bool wanted = settings->segments.cache_parsed;
     if ((build->request->clean || !wanted) && !parsed_cache_erase(build->workspace.directory, err))
         return false;
-    return !wanted || parsed_cache_open(&build->cache, &build->workspace, &build->collector,
-                                        settings->digests.reading, plan, err);
+    /* `match` also chooses among the members of an archive. */
+    struct digest reading = settings->digests.reading;
+    if (settings->source.match)
+        digest_extend(&reading, text_of(settings->source.match));
+    return !wanted ||
+           parsed_cache_open(&build->cache, &build->workspace, &build->collector, reading, plan, err);
 }
 
 static bool prepare(struct segment_build *build, const struct source_plan *plan,
@@ -121,6 +126,7 @@ static bool segments_open_file(void *self, const struct source_file *file, struc
     free(build->name);
     build->name = strdup(file->name);
     build->cached = parsed_cache_find(&build->cache, file);
+    build->layout = file->layout;
     build->parsing = false;
     report_file(&build->report, file->name, build->collector.lines);
     return build->name || error_no_memory(err);
@@ -156,6 +162,8 @@ static enum source_flow segments_close_file(void *self, struct digest *digest, s
     if (build->cached && build->cached->verified && !build->parsing)
         return flow_after(
             build, parsed_cache_replay(&build->cache, build->cached, build->name, digest, err));
+    if (build->layout)
+        *digest = digest_chain(*digest, build->layout->digest);
     bool ok = start_parsing(build, err) && segment_parser_close_file(build->parser, err);
     /* A replay skips the parser's final check, so a file is only cached if that would pass now. */
     if (ok && build->cached && !collector_is_full(&build->collector) &&

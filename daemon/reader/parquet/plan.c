@@ -1,5 +1,6 @@
 #include "daemon/reader/parquet/plan.h"
 
+#include "daemon/reader/types.h"
 #include "proto/utf8.h"
 
 /* `types` asks for hex of a column itself, or of the binary values somewhere inside it. */
@@ -155,11 +156,8 @@ static bool add_named(struct planner *planner, struct plan_field field, bool onl
     bool may_prune = only_if_named || (field.is_column && options->columns.count);
     enum naming naming = may_prune ? naming_of(planner) : NAMED_WHOLE;
     field.is_pruned = naming == NAMED_IN_PART;
-    for (size_t i = 0; i < options->types.count; i++)
-        if (strcmp(options->types.pairs[i].value, "hex") == 0 &&
-            name_matches_loosely(text_of(options->types.pairs[i].name),
-                                 buffer_text(&planner->path)))
-            field.hex = HEX_ALL;
+    if (column_type_of(options, buffer_text(&planner->path)) == TYPE_HEX)
+        field.hex = HEX_ALL;
     bool added = (only_if_named && naming == NAMED_NOT) || add_shape(planner, field, err);
     planner->path.size = above;
     return added;

@@ -142,10 +142,7 @@ static char *put_float(char *at, struct text bytes, bool as_double, enum cell_ki
         precision = FLOAT_HALF;
     }
     *kind = isfinite(number) ? CELL_NUMBER : CELL_PLAIN;
-    at = typed_put_float(at, number, precision);
-    /* As a key, 101.0 is found both as it is spelled and as 101. */
-    return fabs(number) < 1e16 && number == (double)(int64_t)number ? bytes_put(at, TEXT(".0"))
-                                                                    : at;
+    return typed_put_real(at, number, precision);
 }
 
 /* The digits of a big-endian number in two's complement, without its sign, up to `end`. */

@@ -6,6 +6,8 @@
 
 #include <stdio.h>
 
+#include "daemon/source/delta/delta.h"
+#include "daemon/source/files/managed.h"
 #include "daemon/source/files/selection.h"
 #include "proto/timestamp.h"
 
@@ -22,13 +24,20 @@ bool file_source_changed(const char *name, struct error *err)
                      QUOTED(text_of(name)));
 }
 
-static bool list_files(struct file_source *self, const struct fetch *fetch, struct listing *listing,
-                       struct error *err)
+bool file_source_list(struct file_source *self, const struct fetch *fetch, struct listing *listing,
+                      struct error *err)
 {
     if (!self->ops->list(self, fetch, listing, err))
         return false;
     listing_finish(listing);
     return true;
+}
+
+bool file_source_read(struct file_source *self, const struct fetch *fetch,
+                      const struct source_plan *plan, struct source_sink *sink, struct error *err)
+{
+    struct fetch other = {.sink = sink, .cancelled = fetch->cancelled};
+    return self->ops->read(self, plan, &(struct delivery){.fetch = &other}, err);
 }
 
 /* A listing takes time, so it can show a marker and yet miss a file that was written before it. */
@@ -61,7 +70,8 @@ static bool check_unchanged(struct file_source *self, const struct selection *se
                             const struct fetch *fetch, struct error *err)
 {
     struct listing after = {0};
-    bool same = list_files(self, fetch, &after, err) && compare_listings(selection, &after, err);
+    bool same =
+        file_source_list(self, fetch, &after, err) && compare_listings(selection, &after, err);
     listing_free(&after);
     return same;
 }
@@ -193,23 +203,34 @@ static enum fetch_result act_on(struct file_source *self, const struct selection
     return FETCH_UNCHANGED;
 }
 
+static enum fetch_result select_and_act(struct file_source *self, struct listing *listing,
+                                        struct fetch *fetch, struct error *err)
+{
+    const struct source_options *options = self->source.options;
+    struct selection selection = {0};
+    enum fetch_result result = FETCH_FAILED;
+    if (selection_make(&selection, options, listing, fetch->known_cursor ?: fetch->former_cursor,
+                       err) &&
+        managed_check(listing, &selection.plan, err))
+        result = act_on(self, &selection, fetch, err);
+    else
+        error_prepend(err, "%s", options->url);
+    selection_free(&selection);
+    return result;
+}
+
 static enum fetch_result attempt(struct source *source, struct fetch *fetch, struct error *err)
 {
     struct file_source *self = (struct file_source *)source;
     struct listing listing = {0};
-    struct selection selection = {0};
     enum fetch_result result = FETCH_FAILED;
     self->awaits_close = false;
-    if (list_files(self, fetch, &listing, err)) {
-        if (selection_make(&selection, source->options, &listing,
-                           fetch->known_cursor ?: fetch->former_cursor, err))
-            result = act_on(self, &selection, fetch, err);
-        else
-            error_prepend(err, "%s", source->options->url);
-    }
-    selection_free(&selection);
+    bool is_delta = delta_is_cursor(fetch->known_cursor);
+    if (!is_delta && file_source_list(self, fetch, &listing, err) &&
+        !(is_delta = delta_is_table(&listing)))
+        result = select_and_act(self, &listing, fetch, err);
     listing_free(&listing);
-    return result;
+    return is_delta ? delta_fetch(self, fetch, err) : result;
 }
 
 enum fetch_result file_source_fetch(struct source *source, const struct file_source_ops *ops,

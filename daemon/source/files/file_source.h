@@ -42,5 +42,13 @@ struct file_source {
 enum fetch_result file_source_fetch(struct source *source, const struct file_source_ops *ops,
                                     struct fetch *fetch, struct error *err);
 
+/* Lists the files, and finishes the listing. */
+bool file_source_list(struct file_source *self, const struct fetch *fetch, struct listing *listing,
+                      struct error *err);
+
+/* Reads listed files into another sink than the fetch's. Its `begin` is not called. */
+bool file_source_read(struct file_source *self, const struct fetch *fetch,
+                      const struct source_plan *plan, struct source_sink *sink, struct error *err);
+
 /* Sets ERROR_SOURCE_CHANGED and is false. */
 bool file_source_changed(const char *name, struct error *err);

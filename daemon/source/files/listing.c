@@ -156,14 +156,18 @@ void listing_set_single(struct listing *listing, const struct source_file *file)
     listing->is_single = true;
 }
 
+const struct listed_file *listing_find(const struct listing *listing, const char *name)
+{
+    struct listed_file wanted = {.file.name = name};
+    return listing->count == 0
+               ? NULL
+               : bsearch(&wanted, listing->entries, listing->count, sizeof wanted, compare_entries);
+}
+
 const struct listed_file *listing_find_same(const struct listing *listing,
                                             const struct source_file *file)
 {
-    struct listed_file wanted = {.file = *file};
-    const struct listed_file *found = listing->count == 0
-                                          ? NULL
-                                          : bsearch(&wanted, listing->entries, listing->count,
-                                                    sizeof(struct listed_file), compare_entries);
+    const struct listed_file *found = listing_find(listing, file->name);
     return found && strcmp(found->file.stamp, file->stamp) == 0 ? found : NULL;
 }
 

@@ -71,6 +71,9 @@ size_t listing_folder_size(const struct listed_file *entry);
 
 bool listing_is_newer_than_marker(const struct listed_file *entry);
 
+/* The entry with this name, or NULL. */
+const struct listed_file *listing_find(const struct listing *listing, const char *name);
+
 /* The entry with this file's name and stamp, or NULL. */
 const struct listed_file *listing_find_same(const struct listing *listing,
                                             const struct source_file *file);
