@@ -51,8 +51,10 @@ def test_public_files(start_daemon, warehouse, shared_data, tmp_path):
     daemon = start_daemon({name: {"source": name, "key": "all", "on_duplicate": "collect"}
                            for name in expected})
     assert len(expected) >= 20
+    # Spark's conversion overflowed for this year, and pyarrow does not undo that.
+    expected["int96_from_spark"][-1] = {"a": "+290000-12-30T23:00:00"}
     for name, rows in expected.items():
-        assert served_rows(daemon, name) == [{"all": "1", **row} for row in rows], name
+        assert exact_rows(daemon.get(f"/v1/lookup/{name}/1").text) == [rows], name
 
 
 def test_every_writer_gives_the_answers_of_the_csv(start_daemon, warehouse):

@@ -57,8 +57,8 @@ static bool prepare_cache(struct segment_build *build, const struct source_plan 
     struct digest reading = settings->digests.reading;
     if (settings->source.match)
         digest_extend(&reading, text_of(settings->source.match));
-    return !wanted ||
-           parsed_cache_open(&build->cache, &build->workspace, &build->collector, reading, plan, err);
+    return !wanted || parsed_cache_open(&build->cache, &build->workspace, &build->collector,
+                                        reading, plan, err);
 }
 
 static bool prepare(struct segment_build *build, const struct source_plan *plan,

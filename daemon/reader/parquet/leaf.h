@@ -18,7 +18,7 @@ struct levels {
 /* All zeros but for the first members, and to be freed. */
 struct leaf {
     const struct schema_node *node;
-    struct spelling spelling;
+    struct value_spelling spelling;
     struct levels greatest;
     uint32_t column; /* for its cells */
     bool is_nested;  /* the levels of its entries are needed */

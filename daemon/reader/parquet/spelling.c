@@ -42,10 +42,10 @@ static enum spelling_kind kind_of(const struct schema_node *leaf)
     return leaf->logical == LOGICAL_FLOAT16 && leaf->width == 2 ? SPELL_FLOAT : kind;
 }
 
-struct spelling spelling_of(const struct schema_node *leaf, enum declared_type declared,
-                            bool as_hex)
+struct value_spelling spelling_of(const struct schema_node *leaf, enum declared_type declared,
+                                  bool as_hex)
 {
-    struct spelling spelling = {
+    struct value_spelling spelling = {
         .kind = kind_of(leaf),
         .scale = leaf->scale,
         .is_unsigned = leaf->is_unsigned,
@@ -58,7 +58,7 @@ struct spelling spelling_of(const struct schema_node *leaf, enum declared_type d
         spelling.kind = SPELL_HEX;
     /* The table has widened the column since the file was written. */
     if (spelling.kind == SPELL_DATE && declared == DECLARED_LOCAL_TIMESTAMP)
-        spelling = (struct spelling){.kind = SPELL_TIMESTAMP, .scale = NANOSECONDS_PER_DAY};
+        spelling = (struct value_spelling){.kind = SPELL_TIMESTAMP, .scale = NANOSECONDS_PER_DAY};
     return spelling;
 }
 
@@ -168,7 +168,7 @@ static char *put_magnitude_before(char *end, struct text bytes, bool negative)
     return end;
 }
 
-static char *put_decimal(char *at, struct text bytes, const struct spelling *spelling)
+static char *put_decimal(char *at, struct text bytes, const struct value_spelling *spelling)
 {
     uint64_t swapped;
     if (!spelling->is_big_endian) {
@@ -200,7 +200,7 @@ static char *put_int96(char *at, const char *bytes)
     return typed_put_timestamp(at, micros / per_day, micros % per_day * 1000 + nanoseconds % 1000);
 }
 
-static char *put_moment(char *at, struct text bytes, const struct spelling *spelling)
+static char *put_moment(char *at, struct text bytes, const struct value_spelling *spelling)
 {
     if (spelling->kind == SPELL_INT96) {
         at = put_int96(at, bytes.data);
@@ -233,7 +233,7 @@ static char *put_interval(char *at, const char *bytes)
 }
 
 /* NULL if the value is none of its type. */
-ALWAYS_INLINE char *put_value(char *at, struct text bytes, const struct spelling *spelling,
+ALWAYS_INLINE char *put_value(char *at, struct text bytes, const struct value_spelling *spelling,
                               enum cell_kind *kind)
 {
     *kind = CELL_PLAIN;
@@ -265,7 +265,7 @@ ALWAYS_INLINE char *put_value(char *at, struct text bytes, const struct spelling
     }
 }
 
-bool spelling_apply(const struct spelling *spelling, struct cell *cells, size_t count,
+bool spelling_apply(const struct value_spelling *spelling, struct cell *cells, size_t count,
                     uint32_t column, struct region *spelled, struct error *err)
 {
     if (spelling->kind == SPELL_TEXT) {
@@ -287,7 +287,7 @@ bool spelling_apply(const struct spelling *spelling, struct cell *cells, size_t 
     return true;
 }
 
-const char *spelling_problem(const struct spelling *spelling)
+const char *spelling_problem(const struct value_spelling *spelling)
 {
     if (spelling->kind == SPELL_TEXT)
         return "holds bytes that are not UTF-8; to read binary data, give the column the type "

@@ -19,7 +19,7 @@ enum spelling_kind {
     SPELL_INTERVAL,
 };
 
-struct spelling {
+struct value_spelling {
     enum spelling_kind kind;
     int64_t scale; /* as in a schema's node */
     bool is_unsigned;
@@ -31,15 +31,15 @@ struct spelling {
 /* What a cell has for its column if its value cannot be spelled. */
 #define COLUMN_MALFORMED COLUMN_IGNORED
 
-struct spelling spelling_of(const struct schema_node *leaf, enum declared_type declared,
-                            bool as_hex);
+struct value_spelling spelling_of(const struct schema_node *leaf, enum declared_type declared,
+                                  bool as_hex);
 
 /*
  * Replaces each cell's text, which PAGE_PADDING more bytes follow, and sets its kind and column.
  * Text that differs from the bytes lies in `spelled`.
  */
-bool spelling_apply(const struct spelling *spelling, struct cell *cells, size_t count,
+bool spelling_apply(const struct value_spelling *spelling, struct cell *cells, size_t count,
                     uint32_t column, struct region *spelled, struct error *err);
 
 /* Why a cell may have COLUMN_MALFORMED, and the remedy. */
-const char *spelling_problem(const struct spelling *spelling);
+const char *spelling_problem(const struct value_spelling *spelling);

@@ -9,7 +9,7 @@
 
 enum { DEEPEST = 128 };
 
-struct partition_column {
+struct partition_field {
     struct declared_field field;
     const char *type;
 };
@@ -106,9 +106,9 @@ static bool set_partition_apart(struct delta_schema *schema, struct delta_state 
             fields[schema->stored.count++] = fields[i];
             continue;
         }
-        struct partition_column *column = &schema->partition[schema->partition_count++];
+        struct partition_field *column = &schema->partition[schema->partition_count++];
         struct text type = text_of(delta_string(json_array_get(members, i), "type"));
-        *column = (struct partition_column){fields[i], delta_pool_copy(&state->pool, type, err)};
+        *column = (struct partition_field){fields[i], delta_pool_copy(&state->pool, type, err)};
         if (!column->type)
             return false;
     }
@@ -177,7 +177,7 @@ static bool append_bare(struct buffer *out, struct text text, enum scan_kind kin
 }
 
 /* False if the text is no value of the column's type. */
-static bool append_value(struct buffer *out, const struct partition_column *column,
+static bool append_value(struct buffer *out, const struct partition_field *column,
                          const json_t *value)
 {
     struct text text = {json_string_value(value), json_string_length(value)};
@@ -198,7 +198,7 @@ static bool append_value(struct buffer *out, const struct partition_column *colu
     return true;
 }
 
-static bool take_value(const struct partition_column *column, const json_t *values,
+static bool take_value(const struct partition_field *column, const json_t *values,
                        struct delta_pool *pool, struct string_pair *pair, struct error *err)
 {
     const char *name = column->field.stored_name;

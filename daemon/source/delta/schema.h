@@ -5,12 +5,12 @@
 #include "daemon/source/delta/actions.h"
 #include "proto/names.h"
 
-struct partition_column;
+struct partition_field;
 
 /* It lies in the state's pool. */
 struct delta_schema {
     struct declared_field stored;
-    struct partition_column *partition;
+    struct partition_field *partition;
     size_t partition_count;
     struct digest digest;
 };
