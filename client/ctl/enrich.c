@@ -1,9 +1,10 @@
-/* The `enrich` verb: reads its options, and adds each input line to the batch. */
+/* The `enrich` verb: reads its options, and adds each event to the batch. */
 #include "client/ctl/enrich.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "client/ctl/event_stream.h"
 #include "proto/json_write.h"
 
 static bool finish_batch(void *context)
@@ -22,10 +23,9 @@ static bool finish_batch(void *context)
 }
 
 /* Ends the run at `line`, after writing all that came before it. */
-static bool stop_at(struct enrichment *enrichment, const struct input_line *line,
-                    const char *problem)
+static bool stop_at(void *context, const struct input_line *line, const char *problem)
 {
-    if (finish_batch(enrichment))
+    if (finish_batch(context))
         complain("%s, line %" PRIu64 ": %s", line->file, line->number, problem);
     return false;
 }
@@ -35,36 +35,59 @@ static struct text span_of(const struct event_field *field)
     return field && field->found ? scanned_span(&field->value) : (struct text){0};
 }
 
-static bool on_line(void *context, const struct input_line *line)
+static bool add_to_batch(struct enrichment *enrichment)
+{
+    return ++enrichment->batch_size < BATCH_LINES || finish_batch(enrichment);
+}
+
+static bool found_key(const struct enrichment *enrichment)
+{
+    for (size_t i = 0; i < enrichment->key_count; i++)
+        if (!enrichment->fields[i].found)
+            return false;
+    return true;
+}
+
+static bool has_key(void *context, struct text object)
+{
+    struct enrichment *enrichment = context;
+    return event_scan(object, enrichment->fields, enrichment->key_count, NULL) &&
+           found_key(enrichment);
+}
+
+static bool on_event(void *context, const struct input_line *line, bool *is_event)
 {
     struct enrichment *enrichment = context;
     struct pending_event *event = &enrichment->batch[enrichment->batch_size];
     *event = (struct pending_event){.line = *line};
-    if (event_scan(line->text, enrichment->fields, enrichment->field_count, &event->end)) {
-        if (enrichment->at && !event_time_parse(&enrichment->at->value, &event->moment))
-            return stop_at(enrichment, line,
-                           "the field named by --at holds no time: it takes RFC 3339, "
-                           "2021-10-14 10:00:00, or epoch seconds or milliseconds");
-        event->old_value = span_of(enrichment->as);
-        event->old_stamp = span_of(enrichment->stamp);
-        enrich_key(enrichment, event);
-    } else {
-        event->end.brace = NULL;
-        if (!line_is_blank(line))
-            tally_add(&enrichment->not_json, line->file, line->number);
-    }
-    return ++enrichment->batch_size < BATCH_LINES || finish_batch(enrichment);
+    *is_event = event_scan(line->text, enrichment->fields, enrichment->field_count, &event->end);
+    if (!*is_event)
+        return true;
+    if (enrichment->at && !event_time_parse(&enrichment->at->value, &event->moment))
+        return stop_at(enrichment, line,
+                       "the field named by --at holds no time: it takes RFC 3339, "
+                       "2021-10-14 10:00:00, or epoch seconds or milliseconds");
+    enrichment->has_events = true;
+    enrichment->has_keys = enrichment->has_keys || found_key(enrichment);
+    event->old_value = span_of(enrichment->as);
+    event->old_stamp = span_of(enrichment->stamp);
+    enrich_key(enrichment, event);
+    return add_to_batch(enrichment);
 }
 
-static bool on_overlong(void *context, const struct input_line *piece, bool first)
+static bool on_other(void *context, const struct input_line *piece, bool starts, bool ends)
 {
     struct enrichment *enrichment = context;
-    if (first && text_starts_with(text_trim(piece->text), "{"))
-        return stop_at(enrichment, piece, "the event is longer than 64 MiB");
-    if (first)
+    if (starts && !line_is_blank(piece))
         tally_add(&enrichment->not_json, piece->file, piece->number);
+    if (ends) {
+        enrichment->batch[enrichment->batch_size] = (struct pending_event){.line = *piece};
+        return add_to_batch(enrichment);
+    }
+    if (!finish_batch(enrichment))
+        return false;
     buffer_append_text(&output, piece->text);
-    return output_flush();
+    return true;
 }
 
 static struct event_field *add_target(struct enrichment *enrichment, const char *name,
@@ -122,13 +145,22 @@ static int enrich_files(struct enrichment *enrichment, const struct verb_call *c
         (status = remote_pin(enrichment->remote, call, &enrichment->query)) ||
         (status = learn_key_columns(enrichment, call)))
         return status;
-    struct line_handler handler = {on_line, on_overlong, finish_batch, enrichment};
-    bool done = lines_read(call->operands + 1, call->operand_count - 1, &handler);
+    struct event_handler handler = {on_event, on_other, has_key, stop_at, finish_batch, enrichment};
+    bool done = events_read(call->operands + 1, call->operand_count - 1,
+                            call_option(call, "rows-at"), &handler);
     tally_report(&enrichment->not_json, "line", "passed through unchanged: not a JSON object");
     tally_report(&enrichment->without_key, "key", "absent or null");
     tally_report(&enrichment->bad_key, "key", "taken as null: neither text nor a number");
     tally_report(&enrichment->empty_basket, "event", "left out: an empty array to explode");
-    return done ? EXIT_DONE : EXIT_FAILED;
+    if (!done)
+        return EXIT_FAILED;
+    if (enrichment->has_events && !enrichment->has_keys)
+        return complain("no event had the key %s%s; correct --key",
+                        QUOTED(enrichment->fields[0].name),
+                        enrichment->key_count > 1 ? " with its other parts" : "");
+    if (!enrichment->has_events && enrichment->not_json.count)
+        return complain("no event had the key, since the input holds no JSON object");
+    return EXIT_DONE;
 }
 
 static int enrich(struct ctl_remote *remote, const struct verb_call *call)
@@ -163,6 +195,7 @@ static const struct verb_option options[] = {
     OPTION_DEFAULT,
     OPTION_KEEP_MISSING,
     {"explode", .help = "write one event for each element of a multi-value key"},
+    {"rows-at", "PATH", .help = "the array of events inside each JSON document"},
     OPTION_VERSION,
     {"at", "FIELD", .help = "use the version that was served at the time in this field"},
     {"stamp", "FIELD", .help = "write the version used into this field"},

@@ -44,6 +44,7 @@ struct enrichment {
     struct pending_event batch[BATCH_LINES];
     size_t batch_size;
     struct buffer keys, answers;
+    bool has_events, has_keys; /* any so far */
     struct line_tally not_json, without_key, bad_key, empty_basket;
 };
 

@@ -8,8 +8,7 @@ struct event_field field_named(struct text name)
     return (struct event_field){.name = name, .nested = memchr(name.data, '.', name.size) != NULL};
 }
 
-/* JavaScript writes half a surrogate pair where it has cut a text in the middle of an emoji. */
-static struct scanner event_scanner(struct text json)
+struct scanner event_scanner(struct text json)
 {
     struct scanner scanner = scanner_over(json);
     scanner.takes_half_pairs = true;

@@ -1,4 +1,4 @@
-/* Finding fields in an event: one JSON object on one line. */
+/* Finding fields in an event: one JSON object. */
 #pragma once
 
 #include "client/lib/span.h"
@@ -10,6 +10,9 @@ struct event_field {
     struct scanned value; /* null if not found; of repeated members, the last */
 };
 
+/* JavaScript writes half a surrogate pair where it has cut a text in the middle of an emoji. */
+struct scanner event_scanner(struct text json);
+
 /* A field as users name it on the command line. */
 struct event_field field_named(struct text name);
 
@@ -19,7 +22,7 @@ struct event_end {
     bool needs_comma;
 };
 
-/* False if the line is not one JSON object. `end` may be NULL. */
+/* False if the text is not one JSON object. `end` may be NULL. */
 bool event_scan(struct text line, struct event_field *fields, size_t count, struct event_end *end);
 
 /* Finds one field, in a copy kept in `repaired` if bytes that are not UTF-8 are in the way. */

@@ -14,7 +14,6 @@ struct line_input {
     struct input_line line;
     struct buffer partial; /* the start of a line whose end has not come */
     bool overlong;
-    bool stopped; /* by the handler */
     uint64_t total;
 };
 
@@ -46,7 +45,6 @@ static bool hold(struct line_input *reading, struct text bytes)
 
 static bool split(struct line_input *reading, struct text bytes)
 {
-    const struct line_handler *handler = reading->handler;
     const char *at = bytes.data, *end = at + bytes.size;
     const char *newline = memchr(at, '\n', bytes.size);
     if (reading->overlong) {
@@ -62,7 +60,7 @@ static bool split(struct line_input *reading, struct text bytes)
     for (; (newline = memchr(at, '\n', (size_t)(end - at))); at = newline + 1)
         if (!deliver(reading, text_between(at, newline)))
             return false;
-    if ((handler->pause && !handler->pause(handler->context)) || !output_flush())
+    if (!output_flush())
         return false;
     progress_show(reading->total);
 
@@ -77,10 +75,29 @@ static bool split(struct line_input *reading, struct text bytes)
     return going;
 }
 
-static bool on_bytes(void *context, struct text bytes, struct error *err)
+static void start_lines(void *context, const char *file)
 {
     struct line_input *reading = context;
-    reading->stopped = bytes.size && !split(reading, bytes);
+    reading->line = (struct input_line){.file = file};
+}
+
+static bool take_lines(void *context, struct text bytes)
+{
+    struct line_input *reading = context;
+    if (bytes.size)
+        return split(reading, bytes);
+    return !(reading->partial.size || reading->overlong) || split(reading, TEXT("\n"));
+}
+
+struct file_input {
+    const struct byte_handler *handler;
+    bool stopped; /* by the handler */
+};
+
+static bool on_bytes(void *context, struct text bytes, struct error *err)
+{
+    struct file_input *reading = context;
+    reading->stopped = bytes.size && !reading->handler->bytes(reading->handler->context, bytes);
     return !reading->stopped || error_set(err, ERROR_CANCELLED, "stopped");
 }
 
@@ -98,11 +115,12 @@ static bool pump(int descriptor, struct decompressor *decompressor, struct error
     return decompressor_finish(decompressor, err);
 }
 
-static bool read_file(struct line_input *reading, struct decompressor *decompressor,
+static bool read_file(struct file_input *reading, struct decompressor *decompressor,
                       const char *path)
 {
     bool standard = !strcmp(path, "-");
-    reading->line = (struct input_line){.file = standard ? "standard input" : path};
+    const char *name = standard ? "standard input" : path;
+    reading->handler->open(reading->handler->context, name);
     struct error err;
     int descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     bool whole = descriptor >= 0 ? pump(descriptor, decompressor, &err)
@@ -110,13 +128,13 @@ static bool read_file(struct line_input *reading, struct decompressor *decompres
     if (!standard && descriptor >= 0)
         close(descriptor);
     if (!whole && !reading->stopped)
-        complain("cannot read %s: %s", reading->line.file, err.message);
-    return whole && (!(reading->partial.size || reading->overlong) || split(reading, TEXT("\n")));
+        complain("cannot read %s: %s", name, err.message);
+    return whole && reading->handler->bytes(reading->handler->context, TEXT(""));
 }
 
-bool lines_read(char *const *files, int count, const struct line_handler *handler)
+bool files_read(char *const *files, int count, const struct byte_handler *handler)
 {
-    struct line_input reading = {.handler = handler};
+    struct file_input reading = {.handler = handler};
     struct decompressor *decompressor = decompressor_create(on_bytes, &reading);
     if (!decompressor) {
         complain("out of memory");
@@ -126,6 +144,14 @@ bool lines_read(char *const *files, int count, const struct line_handler *handle
     for (int i = 0; going && i < count; i++)
         going = read_file(&reading, decompressor, files[i]);
     decompressor_free(decompressor);
+    return going;
+}
+
+bool lines_read(char *const *files, int count, const struct line_handler *handler)
+{
+    struct line_input reading = {.handler = handler};
+    bool going =
+        files_read(files, count, &(struct byte_handler){start_lines, take_lines, &reading});
     buffer_free(&reading.partial);
     return going;
 }

@@ -1,4 +1,4 @@
-/* Reading a filter's input as lines, in constant memory. */
+/* Reading a filter's input as bytes or as lines, in constant memory. */
 #pragma once
 
 #include "client/ctl/verb.h"
@@ -16,12 +16,18 @@ struct line_handler {
     bool (*line)(void *context, const struct input_line *line);
     /* Gets a line past LONGEST_LINE in pieces, its LF included. */
     bool (*overlong)(void *context, const struct input_line *piece, bool first);
-    /* The lines so far are about to be overwritten, and the output flushed. May be NULL. */
-    bool (*pause)(void *context);
     void *context;
 };
 
-/* Reads the files, or standard input for none and for "-". Unpacks gzip and zstd. */
+struct byte_handler {
+    void (*open)(void *context, const char *file);
+    /* No bytes mean the end of the file. False ends the run, once it has said why. */
+    bool (*bytes)(void *context, struct text bytes);
+    void *context;
+};
+
+/* Read the files, or standard input for none and for "-", and unpack gzip and zstd. */
+bool files_read(char *const *files, int count, const struct byte_handler *handler);
 bool lines_read(char *const *files, int count, const struct line_handler *handler);
 
 static inline bool line_is_blank(const struct input_line *line)

@@ -42,6 +42,13 @@ enum parse_step input_await_row(const struct input *input, const struct input_wi
     return step_if(input_refuse_length(input, input->line, err));
 }
 
+bool input_refuse_nul(const struct input *input, struct error *err)
+{
+    return input_refuse(input, input->line, err, ERROR_BAD_DATA,
+                        "there are NUL bytes in place of text, so the file is unfinished or "
+                        "damaged; write it again");
+}
+
 bool input_refuse_length(const struct input *input, uint64_t line, struct error *err)
 {
     return input_refuse(

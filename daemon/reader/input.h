@@ -93,6 +93,9 @@ void input_advance(struct input *input, struct input_window *window, const char 
 enum parse_step input_await_row(const struct input *input, const struct input_window *window,
                                 const struct input_window *clamped, struct error *err);
 
+/* A file that was cut short by a crash, or made at its full size and not yet filled, ends so. */
+bool input_refuse_nul(const struct input *input, struct error *err);
+
 bool input_refuse_length(const struct input *input, uint64_t line, struct error *err);
 bool input_refuse_width(const struct input *input, uint64_t line, struct error *err);
 

@@ -29,6 +29,8 @@ static enum parse_step lines_step(void *parser, struct input *input, struct inpu
                                         input->limits->row));
         if (stop == window->end && !window->last)
             break;
+        if (stop == window->end && line.size && !stop[-1])
+            return step_if(input_refuse_nul(input, err));
         if (line.size && !emit_line(input, line, window->end, err))
             return STEP_FAILED;
         window->at = stop;

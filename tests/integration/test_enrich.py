@@ -60,6 +60,45 @@ def test_other_bytes_stay(daemon):
     assert "4 lines passed through" in done.err and "line 7" in done.err
 
 
+EVENTS = [{"k": 7, "parts": [{"k": 1}]}, {"n": "a\n{"}, {"k": "true"}]
+LINES = [json.dumps(event) for event in EVENTS]
+
+
+@pytest.mark.parametrize("text", [
+    ",\n".join(LINES), "\r".join(LINES), "".join(LINES), ", ".join(LINES) + ",\r\n",
+    "\n".join(json.dumps(event, indent=2) for event in EVENTS),
+    json.dumps(EVENTS), json.dumps(EVENTS, indent="\t").replace("\n", "\r\n"),
+    f"[{LINES[0]}]\n[]\n\ufeff[{LINES[1]},{LINES[2]},]",
+    json.dumps({"links": [{"rel": 1}], "page": {"events": EVENTS}, "n": [[3]]}, indent=1),
+    f'{{"d":[{LINES[0]}]}}\n{{"d":[]}}\n{{"d":[{LINES[1]},{LINES[2]}]}}',
+])
+def test_events_in_any_layout_come_out_one_a_line(daemon, text):
+    assert [json.loads(line) for line in enrich(daemon, text, "--key", "k").out.splitlines()] == [
+        {**event, "t": value} for event, value in zip(EVENTS, ["Seven", None, "Yes"])]
+
+
+def test_long_arrays_and_documents(daemon):
+    events = [{"k": 7, "n": n} for n in range(60000)]
+    for text in (json.dumps(events), json.dumps({"data": events}, indent=1)):
+        assert enrich(daemon, text, "--key", "k").out.count('"t":"Seven"}\n') == len(events)
+
+
+def test_a_layout_that_is_unclear_or_broken(daemon):
+    two = '{"a":[{"k":7}],"b":[{"k":true}]}'
+    assert "--rows-at" in enrich(daemon, two, "--key", "k", status=1).err
+    assert enrich(daemon, two, "--key", "k", "--rows-at", "b").out == '{"k":true,"t":"Yes"}\n'
+    assert "line 2" in enrich(daemon, '[{"k":7},\n{"k":x}]', "--key", "k", status=1).err
+    assert "closing bracket" in enrich(daemon, '[{"k":7},', "--key", "k", status=1).err
+    broken = '{\n  "k": x,\n  "parts": [\n    {"k": 7}\n  ]\n}\n'
+    assert enrich(daemon, broken + '{"k":7}', "--key", "k").out == broken + '{"k":7,"t":"Seven"}\n'
+
+
+def test_it_fails_if_no_event_had_the_key(daemon):
+    assert '"kk"' in enrich(daemon, [{"k": 7}, {"k": 8}], "--key", "kk", status=1).err
+    assert "no JSON" in enrich(daemon, "k,n\n7,1\n", "--key", "k", status=1).err
+    assert enrich(daemon, "\n", "--key", "k").out == "\n"
+
+
 def test_any_event_comes_back_with_one_more_field(daemon):
     anything = strategies.recursive(
         strategies.none() | strategies.integers() | strategies.text(),

@@ -29,8 +29,8 @@ def refused(files, settings, *parts):
     return Case(files, settings, refusal=parts)
 
 
-def skipped(without_key=0, bad=0, duplicates=0):
-    return {"without_key": without_key, "bad": bad, "duplicates": duplicates, "not_data": 0}
+def skipped(without_key=0, bad=0, duplicates=0, not_data=0):
+    return {"without_key": without_key, "bad": bad, "duplicates": duplicates, "not_data": not_data}
 
 
 def outcome(daemon, name, case):
@@ -102,6 +102,11 @@ def test_keys(start_daemon, tmp_path):
         "parts that join alike": refused(
             {"t.csv": "a,b,v\nx-y,z,1\nx,y-z,2\n"}, {"key": ["a", "b"], "on_duplicate": "last"},
             "key_separator"),
+        "empty parts": loads(
+            {"t.csv": "c,g,v\nUS,CA,a\nUS,,b\n,X,c\n,,d\n"}, {"key": ["c", "g"], "value": "v"},
+            {"US-CA": "a", "US-": "b", "-X": "c"}, rows=3, skipped=skipped(without_key=1)),
+        "an empty part among integers": loads(
+            {"t.csv": "c,g,v\n01,,a\n"}, {"key": ["c", "g"], "value": "v", "key_type": "integer"}, {"1-": "a"}),
         "rows without a key": loads(
             {"a.json": '{"id":null,"v":1}\n{"v":2}\n{"id":1,"v":3}', "b.csv": 'id,v\n,4\n"",5\n'},
             ID_V, {"1": 3}, rows=1, skipped=skipped(without_key=4)),
@@ -116,6 +121,7 @@ def test_keys(start_daemon, tmp_path):
 def test_values(start_daemon, tmp_path):
     rows = {"t.json": '{"id":001,"Name":"A", "tier": 1,"tags":["x",{"y":null}],"code":007}\n'
                       '{"id":002,"Name":null,"ok":true}\n{"id":3,"Name":""}'}
+    parts = {"0.csv": "id,v\n1,a\n", "1.csv": "id,label\n2,b\n"}
     check(start_daemon, tmp_path, {
         "whole rows": loads(rows, {"key": "id"}, {
             "1": {"Name": "A", "tier": 1, "tags": ["x", {"y": None}], "code": "007"},
@@ -132,6 +138,13 @@ def test_values(start_daemon, tmp_path):
         "an exact name wins": loads(
             {"t.csv": "ID,id,V,v\na,b,c,d\n"}, ID_V, {"b": "d"}, ["a"]),
         "value column renamed": refused({"t.jsonl": '{"id":1,"label":"a"}\n'}, ID_V, "label"),
+        "one file lacks the value": refused(parts, ID_V, "1.csv", '"v"', '"label"'),
+        "a partial update": loads(parts, {**ID_V, "on_duplicate": "merge"}, {"1": "a", "2": None}),
+        "a file of deletions": loads(
+            {"0.csv": "id,v,op\n1,a,I\n2,b,I\n", "1.csv": "id,op\n2,D\n"},
+            {**ID_V, "on_duplicate": "last", "delete_when": {"column": "op", "values": ["D"]}}, {"1": "a"}, ["2"]),
+        "columns from different files": loads(parts, {"key": "id", "columns": ["v", "label"]}, {"2": {"label": "b"}}),
+        "a column that no file has": refused(parts, {"key": "id", "columns": ["v", "lable"]}, '"lable"', '"label"'),
         "unique_values": refused(
             {"t.csv": "id,v\n1,a\n2,a\n"}, {**ID_V, "unique_values": True}, "unique_values"),
     })

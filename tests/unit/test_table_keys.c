@@ -186,8 +186,10 @@ static void rows_without_a_key_are_counted(void **state)
     assert_refused(ERROR_BAD_ROW, "id=@[1];v=a");
 
     f.rules.key = NAMES("a", "b");
-    assert_builds("a=1;b=_", "a=1", "a=1;b=2");
-    assert_int_equal(f.counts.without_key, 2);
+    assert_builds("a=1;b=_", "a=1", "a=1;b=2", "a=2;b=~", "a=_;b=", "a=;b=3");
+    assert_int_equal(f.counts.without_key, 3);
+    assert_answer("1-", "{}");
+    assert_answer("-3", "{}");
     assert_answer("1-2", "{}");
     assert_cleared();
 }

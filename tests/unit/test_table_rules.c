@@ -64,13 +64,14 @@ static void names_match_exactly_or_else_loosely(void **state)
 static void only_the_named_columns_are_kept(void **state)
 {
     (void)state;
-    struct fixture f = {.rules = {.key = NAMES("id"), .columns = NAMES("b", "C", "absent")}};
+    struct fixture f = {.rules = {.key = NAMES("id"), .columns = NAMES("b", "C")}};
     assert_builds("id=k;a=1;B=0;b=2;c=3");
     assert_answer("k", "{\"b\":\"2\",\"c\":\"3\"}");
-    assert_builds("id=k;a=1;b=2", "id=k;a=other;b=2");
-    assert_refused(ERROR_BAD_DATA, "id=k;a=1");
-    assert_says("`columns`", "\"id\", \"a\"");
+    assert_builds("id=k;a=1;b=2", "id=k;a=other;b=2", "> more", "id=l;c=3");
+    assert_refused(ERROR_BAD_DATA, "id=k;a=1;b=2");
+    assert_says("\"C\"", "`columns`", "\"id\", \"a\"");
     f.rules.value = "a";
+    f.rules.from_stream = true;
     assert_builds("id=k;a=1;z=2");
     assert_string_equal(fixture_columns(&f), "id a");
     assert_cleared();
@@ -84,6 +85,8 @@ static void a_missing_column_lists_those_there_are(void **state)
     assert_says("two.csv", "`key`", "\"code\", \"label\"");
     assert_refused(ERROR_BAD_DATA, "id=1;label=a");
     assert_says("`value`", "\"id\", \"label\"");
+    assert_refused(ERROR_BAD_DATA, "id=1;v=a", "> two.csv", "id=2;label=b");
+    assert_says("two.csv", "`value`", "\"id\", \"label\"");
 
     assert_builds("> empty");
     assert_int_equal(f.table->rows, 0);

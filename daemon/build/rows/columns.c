@@ -112,6 +112,8 @@ bool columns_init(struct column_map *columns, const struct row_rules *rules,
                   const struct limits *limits, struct error *err)
 {
     *columns = (struct column_map){.rules = rules, .limits = limits, .value = NO_COLUMN};
+    if (!(columns->typed = allocate(rules->types.count + 1, err)))
+        return false;
     for (size_t i = 0; i < rules->key.count; i++)
         if (!add_column(columns, rules->key.names[i], text_of(rules->key.names[i]), err) ||
             !give_number(columns, &columns->known[i], err))
@@ -181,6 +183,7 @@ static uint32_t find_seeded(const struct column_map *columns, const struct image
 bool columns_seed(struct column_map *columns, const struct image *image, struct error *err)
 {
     columns_open_file(columns);
+    memset(columns->typed, true, columns->rules->types.count);
     for (uint32_t number = 0; number < image->column_count; number++) {
         struct text name = image->column_names[number];
         uint32_t found = number < image->key_count ? number : find_seeded(columns, image, number);
@@ -211,6 +214,7 @@ void columns_open_file(struct column_map *columns)
     forget_fields(columns);
     columns->file++;
     columns->has_conflicts = false;
+    columns->only_deletes = columns->rules->delete_when.column;
     buffer_clear(&columns->listed_in_file);
 }
 
@@ -240,6 +244,9 @@ bool columns_field(struct column_map *columns, struct text name, uint32_t *field
     }
     list_name(&columns->listed_in_file, name);
     list_name(&columns->listed, name);
+    for (size_t i = 0; i < columns->rules->types.count; i++)
+        columns->typed[i] |=
+            name_matches_loosely(name, text_of(columns->rules->types.pairs[i].name));
 
     uint32_t column = find_column(columns, name, columns->known_count);
     if (column == NO_COLUMN && columns->rules->columns.count) {
@@ -353,6 +360,25 @@ bool columns_map_row(struct column_map *columns, const struct cell *cells, size_
     return true;
 }
 
+static bool file_lacks_value(const struct column_map *columns)
+{
+    const struct row_rules *rules = columns->rules;
+    if (!rules->value || rules->on_duplicate == DUPLICATE_MERGE || rules->require_value ||
+        rules->from_stream || rules->value_optional || columns->only_deletes)
+        return false;
+    uint32_t value = find_column(columns, text_of(rules->value), columns->known_count);
+    return columns->known[value].used_in != columns->file;
+}
+
+static bool refuse_without_value(const struct column_map *columns, struct buffer *listed,
+                                 struct error *err)
+{
+    return error_set(err, ERROR_BAD_DATA,
+                     "no row has the value column %s; set `value` to one of the columns there are: "
+                     "%s",
+                     QUOTED(text_of(columns->rules->value)), listed_names(listed));
+}
+
 bool columns_close_file(struct column_map *columns, bool had_rows, struct error *err)
 {
     /* A header without rows still says what the columns are. */
@@ -366,7 +392,8 @@ bool columns_close_file(struct column_map *columns, bool had_rows, struct error 
                              "are: %s",
                              QUOTED(text_of(columns->known[i].setting)),
                              listed_names(&columns->listed_in_file));
-    return true;
+    return !had_rows || !file_lacks_value(columns) ||
+           refuse_without_value(columns, &columns->listed_in_file, err);
 }
 
 static bool resolve_value(struct column_map *columns, bool had_rows, struct error *err)
@@ -379,10 +406,16 @@ static bool resolve_value(struct column_map *columns, bool had_rows, struct erro
         return true;
     if (!had_rows)
         return give_number(columns, &columns->known[columns->rules->key.count], err);
+    return refuse_without_value(columns, &columns->listed, err);
+}
+
+static bool refuse_unknown(struct column_map *columns, const char *setting, const char *name,
+                           struct error *err)
+{
     return error_set(err, ERROR_BAD_DATA,
-                     "no row has the value column %s; set `value` to one of the columns there are: "
-                     "%s",
-                     QUOTED(name), listed_names(&columns->listed));
+                     "no file has the column %s; correct it in `%s`, or remove it. The columns "
+                     "there are: %s",
+                     QUOTED(text_of(name)), setting, listed_names(&columns->listed));
 }
 
 bool columns_finish(struct column_map *columns, bool had_rows, struct error *err)
@@ -390,14 +423,15 @@ bool columns_finish(struct column_map *columns, bool had_rows, struct error *err
     const struct row_rules *rules = columns->rules;
     if (rules->value && !resolve_value(columns, had_rows, err))
         return false;
-    if (had_rows && !rules->value && columns->count == rules->key.count &&
-        rules->columns.count > 0 &&
-        columns->known_count > columns->count + !!rules->delete_when.column)
-        return error_set(err, ERROR_BAD_DATA,
-                         "no row has %s or any other of `columns` but the key; the columns there "
-                         "are: %s",
-                         QUOTED(buffer_text(&columns->known[columns->count].name)),
-                         listed_names(&columns->listed));
+    if (!had_rows || rules->from_stream)
+        return true;
+    for (const struct known_column *column = columns->known;
+         column < columns->known + columns->known_count; column++)
+        if (column->setting && column->setting != rules->value && column->number == NO_COLUMN)
+            return refuse_unknown(columns, "columns", column->setting, err);
+    for (size_t i = 0; i < rules->types.count; i++)
+        if (!columns->typed[i])
+            return refuse_unknown(columns, "types", rules->types.pairs[i].name, err);
     return true;
 }
 
@@ -414,6 +448,7 @@ void columns_free(struct column_map *columns)
     for (uint32_t i = 0; i < columns->known_count; i++)
         buffer_free(&columns->known[i].name);
     free(columns->known);
+    free(columns->typed);
     free(columns->fields);
     free(columns->numbers);
     buffer_free(&columns->listed_in_file);

@@ -31,7 +31,9 @@ struct column_map {
     uint32_t field_count;
     uint32_t unused_fields;
     bool has_conflicts; /* two fields of this file have taken one column */
+    bool only_deletes;  /* by `delete_when`, in all rows of this file so far */
     uint64_t row;
+    bool *typed; /* for each of `types`, whether a file has had the column */
 
     uint32_t value;               /* the number of the `value` column, once it has one */
     struct buffer listed_in_file; /* the field names seen, for messages */
@@ -58,7 +60,7 @@ static inline bool columns_are_mapped(const struct column_map *columns)
     return !columns->unused_fields && !columns->has_conflicts;
 }
 
-/* Refuses a file whose rows never had the key. */
+/* Refuses a file whose rows never had the key or, unless they are partial updates, the value. */
 bool columns_close_file(struct column_map *columns, bool had_rows, struct error *err);
 
 /* Decides `value`. Refuses a table that had rows, but not the columns that the rules ask for. */

@@ -7,7 +7,7 @@
 #include "proto/number.h"
 
 bool converter_init(struct row_converter *converter, struct draft *draft,
-                    const struct column_map *columns, struct error *err)
+                    struct column_map *columns, struct error *err)
 {
     const struct key_style *style = &draft->style;
     *converter = (struct row_converter){
@@ -112,6 +112,7 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
     const struct draft *draft = converter->draft;
     const uint32_t key_count = draft->style.parts;
     uint32_t parts_found = 0;
+    bool has_key = false;
     size_t row_size = 0;
     bool lacks_value = draft->rules->require_value;
     converter->value_count = converter->escaped.size = 0;
@@ -126,11 +127,15 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
         bool null = is_null(draft->rules, cell);
         bool present = !null && cell->kind != CELL_BLANK;
         lacks_value &= !present || column != converter->columns->value;
-        parts_found += present && column < key_count;
         row_size += cell->text.size;
-        if (column >= key_count)
+        if (column >= key_count) {
             take_value(converter, cell, null, column - key_count);
-        else if (!take_key_part(converter, cell, column, err))
+            continue;
+        }
+        /* An empty part is a part, as in "US-", but one of several must have text. */
+        parts_found += !null;
+        has_key |= key_count > 1 ? cell->text.size > 0 : present;
+        if (!take_key_part(converter, cell, column, err))
             return false;
     }
 
@@ -142,7 +147,9 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
     if ((converter->escaped.size || converter->escaped.failed) && !locate_escaped(converter, err))
         return false;
     values_sort(draft->values, converter->value_count);
-    converter->skipped = parts_found < key_count || (lacks_value && !converter->deletes);
+    converter->skipped =
+        !has_key || parts_found < key_count || (lacks_value && !converter->deletes);
+    converter->columns->only_deletes &= converter->deletes;
     return converter->skipped || make_key(converter, err);
 }
 

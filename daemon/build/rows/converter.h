@@ -6,7 +6,7 @@
 
 struct row_converter {
     struct draft *draft;
-    const struct column_map *columns;
+    struct column_map *columns;
     bool plain_rules; /* no rule changes or drops a plain string, be it key or value */
     struct key_part *parts;
     struct buffer escaped; /* the values of this row that needed escapes */
@@ -19,7 +19,7 @@ struct row_converter {
 };
 
 bool converter_init(struct row_converter *converter, struct draft *draft,
-                    const struct column_map *columns, struct error *err);
+                    struct column_map *columns, struct error *err);
 
 bool converter_any_row(struct row_converter *converter, const struct cell *cells, size_t count,
                        struct error *err);

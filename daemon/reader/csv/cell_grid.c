@@ -201,16 +201,19 @@ static bool take_row(struct cell_grid *grid, const struct cell *cells, size_t co
                      struct error *err)
 {
     struct csv_row *row = &grid->row;
-    const struct cell *end = cells + count;
+    const struct csv_columns *columns = &grid->header.columns;
     enum cell_kind empty = grid->input->options->merges ? CELL_BLANK : CELL_NULL;
-    row->text_size = 0;
-    for (size_t place = 0; place < row->count; place++) {
+    for (size_t place = 0; place < row->count; place++)
         row->fields[place] = (struct csv_field){.text = TEXT(""), .kind = empty};
-        if (cells < end && cells->column == place) {
-            row->fields[place].text = cells->text.size ? cells->text : TEXT("");
-            row->fields[place].kind = cells->kind;
-            row->text_size += cells++->text.size;
-        }
+    for (size_t i = 0; i < columns->mapping_count; i++)
+        if (columns->mappings[i].is_key)
+            row->fields[columns->mappings[i].field].kind = CELL_BLANK;
+    row->text_size = 0;
+    for (const struct cell *cell = cells; cell < cells + count && cell->column < row->count;
+         cell++) {
+        row->fields[cell->column].text = cell->text.size ? cell->text : TEXT("");
+        row->fields[cell->column].kind = cell->kind;
+        row->text_size += cell->text.size;
     }
     grid->input->line = line;
     return !row->text_size || csv_rows_take(&grid->rows, row, err);

@@ -13,8 +13,8 @@ struct cell_grid *cell_grid_create(struct input *input, bool probing, struct err
 
 /*
  * Each cell's `column` is its place in the row, from 0 and rising. Empty rows may be left out, and
- * so may empty cells, which become null. `line` is the row's number, from 1. The cells are copied
- * if the row has to wait.
+ * so may empty cells, which become null outside the key. `line` is the row's number, from 1. The
+ * cells are copied if the row has to wait.
  */
 bool cell_grid_add_row(struct cell_grid *grid, const struct cell *cells, size_t count,
                        uint64_t line, struct error *err);

@@ -142,14 +142,11 @@ static bool has_width(const struct csv_parser *parser)
     return parser->row.count >= parser->header.columns.needed && !parser->row.text_beyond_capacity;
 }
 
-/* A file that was cut short by a crash, or made at its full size and not yet filled, has these. */
+/* One NUL within a cell may be data. */
 static bool check_nul(struct csv_parser *parser, struct text written, struct error *err)
 {
-    if (written.data[written.size - 1] && !memmem(written.data, written.size, "\0\0", 2))
-        return true;
-    return input_refuse(parser->input, parser->input->line, err, ERROR_BAD_DATA,
-                        "there are NUL bytes in place of text, so the file is unfinished or "
-                        "damaged; write it again");
+    return (written.data[written.size - 1] && !memmem(written.data, written.size, "\0\0", 2)) ||
+           input_refuse_nul(parser->input, err);
 }
 
 static bool check_backslashes(struct csv_parser *parser, struct error *err)
@@ -230,7 +227,7 @@ static bool starts_another_file(struct csv_parser *parser, struct input_window *
     struct input_window rest = *clamped;
     if (!window_take_byte_order_mark(&rest))
         return false;
-    return parser->input->options->header.count ||
+    return (parser->input->options->header.count && !parser->dialect.backslash) ||
            (csv_split(&parser->dialect, &rest, &parser->row) == CSV_ROW &&
             csv_columns_repeated(&parser->header.columns, &parser->row, parser->input->line));
 }

@@ -47,7 +47,7 @@ static inline bool emit(struct csv_rows *rows, const struct csv_row *row, struct
         if (mapping.field >= row->count)
             continue;
         /* Some writers quote every cell, so an empty key is blank even in quotes. */
-        bool blank = mapping.is_key && !field->text.size;
+        bool blank = mapping.is_key && !field->text.size && field->kind != CELL_NULL;
         rows->cells[count++] =
             (struct cell){field->text, mapping.column, blank ? CELL_BLANK : field->kind};
     }

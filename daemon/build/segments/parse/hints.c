@@ -80,6 +80,15 @@ bool hint_names_both_columns(struct text id, struct text segments)
     return is_column_name(id, for_ids) && is_column_name(segments, for_segments);
 }
 
+bool hint_is_null(struct text id, bool among_hashes)
+{
+    static const char *const words[] = {"null", "none", "nan", "n/a", "undefined"};
+    for (size_t i = 0; among_hashes && i < COUNT_OF(words); i++)
+        if (text_equal_ignoring_case(id, text_of(words[i])))
+            return true;
+    return text_is(id, "\\N");
+}
+
 char hint_separator(struct text line)
 {
     for (const char *separator = separators; *separator; separator++)
@@ -100,6 +109,9 @@ char hint_separator_in_id(struct text id)
 
 char hint_separator_in_segment(struct text name)
 {
+    for (size_t i = 1; i + 1 < name.size; i++)
+        if ((name.data[i] == '|' || name.data[i] == ';') && name.data[i + 1] != ' ')
+            return name.data[i];
     char separator = hint_separator(name);
     for (size_t i = 0; i < name.size; i++)
         if (!isdigit((unsigned char)name.data[i]) && name.data[i] != separator &&

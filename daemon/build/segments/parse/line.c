@@ -7,7 +7,7 @@
 #include "proto/utf8.h"
 #include "proto/vector.h"
 
-enum { LAST_HEADER_LINE = 10 };
+enum { LAST_HEADER_LINE = 10, SHORTEST_ID_HASH = 8 };
 
 struct text line_take_piece(struct text *rest, struct text separator)
 {
@@ -237,6 +237,21 @@ static bool check_stray_header(struct text id, struct text segments, struct erro
                      QUOTED(reversed ? segments : id), QUOTED(reversed ? id : segments));
 }
 
+/* Words above a list of hashes would be served as an id. */
+static bool check_title(struct line_parser *parser, struct text id, bool is_hex, uint64_t number,
+                        struct error *err)
+{
+    struct line_parser_file *file = &parser->file;
+    if (!file->has_lines && memchr(id.data, ' ', id.size))
+        file->title_line = number;
+    file->has_hashes |= is_hex && id.size >= SHORTEST_ID_HASH;
+    return !file->has_hashes || !file->title_line ||
+           error_set(err, ERROR_BAD_DATA,
+                     "the ids are hashes, but line %" PRIu64
+                     " starts with words, like a title; remove it",
+                     file->title_line);
+}
+
 /* After ERROR_BAD_ROW the collector is unchanged. */
 static bool read_line(struct line_parser *parser, struct text line, uint64_t number,
                       struct error *err)
@@ -256,9 +271,15 @@ static bool read_line(struct line_parser *parser, struct text line, uint64_t num
     if ((number <= LAST_HEADER_LINE && !check_stray_header(id, segments, err)) ||
         (!rest.data && !check_lone_id(parser, text_trim(line), err)))
         return false;
-    parser->file.has_lines = true;
     bool is_hex =
         id.size <= collector_longest_name(collector) && id_is_hex(collector_set_id(collector, id));
+    if (number <= LAST_HEADER_LINE && !check_title(parser, id, is_hex, number, err))
+        return false;
+    parser->file.has_lines = true;
+    if (!is_hex && hint_is_null(id, parser->file.has_hashes)) {
+        collector->left_out.without_id++;
+        return true;
+    }
     return (is_hex || check_text_id(parser, line, id, err)) &&
            read_segments(parser, segments, number, err) && collector_end_line(collector, err);
 }

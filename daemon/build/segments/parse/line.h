@@ -15,6 +15,8 @@ struct line_parser {
         bool has_lines;
         char header_id[64];
         size_t header_id_size;
+        bool has_hashes;     /* among the ids of its first lines */
+        uint64_t title_line; /* the first, if its id has a space; else 0 */
         bool has_segment_separator;
         /* The first line whose segments seem to have another separator, and that separator. */
         uint64_t suspect_line;
