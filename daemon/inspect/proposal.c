@@ -3,25 +3,25 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-struct spelling {
+struct character_counts {
     size_t digits;
     size_t letters;
 };
 
-static struct spelling spelling_of(const char *text)
+static struct character_counts count_characters(const char *text)
 {
-    struct spelling spelling = {0};
+    struct character_counts counts = {0};
     for (; *text; text++) {
-        spelling.digits += isdigit((unsigned char)*text) != 0;
-        spelling.letters += isalpha((unsigned char)*text) || (signed char)*text < 0;
+        counts.digits += isdigit((unsigned char)*text) != 0;
+        counts.letters += isalpha((unsigned char)*text) || (signed char)*text < 0;
     }
-    return spelling;
+    return counts;
 }
 
 static bool is_figure(const char *text)
 {
-    struct spelling spelling = spelling_of(text);
-    return spelling.digits && !spelling.letters;
+    struct character_counts counts = count_characters(text);
+    return counts.digits && !counts.letters;
 }
 
 /* A table with a column for each year or month has numbers for names. */
@@ -43,12 +43,12 @@ bool header_is_data(const struct survey *survey, struct name_list names)
         const char *name = names.names[i];
         const struct column_survey *column = survey_column(survey, text_of(name));
         const char *below = column && column->example ? column->example : NULL;
-        if (*name && below && is_figure(below) && !spelling_of(name).digits)
+        if (*name && below && is_figure(below) && !count_characters(name).digits)
             return false;
         if (is_figure(name))
             is_data |= !below || is_figure(below);
         else if (below && strlen(below) == strlen(name))
-            is_data |= spelling_of(name).digits > 1 && spelling_of(below).digits > 1;
+            is_data |= count_characters(name).digits > 1 && count_characters(below).digits > 1;
     }
     return is_data && !has_series(names);
 }
