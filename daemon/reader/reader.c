@@ -312,9 +312,8 @@ static bool feed_start(struct reader *reader, struct error *err)
     struct text start = {reader->start, reader->start_size};
     if (!settle_format(reader, start, err))
         return false;
-    if (reader->input.format && reader->input.format->read_whole &&
-        !whole_file_create(&reader->whole, reader, reader->host, err))
-        return error_wrap(err, "%s", reader->input.name);
+    if (reader->input.format && reader->input.format->read_whole)
+        whole_file_create(&reader->whole, reader, reader->host);
     return feed_encoded(reader, start, err);
 }
 

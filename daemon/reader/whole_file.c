@@ -43,18 +43,14 @@ bool whole_file_check_growth(const struct whole_file *file, uint64_t size, struc
                      MOST_GROWTH);
 }
 
-bool whole_file_create(struct whole_file *file, struct reader *reader, struct reader_host *host,
-                       struct error *err)
+/* A table is served even while its state directory cannot be written to, so memory stands in. */
+void whole_file_create(struct whole_file *file, struct reader *reader, struct reader_host *host)
 {
     const char *folder = host->spool_folder;
     *file = (struct whole_file){.host = host, .reader = reader, .fd = -1};
-    if (!folder)
-        return true;
-    if (!directory_create(folder, err))
-        return false;
-    file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (folder && directory_create(folder, &(struct error){0}))
+        file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     file->owns_fd = file->fd >= 0;
-    return file->owns_fd || error_set(err, ERROR_DISK, "cannot create a file in %s: %m", folder);
 }
 
 bool whole_file_append(struct whole_file *file, struct text bytes, struct error *err)

@@ -10,7 +10,7 @@ struct whole_file {
     uint64_t size;
     struct reader_host *host;
 
-    /* Private to whole_file.c and the reader. */
+    /* Private to whole_file.c, the reader and format_archive. */
     struct reader *reader;
     int fd; /* -1 if it is in memory */
     bool owns_fd;
@@ -33,8 +33,7 @@ bool whole_file_advance(struct whole_file *file, uint64_t bytes, struct error *e
 /* Refuses to keep `size` bytes on disk that have inflated from far fewer. */
 bool whole_file_check_growth(const struct whole_file *file, uint64_t size, struct error *err);
 
-/* Starts an empty spool. After a failure too, the file is to be closed. */
-bool whole_file_create(struct whole_file *file, struct reader *reader, struct reader_host *host,
-                       struct error *err);
+/* Starts an empty spool. */
+void whole_file_create(struct whole_file *file, struct reader *reader, struct reader_host *host);
 bool whole_file_append(struct whole_file *file, struct text bytes, struct error *err);
 void whole_file_close(struct whole_file *file);

@@ -7,6 +7,7 @@ import zipfile
 import openpyxl
 
 from support.daemon import replace_file
+from support.web_mock import Reply
 from test_tables import ID_V, check, loads, refused
 
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -42,7 +43,8 @@ def spelled(rows, strings="", prologue=""):
         for name, text in {
             "[Content_Types].xml": "<Types/>",
             "_rels/.rels": relationships(officeDocument="/a/book.xml"),
-            "a/book.xml": '<workbook><sheets><sheet name="s" r:id="worksheet"/></sheets></workbook>',
+            "a/book.xml":
+                '<workbook><sheets><sheet name="s" r:id="worksheet"/></sheets></workbook>',
             "a/_rels/book.xml.rels": relationships(worksheet="../b/s.xml", sharedStrings="./T.xml"),
             "b/s.xml": f"{prologue}<worksheet><sheetData>{rows}</sheetData></worksheet>",
             "a/t.xml": f"<sst>{strings}</sst>",
@@ -91,7 +93,8 @@ def test_cells(start_daemon, tmp_path):
                              ((42, '"SKU-"0000;@'), "SKU-0042")]),
         "formats that change nothing": column_of(
             [((1.5, code), 1.5) for code in ["0", "0.00", "00.0", "0%", "#,##0", "0.00E+00", "@",
-                                             '0 "days"', "[Red]0.0", "0\\h", "# ?/?", "[$$-409]00"]]),
+                                             '0 "days"', "[Red]0.0", "0\\h", "# ?/?",
+                                             "[$$-409]00"]]),
         "stored numbers": cells_of([("<c><v>1.1000000000000001</v></c>", 1.1),
                                     ("<c><v>1E+2</v></c>", 100), ("<c><v>007</v></c>", 7),
                                     ("<c><v>12345678901234567891</v></c>", 12345678901234567891),
@@ -99,8 +102,9 @@ def test_cells(start_daemon, tmp_path):
         "strings": cells_of(
             [('<c t="s"><v>0</v></c>', "東京 tower"), ('<c t="s"><v>1</v></c>', None),
              ('<c t="s"><v>2</v></c>', "a\r_x0041_😀_xD83D__x1"),
-             ('<x:c t="inlineStr"><x:is><x:r><x:t>a</x:t></x:r> <x:r><x:t>b</x:t></x:r></x:is></x:c>',
-              "ab"), ('<c t="d"><v>2024-07-07</v></c>', "2024-07-07")],
+             ('<x:c t="inlineStr"><x:is><x:r><x:t>a</x:t></x:r> '
+              '<x:r><x:t>b</x:t></x:r></x:is></x:c>', "ab"),
+             ('<c t="d"><v>2024-07-07</v></c>', "2024-07-07")],
             "<si><r><t>東京</t></r><r><rPr><b/></rPr><t> tower</t></r><rPh><t>トウ</t></rPh></si><si/>"
             "<si><t>a_x000D__x005F_x0041__xD83D__xDE00__xD83D__x1</t></si>"),
         "formulas": cells_of([("<c><f>1+1</f><v>2</v></c>", 2),
@@ -125,7 +129,8 @@ def test_headers_and_sheets(start_daemon, tmp_path):
                       [], [None, 3, "c", None, "a note"]]), {"key": "id"},
             {"1": {"v": "a"}, "3": {"v": "c"}}, rows=3),
         "no header": loads(workbook(table[1:]), {**ID_V, "header": ["id", "v"]}, both),
-        "a total": loads(workbook([*table, ["Total", 2]]), {**ID_V, "skip_footer": 1}, both, rows=2),
+        "a total": loads(workbook([*table, ["Total", 2]]), {**ID_V, "skip_footer": 1}, both,
+                         rows=2),
         "an empty part of a key": loads(workbook([["a", "b", "v"], ["US", None, 1]]),
                                         {"key": ["a", "b"], "value": "v"}, {"US-": 1}),
         "by content": loads({"t.csv": workbook(table)["t.xlsx"]}, ID_V, both),
@@ -174,6 +179,13 @@ def test_shared_strings_may_be_larger_than_the_memory(start_daemon, tmp_path):
     assert daemon.lookup("t", "1") == f"{39999:01000}"
 
 
+def test_a_download_is_spooled(start_daemon, start_web):
+    files = workbook([["id", "v"], [1, "a"]])
+    web = start_web(lambda request: Reply(body=files["t.xlsx"], framed=False))
+    daemon = start_daemon({"t": {"source": f"{web.url}/export", **ID_V}})
+    assert daemon.lookup("t", "1") == "a"
+
+
 def test_random_sheets_read_as_openpyxl_wrote_them(start_daemon, tmp_path):
     draw = random.Random(1)
 
@@ -187,7 +199,8 @@ def test_random_sheets_read_as_openpyxl_wrote_them(start_daemon, tmp_path):
 
     names = [f"c{number}" for number in range(30)]
     rows = [[pair() for _ in names] for _ in range(200)]
-    files = workbook([["id", *names], *([n, *(cell for cell, _ in row)] for n, row in enumerate(rows))])
+    files = workbook([["id", *names],
+                      *([n, *(cell for cell, _ in row)] for n, row in enumerate(rows))])
     check(start_daemon, tmp_path, {"t": loads(files, {"key": "id"}, {
         str(n): dict(zip(names, (answer for _, answer in row))) for n, row in enumerate(rows)})})
 

@@ -102,7 +102,8 @@ static void assert_unpacks(struct text bytes, const char *expected)
 
 TEST(other_bytes_pass_through)
 {
-    static const char *const texts[] = {"id,v\n", "P", "P*M", "P*Mx", "(", "(\xb5/x", "\x1f\x1f", "BZh9,1AY&SY", "BZh91AY"};
+    static const char *const texts[] = {"id,v\n",  "P",        "P*M",         "P*Mx",   "(",
+                                        "(\xb5/x", "\x1f\x1f", "BZh9,1AY&SY", "BZh91AY"};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         assert_unpacks(text_of(texts[i]), texts[i]);
 }

@@ -224,7 +224,8 @@ TEST(only_dated_folders_count_where_there_are_some)
 
 TEST(side_files_are_no_data_unless_match_spells_them_out)
 {
-    EXPECT(ALL(), "a a.tmp a.part a._COPYING_ a~ ~$a a.metadata a.crc a.md5 x/manifest README.md", "a");
+    EXPECT(ALL(), "a a.tmp a.part a._COPYING_ a~ ~$a a.metadata a.crc a.md5 x/manifest README.md",
+           "a");
     EXPECT(ALL(), "manifest.csv a.partial readme_views", "a.partial manifest.csv readme_views");
     EXPECT(NEWEST_FILE, "a b.tmp", "a");
     EXPECT(NEWEST_FOLDER, "1/a 2/a.tmp", "1/a");

@@ -100,7 +100,7 @@ static bool choose_data(struct archive_reading *self, struct error *err)
     /* A file that was added again replaces the earlier one, as it does when they are unpacked. */
     for (size_t i = 0; i < count; i++) {
         if (i + 1 == count ||
-            strcmp(self->chosen[i].member->name, self->chosen[i + 1].member->name))
+            strcmp(self->chosen[i].member->name, self->chosen[i + 1].member->name) != 0)
             self->chosen[self->count++] = self->chosen[i];
     }
     return self->count ||
@@ -184,9 +184,8 @@ static bool read_member(struct archive_reading *self, struct chosen_member *chos
 static bool spool_member(struct archive_reading *self, struct chosen_member *chosen,
                          struct error *err)
 {
-    if (!self->spool.host &&
-        !whole_file_create(&self->spool, self->reader, self->members.file->host, err))
-        return false;
+    if (!self->spool.host)
+        whole_file_create(&self->spool, self->reader, self->members.file->host);
     chosen->start = self->spool.size;
     for (struct text bytes; next_chunk(self, chosen, &bytes, err);) {
         if (!whole_file_append(&self->spool, bytes, err))

@@ -1,24 +1,38 @@
+/*
+ * expat is given the XML up to the end of a row or string. From there, whole elements take the fast
+ * path for as long as they are plain. expat never sees those, and is none the worse for it.
+ */
 #include "daemon/reader/xlsx/part.h"
 
 #include <expat.h>
 #include <stdlib.h>
 #include <utf8proc.h>
 
+#include "daemon/reader/xlsx/plain.h"
 #include "proto/bytes.h"
 #include "proto/percent.h"
 
 enum {
-    CHUNK_SIZE = 64 << 10,
     /* expat holds a whole tag or comment, and scans it again with each chunk. */
     LONGEST_TAG = 1 << 20,
+    SHORT_TAG = 256,
     DEEPEST = 256,
     ESCAPE_SIZE = sizeof "_x000D_" - 1,
+};
+
+struct part_buffers {
+    char chunk[PLAIN_SIZE + 1];
+    struct plain_element element;
 };
 
 struct part_reading {
     XML_Parser parser;
     struct part_handler *handler;
+    XML_Index fed;
+    XML_Index parsed;
     unsigned depth;
+    bool is_between_elements; /* what expat was fed ends with an element inside the root */
+    bool has_other_encoding;
     bool has_stopped;
     bool has_failed;
     struct error *err;
@@ -93,7 +107,9 @@ static void on_close(void *context, const XML_Char *name)
 {
     struct part_reading *reading = context;
     struct part_handler *handler = reading->handler;
-    reading->depth--;
+    XML_Index end =
+        XML_GetCurrentByteIndex(reading->parser) + XML_GetCurrentByteCount(reading->parser);
+    reading->is_between_elements = --reading->depth > 0 && end == reading->fed;
     if (!reading->has_stopped && handler->close)
         stop_unless(reading, handler->close(handler, local_name(name), reading->err));
 }
@@ -120,6 +136,14 @@ static void on_text(void *context, const XML_Char *data, int size)
                     add_text(reading->handler, (struct text){data, (size_t)size}, reading->err));
 }
 
+static void on_declaration(void *context, const XML_Char *version, const XML_Char *encoding,
+                           int standalone)
+{
+    (void)version, (void)standalone;
+    ((struct part_reading *)context)->has_other_encoding =
+        encoding && strcasecmp(encoding, "UTF-8") != 0;
+}
+
 /* The format forbids one, and its entities could expand without bound. */
 static void on_doctype(void *context, const XML_Char *name, const XML_Char *system_id,
                        const XML_Char *public_id, int has_subset)
@@ -129,39 +153,89 @@ static void on_doctype(void *context, const XML_Char *name, const XML_Char *syst
     stop_unless(reading, part_damaged(reading->err, "its XML has a DOCTYPE"));
 }
 
-static bool explain_failure(const struct part_reading *reading, struct error *err)
+static bool feed_expat(struct part_reading *reading, struct text xml, struct error *err)
 {
-    enum XML_Error code = XML_GetErrorCode(reading->parser);
+    XML_Parser parser = reading->parser;
+    reading->fed += (XML_Index)xml.size;
+    reading->is_between_elements = false;
+    if (XML_Parse(parser, xml.data, (int)xml.size, xml.size == 0) == XML_STATUS_OK) {
+        if (XML_GetCurrentByteIndex(parser) > reading->parsed)
+            reading->parsed = XML_GetCurrentByteIndex(parser);
+        return reading->fed - reading->parsed <= LONGEST_TAG ||
+               part_damaged(err, "a tag is longer than 1 MiB");
+    }
     if (reading->has_stopped)
         return !reading->has_failed;
-    if (code == XML_ERROR_NO_MEMORY)
+    if (XML_GetErrorCode(parser) == XML_ERROR_NO_MEMORY)
         return error_set(err, ERROR_OUT_OF_MEMORY,
                          "out of memory for the workbook's XML; raise limits.memory");
-    return part_damaged(err, XML_ErrorString(code));
+    return part_damaged(err, XML_ErrorString(XML_GetErrorCode(parser)));
 }
 
-static bool parse(struct part_reading *reading, struct archive_members *members, struct error *err)
+static bool hand_over(struct part_handler *handler, const struct plain_element *element,
+                      struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < element->count; i++) {
+        const struct plain_token *token = &element->tokens[i];
+        if (token->kind == PLAIN_OPEN)
+            ok = handler->open(handler, token->text.data, token->attributes, err);
+        else if (token->kind == PLAIN_CLOSE)
+            ok = !handler->close || handler->close(handler, token->text.data, err);
+        else if (handler->collects)
+            ok = add_text(handler, token->text, err);
+    }
+    return ok;
+}
+
+/* While a long tag is unfinished, expat gets whole chunks, since it scans it again with each. */
+static size_t size_for_expat(const struct part_reading *reading, struct text xml)
+{
+    const char *mark = reading->handler->record_end;
+    const char *found = mark && reading->fed - reading->parsed < SHORT_TAG
+                            ? memmem(xml.data, xml.size, mark, strlen(mark))
+                            : NULL;
+    return found ? (size_t)(found - xml.data) + strlen(mark) : xml.size;
+}
+
+static bool parse_chunk(struct part_reading *reading, struct text xml,
+                        struct plain_element *element, struct error *err)
+{
+    struct part_handler *handler = reading->handler;
+    for (size_t size; xml.size && !handler->has_enough;
+         xml = (struct text){xml.data + size, xml.size - size}) {
+        size = reading->is_between_elements && !reading->has_other_encoding
+                   ? plain_element_scan(element, xml)
+                   : 0;
+        bool is_plain = size > 0;
+        size = is_plain ? size : size_for_expat(reading, xml);
+        if (!(is_plain ? hand_over(handler, element, err)
+                       : feed_expat(reading, (struct text){xml.data, size}, err)))
+            return false;
+    }
+    return true;
+}
+
+static bool parse(struct part_reading *reading, struct archive_members *members,
+                  struct part_buffers *buffers, struct error *err)
 {
     XML_Parser parser = reading->parser;
     XML_SetUserData(parser, reading);
     XML_SetElementHandler(parser, on_open, on_close);
     XML_SetCharacterDataHandler(parser, on_text);
+    XML_SetXmlDeclHandler(parser, on_declaration);
     XML_SetStartDoctypeDeclHandler(parser, on_doctype);
-    XML_Index parsed = 0;
-    for (XML_Index fed = 0; fed - parsed <= LONGEST_TAG;) {
-        size_t size = CHUNK_SIZE;
-        void *chunk = XML_GetBuffer(parser, CHUNK_SIZE);
-        if (chunk && !members_read(members, chunk, &size, err))
+    while (!reading->handler->has_enough) {
+        struct text xml = {buffers->chunk, PLAIN_SIZE};
+        if (!members_read(members, buffers->chunk, &xml.size, err))
             return false;
-        if (!chunk || XML_ParseBuffer(parser, (int)size, size == 0) != XML_STATUS_OK)
-            return explain_failure(reading, err);
-        if (size == 0)
-            return true;
-        fed += (XML_Index)size;
-        if (XML_GetCurrentByteIndex(parser) > parsed)
-            parsed = XML_GetCurrentByteIndex(parser);
+        if (xml.size == 0)
+            return feed_expat(reading, xml, err);
+        buffers->chunk[xml.size] = '\0';
+        if (!parse_chunk(reading, xml, &buffers->element, err))
+            return false;
     }
-    return part_damaged(err, "a tag is longer than 1 MiB");
+    return true;
 }
 
 bool part_read(struct archive_members *members, const struct archive_member *part,
@@ -173,7 +247,11 @@ bool part_read(struct archive_members *members, const struct archive_member *par
         return false;
     struct part_reading reading = {
         .parser = XML_ParserCreate_MM(NULL, &memory, NULL), .handler = handler, .err = err};
-    bool read = reading.parser ? parse(&reading, members, err) : error_no_memory(err);
+    struct region buffers = {0};
+    bool read = (reading.parser || error_no_memory(err)) &&
+                region_reserve(&buffers, sizeof(struct part_buffers), err) &&
+                parse(&reading, members, (struct part_buffers *)buffers.data, err);
+    region_free(&buffers);
     XML_ParserFree(reading.parser);
     return read;
 }

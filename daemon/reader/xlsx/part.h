@@ -8,6 +8,7 @@ struct part_handler {
     bool (*open)(struct part_handler *handler, const char *name, const char **attributes,
                  struct error *err);
     bool (*close)(struct part_handler *handler, const char *name, struct error *err); /* optional */
+    const char *record_end; /* how the tag that closes each of its many elements ends, or NULL */
 
     /* While `collects` is set, text is added to `text`, up to `most_text` bytes from `text_start`.
      */

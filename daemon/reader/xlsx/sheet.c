@@ -2,6 +2,7 @@
 
 #include "daemon/reader/xlsx/numbers.h"
 #include "proto/bytes.h"
+#include "proto/vector.h"
 
 enum { MOST_COLUMNS = 16384 }; /* up to XFD */
 
@@ -10,7 +11,7 @@ enum stored_type { STORED_NUMBER, STORED_SHARED, STORED_TEXT, STORED_BOOLEAN, ST
 
 struct sheet_reading {
     struct part_handler handler; /* its text is that of the row's cells, but for shared strings */
-    const struct sheet_context *context;
+    struct sheet_context *context;
     struct cell_grid *grid;
     bool is_probing;
     bool grid_failed; /* and so has named the workbook and the row */
@@ -138,7 +139,7 @@ static bool decode(struct sheet_reading *sheet, struct text stored, struct cell 
         uint64_t number = (uint64_t)part_number(stored.data);
         if (number >= sheet->context->strings.count)
             return part_damaged(err, "a cell refers to a text that it lacks");
-        cell->text = shared_string(&sheet->context->strings, number);
+        cell->text = shared_strings_get(&sheet->context->strings, number);
     } else if (sheet->type == STORED_BOOLEAN) {
         cell->text = *stored.data == '1' || *stored.data == 't' ? TEXT("true") : TEXT("false");
         cell->kind = CELL_JSON;
@@ -170,6 +171,10 @@ static bool close_cell(struct sheet_reading *sheet, struct error *err)
     *cell = (struct cell){TEXT(""), sheet->columns - 1, CELL_TEXT};
     if (!decode(sheet, stored, cell, err))
         return false;
+    const char *start = cell->text.data ?: handler->text.data + handler->text_start;
+    const char *end = start + cell->text.size;
+    if (cell->kind == CELL_TEXT && skip_plain_ascii(start, end) == end)
+        cell->kind = CELL_PLAIN;
     sheet->count += cell->text.size || cell->kind == CELL_NULL;
     handler->text_size = handler->text_start += cell->text.data ? 0 : cell->text.size;
     sheet->row_size += cell->text.size;
@@ -213,12 +218,15 @@ static bool on_close(struct part_handler *handler, const char *name, struct erro
     return true;
 }
 
-bool sheet_read(const struct sheet_context *context, const struct archive_member *part,
+bool sheet_read(struct sheet_context *context, const struct archive_member *part,
                 enum grid_probe *probe, struct error *err)
 {
     struct input *input = context->input;
     struct sheet_reading sheet = {
-        .handler = {.open = on_open, .close = on_close, .most_text = input->limits->row},
+        .handler = {.open = on_open,
+                    .close = on_close,
+                    .record_end = "row>",
+                    .most_text = input->limits->row},
         .context = context,
         .grid = cell_grid_create(input, probe != NULL, err),
         .is_probing = probe != NULL,

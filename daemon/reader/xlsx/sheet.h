@@ -15,5 +15,5 @@ struct sheet_context {
 };
 
 /* With `probe`, it only looks for the header, and says what it found. Errors name the workbook. */
-bool sheet_read(const struct sheet_context *context, const struct archive_member *part,
+bool sheet_read(struct sheet_context *context, const struct archive_member *part,
                 enum grid_probe *probe, struct error *err);

@@ -23,17 +23,13 @@ struct shared_strings {
     struct rich_text rich;
     struct region ends;
     size_t count;
+    size_t mapped; /* an estimate, if they lie in files */
     const struct whole_file *file;
 };
 
 bool shared_strings_read(struct shared_strings *strings, struct archive_members *members,
                          const struct archive_member *part, uint64_t longest, struct error *err);
 
-static inline struct text shared_string(const struct shared_strings *strings, size_t number)
-{
-    const size_t *ends = (const size_t *)strings->ends.data;
-    const char *text = strings->handler.text.data;
-    return text_between(text + (number ? ends[number - 1] : 0), text + ends[number]);
-}
+struct text shared_strings_get(struct shared_strings *strings, size_t number);
 
 void shared_strings_free(struct shared_strings *strings);

@@ -169,7 +169,7 @@ static bool end_with_sheets(const struct workbook *book, enum grid_probe probe, 
     return false;
 }
 
-static bool read_named_sheet(const struct workbook *book, struct text name, struct error *err)
+static bool read_named_sheet(struct workbook *book, struct text name, struct error *err)
 {
     const struct listed_sheet *found = NULL;
     for (const struct listed_sheet *sheet = book->sheets; sheet < book->sheets + book->count;
