@@ -12,6 +12,11 @@ struct case_folder {
     utf8proc_ssize_t count;
 };
 
+static char fold_ascii(char byte)
+{
+    return (char)(byte | ((unsigned char)(byte - 'A') < 26) << 5);
+}
+
 /* The next folded character, or -1 at the end. A byte that is not UTF-8 comes as itself, negated,
  * so that such text never equals other text. */
 static utf8proc_int32_t next_folded(struct case_folder *folder)
@@ -30,7 +35,7 @@ static utf8proc_int32_t next_folded(struct case_folder *folder)
     if (size <= 0)
         return -bytes[0];
     if (character < 0x80)
-        return character >= 'A' && character <= 'Z' ? character | 0x20 : character;
+        return fold_ascii((char)character);
     folder->count = utf8proc_decompose_char(character, folder->pending, LONGEST_FOLDING,
                                             UTF8PROC_CASEFOLD, NULL);
     folder->taken = 1;
@@ -39,7 +44,12 @@ static utf8proc_int32_t next_folded(struct case_folder *folder)
 
 void name_append_folded(struct buffer *out, struct text text)
 {
-    struct case_folder folder = {.rest = text};
+    char *room = buffer_reserve(out, text.size);
+    size_t ascii = 0;
+    for (; room && ascii < text.size && (signed char)text.data[ascii] >= 0; ascii++)
+        room[ascii] = fold_ascii(text.data[ascii]);
+    out->size += ascii;
+    struct case_folder folder = {.rest = {text.data + ascii, text.size - ascii}};
     for (utf8proc_int32_t character; (character = next_folded(&folder)) != -1;) {
         utf8proc_uint8_t bytes[4];
         if (character < 0x80)
@@ -63,10 +73,15 @@ static struct text without_outer_spaces(struct text name)
     }
 }
 
-bool name_matches_loosely(struct text a, struct text b)
+bool name_equals_folded(struct text a, struct text b)
 {
-    struct case_folder left = {.rest = without_outer_spaces(a)};
-    struct case_folder right = {.rest = without_outer_spaces(b)};
+    size_t same = 0;
+    for (size_t size = a.size < b.size ? a.size : b.size;
+         same < size && (signed char)a.data[same] >= 0 &&
+         fold_ascii(a.data[same]) == fold_ascii(b.data[same]);)
+        same++;
+    struct case_folder left = {.rest = {a.data + same, a.size - same}};
+    struct case_folder right = {.rest = {b.data + same, b.size - same}};
     for (;;) {
         utf8proc_int32_t character = next_folded(&left);
         if (character != next_folded(&right))
@@ -74,6 +89,11 @@ bool name_matches_loosely(struct text a, struct text b)
         if (character == -1)
             return true;
     }
+}
+
+bool name_matches_loosely(struct text a, struct text b)
+{
+    return name_equals_folded(without_outer_spaces(a), without_outer_spaces(b));
 }
 
 /* Takes a run of digits, and gives it without its leading zeros. */

@@ -49,6 +49,10 @@ static bool needs_quotes(struct text text)
 {
     if (!text.size || text.data[0] == ' ' || text.data[text.size - 1] == ' ')
         return true;
+    /* At the start of a line, a reader could take these for a comment, a row count or a ruler. */
+    if (memchr("#(=", text.data[0], 3) || text_starts_with(text, "--") ||
+        text_starts_with(text, "\xEF\xBB\xBF"))
+        return true;
     for (size_t i = 0; i < text.size; i++) {
         char byte = text.data[i];
         if (byte == '"' || byte == ',' || byte == ';' || (unsigned char)byte < ' ')

@@ -52,6 +52,20 @@ struct cell_cursor {
     uint32_t absent; /* how many columns after the one last asked for are known to be absent */
 };
 
+enum value_type {
+    VALUE_ABSENT,
+    VALUE_NULL,
+    VALUE_STRING,
+    VALUE_NUMBER,
+    VALUE_BOOLEAN,
+    VALUE_NESTED
+};
+
+struct typed_cell {
+    enum value_type type;
+    struct text text; /* a string's own text, without quotes or escapes; anything else's JSON */
+};
+
 struct image;
 
 /* Keys are passed as the client sent them; the image applies key_type and ignore_case, and matches
@@ -73,6 +87,9 @@ struct image_ops {
      * Through `cursor`, columns that are asked for in order take one pass over the row. */
     bool (*write_cell)(const struct image *image, row_id row, uint32_t column,
                        struct cell_cursor *cursor, struct buffer *out);
+    /* The same cell, typed. Its text lies in the image or in `scratch`. */
+    struct typed_cell (*read_cell)(const struct image *image, row_id row, uint32_t column,
+                                   struct cell_cursor *cursor, struct buffer *scratch);
     /* Appends a lookup's JSON. Under `collect`, an array with an answer for each file row. */
     void (*write_answer)(const struct image *image, row_id row, const struct projection *projection,
                          struct buffer *out);
@@ -114,6 +131,16 @@ bool image_check_intact(const struct image *image, struct error *err);
 
 /* The column with exactly this name, else the only one that matches loosely, else NO_COLUMN. */
 uint32_t image_column(const struct image *image, struct text name);
+
+/* The type of strict JSON that is not a string. */
+enum value_type image_json_type(struct text json);
+
+/* The cell whose strict JSON is all that `json` holds. A string's text is put after that. */
+struct typed_cell image_cell_of_json(struct buffer *json);
+
+/* A `read_cell` for any image, by way of its `write_cell`. */
+struct typed_cell image_read_written_cell(const struct image *image, row_id row, uint32_t column,
+                                          struct cell_cursor *cursor, struct buffer *scratch);
 
 /* Opens a rows image. The layers must outlive the view, which `close` frees. They may also be the
  * upper ones of a stack alone, which is how those are merged. */

@@ -250,7 +250,7 @@ static void a_damaged_frame_is_refused(void **state)
     header->format--;
     for (size_t at = offsetof(struct row_header, column_count);
          at < offsetof(struct row_header, sum); at++) {
-        if (at / 4 == offsetof(struct row_header, reserved) / 4 || at % 4 == 0)
+        if (at % 4 == 0)
             continue;
         image[at] ^= 0x40;
         assert_false(opens(image, f.size, &f.err));

@@ -8,13 +8,7 @@
  */
 #include "proto/image/rows/hash.h"
 #include "proto/image/rows/stack.h"
-
-struct find_window {
-    struct hash_index index;
-    const char *base;
-    uint32_t row_reach;
-    struct index_probe probes[IMAGE_WINDOW];
-};
+#include "proto/image/rows/stored_key.h"
 
 /* The numbers of the keys that wait for one kind of memory. */
 struct key_queue {
@@ -22,95 +16,172 @@ struct key_queue {
     size_t count;
 };
 
-/* Queues the key for its next candidate or bucket, if it has one. */
-ALWAYS_INLINE row_id advance(struct find_window *window, uint8_t key, struct key_queue *for_record,
-                             struct key_queue *for_bucket)
+/* The search for a window of keys in one layer. */
+struct layer_search {
+    const struct row_layout *layer;
+    struct hash_index index;
+    const char *base;
+    uint32_t record_reach;
+    bool from_disk; /* only with `checked` */
+    struct key_queue for_bucket;
+    struct key_queue for_record;
+    struct index_probe probes[IMAGE_WINDOW];
+};
+
+ALWAYS_INLINE void start_search(struct layer_search *search, const struct row_layout *layer)
 {
-    struct index_probe *probe = &window->probes[key];
+    search->layer = layer;
+    search->index = layer->index;
+    search->base = layer->base;
+    search->record_reach = layer->record_reach;
+}
+
+ALWAYS_INLINE void prefetch(const struct layer_search *search, const void *at, uint32_t reach,
+                            bool checked)
+{
+    if (checked) {
+        layer_prefetch_block(search->layer, at, search->from_disk);
+        return;
+    }
+    __builtin_prefetch(at);
+    if (!__builtin_constant_p(reach))
+        __builtin_prefetch((const char *)at + reach);
+}
+
+/* Queues the key for its next candidate or bucket, if it has one. */
+ALWAYS_INLINE uint64_t advance(struct layer_search *search, uint8_t key, size_t *for_record,
+                               size_t *for_bucket, bool checked)
+{
+    struct index_probe *probe = &search->probes[key];
     if (probe->matches) {
-        row_id candidate = probe_take(&window->index, probe);
-        __builtin_prefetch(window->base + candidate);
-        __builtin_prefetch(window->base + candidate + window->row_reach);
-        for_record->keys[for_record->count++] = key;
+        uint64_t candidate = probe_take(&search->index, probe);
+        prefetch(search, search->base + candidate, search->record_reach, checked);
+        search->for_record.keys[(*for_record)++] = key;
         return candidate;
     }
     if (UNLIKELY(probe_overflows(probe))) {
-        probe->bucket = index_after(&window->index, probe->bucket);
-        __builtin_prefetch(probe->bucket);
-        for_bucket->keys[for_bucket->count++] = key;
+        probe->bucket = index_after(&search->index, probe->bucket);
+        prefetch(search, probe->bucket, 0, checked);
+        search->for_bucket.keys[(*for_bucket)++] = key;
     }
-    return NO_ROW;
+    return 0;
 }
 
-static void find_in_memory(struct find_window *window, const struct text *keys, size_t count,
-                           row_id *rows)
+/* Gives each key in `for_bucket` its record's offset, or 0. */
+ALWAYS_INLINE void run_search(struct layer_search *search, const struct text *keys,
+                              uint64_t *offsets, struct key_form form, bool checked)
 {
-    struct key_queue for_bucket;
-    struct key_queue for_record;
-    for_bucket.count = count;
-    for_record.count = 0;
-
-    for (size_t key = 0; key < count; key++)
-        for_bucket.keys[key] = (uint8_t)key;
+    const struct row_layout *layer = search->layer;
+    size_t for_bucket = search->for_bucket.count;
+    size_t for_record = 0;
     /* A queue is refilled while it is read. That is safe, as each key read adds at most one. */
-    while (for_bucket.count || for_record.count) {
-        size_t waiting = for_bucket.count;
-        for_bucket.count = 0;
+    while (for_bucket || for_record) {
+        size_t waiting = for_bucket;
+        for_bucket = 0;
         for (size_t i = 0; i < waiting; i++) {
-            uint8_t key = for_bucket.keys[i];
-            struct index_probe *probe = &window->probes[key];
+            uint8_t key = search->for_bucket.keys[i];
+            struct index_probe *probe = &search->probes[key];
+            if (checked && !layer_check_bucket(layer, probe->bucket)) {
+                offsets[key] = 0;
+                continue;
+            }
             probe->matches = bucket_match(probe->bucket, hash_tag(probe->hash));
-            rows[key] = advance(window, key, &for_record, &for_bucket);
+            offsets[key] = advance(search, key, &for_record, &for_bucket, checked);
         }
-        waiting = for_record.count;
-        for_record.count = 0;
+        waiting = for_record;
+        for_record = 0;
         for (size_t i = 0; i < waiting; i++) {
-            uint8_t key = for_record.keys[i];
-            if (UNLIKELY(!bytes_equal(record_key(window->base + rows[key]), keys[key])))
-                rows[key] = advance(window, key, &for_record, &for_bucket);
+            uint8_t key = search->for_record.keys[i];
+            if (checked && !layer_check_record(layer, offsets[key], &(uint64_t){0}))
+                offsets[key] = 0;
+            else if (UNLIKELY(!stored_key_equals(form, search->base + offsets[key], keys[key])))
+                offsets[key] = advance(search, key, &for_record, &for_bucket, checked);
         }
     }
 }
 
-/* An upper layer is small, so its buckets are in the cache and most keys miss at the first. */
-static void find_in_upper_layer(const struct image *image, size_t number,
-                                const struct find_window *window, const struct text *keys,
-                                size_t count, row_id *rows)
+static __attribute__((noinline)) void search_checked(struct layer_search *search,
+                                                     const struct text *keys, uint64_t *offsets)
 {
-    const struct row_layout *layer = &row_image_of(image)->layers[number];
-    const struct hash_index index = layer->index;
-    bool needs_check = image_bytes_need_check(layer->bytes);
-    for (size_t key = 0; key < count; key++) {
-        struct index_probe probe = probe_start(&index, window->probes[key].hash);
-        if (LIKELY(!probe.matches && !probe_overflows(&probe) && !needs_check))
-            continue;
-        uint64_t offset = layer_find(layer, keys[key], probe.hash);
-        row_id row = row_in_layer(number, offset);
-        if (offset)
-            rows[key] = rows_is_tombstone(image, row) ? NO_ROW : row;
+    search->from_disk = search->for_bucket.count > 1 && thread_has_read_from_disk();
+    for (size_t i = 0; i < search->for_bucket.count; i++)
+        prefetch(search, search->probes[search->for_bucket.keys[i]].bucket, 0, true);
+    run_search(search, keys, offsets, layer_key_form(search->layer), true);
+}
+
+static void search_layer(struct layer_search *search, const struct text *keys, uint64_t *offsets)
+{
+    if (UNLIKELY(image_bytes_need_check(search->layer->bytes))) {
+        search_checked(search, keys, offsets);
+        return;
     }
+    struct key_form form = layer_key_form(search->layer);
+    if (form.codec || form.spelled)
+        run_search(search, keys, offsets, form, false);
+    else
+        run_search(search, keys, offsets, (struct key_form){0}, false);
+}
+
+/* Most keys are not in an upper layer, which its buckets show, and those are mostly in the cache.
+ * So only the others are searched for. `rows` gets the records found, tombstones too. */
+static void search_upper_layer(const struct image *image, size_t number,
+                               const struct index_probe *hashed, const struct text *keys,
+                               size_t count, row_id *rows)
+{
+    struct layer_search search;
+    start_search(&search, &row_image_of(image)->layers[number]);
+    const struct hash_index index = search.index;
+    bool checked = image_bytes_need_check(search.layer->bytes);
+    uint8_t sought[IMAGE_WINDOW];
+    size_t sought_count = 0;
+    for (size_t key = 0; key < count; key++) {
+        sought[sought_count] = (uint8_t)key;
+        sought_count += checked || index_may_have(&index, hashed[key].hash);
+    }
+    for (size_t i = 0; i < sought_count; i++) {
+        uint64_t hash = hashed[sought[i]].hash;
+        search.probes[sought[i]] = (struct index_probe){index_home(&index, hash), hash, 0, 0};
+        search.for_bucket.keys[i] = sought[i];
+    }
+    search.for_bucket.count = sought_count;
+    uint64_t offsets[IMAGE_WINDOW];
+    search_layer(&search, keys, offsets);
+    for (size_t i = 0; i < sought_count; i++)
+        if (offsets[sought[i]])
+            rows[sought[i]] = row_in_layer(number, offsets[sought[i]]);
+}
+
+/* The upper layers come first, while the base's buckets are on their way. */
+static void search_stack(const struct image *image, struct layer_search *base,
+                         const struct text *keys, size_t count, row_id *rows)
+{
+    row_id upper[IMAGE_WINDOW];
+    memset(upper, 0, count * sizeof *upper);
+    for (size_t number = 1; number < image->layer_count; number++)
+        search_upper_layer(image, number, base->probes, keys, count, upper);
+    search_layer(base, keys, rows);
+    for (size_t key = 0; key < count; key++)
+        if (UNLIKELY(upper[key]))
+            rows[key] = rows_is_tombstone(image, upper[key]) ? NO_ROW : upper[key];
 }
 
 void rows_find_keys(const struct image *image, const struct text *keys, size_t count, row_id *rows)
 {
-    const struct row_layout *base = row_image_of(image)->layers;
-    struct find_window window;
-    window.index = base->index;
-    window.base = base->base;
-    window.row_reach = row_image_of(image)->row_reach;
+    struct layer_search base;
+    start_search(&base, row_image_of(image)->layers);
+    const struct hash_index index = base.index;
     for (size_t key = 0; key < count; key++) {
-        struct index_probe *probe = &window.probes[key];
-        probe->hash = hash_text(keys[key], window.index.seed);
-        probe->bucket = index_home(&window.index, probe->hash);
+        struct index_probe *probe = &base.probes[key];
+        probe->hash = hash_text(keys[key], index.seed);
+        probe->bucket = index_home(&index, probe->hash);
         __builtin_prefetch(probe->bucket);
+        base.for_bucket.keys[key] = (uint8_t)key;
     }
-    if (LIKELY(!image_bytes_need_check(base->bytes)))
-        find_in_memory(&window, keys, count, rows);
+    base.for_bucket.count = count;
+    if (image->layer_count == 1)
+        search_layer(&base, keys, rows);
     else
-        for (size_t key = 0; key < count; key++)
-            rows[key] = layer_find(base, keys[key], window.probes[key].hash);
-    for (size_t number = 1; number < image->layer_count; number++)
-        find_in_upper_layer(image, number, &window, keys, count, rows);
+        search_stack(image, &base, keys, count, rows);
 }
 
 /* An exact spelling wins over a number's value, and then the earlier row. */
@@ -122,7 +193,9 @@ static row_id find_by_other_name(const struct image *image, struct text name)
         struct index_probe probe = {.hash = hash_text(name, layer->index.seed)};
         for (uint64_t offset; (offset = layer_probe_next(layer, &probe));) {
             struct record record = record_at(layer->base + offset);
-            unsigned roles = key_roles(&layer->style, &record.key, name);
+            /* A key without notes has no other name, and may be packed. */
+            unsigned roles =
+                record.key.notes.size ? key_roles(&layer->style, &record.key, name) : 0;
             row_id row = row_in_layer(number, offset);
             row_id current = row;
             if (roles && image->layer_count > 1)
@@ -188,9 +261,10 @@ row_id rows_find_parts(const struct image *image, const struct text *parts, stru
     if (row == NO_ROW || style->parts == 1)
         return row;
 
-    struct record record = record_at(row_layer(image, row)->base + row_offset(row));
-    bool by_value = !text_equal(record.key.text, name);
-    struct key_parts stored = key_parts_of(style, &record.key);
+    char room[PIECE_ROOM];
+    struct row_key key = rows_spelled_key(image, row, room);
+    bool by_value = key.notes.size && !text_equal(key.text, name);
+    struct key_parts stored = key_parts_of(style, &key);
     for (uint32_t position = 0; position < style->parts; position++)
         if (!key_parts_agree(style, (struct key_part){parts[position], false},
                              key_parts_take(&stored), by_value, scratch))

@@ -99,6 +99,13 @@ ALWAYS_INLINE bool probe_overflows(const struct index_probe *probe)
     return probe->bucket->overflow & hash_overflow_bit(probe->hash);
 }
 
+/* False for most names that the index lacks, and found without a branch. */
+ALWAYS_INLINE bool index_may_have(const struct hash_index *index, uint64_t hash)
+{
+    struct index_probe probe = probe_start(index, hash);
+    return probe.matches | (probe.bucket->overflow & hash_overflow_bit(hash));
+}
+
 /* The next of `matches`, of which there must be one. */
 ALWAYS_INLINE uint64_t probe_take(const struct hash_index *index, struct index_probe *probe)
 {

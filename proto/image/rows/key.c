@@ -16,7 +16,7 @@ bool key_append_part(struct buffer *out, const struct key_style *style, uint32_t
 {
     if (position > 0)
         append_text(out, style, style->separator);
-    if (style->integer)
+    if (style->integer && (part.text.size || style->parts == 1))
         return number_append_integer(out, part.text, part.bare);
     append_text(out, style, part.text);
     return true;
@@ -34,6 +34,19 @@ static struct text take_until(struct text *rest, struct text separator, size_t f
     return found ? text_between(piece.data, found) : piece;
 }
 
+/* Whether a separator at the start would be a minus sign, rather than the end of an empty part. */
+static bool starts_with_sign(struct text rest, struct text separator, uint32_t later_parts)
+{
+    if (rest.size < 2 || rest.data[0] != '-' || rest.data[1] < '0' || rest.data[1] > '9')
+        return false;
+    for (size_t from = 1; later_parts--; from = 0) {
+        size_t size = rest.size;
+        if (take_until(&rest, separator, from).size == size)
+            return false;
+    }
+    return true;
+}
+
 bool key_append_asked(struct buffer *out, const struct key_style *style, struct text asked)
 {
     struct text separator = style->separator;
@@ -43,8 +56,10 @@ bool key_append_asked(struct buffer *out, const struct key_style *style, struct 
         return true;
     }
     for (uint32_t position = 0; position < style->parts; position++) {
-        /* From the second byte, since the first may be a minus sign. */
-        struct text part = position + 1 < style->parts ? take_until(&asked, separator, 1) : asked;
+        uint32_t later = style->parts - position - 1;
+        struct text part =
+            later ? take_until(&asked, separator, starts_with_sign(asked, separator, later))
+                  : asked;
         if (!key_append_part(out, style, position, (struct key_part){part, false}))
             return false;
     }

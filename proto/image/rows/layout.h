@@ -1,9 +1,10 @@
 /*
  * One layer of a rows image (stack.h), which is the same in memory and on disk:
  *
- *     header | records | buckets | dictionary | names | reverse index
- *              record.h  index.h   cell.h               reverse.h
+ *     header | records | buckets | dictionary | names | directory, its sections | reverse index
+ *              record.h  index.h   cell.h                                         reverse.h
  *
+ * The header locates the sections that every layer has, and the directory any others.
  * The records lie in file order and come first, so the builder appends them where they will stay.
  * Everything is addressed by its offset. A row's id is its layer's number and its record's offset.
  * Numbers are in the machine's byte order; on another, the format number does not match.
@@ -31,10 +32,30 @@ enum image_flag {
     IMAGE_RULES = IMAGE_INTEGER_KEYS | IMAGE_IGNORE_CASE | IMAGE_COLLECTED | IMAGE_REVERSIBLE,
 };
 
+/* What a reader must understand to read a layer. It refuses one with a bit that it does not know.
+ */
+enum image_feature {
+    FEATURE_CODECS = 1 << 0,
+    FEATURE_SPELLED_KEYS = 1 << 1, /* stored_key.h */
+    KNOWN_FEATURES = (1 << 2) - 1,
+};
+
+#define CODECS_SECTION "codecs"
+
 struct row_section {
     uint64_t offset;
     uint64_t size;
 };
+
+/* An entry of the directory. A feature without a section has one too, so that a release which
+ * lacks the feature can name it. An entry without a feature is for readers that care to use it. */
+struct section_entry {
+    char name[12]; /* filled up with NUL */
+    uint32_t feature;
+    struct row_section section;
+};
+
+enum { MOST_SECTIONS = 32, SECTION_ALIGNMENT = 8 };
 
 struct row_header {
     char magic[8];
@@ -45,7 +66,7 @@ struct row_header {
     uint32_t column_count;
     uint32_t key_count;
     uint32_t value_column;
-    uint32_t reserved;
+    uint32_t features;
     struct row_section records;
     struct row_section buckets;
     struct row_section dictionary;
@@ -57,7 +78,8 @@ struct row_header {
     uint64_t rows_below;
     uint64_t sum_below;
     uint64_t record_count; /* in this layer, with its tombstones */
-    uint64_t unused[4];
+    struct row_section directory;
+    uint64_t unused[2];
 };
 
 _Static_assert(sizeof(struct row_header) == 192, "the header is three cache lines, unpadded");
@@ -68,17 +90,24 @@ struct row_layout {
     const char *base;
     const struct row_header *header;
     struct hash_index index;
-    struct dictionary dictionary;
+    struct dictionary dictionary; /* in place; readers of a view take layer_dictionary */
     struct key_style style;
+
+    /* Only in a view. */
+    struct row_section codecs;
+    uint32_t record_reach; /* how far from its start a record usually ends */
+    _Atomic(struct dictionary *) dictionary_copy;
 };
 
-/* Checks nothing: the header must be the builder's own, or have passed row_image_open. */
+/* For the builder's own plain layer. It checks nothing. */
 struct row_layout row_layout_at(const char *base);
 
-/* What row_image_open returns a pointer into. */
+/* Fails with the message for a layer that has a fault in this part. */
+bool layer_refuse(const char *part, struct error *err);
+
+/* What row_image_open returns a pointer into. Copies of the headers and the names follow it. */
 struct row_image {
     struct image view;
-    uint32_t row_reach; /* how far from its start a record of the base usually ends */
     bool has_other_names;
     struct row_layout layers[MOST_LAYERS];
     struct text names[];
@@ -124,6 +153,8 @@ row_id rows_find_parts(const struct image *image, const struct text *parts, stru
 void rows_write_key(const struct image *image, row_id row, struct buffer *out);
 bool rows_write_cell(const struct image *image, row_id row, uint32_t column,
                      struct cell_cursor *cursor, struct buffer *out);
+struct typed_cell rows_read_cell(const struct image *image, row_id row, uint32_t column,
+                                 struct cell_cursor *cursor, struct buffer *scratch);
 void rows_write_answer(const struct image *image, row_id row, const struct projection *projection,
                        struct buffer *out);
 row_id rows_next(const struct image *image, struct row_cursor *cursor, struct buffer *scratch);

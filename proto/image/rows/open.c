@@ -1,7 +1,9 @@
 /*
- * Opens a rows image, after checking its header and that its sections lie within it. The records
- * are not checked: whoever reads an image from a file verifies its checksum first.
+ * Opens a rows image, after checking each layer's header and that its sections lie within it. The
+ * view has its own copies of the headers and the names, since a layer's file may be damaged later.
+ * What the sections hold is not checked: that is for a checksum, or else for check.c.
  */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "proto/image/rows/reverse.h"
@@ -25,10 +27,9 @@ static bool take_name(struct text *names, struct text *name)
     return true;
 }
 
-struct row_layout row_layout_at(const char *base)
+static struct row_layout layout_of(const char *base, const struct row_header *header)
 {
-    const struct row_header *header = (const struct row_header *)base;
-    struct row_layout layout = {
+    return (struct row_layout){
         .base = base,
         .header = header,
         .index = {.buckets = (struct index_bucket *)(base + header->buckets.offset),
@@ -41,9 +42,28 @@ struct row_layout row_layout_at(const char *base)
                   .integer = header->flags & IMAGE_INTEGER_KEYS,
                   .ignore_case = header->flags & IMAGE_IGNORE_CASE},
     };
-    struct text names = section_bytes(base, header->names);
+}
+
+struct row_layout row_layout_at(const char *base)
+{
+    struct row_layout layout = layout_of(base, (const struct row_header *)base);
+    struct text names = section_bytes(base, layout.header->names);
     take_name(&names, &layout.style.separator);
     return layout;
+}
+
+bool layer_refuse(const char *part, struct error *err)
+{
+    return error_set(err, ERROR_BAD_DATA, "the image is cut or damaged, in its %s", part);
+}
+
+/* The check comes second, so that it also vouches for the copy. */
+static bool copy_checked(void *to, struct image_bytes *bytes, struct row_section part,
+                         struct error *err)
+{
+    memcpy(to, bytes->text.data + part.offset, part.size);
+    return image_bytes_check(bytes, part.offset, part.size) ||
+           error_set(err, ERROR_DISK, "the image does not match its checksums");
 }
 
 /* Sections follow one another; `end` is where the one before ended. */
@@ -57,52 +77,133 @@ static bool section_fits(struct row_section section, size_t alignment, size_t im
     return true;
 }
 
-static bool dictionary_fits(struct text section, uint64_t slots)
+static bool sections_fit(const struct row_header *header, size_t size)
 {
-    uint64_t words = section.size / sizeof(uint32_t);
-    return slots < words && ((const uint32_t *)section.data)[slots] < words - slots;
-}
-
-static bool names_fit(struct text section, uint32_t columns)
-{
-    struct text name;
-    for (uint64_t i = 0; i <= columns; i++)
-        if (!take_name(&section, &name))
-            return false;
-    return section.size == 0;
-}
-
-static bool sections_fit(struct text bytes)
-{
-    const struct row_header *header = (const struct row_header *)bytes.data;
     uint64_t end = header->format == 1 ? offsetof(struct row_header, sum) : sizeof *header;
-    return section_fits(header->records, 1, bytes.size, &end) &&
-           section_fits(header->buckets, CACHE_LINE, bytes.size, &end) &&
-           section_fits(header->dictionary, sizeof(uint32_t), bytes.size, &end) &&
-           section_fits(header->names, 1, bytes.size, &end) &&
-           section_fits(header->reverse, sizeof(struct sort_pair), bytes.size, &end) &&
+    uint64_t slots = header->column_count - header->key_count;
+    return section_fits(header->records, 1, size, &end) && end <= ROW_MASK &&
+           section_fits(header->buckets, CACHE_LINE, size, &end) &&
+           section_fits(header->dictionary, sizeof(uint32_t), size, &end) &&
+           section_fits(header->names, 1, size, &end) &&
+           (!header->directory.size ||
+            section_fits(header->directory, SECTION_ALIGNMENT, size, &end)) &&
+           section_fits(header->reverse, sizeof(struct sort_pair), size, &end) &&
+           header->directory.size <= MOST_SECTIONS * sizeof(struct section_entry) &&
            header->buckets.size >= sizeof(struct index_bucket) && header->key_count > 0 &&
            header->key_count <= header->column_count &&
            (header->value_column < header->column_count || header->value_column == NO_COLUMN) &&
-           dictionary_fits(section_bytes(bytes.data, header->dictionary),
-                           header->column_count - header->key_count) &&
-           names_fit(section_bytes(bytes.data, header->names), header->column_count);
+           header->dictionary.size / sizeof(uint32_t) > slots &&
+           header->names.size / sizeof(uint32_t) > header->column_count;
 }
 
-static bool check_image(struct text bytes, struct error *err)
+static bool read_header(struct image_bytes *bytes, struct row_header *header, struct error *err)
 {
-    const struct row_header *header = (const struct row_header *)bytes.data;
-    if (bytes.size < sizeof *header || (uintptr_t)bytes.data % CACHE_LINE ||
-        memcmp(header->magic, ROW_IMAGE_MAGIC, sizeof header->magic) != 0)
+    bool fits = bytes->text.size >= sizeof *header && (uintptr_t)bytes->text.data % CACHE_LINE == 0;
+    if (fits && !copy_checked(header, bytes, (struct row_section){0, sizeof *header}, err))
+        return false;
+    if (!fits || memcmp(header->magic, ROW_IMAGE_MAGIC, sizeof header->magic) != 0)
         return error_set(err, ERROR_BAD_DATA, "it is not a table's image");
     if (header->format < 1 || header->format > ROW_IMAGE_FORMAT)
         return error_set(err, ERROR_BAD_DATA, "the image has format %u, and this release reads %d",
                          header->format, ROW_IMAGE_FORMAT);
-    return sections_fit(bytes) || error_set(err, ERROR_BAD_DATA, "the image is cut or damaged");
+    if (header->format == 1) {
+        memset(&header->sum, 0, sizeof *header - offsetof(struct row_header, sum));
+        header->record_count = header->rows;
+    }
+    return sections_fit(header, bytes->text.size) || layer_refuse("header", err);
+}
+
+static bool refuse_feature(uint32_t unknown, const struct section_entry *entries, size_t count,
+                           struct error *err)
+{
+    char name[QUOTED_SIZE];
+    snprintf(name, sizeof name, "number %d", __builtin_ctz(unknown));
+    for (const struct section_entry *entry = entries; entry < entries + count; entry++)
+        if (entry->feature & unknown)
+            error_quote(name, (struct text){entry->name, strnlen(entry->name, sizeof entry->name)});
+    return error_set(err, ERROR_BAD_DATA,
+                     "the image needs the feature %s, which this release lacks; upgrade lookupd",
+                     name);
+}
+
+static bool read_directory(struct row_layout *layer, struct error *err)
+{
+    const struct row_header *header = layer->header;
+    struct section_entry entries[MOST_SECTIONS];
+    size_t count = header->directory.size / sizeof *entries;
+    if (count && !copy_checked(entries, layer->bytes, header->directory, err))
+        return false;
+    if (header->features & ~KNOWN_FEATURES)
+        return refuse_feature(header->features & ~KNOWN_FEATURES, entries, count, err);
+    uint64_t end = header->directory.offset + header->directory.size;
+    for (const struct section_entry *entry = entries; entry < entries + count; entry++) {
+        if (!section_fits(entry->section, SECTION_ALIGNMENT, header->reverse.offset, &end))
+            return layer_refuse("directory", err);
+        if (entry->feature == FEATURE_CODECS)
+            layer->codecs = entry->section;
+    }
+    if (!(header->features & FEATURE_CODECS))
+        return !layer->codecs.size || layer_refuse("directory", err);
+    layer->dictionary.codecs = layer->base + layer->codecs.offset;
+    return layer->codecs.size / sizeof(uint32_t) > layer->dictionary.slots ||
+           layer_refuse("directory", err);
+}
+
+static bool open_layer(struct row_layout *layer, struct image_bytes *bytes,
+                       const struct row_header *header, struct error *err)
+{
+    uint64_t firsts_size =
+        ((uint64_t)header->column_count - header->key_count + 1) * sizeof(uint32_t);
+    uint32_t codes;
+    struct row_section last = {header->dictionary.offset + firsts_size - sizeof codes,
+                               sizeof codes};
+    *layer = layout_of(bytes->text.data, header);
+    layer->bytes = bytes;
+    if (!copy_checked(&codes, bytes, last, err))
+        return false;
+    if (codes > (header->dictionary.size - firsts_size) / sizeof codes)
+        return layer_refuse("dictionary", err);
+    uint64_t reach = header->record_count ? (header->records.size - 1) / header->record_count : 0;
+    layer->record_reach = reach < CACHE_LINE ? (uint32_t)reach : CACHE_LINE;
+    return read_directory(layer, err);
+}
+
+static bool read_names(struct row_image *opened, char *copy, struct error *err)
+{
+    const struct row_layout *top = row_top_layer(&opened->view);
+    if (!copy_checked(copy, top->bytes, top->header->names, err))
+        return false;
+    struct text names = {copy, top->header->names.size};
+    bool fit = take_name(&names, &opened->view.key_separator);
+    for (uint32_t column = 0; fit && column < top->header->column_count; column++)
+        fit = take_name(&names, &opened->names[column]);
+    return (fit && !names.size) || layer_refuse("names", err);
+}
+
+static bool refuse_mixed_layers(struct error *err)
+{
+    return error_set(err, ERROR_BAD_DATA, "the image's layers do not belong together");
+}
+
+/* All layers split their keys with the view's copy of the separator, so theirs must be the same. */
+static bool share_separator(struct row_image *opened, struct error *err)
+{
+    struct text separator = opened->view.key_separator;
+    for (size_t i = 0; i < opened->view.layer_count; i++) {
+        struct row_layout *layer = &opened->layers[i];
+        struct text names = section_bytes(layer->base, layer->header->names);
+        struct text own;
+        if (opened->view.key_count > 1 && !(take_name(&names, &own) && text_equal(own, separator)))
+            return refuse_mixed_layers(err);
+        layer->style.separator = separator;
+    }
+    return true;
 }
 
 static void close_image(struct image *image)
 {
+    for (size_t i = 0; i < image->layer_count; i++)
+        free(row_image_of(image)->layers[i].dictionary_copy);
     free(image);
 }
 
@@ -112,6 +213,7 @@ static const struct image_ops row_ops = {
     .next = rows_next,
     .write_key = rows_write_key,
     .write_cell = rows_write_cell,
+    .read_cell = rows_read_cell,
     .write_answer = rows_write_answer,
     .reverse_find = rows_reverse_find,
     .reverse_next = rows_reverse_next,
@@ -123,60 +225,56 @@ static bool lies_on(const struct row_header *header, const struct row_header *be
 {
     return header->format > 1 && below->format > 1 && header->seed == below->seed &&
            header->rows_below == below->rows && header->sum_below == below->sum &&
+           !((header->flags ^ below->flags) & IMAGE_RULES) &&
            header->key_count == below->key_count && header->column_count >= below->column_count;
 }
 
-static bool check_layers(struct image_bytes *const *layers, size_t count, struct error *err)
+static bool read_headers(struct image_bytes *const *layers, size_t count,
+                         struct row_header *headers, struct error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        if (!check_image(layers[i]->text, err))
+        if (!read_header(layers[i], &headers[i], err))
             return false;
-        if (i > 0 && !lies_on((const struct row_header *)layers[i]->text.data,
-                              (const struct row_header *)layers[i - 1]->text.data))
-            return error_set(err, ERROR_BAD_DATA, "the image's layers do not belong together");
+        if (i > 0 && !lies_on(&headers[i], &headers[i - 1]))
+            return refuse_mixed_layers(err);
     }
     return true;
 }
 
 struct image *row_image_open(struct image_bytes *const *layers, size_t count, struct error *err)
 {
-    if (!check_layers(layers, count, err))
+    struct row_header read[MOST_LAYERS];
+    if (!read_headers(layers, count, read, err))
         return NULL;
-    const char *top = layers[count - 1]->text.data;
-    const struct row_header *header = (const struct row_header *)top;
+    const struct row_header *top = &read[count - 1];
     struct row_image *opened =
-        allocate(sizeof *opened + header->column_count * sizeof opened->names[0], err);
+        allocate(sizeof *opened + top->column_count * sizeof opened->names[0] +
+                     count * sizeof *read + top->names.size,
+                 err);
     if (!opened)
         return NULL;
     opened->view = (struct image){
         .ops = &row_ops,
-        .rows = header->rows,
+        .rows = top->rows,
         .column_names = opened->names,
-        .column_count = header->column_count,
-        .key_count = header->key_count,
-        .value_column = header->value_column,
-        .reversible = header->flags & IMAGE_REVERSIBLE,
+        .column_count = top->column_count,
+        .key_count = top->key_count,
+        .value_column = top->value_column,
+        .reversible = top->flags & IMAGE_REVERSIBLE,
         .layer_count = count,
     };
-    for (size_t i = 0; i < count; i++) {
-        opened->layers[i] = row_layout_at(layers[i]->text.data);
-        opened->layers[i].bytes = opened->view.layers[i] = layers[i];
-        opened->has_other_names |= !!(opened->layers[i].header->flags & IMAGE_OTHER_NAMES);
+    struct row_header *headers =
+        memcpy(opened->names + top->column_count, read, count * sizeof *read);
+    bool open = true;
+    for (size_t i = 0; open && i < count; i++) {
+        opened->view.layers[i] = layers[i];
+        opened->has_other_names |= !!(headers[i].flags & IMAGE_OTHER_NAMES);
+        open = open_layer(&opened->layers[i], layers[i], &headers[i], err);
     }
-    struct text names = section_bytes(top, header->names);
-    take_name(&names, &opened->view.key_separator);
-    for (uint32_t column = 0; column < header->column_count; column++)
-        take_name(&names, &opened->names[column]);
-
-    const struct row_header *base = opened->layers[0].header;
-    uint64_t reach = base->rows ? (base->records.size - 1) / base->rows : 0;
-    opened->row_reach = reach < CACHE_LINE ? (uint32_t)reach : CACHE_LINE;
-    return &opened->view;
-}
-
-bool row_image_check(struct text layer, struct error *err)
-{
-    return check_image(layer, err);
+    if (open && read_names(opened, (char *)(headers + count), err) && share_separator(opened, err))
+        return &opened->view;
+    free(opened);
+    return NULL;
 }
 
 bool rows_extend(const struct image *image, const struct image *earlier)

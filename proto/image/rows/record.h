@@ -13,6 +13,9 @@
  * `bare` says that every part of the key was written without quotes in JSON. Notes hold whatever
  * else is unusual about a key. A record's names are the texts under which the index finds it: its
  * key, and each NOTE_NAME and NOTE_ALIAS.
+ *
+ * A packed layer frames its records in the same way, but a key without notes may be stored in
+ * another form (stored_key.h). One that is to stay as it is gets notes, if only of size 0.
  */
 #pragma once
 
@@ -63,6 +66,11 @@ static inline bool payload_next(struct payload *collected, struct payload *paylo
     *payload = payload_take(&at);
     collected->bytes = text_between(at, collected->bytes.data + collected->bytes.size);
     return true;
+}
+
+ALWAYS_INLINE bool record_has_notes(const char *at)
+{
+    return *at & 1;
 }
 
 ALWAYS_INLINE struct text record_key(const char *at)
@@ -118,6 +126,17 @@ static inline bool note_find(struct text notes, enum note_kind kind, struct text
 static inline bool note_is_name(const struct key_note *note)
 {
     return note->kind == NOTE_NAME || note->kind == NOTE_ALIAS;
+}
+
+/* Takes the next of the names, other than its text, under which the index has a key. */
+static inline bool key_next_name(const struct row_key *key, struct text *notes, struct text *name)
+{
+    for (struct key_note note; note_next(notes, &note);) {
+        *name = note.text;
+        if (note_is_name(&note) && !text_equal(note.text, key->text))
+            return true;
+    }
+    return false;
 }
 
 static inline bool key_is_removal(const struct row_key *key)

@@ -1,6 +1,7 @@
 /* Finds rows by value. Each layer has a reverse index of its own, and their results are merged. */
 #include "proto/image/rows/reverse.h"
 
+#include "proto/image/rows/checked.h"
 #include "proto/image/rows/stack.h"
 
 static bool read_pair(const struct row_layout *layer, uint64_t position, struct sort_pair *pair)

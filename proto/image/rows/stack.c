@@ -1,34 +1,7 @@
 #include "proto/image/rows/stack.h"
 
 #include "proto/image/rows/hash.h"
-
-static bool check_until(const struct row_layout *layer, const char *end, uint64_t *checked)
-{
-    uint64_t wanted = (uint64_t)(end - layer->base);
-    if (wanted <= *checked)
-        return true;
-    if (!image_bytes_check_blocks(layer->bytes, *checked, wanted))
-        return false;
-    *checked = image_block_count(wanted) * CHECKED_BLOCK;
-    return true;
-}
-
-bool layer_check_record(const struct row_layout *layer, uint64_t offset, uint64_t *checked)
-{
-    if (!image_bytes_need_check(layer->bytes))
-        return true;
-    /* Each size is checked before it is believed. */
-    const char *at = layer->base + offset;
-    *checked = *checked > offset ? *checked : offset;
-    if (!check_until(layer, at + VARINT_MAX, checked))
-        return false;
-    struct text key = record_key(at);
-    if (!check_until(layer, key.data + key.size + VARINT_MAX, checked))
-        return false;
-    struct text payload = record_payload(at).bytes;
-    return check_until(layer, payload.data + payload.size + VARINT_MAX, checked) &&
-           check_until(layer, record_at(at).end, checked);
-}
+#include "proto/image/rows/stored_key.h"
 
 uint64_t layer_probe_next(const struct row_layout *layer, struct index_probe *probe)
 {
@@ -38,8 +11,7 @@ uint64_t layer_probe_next(const struct row_layout *layer, struct index_probe *pr
             return 0;
         probe->bucket =
             probe->bucket ? index_after(index, probe->bucket) : index_home(index, probe->hash);
-        if (!image_bytes_check(layer->bytes, (uint64_t)((char *)probe->bucket - layer->base),
-                               sizeof *probe->bucket))
+        if (!layer_check_bucket(layer, probe->bucket))
             return 0;
         probe->matches = bucket_match(probe->bucket, hash_tag(probe->hash));
     }
@@ -52,7 +24,7 @@ uint64_t layer_find(const struct row_layout *layer, struct text key, uint64_t ha
     struct index_probe probe = {.hash = hash};
     uint64_t offset;
     while ((offset = layer_probe_next(layer, &probe)) &&
-           !bytes_equal(record_key(layer->base + offset), key))
+           !stored_key_equals(layer_key_form(layer), layer->base + offset, key))
         ;
     return offset;
 }
@@ -62,7 +34,10 @@ static row_id find_highest(const struct row_image *stack, struct text key, size_
 {
     uint64_t hash = hash_text(key, stack->layers[0].index.seed);
     while (end-- > first) {
-        uint64_t offset = layer_find(&stack->layers[end], key, hash);
+        const struct row_layout *layer = &stack->layers[end];
+        if (LIKELY(!image_bytes_need_check(layer->bytes)) && !index_may_have(&layer->index, hash))
+            continue;
+        uint64_t offset = layer_find(layer, key, hash);
         if (offset)
             return row_in_layer(end, offset);
     }

@@ -9,10 +9,6 @@
 
 #include "proto/image/rows/layout.h"
 
-/* Whether the record at this offset may be read. `*checked` is how far the layer is known to be
- * intact from that offset on, so that a walk checks each block once. */
-bool layer_check_record(const struct row_layout *layer, uint64_t offset, uint64_t *checked);
-
 /* As probe_next, in a layer whose blocks may need a check. `probe` starts with only its hash. */
 uint64_t layer_probe_next(const struct row_layout *layer, struct index_probe *probe);
 
@@ -51,5 +47,5 @@ uint64_t record_hash(struct record record, const struct dictionary *dictionary, 
 /* The sum in the header of the highest layer. For format 1, which has none, it reads every row. */
 uint64_t rows_sum(const struct image *image);
 
-/* That sum over the layer's own records, without its tombstones. */
+/* That sum over a plain layer's own records, without its tombstones. */
 uint64_t layer_sum(const struct row_layout *layer);

@@ -1,0 +1,40 @@
+/*
+ * Reading a layer whose blocks may need a check (image_bytes.h). A row's id is handed out only
+ * after its record has been checked, so what writes the row checks nothing more.
+ */
+#pragma once
+
+#include "proto/image/rows/layout.h"
+
+/* The out-of-line parts of the two functions below. */
+bool layer_check_record_blocks(const struct row_layout *layer, uint64_t offset, uint64_t *checked);
+const struct dictionary *layer_checked_dictionary(const struct row_layout *layer);
+
+/* Whether the record at this offset may be read. `*checked` is how far the layer is known to be
+ * intact from that offset on, so that a walk checks each block once. */
+ALWAYS_INLINE bool layer_check_record(const struct row_layout *layer, uint64_t offset,
+                                      uint64_t *checked)
+{
+    return LIKELY(!image_bytes_need_check(layer->bytes)) ||
+           layer_check_record_blocks(layer, offset, checked);
+}
+
+/* What the layer's cells refer to. It is empty if it turns out to be damaged. */
+ALWAYS_INLINE const struct dictionary *layer_dictionary(const struct row_layout *layer)
+{
+    return LIKELY(!image_bytes_need_check(layer->bytes)) ? &layer->dictionary
+                                                         : layer_checked_dictionary(layer);
+}
+
+ALWAYS_INLINE bool layer_check_bucket(const struct row_layout *layer,
+                                      const struct index_bucket *bucket)
+{
+    return image_bytes_check(layer->bytes, (uint64_t)((const char *)bucket - layer->base),
+                             sizeof *bucket);
+}
+
+/* Whether this thread has read from a disk since it last asked. */
+bool thread_has_read_from_disk(void);
+
+/* Starts to fetch the block around an address: from memory or, by a system call, `from_disk`. */
+void layer_prefetch_block(const struct row_layout *layer, const char *at, bool from_disk);
