@@ -40,8 +40,6 @@ enum image_feature {
     KNOWN_FEATURES = (1 << 2) - 1,
 };
 
-#define CODECS_SECTION "codecs"
-
 struct row_section {
     uint64_t offset;
     uint64_t size;
@@ -50,7 +48,7 @@ struct row_section {
 /* An entry of the directory. A feature without a section has one too, so that a release which
  * lacks the feature can name it. An entry without a feature is for readers that care to use it. */
 struct section_entry {
-    char name[12]; /* filled up with NUL */
+    char name[20]; /* filled up with NUL */
     uint32_t feature;
     struct row_section section;
 };
