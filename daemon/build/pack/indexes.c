@@ -39,6 +39,7 @@ static bool fill_through(struct merge_source *source, const struct image *merged
                          struct sort_pair *pairs, size_t most, struct error *err)
 {
     const struct hash_index index = row_image_of(merged)->layers[0].index;
+    const struct name_filter filter = row_image_of(merged)->layers[0].filter;
     const bool on_disk = source->request->folder;
     struct name_walk walk = {0};
     for (size_t count = most; count == most;) {
@@ -53,6 +54,8 @@ static bool fill_through(struct merge_source *source, const struct image *merged
             pairs_sort(pairs, count);
         for (size_t i = 0; i < count; i++)
             index_insert(&index, pairs[i].major, pairs[i].minor);
+        for (size_t i = 0; filter.words && i < count; i++)
+            *filter_word(filter, pairs[i].major) |= filter_bits(pairs[i].major);
     }
     return source_check(source, err);
 }

@@ -120,41 +120,49 @@ static bool write_names(struct merge *merge, struct error *err)
     return written;
 }
 
+/* A section of the directory. Without `data` it is zeros. */
+struct listed_section {
+    bool is_wanted;
+    struct section_entry entry;
+    const char *data;
+};
+
 static bool write_directory(struct merge *merge, struct error *err)
 {
     struct row_header *header = &merge->header;
     const struct encoder_set *encoders = &merge->plan.encoders;
-    struct section_entry entries[2];
+    uint64_t filter_size = (merge->names * FILTER_BITS_A_NAME / 64 + 1) * sizeof(uint64_t);
+    struct listed_section sections[] = {
+        {encoders->section_size > 0,
+         {"codecs", FEATURE_CODECS, {.size = encoders->section_size}},
+         encoders->section.data},
+        {merge->plan.spelled_keys, {"spelled keys", FEATURE_SPELLED_KEYS, {0}}, NULL},
+        {merge->source.request->first > 0, {FILTER_SECTION, 0, {.size = filter_size}}, NULL},
+    };
     size_t count = 0;
-    if (encoders->section_size)
-        entries[count++] = (struct section_entry){.name = "codecs", .feature = FEATURE_CODECS};
-    if (merge->plan.spelled_keys)
-        entries[count++] =
-            (struct section_entry){.name = "spelled keys", .feature = FEATURE_SPELLED_KEYS};
-    if (!count)
-        return true;
-    if (!add_section(merge, &header->directory, SECTION_ALIGNMENT, count * sizeof *entries, err))
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (sections[i].is_wanted)
+            sections[count++] = sections[i];
+    if (count && !add_section(merge, &header->directory, SECTION_ALIGNMENT,
+                              count * sizeof(struct section_entry), err))
         return false;
-    for (struct section_entry *entry = entries; entry < entries + count; entry++) {
-        size_t size = entry->feature == FEATURE_CODECS ? encoders->section_size : 0;
-        if (!add_section(merge, &entry->section, SECTION_ALIGNMENT, size, err))
+    for (size_t i = 0; i < count; i++) {
+        struct section_entry *entry = &sections[i].entry;
+        if (!add_section(merge, &entry->section, SECTION_ALIGNMENT, entry->section.size, err))
             return false;
-        bytes_put(merge->out.data + entry->section.offset,
-                  (struct text){encoders->section.data, size});
+        if (sections[i].data)
+            memcpy(merge->out.data + entry->section.offset, sections[i].data, entry->section.size);
+        ((struct section_entry *)(merge->out.data + header->directory.offset))[i] = *entry;
         header->features |= entry->feature;
     }
-    memcpy(merge->out.data + header->directory.offset, entries, header->directory.size);
     return true;
 }
 
-/* Leaves the index and the reverse index empty, and the latter as large as it can get. */
+/* Leaves the indexes and the filter empty, and the reverse index as large as it can get. */
 static bool write_sections(struct merge *merge, struct error *err)
 {
     struct row_header *header = &merge->header;
-    /* Nearly every lookup misses in an upper layer. With room for twice its names, few misses meet
-     * an overflow or another key's tag. */
-    uint64_t room = merge->source.request->first ? 2 * merge->names : merge->names;
-    uint64_t buckets = index_bucket_count(room, index_is_wide(merge->end));
+    uint64_t buckets = index_bucket_count(merge->names, index_is_wide(merge->end));
     size_t reverse = 0;
     for (size_t i = 0; i < merge->source.image->layer_count; i++)
         reverse += row_image_of(merge->source.image)->layers[i].header->reverse.size;

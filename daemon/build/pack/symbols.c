@@ -179,11 +179,11 @@ const struct codec *symbols_train(const struct column_sample *sample, uint64_t c
     while (tallies < MOST_TALLIES && tallies < bytes / 2)
         tallies *= 2;
 
-    /* No generation has more symbols than there are tallies and ASCII characters. */
-    size_t most = tallies + 128 < MOST_CANDIDATES ? tallies + 128 : MOST_CANDIDATES;
+    /* The characters and the other symbols each come from one filling of the tallies. */
+    size_t most = 2 * tallies < MOST_CANDIDATES ? 2 * tallies : MOST_CANDIDATES;
     size_t tallies_size = tallies * sizeof *trainer.tallies;
-    size_t symbols_size = MOST_CANDIDATES * sizeof *trainer.symbols;
-    size_t trie_size = sizeof(struct trie_edge) << trie_bits(2 * most * LONGEST_SYMBOL);
+    size_t symbols_size = most * sizeof *trainer.symbols;
+    size_t trie_size = sizeof(struct trie_edge) << trie_bits(most * LONGEST_SYMBOL);
     if (!region_reserve(room, tallies_size + symbols_size + trie_size, err))
         return NULL;
     trainer.tallies = memset(room->data, 0, tallies_size);

@@ -122,25 +122,42 @@ static void search_layer(struct layer_search *search, const struct text *keys, u
         run_search(search, keys, offsets, (struct key_form){0}, false);
 }
 
-/* Most keys are not in an upper layer, which its buckets show, and those are mostly in the cache.
- * So only the others are searched for. `rows` gets the records found, tombstones too. */
+/* Lists the keys that an upper layer may have, which are mostly few or none. */
+ALWAYS_INLINE size_t sift_keys(const struct row_layout *layer, const struct index_probe *hashed,
+                               const uint64_t *bits, size_t count, uint8_t *sought)
+{
+    const struct name_filter filter = layer->filter;
+    bool checked = image_bytes_need_check(layer->bytes);
+    size_t kept = 0;
+    if (filter.words && !checked) {
+        for (size_t key = 0; key < count; key++)
+            if (UNLIKELY(filter_may_have(filter, hashed[key].hash, bits[key])))
+                sought[kept++] = (uint8_t)key;
+        return kept;
+    }
+    for (size_t key = 0; key < count; key++) {
+        sought[kept] = (uint8_t)key;
+        kept += checked || index_may_have(&layer->index, hashed[key].hash);
+    }
+    return kept;
+}
+
+static row_id visible(const struct image *image, row_id row)
+{
+    return rows_is_tombstone(image, row) ? NO_ROW : row;
+}
+
+/* Overwrites the rows of the keys that the layer has. */
 static void search_upper_layer(const struct image *image, size_t number,
                                const struct index_probe *hashed, const struct text *keys,
-                               size_t count, row_id *rows)
+                               const uint8_t *sought, size_t sought_count, row_id *rows)
 {
     struct layer_search search;
     start_search(&search, &row_image_of(image)->layers[number]);
-    const struct hash_index index = search.index;
-    bool checked = image_bytes_need_check(search.layer->bytes);
-    uint8_t sought[IMAGE_WINDOW];
-    size_t sought_count = 0;
-    for (size_t key = 0; key < count; key++) {
-        sought[sought_count] = (uint8_t)key;
-        sought_count += checked || index_may_have(&index, hashed[key].hash);
-    }
     for (size_t i = 0; i < sought_count; i++) {
         uint64_t hash = hashed[sought[i]].hash;
-        search.probes[sought[i]] = (struct index_probe){index_home(&index, hash), hash, 0, 0};
+        search.probes[sought[i]] =
+            (struct index_probe){index_home(&search.index, hash), hash, 0, 0};
         search.for_bucket.keys[i] = sought[i];
     }
     search.for_bucket.count = sought_count;
@@ -148,21 +165,31 @@ static void search_upper_layer(const struct image *image, size_t number,
     search_layer(&search, keys, offsets);
     for (size_t i = 0; i < sought_count; i++)
         if (offsets[sought[i]])
-            rows[sought[i]] = row_in_layer(number, offsets[sought[i]]);
+            rows[sought[i]] = visible(image, row_in_layer(number, offsets[sought[i]]));
 }
 
-/* The upper layers come first, while the base's buckets are on their way. */
+/* The keys are sifted while the base's buckets are on their way, and the upper layers' buckets come
+ * while the base is searched. */
 static void search_stack(const struct image *image, struct layer_search *base,
                          const struct text *keys, size_t count, row_id *rows)
 {
-    row_id upper[IMAGE_WINDOW];
-    memset(upper, 0, count * sizeof *upper);
-    for (size_t number = 1; number < image->layer_count; number++)
-        search_upper_layer(image, number, base->probes, keys, count, upper);
-    search_layer(base, keys, rows);
+    const struct row_layout *layers = row_image_of(image)->layers;
+    uint64_t bits[IMAGE_WINDOW];
+    uint8_t sought[MOST_LAYERS][IMAGE_WINDOW];
+    size_t counts[MOST_LAYERS] = {0};
     for (size_t key = 0; key < count; key++)
-        if (UNLIKELY(upper[key]))
-            rows[key] = rows_is_tombstone(image, upper[key]) ? NO_ROW : upper[key];
+        bits[key] = filter_bits(base->probes[key].hash);
+    for (size_t number = 1; number < image->layer_count; number++) {
+        counts[number] = sift_keys(&layers[number], base->probes, bits, count, sought[number]);
+        for (size_t i = 0; i < counts[number]; i++)
+            __builtin_prefetch(
+                index_home(&layers[number].index, base->probes[sought[number][i]].hash));
+    }
+    search_layer(base, keys, rows);
+    for (size_t number = 1; number < image->layer_count; number++)
+        if (counts[number])
+            search_upper_layer(image, number, base->probes, keys, sought[number], counts[number],
+                               rows);
 }
 
 void rows_find_keys(const struct image *image, const struct text *keys, size_t count, row_id *rows)

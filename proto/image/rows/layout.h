@@ -13,6 +13,7 @@
 
 #include "proto/image/image.h"
 #include "proto/image/rows/cell.h"
+#include "proto/image/rows/filter.h"
 #include "proto/image/rows/index.h"
 #include "proto/image/rows/key.h"
 
@@ -93,6 +94,7 @@ struct row_layout {
 
     /* Only in a view. */
     struct row_section codecs;
+    struct name_filter filter;
     uint32_t record_reach; /* how far from its start a record usually ends */
     _Atomic(struct dictionary *) dictionary_copy;
 };

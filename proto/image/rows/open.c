@@ -141,6 +141,10 @@ static bool read_directory(struct row_layout *layer, struct error *err)
             return layer_refuse("directory", err);
         if (entry->feature == FEATURE_CODECS)
             layer->codecs = entry->section;
+        if (!strncmp(entry->name, FILTER_SECTION, sizeof entry->name) &&
+            entry->section.size >= sizeof(uint64_t))
+            layer->filter = (struct name_filter){(uint64_t *)(layer->base + entry->section.offset),
+                                                 entry->section.size / sizeof(uint64_t)};
     }
     if (!(header->features & FEATURE_CODECS))
         return !layer->codecs.size || layer_refuse("directory", err);
@@ -164,6 +168,8 @@ static bool open_layer(struct row_layout *layer, struct image_bytes *bytes,
     if (codes > (header->dictionary.size - firsts_size) / sizeof codes)
         return layer_refuse("dictionary", err);
     uint64_t reach = header->record_count ? (header->records.size - 1) / header->record_count : 0;
+    /* Decoding reads a word at a time, so it reaches a little further. */
+    reach += header->features & FEATURE_CODECS ? sizeof(uint64_t) - 1 : 0;
     layer->record_reach = reach < CACHE_LINE ? (uint32_t)reach : CACHE_LINE;
     return read_directory(layer, err);
 }

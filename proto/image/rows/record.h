@@ -73,6 +73,11 @@ ALWAYS_INLINE bool record_has_notes(const char *at)
     return *at & 1;
 }
 
+ALWAYS_INLINE bool record_is_bare(const char *at)
+{
+    return *at & 2;
+}
+
 ALWAYS_INLINE struct text record_key(const char *at)
 {
     uint64_t head = varint_take(&at);

@@ -3,6 +3,8 @@
 #include "proto/image/rows/hash.h"
 #include "proto/image/rows/stored_key.h"
 
+enum { READ_AHEAD = 1024 };
+
 uint64_t layer_probe_next(const struct row_layout *layer, struct index_probe *probe)
 {
     const struct hash_index *index = &layer->index;
@@ -29,28 +31,26 @@ uint64_t layer_find(const struct row_layout *layer, struct text key, uint64_t ha
     return offset;
 }
 
+ALWAYS_INLINE bool layer_may_have(const struct row_layout *layer, uint64_t hash, uint64_t bits)
+{
+    if (UNLIKELY(image_bytes_need_check(layer->bytes)))
+        return true;
+    return layer->filter.words ? filter_may_have(layer->filter, hash, bits)
+                               : index_may_have(&layer->index, hash);
+}
+
 /* The record with this key in the highest of the layers from `first` up to `end`. */
 static row_id find_highest(const struct row_image *stack, struct text key, size_t first, size_t end)
 {
     uint64_t hash = hash_text(key, stack->layers[0].index.seed);
+    uint64_t bits = filter_bits(hash);
     while (end-- > first) {
         const struct row_layout *layer = &stack->layers[end];
-        if (LIKELY(!image_bytes_need_check(layer->bytes)) && !index_may_have(&layer->index, hash))
-            continue;
-        uint64_t offset = layer_find(layer, key, hash);
+        uint64_t offset = layer_may_have(layer, hash, bits) ? layer_find(layer, key, hash) : 0;
         if (offset)
             return row_in_layer(end, offset);
     }
     return NO_ROW;
-}
-
-bool rows_is_tombstone(const struct image *image, row_id row)
-{
-    const struct row_layout *layer = row_layer(image, row);
-    if (!(layer->header->flags & IMAGE_TOMBSTONES))
-        return false;
-    struct record record = record_at(layer->base + row_offset(row));
-    return key_is_removal(&record.key);
 }
 
 bool stack_has_row(const struct image *image, row_id row, struct buffer *scratch)
@@ -63,7 +63,7 @@ bool stack_has_row(const struct image *image, row_id row, struct buffer *scratch
 }
 
 /* The next record of any layer, from the lowest up, whether it is hidden or not. */
-static row_id next_stored(const struct row_image *stack, struct row_cursor *cursor)
+ALWAYS_INLINE row_id next_stored(const struct row_image *stack, struct row_cursor *cursor)
 {
     for (; cursor->part < stack->view.layer_count;
          *cursor = (struct row_cursor){.part = cursor->part + 1}) {
@@ -74,6 +74,7 @@ static row_id next_stored(const struct row_image *stack, struct row_cursor *curs
         if (!layer_check_record(layer, offset, &cursor->checked))
             return NO_ROW;
         const char *start = layer->base + offset;
+        __builtin_prefetch(start + READ_AHEAD);
         cursor->position += (uint64_t)(record_at(start).end - start);
         return row_in_layer(cursor->part, offset);
     }
@@ -88,17 +89,23 @@ struct row_cursor rows_cursor_after(const struct image *image, row_id row)
 }
 
 /* A key is visited where its lowest record lies, so a row that changes keeps its place. */
-row_id stack_next_record(const struct image *image, struct row_cursor *cursor,
-                         struct buffer *scratch)
+static __attribute__((noinline)) row_id
+next_of_several(const struct image *image, struct row_cursor *cursor, struct buffer *scratch)
 {
     const struct row_image *stack = row_image_of(image);
-    row_id row;
-    while ((row = next_stored(stack, cursor)) && image->layer_count > 1) {
+    for (row_id row; (row = next_stored(stack, cursor));) {
         struct text key = rows_unpack_key(image, row, scratch);
         if (!cursor->part || !find_highest(stack, key, 0, cursor->part))
             return find_highest(stack, key, cursor->part + 1, image->layer_count) ?: row;
     }
-    return row;
+    return NO_ROW;
+}
+
+row_id stack_next_record(const struct image *image, struct row_cursor *cursor,
+                         struct buffer *scratch)
+{
+    return image->layer_count == 1 ? next_stored(row_image_of(image), cursor)
+                                   : next_of_several(image, cursor, scratch);
 }
 
 row_id rows_next(const struct image *image, struct row_cursor *cursor, struct buffer *scratch)

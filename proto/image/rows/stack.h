@@ -28,7 +28,14 @@ struct row_cursor rows_cursor_after(const struct image *image, row_id row);
 /* Whether `image` is one layer on top of the rows of `earlier`. Either may be of any kind. */
 bool rows_extend(const struct image *image, const struct image *earlier);
 
-bool rows_is_tombstone(const struct image *image, row_id row);
+ALWAYS_INLINE bool rows_is_tombstone(const struct image *image, row_id row)
+{
+    const struct row_layout *layer = row_layer(image, row);
+    if (LIKELY(!(layer->header->flags & IMAGE_TOMBSTONES)))
+        return false;
+    struct record record = record_at(layer->base + row_offset(row));
+    return key_is_removal(&record.key);
+}
 
 /* As `find`, but it takes keys in their stored form and ignores a record's other names. */
 void rows_find_keys(const struct image *image, const struct text *keys, size_t count, row_id *rows);

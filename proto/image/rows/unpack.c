@@ -95,42 +95,57 @@ ALWAYS_INLINE bool unpack_key(const struct row_layout *layer, const char *at,
     return true;
 }
 
-static __attribute__((noinline)) bool
-append_any_payload(struct buffer *out, const struct row_layout *layer, struct payload payload)
+static __attribute__((noinline)) struct record unpack_any(const struct row_layout *layer,
+                                                          const char *at, struct buffer *scratch)
 {
-    if (!(layer->header->flags & IMAGE_COLLECTED))
-        return append_plain_row(out, payload, layer_dictionary(layer));
-    append_collected_rows(out, payload, layer_dictionary(layer));
-    return false;
+    struct record record = record_at(at);
+    size_t key_size = 0;
+    bool key_moved = unpack_key(layer, at, scratch, &key_size);
+    size_t start = scratch->size;
+    if (layer->header->flags & IMAGE_COLLECTED)
+        append_collected_rows(scratch, record.payload, layer_dictionary(layer));
+    else
+        record.payload.lone_string =
+            append_plain_row(scratch, record.payload, layer_dictionary(layer));
+    if (scratch->failed)
+        return (struct record){{TEXT(""), TEXT(""), false}, {TEXT(""), false}, record.end};
+
+    const char *data = buffer_text(scratch).data;
+    record.payload.bytes = (struct text){data + start, scratch->size - start};
+    if (key_moved) {
+        record.key.text = (struct text){data, key_size};
+        record.key.notes = (struct text){data + key_size, start - key_size};
+    }
+    return record;
 }
 
+ALWAYS_INLINE struct text decoded(const struct codec *codec, struct text text, char *room)
+{
+    return codec ? text_between(room, codec_take_piece(codec, &text, room)) : text;
+}
+
+/* A reload unpacks every row, so the commonest, a key and a short lone string, has its own path. */
 struct record rows_unpack(const struct image *image, row_id row, struct buffer *scratch)
 {
     const struct row_layout *layer = row_layer(image, row);
     const char *at = layer->base + row_offset(row);
-    struct record record = record_at(at);
-    struct payload *payload = &record.payload;
-    if (payload->lone_string && !layer->header->features)
-        return record;
-
-    size_t key_size = 0;
-    bool key_moved = unpack_key(layer, at, scratch, &key_size);
-    size_t start = scratch->size;
-    const struct codec *codec = dictionary_codec(layer_dictionary(layer), FIRST_SLOT_CODEC, true);
-    char *room;
-    if (payload->lone_string && codec && payload->bytes.size <= PIECE_CODES &&
-        (room = buffer_reserve(scratch, PIECE_ROOM)))
-        scratch->size += (size_t)(codec_take_piece(codec, &payload->bytes, room) - room);
-    else
-        payload->lone_string = append_any_payload(scratch, layer, *payload);
-
-    const char *data = buffer_text(scratch).data;
-    payload->bytes = (struct text){data + start, scratch->failed ? 0 : scratch->size - start};
-    if (key_moved) {
-        record.key.text = (struct text){data, key_size};
-        record.key.notes = (struct text){data + key_size, scratch->failed ? 0 : start - key_size};
+    struct text key = record_key(at);
+    const char *end = key.data + key.size;
+    struct payload payload = payload_take(&end);
+    uint32_t features = layer->header->features;
+    if (!payload.lone_string || record_has_notes(at))
+        return unpack_any(layer, at, scratch);
+    if (features) {
+        scratch->size = 0;
+        if (features != FEATURE_CODECS || payload.bytes.size > PIECE_CODES ||
+            !buffer_reserve(scratch, 2 * PIECE_ROOM))
+            return unpack_any(layer, at, scratch);
+        const struct dictionary *dictionary = layer_dictionary(layer);
+        key = decoded(dictionary_codec(dictionary, KEY_CODEC, false), key, scratch->data);
+        payload.bytes = decoded(dictionary_codec(dictionary, FIRST_SLOT_CODEC, true), payload.bytes,
+                                scratch->data + PIECE_ROOM);
     }
-    return record;
+    return (struct record){{key, {end, 0}, record_is_bare(at)}, payload, end};
 }
 
 struct text rows_unpack_key(const struct image *image, row_id row, struct buffer *scratch)
