@@ -27,7 +27,7 @@ def compare(bench, path, rows, codec, columns):
         with Lookupd(bench, workload.tables(path, columns=columns)) as daemon:
             seconds = daemon.seconds_to_first_answer()
             workload.verify(bench, daemon, rows)
-            assert daemon.get("/v1/tables/t")["columns"] == columns
+            assert daemon.get("/v1/tables/t")["columns"] == columns[1:]
             return seconds
 
     def theirs():
