@@ -13,6 +13,8 @@ $(FUZZ_SUPPORT): $(call objects_of,$(filter-out tests/fuzz/fuzz_%,$(wildcard tes
 # The functions that a target stands in for, so that it needs no socket.
 REPLACED_bodies := table_status table_status_release
 REPLACED_aws := download_run
+# ASan sees no overflow within whole pages.
+REPLACED_parquet := region_reserve region_free
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(FUZZ_SUPPORT) $(DAEMON_ARCHIVE) \
 		$(PROTO_ARCHIVE)
