@@ -198,6 +198,7 @@ static const struct image_ops segment_ops = {
     .next = next_row,
     .write_key = write_key,
     .write_cell = write_cell,
+    .read_cell = image_read_written_cell,
     .write_answer = write_answer,
     .close = close_image,
 };
