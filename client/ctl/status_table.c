@@ -99,6 +99,9 @@ void status_table_print(const json_t *daemons)
                 columns_add(&columns, "%s", url);
             add_row(&columns, table);
             columns_end_row(&columns);
+            /* Only for one table, since a long list of them would bury the errors. */
+            if (!several && json_array_size(json_object_get(daemon, "tables")) == 1)
+                add_note(&notes, url, table, member_string(table, "description", NULL));
             add_notes(&notes, url, table);
         }
     }

@@ -160,12 +160,14 @@ static void compare_earlier_row(struct query *query, struct diff_state *diff, ro
 /* False after the last row of both walks. */
 static bool compare_next_row(struct query *query, struct diff_state *diff)
 {
+    if (diff->walking_earlier && !diff->from)
+        return false;
     const struct image *walked = diff->walking_earlier ? diff->from->image : query->image;
     row_id row = walked->ops->next(walked, &diff->cursor, &query->scratch);
     if (row == NO_ROW) {
         diff->cursor = (struct row_cursor){0};
         diff->walking_earlier = !diff->walking_earlier;
-        return diff->walking_earlier && diff->from;
+        return diff->walking_earlier;
     }
     if (diff->walking_earlier)
         compare_earlier_row(query, diff, row);

@@ -208,24 +208,33 @@ static unsigned name_distance(const char *typed, const char *known)
     return edits * EDIT;
 }
 
+/* NULL if none is near enough to be what was meant. */
+static const char *nearest_name(const struct config_field *fields, const char *typed)
+{
+    size_t most_edits = MIN(MAX(strlen(typed) / 3, 1), 3);
+    const char *nearest = NULL;
+    for (const struct config_field *field = fields; field->name; field++)
+        if ((edit_distance(typed, field->name) <= most_edits ||
+             one_holds_other(typed, field->name)) &&
+            (!nearest || name_distance(typed, field->name) < name_distance(typed, nearest)))
+            nearest = field->name;
+    return nearest;
+}
+
 const struct config_field *fields_find(const struct config_field *fields, const char *name,
                                        struct error *err)
 {
     for (const struct config_field *field = fields; field->name; field++)
         if (strcmp(field->name, name) == 0)
             return field;
-    const struct config_field *nearest = fields;
-    for (const struct config_field *field = fields; field->name; field++)
-        if (name_distance(name, field->name) < name_distance(name, nearest->name))
-            nearest = field;
-    if (edit_distance(name, nearest->name) > MIN(MAX(strlen(name) / 3, 1), 3) &&
-        !one_holds_other(name, nearest->name))
+    const char *nearest = nearest_name(fields, name);
+    if (nearest)
+        error_format(err, ERROR_BAD_CONFIG, "unknown setting %s; the nearest known one is \"%s\"",
+                     QUOTED(text_of(name)), nearest);
+    else
         error_format(err, ERROR_BAD_CONFIG,
                      "unknown setting %s; lookupd.json(5) lists the known ones",
                      QUOTED(text_of(name)));
-    else
-        error_format(err, ERROR_BAD_CONFIG, "unknown setting %s; the nearest known one is \"%s\"",
-                     QUOTED(text_of(name)), nearest->name);
     return NULL;
 }
 

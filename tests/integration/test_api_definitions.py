@@ -72,7 +72,8 @@ def test_a_table_is_defined_only_once_it_loads(start_daemon, tmp_path):
     replace_file(tmp_path / "data/t.csv", "id,kind\n1,a\n2,a\n")
     daemon = start_daemon({}, allow_sources="data")
     table = {"source": "data/t.csv", "key": "id", "value": "kind"}
-    for change, said in [({"key": "sku"}, '"sku"'), ({"key": "kind", "value": "id"}, "on_duplicate"),
+    for change, said in [({"key": "sku"}, '"sku"'),
+                         ({"key": "kind", "value": "id"}, "on_duplicate"),
                          ({"min_rows": 3}, "min_rows"), ({"source": "data/u.csv"}, "u.csv")]:
         refused(put(daemon, {**table, **change}, load="true"), 422, "load_failed", said)
     assert daemon.statuses() == [] and daemon.get("/v1/health").status == 200

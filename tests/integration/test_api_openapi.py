@@ -105,7 +105,8 @@ def test_real_answers_fit_it(daemon):
         tried.add(name)
 
     for name in ("lookup", "listTables", "getTable", "diff", "listVersions", "alive", "ready",
-                 "metrics", "openapi", "console", "consoleFile", "reload", "keyHistory", "getToken"):
+                 "metrics", "openapi", "console", "consoleFile", "reload", "keyHistory",
+                 "getToken"):
         ask(name)
     ask("lookup", 404, key="absent")
     ask("lookup", 503, table="gone")

@@ -38,6 +38,7 @@ def test_a_token_sees_its_tables(daemon):
     assert len(names(daemon, "reads-all")) == 4
     assert daemon.lookup("ads_names", "1", token=ADS) == {"v": "a"}
     assert daemon.status("ads_names")["description"] == "Ask Ads"
+    assert "Ask Ads" in ctl("status", "ads_names", daemon=daemon, env={"LOOKUP_TOKEN": ADS}).out
     assert daemon.get("/v1/token", token=ADS).ok() == {
         "name": "ads", "admin": False, "tables": ["ads_*", "geo"], "allow_sources": None}
     refused(daemon.get("/v1/tables", token=""), 401, "unauthorized")
@@ -50,9 +51,9 @@ def test_on_every_route_another_teams_table_is_like_none(daemon, token):
     for path, methods in PATHS.items():
         for method in methods.keys() - {"parameters"}:
             def ask(table):
-                response = daemon.request(method.upper(), path.format(table=table, key="1", file=""),
-                                          {"map": {"1": "z"}} if method == "put" else ["1"],
-                                          token=token)
+                url = path.format(table=table, key="1", file="")
+                body = {"map": {"1": "z"}} if method == "put" else ["1"]
+                response = daemon.request(method.upper(), url, body, token=token)
                 return response.status, response.version, response.text.replace(table, "T")
 
             if "{table}" in path:

@@ -33,7 +33,8 @@ def test_comments_and_trailing_commas(start_daemon, tmp_path):
 
 
 @pytest.mark.parametrize("config, said", [
-    ('{\n/* open', "line 2"), ('/* a\nb */ {\n"threads" 1}', "line 3"), ('{"listen": [,]}', "line 1"),
+    ('{\n/* open', "line 2"), ('/* a\nb */ {\n"threads" 1}', "line 3"),
+    ('{"listen": [,]}', "line 1"),
     ({"include": "absent"}, "absent"), ({"state_dir": "${UNSET_FOR_TESTS}"}, "UNSET_FOR_TESTS"),
     ({"state_dir": "${HOME"}, "$${"), ({"state_dir": "${A:-b}"}, "$${"),
     ({"tokens": {}}, "list"), ({"tokens": [{"name": "a"}]}, "`file`"),
@@ -59,8 +60,9 @@ def test_all_mistakes_are_reported_at_once(check, tmp_path):
                    "b": {"source": "t.csv", "key": "id", "reverse": True}, "twice": {"map": {}}}})
     lines = checked.stderr.splitlines()
     said = ['"threads"', "limits: body", "limits: keys", "s3: region", "token_file", "listen",
-            'table "a": unknown setting "kye"', "UNSET_FOR_TESTS", 'table "b"', "broken.json: line 3",
-            '"twice" twice', 'wrong.json: table "wrong": unknown', '"wrong": poll']
+            'table "a": unknown setting "kye"', "UNSET_FOR_TESTS", 'table "b"',
+            "broken.json: line 3", '"twice" twice', 'wrong.json: table "wrong": unknown',
+            '"wrong": poll']
     assert checked.returncode == 2 and len(lines) == len(said), lines
     assert [text for text, line in zip(said, lines) if text not in line] == []
 
@@ -133,7 +135,8 @@ def test_a_check_with_load_tries_every_table_and_leaves_nothing(check, tmp_path)
            "gone": {"source": "gone.csv", "key": "id", "required": False}}
 
     def run(tables, *options):
-        return check({"state_dir": "state", "tables": tables}, *options, TMPDIR=str(tmp_path / "tmp"))
+        return check({"state_dir": "state", "tables": tables}, *options,
+                     TMPDIR=str(tmp_path / "tmp"))
 
     passed = run(good, "--load")
     assert (passed.returncode, passed.stderr) == (0, "")

@@ -115,4 +115,5 @@ def test_tls_as_the_manual_has_it(start_tls, certificate, tmp_path):
     with server_with(SHIPPED.replace("http://127.0.0.1:7070", daemon.tls_url), daemon, tmp_path,
                      re.sub(r"/etc/.*pem", str(certificate.path), config)) as query:
         for name in DICTIONARIES:
-            assert query(f"SELECT dictGetString('{name}', 'name', tuple('0003'))") == [["Root Beer"]]
+            found = query(f"SELECT dictGetString('{name}', 'name', tuple('0003'))")
+            assert found == [["Root Beer"]]

@@ -171,7 +171,8 @@ def test_an_inherited_socket(certificate, tmp_path, listen, encrypted):
         with subprocess.Popen(["sh", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null',
                                "sh", LOOKUPD, "-c", config], stdin=listener) as process:
             try:
-                with secure(port, certificate.client_context()) if encrypted else Wire(port) as wire:
+                context = certificate.client_context()
+                with secure(port, context) if encrypted else Wire(port) as wire:
                     assert wire.ask(get("/healthz")).status == 200
             finally:
                 process.terminate()
