@@ -3,6 +3,7 @@
 
 #include "daemon/build/rows/columns.h"
 #include "daemon/build/rows/draft.h"
+#include "proto/number.h"
 
 struct row_converter {
     struct draft *draft;
@@ -24,7 +25,19 @@ bool converter_init(struct row_converter *converter, struct draft *draft,
 bool converter_any_row(struct row_converter *converter, const struct cell *cells, size_t count,
                        struct error *err);
 
-/* The fast path, for a row of plain strings in the table's order. False for any other row. */
+/* Whether a cell that is no plain string is JSON that is stored as it stands. */
+ALWAYS_INLINE bool converter_is_plain_json(const struct row_converter *converter,
+                                           const struct cell *cell, bool is_key)
+{
+    if (is_key)
+        return cell->kind == CELL_NUMBER && number_is_plain(cell->text);
+    if (converter->draft->rules->values_as_text)
+        return false;
+    return cell->kind == CELL_JSON || cell->kind == CELL_NULL ||
+           (cell->kind == CELL_NUMBER && !number_has_leading_zero(cell->text));
+}
+
+/* The fast path, for a row in the table's order whose cells need no change. False for any other. */
 ALWAYS_INLINE bool converter_plain_row(struct row_converter *converter, const struct cell *cells,
                                        size_t count)
 {
@@ -37,7 +50,8 @@ ALWAYS_INLINE bool converter_plain_row(struct row_converter *converter, const st
     for (const struct cell *cell = cells; cell < cells + count; cell++) {
         uint32_t column = numbers[cell->column];
         size += cell->text.size;
-        if (UNLIKELY(cell->kind != CELL_PLAIN))
+        bool is_string = cell->kind == CELL_PLAIN;
+        if (!is_string && !converter_is_plain_json(converter, cell, column == 0))
             return false;
         if (column == 0) {
             key = cell;
@@ -45,14 +59,15 @@ ALWAYS_INLINE bool converter_plain_row(struct row_converter *converter, const st
         }
         if (UNLIKELY(column < previous || column == COLUMN_IGNORED))
             return false;
-        *value++ = (struct cell_value){cell->text, column - 1, true};
+        struct text text = cell->kind == CELL_NULL ? TEXT("null") : cell->text;
+        *value++ = (struct cell_value){text, column - 1, is_string};
         previous = column;
     }
     const struct limits *limits = converter->draft->limits;
     if (UNLIKELY(!key || key->text.size > limits->key || size > limits->row))
         return false;
     converter->skipped = false;
-    converter->key = (struct row_key){key->text, TEXT(""), false};
+    converter->key = (struct row_key){key->text, TEXT(""), key->kind == CELL_NUMBER};
     converter->value_count = (size_t)(value - values);
     return true;
 }

@@ -6,6 +6,10 @@ enum {
     /* Beyond these a dictionary falls out of the cache, and lookups would pay for it. */
     MOST_CODES = 1 << 17,
     LONGEST_VALUE = 4096,
+    /* A value this short is hardly longer than a late code, which is slow to make and to read. */
+    SHORT_VALUE = 8,
+    MOST_SHORT_CODES = 1 << 13,
+    MISSES_PER_HIT = 4,
     MISSES_BEFORE_SKIP = 1024,
     SKIP_COUNT = 32 * MISSES_BEFORE_SKIP,
     CODES_AFTER_SKIP = 8,
@@ -23,9 +27,10 @@ static struct cell_value value_of(const struct interned *interned)
 }
 
 static bool can_afford_a_code(const struct dictionary_builder *dictionary,
-                              const struct column_stats *stats)
+                              const struct column_stats *stats, size_t size)
 {
-    return stats->codes < FREE_CODES + stats->saved / CODE_COST && stats->codes < MOST_CODES &&
+    return stats->codes < FREE_CODES + stats->saved / CODE_COST &&
+           stats->codes < (size <= SHORT_VALUE ? MOST_SHORT_CODES : MOST_CODES) &&
            dictionary->values.size < INTERNER_CAPACITY;
 }
 
@@ -46,9 +51,12 @@ bool dictionary_lookup(struct dictionary_builder *dictionary, const struct cell_
     if (known) {
         ((struct interned *)known)->uses += known->uses < UINT32_MAX;
         stats->saved += value->text.size;
-        stats->misses = 0;
+        /* A column that has run out of codes must hit often to be worth looking up. */
+        bool is_full = value->text.size <= SHORT_VALUE && stats->codes >= MOST_SHORT_CODES;
+        stats->misses =
+            is_full && stats->misses > MISSES_PER_HIT ? stats->misses - MISSES_PER_HIT : 0;
         *code = known->number;
-    } else if (can_afford_a_code(dictionary, stats)) {
+    } else if (can_afford_a_code(dictionary, stats, value->text.size)) {
         *code = stats->codes++;
         return interner_add(&dictionary->values, scope_of(value), value->text, *code, err);
     } else if (++stats->misses == MISSES_BEFORE_SKIP) {
