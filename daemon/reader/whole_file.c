@@ -34,7 +34,7 @@ bool whole_file_read(struct whole_file *file, uint64_t offset, size_t size, void
     return whole_file_advance(file, size, err);
 }
 
-bool whole_file_check_growth(const struct whole_file *file, uint64_t size, struct error *err)
+static bool check_growth(const struct whole_file *file, uint64_t size, struct error *err)
 {
     return size <= FREE_GROWTH + MOST_GROWTH * file->host->stored_size ||
            error_set(err, ERROR_TOO_LARGE,
@@ -57,8 +57,7 @@ bool whole_file_append(struct whole_file *file, struct text bytes, struct error 
 {
     uint64_t size = file->size + bytes.size;
     if (file->fd >= 0) {
-        if (!whole_file_check_growth(file, size, err) ||
-            !file_write_at(file->fd, bytes, file->size, err))
+        if (!check_growth(file, size, err) || !file_write_at(file->fd, bytes, file->size, err))
             return false;
     } else if (bytes.size) {
         if (!region_reserve(&file->memory, size, err))

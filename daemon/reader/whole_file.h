@@ -10,7 +10,7 @@ struct whole_file {
     uint64_t size;
     struct reader_host *host;
 
-    /* Private to whole_file.c, the reader and format_archive. */
+    /* Not for formats, unless they make a spool of their own. */
     struct reader *reader;
     int fd; /* -1 if it is in memory */
     bool owns_fd;
@@ -29,9 +29,6 @@ bool whole_file_read(struct whole_file *file, uint64_t offset, size_t size, void
  * inflates calls it every few hundred KiB or few thousand rows.
  */
 bool whole_file_advance(struct whole_file *file, uint64_t bytes, struct error *err);
-
-/* Refuses to keep `size` bytes on disk that have inflated from far fewer. */
-bool whole_file_check_growth(const struct whole_file *file, uint64_t size, struct error *err);
 
 /* Starts an empty spool. */
 void whole_file_create(struct whole_file *file, struct reader *reader, struct reader_host *host);

@@ -42,7 +42,7 @@ def measure(bench):
 
     def ours():
         with Lookupd(bench, {"t": {"source": str(path), "key": "id"}}) as daemon:
-            seconds = daemon.seconds_to_first_answer()
+            seconds = daemon.seconds_until(f"/v1/lookup/t/{sample[0][0]}")
             assert daemon.call("POST", "/v1/lookup/t", [row[0] for row in sample]) == [
                 dict(zip(COLUMNS[1:], [*row[1:-1], row[-1].isoformat()])) for row in sample]
             return seconds

@@ -144,6 +144,9 @@ def test_headers_and_sheets(start_daemon, tmp_path):
                                   {**ID_V, "sheet": "b"}, both),
         "misnamed": refused(twice, {**ID_V, "sheet": "2027"}, '"2027"', '"2025", "Notes", "2026"'),
         "none with the key": refused(twice, {"key": "sku"}, '"sku"', '"id", "v"', '"Notes"'),
+        "an error in a part of a key": loads(
+            workbook([["a", "v", "b"], ["US", 1, "#N/A"], ["US", 2, "CA"]]),
+            {"key": ["a", "b"], "value": "v"}, {"US-CA": 2}, ["US-"]),
         "a duplicate names its row": refused(workbook([[], *table, [1, "c"]]),
                                              {**ID_V, "on_duplicate": "reject"}, "t.xlsx line 5"),
         "beside its lock file": loads({**workbook(table), "~$t.xlsx": b"\5ann"}, ID_V, both,
@@ -173,10 +176,12 @@ def test_what_is_no_whole_workbook_is_refused(start_daemon, tmp_path):
 
 def test_shared_strings_may_be_larger_than_the_memory(start_daemon, tmp_path):
     strings = "".join(f"<si><t>{number:01000}</t></si>" for number in range(40_000))
-    files = spelled(HEADER + '<row><c><v>1</v></c><c t="s"><v>39999</v></c></row>', strings)
+    numbers = [*range(0, 40_000, 97), 39_999]
+    rows = "".join(f'<row><c><v>{n}</v></c><c t="s"><v>{n}</v></c></row>' for n in numbers)
+    files = spelled(HEADER + rows, strings)
     source = replace_file(tmp_path / "t.xlsx", files["t.xlsx"])
     daemon = start_daemon({"t": {"source": str(source), **ID_V}}, limits={"memory": "24MiB"})
-    assert daemon.lookup("t", "1") == f"{39999:01000}"
+    assert daemon.batch("t", list(map(str, numbers))) == [f"{n:01000}" for n in numbers]
 
 
 def test_a_download_is_spooled(start_daemon, start_web):

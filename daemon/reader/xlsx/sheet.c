@@ -120,7 +120,7 @@ static bool decode_number(struct sheet_reading *sheet, struct text stored, struc
                              context->counts_from_1904, spelling, cell))
         return part_damaged(err, "a number is malformed");
     if (cell->text.data == spelling) {
-        if (!region_reserve(&handler->text, handler->text_start + SPELLING_SIZE, err))
+        if (!region_reserve(&handler->text, handler->text_start + SPELLING_SIZE + 1, err))
             return false;
         memcpy(handler->text.data + handler->text_start, spelling, cell->text.size);
     }
@@ -136,10 +136,8 @@ static bool decode(struct sheet_reading *sheet, struct text stored, struct cell 
         sheet->unreadable++;
         cell->kind = CELL_NULL;
     } else if (sheet->type == STORED_SHARED) {
-        uint64_t number = (uint64_t)part_number(stored.data);
-        if (number >= sheet->context->strings.count)
-            return part_damaged(err, "a cell refers to a text that it lacks");
-        cell->text = shared_strings_get(&sheet->context->strings, number);
+        return shared_strings_get(&sheet->context->strings, (uint64_t)part_number(stored.data),
+                                  handler, &cell->text, err);
     } else if (sheet->type == STORED_BOOLEAN) {
         cell->text = *stored.data == '1' || *stored.data == 't' ? TEXT("true") : TEXT("false");
         cell->kind = CELL_JSON;

@@ -187,16 +187,16 @@ static bool read_named_sheet(struct workbook *book, struct text name, struct err
 
 struct sheet_tally {
     size_t count;
-    const struct listed_sheet *first;
+    const struct listed_sheet *largest;
 };
 
 static void tally(struct sheet_tally *tally, const struct listed_sheet *sheet)
 {
-    if (tally->count++ == 0)
-        tally->first = sheet;
+    if (tally->count++ == 0 || sheet->part->size > tally->largest->part->size)
+        tally->largest = sheet;
 }
 
-/* Where no sheet has the key, reading the first gives the error that lists its columns. */
+/* Where no sheet has the key, reading the largest gives the error that lists its columns. */
 static bool read_sheet_with_key(struct workbook *book, struct error *err)
 {
     const char *name = book->context.input->name;
@@ -225,11 +225,12 @@ static bool read_sheet_with_key(struct workbook *book, struct error *err)
         return end_with_sheets(book, GRID_HAS_KEY, err);
     }
     const struct listed_sheet *sheet =
-        probed[GRID_HAS_KEY].first ?: probed[GRID_LACKS_KEY].first ?: visible.first;
+        probed[GRID_HAS_KEY].largest ?: probed[GRID_LACKS_KEY].largest ?: visible.largest;
     if (sheet_read(&book->context, sheet->part, NULL, err))
         return true;
     if (sheet->probe == GRID_LACKS_KEY && probed[GRID_LACKS_KEY].count > 1) {
-        error_format(err, err->code, "%s. These are of the first `sheet` among", err->message);
+        error_format(err, err->code, "%s (in %s). `sheet` chooses among", err->message,
+                     QUOTED(text_of(sheet->name)));
         return end_with_sheets(book, GRID_LACKS_KEY, err);
     }
     return visible.count > 1 && error_wrap(err, "sheet %s", QUOTED(text_of(sheet->name)));
