@@ -1,5 +1,6 @@
 #include "daemon/reader/typed.h"
 
+#include <endian.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,19 +41,41 @@ ALWAYS_INLINE int count_digits(uint64_t number)
     return fewest + ((number | 1) >= tens[fewest]);
 }
 
-/* The last `count` digits, with leading zeros. */
+/*
+ * A number of up to eight digits, in `count` of them. It is split in halves, quarters and digits
+ * side by side in one word, and the whole word is stored.
+ */
+ALWAYS_INLINE char *put_few_digits(char *at, uint32_t number, int count)
+{
+    uint64_t parts = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t hundreds = parts * 10486 >> 20 & 0x0000007f0000007f;
+    parts = hundreds | (parts - hundreds * 100) << 16;
+    uint64_t upper = parts * 103 >> 10 & 0x000f000f000f000f;
+    parts = upper | (parts - upper * 10) << 8;
+    uint64_t digits = htole64((parts | 0x3030303030303030) >> 8 * (8 - count));
+    memcpy(at, &digits, sizeof digits);
+    return at + count;
+}
+
+/* With leading zeros up to `count`, which is from 1 to 24. */
 ALWAYS_INLINE char *put_digits(char *at, uint64_t number, int count)
 {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    int left = count;
-    for (; left >= 2; left -= 2, number /= 100)
-        memcpy(at + left - 2, pairs + number % 100 * 2, 2);
-    if (left)
-        *at = (char)('0' + number % 10);
-    return at + count;
+    if (count > 16) {
+        at = put_few_digits(at, (uint32_t)(number / tens[16]), count - 16);
+        number %= tens[16];
+        count = 16;
+    }
+    if (count <= 8)
+        return put_few_digits(at, (uint32_t)number, count);
+    at = put_few_digits(at, (uint32_t)(number / tens[8]), count - 8);
+    return put_few_digits(at, (uint32_t)(number % tens[8]), 8);
+}
+
+ALWAYS_INLINE char *put_two_digits(char *at, uint32_t number)
+{
+    at[0] = (char)('0' + number / 10);
+    at[1] = (char)('0' + number % 10);
+    return at + 2;
 }
 
 char *typed_put_unsigned(char *at, uint64_t number)
@@ -144,6 +167,26 @@ static bool shorten_exactly(double number, int precision, struct scientific *out
     return true;
 }
 
+/*
+ * A short way for doubles such as prices and coordinates. Division rounds as reading does, and no
+ * two numbers of up to 15 digits read as the same double.
+ */
+ALWAYS_INLINE bool shorten_few_decimals(double number, struct scientific *out)
+{
+    enum { DECIMALS = 6 };
+    if (number >= 1e9)
+        return false;
+    int64_t digits = (int64_t)(number * 1e6 + 0.5);
+    if ((double)digits / 1e6 != number)
+        return false;
+    *out = (struct scientific){(uint64_t)digits, -DECIMALS};
+    if (out->digits % 10000 == 0)
+        *out = (struct scientific){out->digits / 10000, out->exponent + 4};
+    while (out->digits % 10 == 0)
+        *out = (struct scientific){out->digits / 10, out->exponent + 1};
+    return true;
+}
+
 static bool reads_back(struct scientific spelled, double number, int precision)
 {
     char text[TYPED_SIZE];
@@ -176,11 +219,10 @@ static char *put_with_point(char *at, uint64_t digits, int count, int decimals)
 {
     if (!decimals)
         return put_digits(at, digits, count);
-    put_digits(at + 1, digits, count);
-    for (int i = 0; i < count - decimals; i++)
-        at[i] = at[i + 1];
-    at[count - decimals] = '.';
-    return at + count + 1;
+    uint64_t whole = decimals < MOST_DIGITS ? digits / tens[decimals] : 0;
+    at = put_digits(at, whole, count - decimals);
+    *at = '.';
+    return put_digits(at + 1, whole ? digits - whole * tens[decimals] : digits, decimals);
 }
 
 char *typed_put_float(char *at, double number, enum float_precision precision)
@@ -193,7 +235,8 @@ char *typed_put_float(char *at, double number, enum float_precision precision)
     if (isinf(number) || number == 0)
         return bytes_put(at, number == 0 ? TEXT("0") : TEXT("Infinity"));
     struct scientific spelled;
-    if (!shorten_exactly(number, (int)precision, &spelled))
+    if (!(precision == FLOAT_DOUBLE && shorten_few_decimals(number, &spelled)) &&
+        !shorten_exactly(number, (int)precision, &spelled))
         spelled = shorten_by_trial(number, (int)precision);
 
     int count = count_digits(spelled.digits);
@@ -239,20 +282,20 @@ char *typed_put_date(char *at, int64_t days)
     uint64_t digits = (uint64_t)llabs(year);
     at = digits > 9999 ? typed_put_unsigned(at, digits) : put_digits(at, digits, 4);
     *at++ = '-';
-    at = put_digits(at, month < 10 ? month + 3 : month - 9, 2);
+    at = put_two_digits(at, month < 10 ? month + 3 : month - 9);
     *at++ = '-';
-    return put_digits(at, day + 1, 2);
+    return put_two_digits(at, day + 1);
 }
 
 char *typed_put_time(char *at, int64_t nanoseconds)
 {
     uint64_t seconds = (uint64_t)nanoseconds / 1000000000;
     uint64_t fraction = (uint64_t)nanoseconds % 1000000000;
-    at = put_digits(at, seconds / 3600, 2);
+    at = put_two_digits(at, (uint32_t)(seconds / 3600));
     *at++ = ':';
-    at = put_digits(at, seconds / 60 % 60, 2);
+    at = put_two_digits(at, (uint32_t)(seconds / 60 % 60));
     *at++ = ':';
-    at = put_digits(at, seconds % 60, 2);
+    at = put_two_digits(at, (uint32_t)(seconds % 60));
     if (!fraction)
         return at;
     *at++ = '.';

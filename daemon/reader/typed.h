@@ -1,6 +1,6 @@
 /*
- * How the typed values of binary formats are spelled. Each function writes at most TYPED_SIZE
- * bytes, without a NUL, and returns their end.
+ * How the typed values of binary formats are spelled. Each function needs room for TYPED_SIZE
+ * bytes, writes no NUL, and returns the end of its text.
  */
 #pragma once
 
