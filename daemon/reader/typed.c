@@ -158,6 +158,7 @@ static bool shorten_exactly(double number, int precision, struct scientific *out
     if (interval.low == interval.high)
         return true;
     uint64_t middle = shifted(quarters, shift, &exact);
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it had at most 19 digits */
     uint64_t unit = tens[interval.dropped];
     uint64_t nearest = middle / unit;
     uint64_t rest = middle % unit * 2;

@@ -62,8 +62,9 @@ def test_every_writer_gives_the_answers_of_the_csv(start_daemon, warehouse):
     types = {"id": "number", "stock": "number", "score": "number", "price": "number",
              "active": "boolean"}
     sources = ["pyarrow.parquet", "polars.parquet", "duckdb.parquet", "duckdb-2.parquet", "delta"]
-    daemon = start_daemon({"csv": {"source": str(folder / "table.csv"), "key": "id", "types": types},
-                           **{name: {"source": str(folder / name), "key": "id"} for name in sources}})
+    tables = {name: {"source": str(folder / name), "key": "id"} for name in sources}
+    daemon = start_daemon({"csv": {"source": str(folder / "table.csv"), "key": "id",
+                                   "types": types}, **tables})
     expected = by_key(served_rows(daemon, "csv"))
     assert len(expected) == 3000
     for name in sources:
@@ -84,7 +85,7 @@ def test_how_types_are_spelled(start_daemon):
 def test_binary_columns(start_daemon):
     blobs = sample("users", value="blob", columns=["blob"])
     daemon = start_daemon({"text": blobs, "lenient": {**blobs, "max_bad_rows": 1},
-                           "hex": sample("users", types={"blob": "hex", "user.photo": "hex"})})
+                           "hex": sample("users", types={"blob": "hex", "user": "hex"})})
     assert 'users.parquet line 2: column "blob"' in error_of(daemon, "text")
     assert '"hex" in `types`' in error_of(daemon, "text")
     assert daemon.batch("lenient", ["a", "b"]) == ["ok", None]
@@ -95,7 +96,7 @@ def test_binary_columns(start_daemon):
 
 def test_dotted_names_decode_only_their_members(start_daemon):
     """The member `photo` would be malformed."""
-    daemon = start_daemon({"t": sample("users", key="user.id", columns=["User.address.city", "id"])})
+    daemon = start_daemon({"t": sample("users", key="user.id", columns=["User.address.city"])})
     assert daemon.batch("t", [7, 8], column="user.address.city") == ["Oslo", None]
 
 
@@ -124,7 +125,7 @@ def test_refusals(start_daemon, table, cause):
 def test_other_formats_are_refused_by_name(start_daemon, tmp_path):
     files = {"ORC": b"ORC\x0a\x03\0\0", "Avro": b"Obj\x01\x04\x14avro.codec",
              "cut short": (SAMPLES / "first.parquet").read_bytes()[:-1]}
-    daemon = start_daemon({name: {"source": str(replace_file(tmp_path / f"{i}/part-0", data).parent),
+    daemon = start_daemon({name: {"source": str(replace_file(tmp_path / f"part-{i}", data)),
                                   "key": "id"} for i, (name, data) in enumerate(files.items())})
     for name in files:
         assert name in error_of(daemon, name)

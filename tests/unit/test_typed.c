@@ -95,3 +95,14 @@ TEST(timestamps_are_those_of_the_c_library)
     assert_string_equal(ended(typed_put_date(text, -719529)), "-0001-12-31");
     assert_string_equal(ended(typed_put_timestamp(text, 0, -1)), "1969-12-31T23:59:59.999999999");
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(integers_are_spelled_as_printf_does),
+        cmocka_unit_test(floats_have_their_usual_spellings),
+        cmocka_unit_test(a_double_reads_back_and_no_shorter_one_does),
+        cmocka_unit_test(timestamps_are_those_of_the_c_library),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -161,16 +161,16 @@ static bool parquet_read(struct input *input, struct whole_file *file, struct er
                          input->name);
     struct parquet_reader reader = {
         .input = input, .deleted = layout ? layout->deleted : NULL, .source.file = file};
-    bool read =
-        (footer_read(&reader.footer, file, err) || error_wrap(err, "%s", input->name)) &&
-        plan_make(&reader.plan, input, reader.footer.root, layout ? layout->schema : NULL, err) &&
-        prepare_row(&reader, err);
+    bool read = (footer_read(&reader.footer, file, err) || error_wrap(err, "%s", input->name)) &&
+                read_plan_make(&reader.plan, input, reader.footer.root,
+                               layout ? layout->schema : NULL, err) &&
+                prepare_row(&reader, err);
     while (read && reader.footer.groups_left)
         read = read_group(&reader, err);
     buffer_free(&reader.nested.json);
     region_free(&reader.row);
     page_source_free(&reader.source);
-    plan_free(&reader.plan);
+    read_plan_free(&reader.plan);
     footer_free(&reader.footer);
     return read;
 }

@@ -256,8 +256,8 @@ static bool offer_column(struct planner *planner, struct plan_field field, struc
            error_wrap(err, "%s", input->name);
 }
 
-bool plan_make(struct read_plan *plan, struct input *input, const struct schema_node *root,
-               const struct declared_field *declared, struct error *err)
+bool read_plan_make(struct read_plan *plan, struct input *input, const struct schema_node *root,
+                    const struct declared_field *declared, struct error *err)
 {
     struct planner planner = {.plan = plan, .input = input};
     const struct plan_field row = {.node = root, .declared = declared};
@@ -268,7 +268,7 @@ bool plan_make(struct read_plan *plan, struct input *input, const struct schema_
     return made && (input->options->key.count || input_refuse_keyless(input, 1, err));
 }
 
-void plan_free(struct read_plan *plan)
+void read_plan_free(struct read_plan *plan)
 {
     for (uint32_t i = 0; i < plan->leaf_count; i++)
         leaf_free(&plan->leaves[i]);

@@ -33,7 +33,7 @@ struct read_plan {
 };
 
 /* Asks the sink about each column. `declared` is the schema of the file's table, or NULL. */
-bool plan_make(struct read_plan *plan, struct input *input, const struct schema_node *root,
-               const struct declared_field *declared, struct error *err);
+bool read_plan_make(struct read_plan *plan, struct input *input, const struct schema_node *root,
+                    const struct declared_field *declared, struct error *err);
 
-void plan_free(struct read_plan *plan);
+void read_plan_free(struct read_plan *plan);
