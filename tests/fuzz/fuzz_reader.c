@@ -1,5 +1,5 @@
 /*
- * Four bytes choose the settings and the cuts, and the rest is a file. Wherever it is cut, it must
+ * Five bytes choose the settings and the cuts, and the rest is a file. Wherever it is cut, it must
  * be refused or give the same table, in which every key finds its row and every row is JSON.
  */
 #include "daemon/reader/signature.h"
@@ -8,12 +8,16 @@
 static struct fuzz_table choose_settings(struct text *input)
 {
     static const char *const names[] = {"id", "v", "w"};
+    static const char *const comments[] = {NULL, "#", "--", "false"};
+    static const char *const places[] = {NULL, "d", "a.d", "."};
+    static const struct string_pair types[] = {{"v", "json"}, {"w", "number"}, {"v.a", "boolean"}};
     static const char *const pair[] = {PAIR_KEY_COLUMN};
     static const char *const formats[] = {NULL, "tsv", "json", "json_pairs"};
     static const char *const delimiters[] = {NULL, " ", "::", "§"};
     unsigned reading = fuzz_take_byte(input);
     unsigned quirks = fuzz_take_byte(input);
     unsigned shaping = fuzz_take_byte(input);
+    unsigned exports = fuzz_take_byte(input);
     struct fuzz_table settings = {
         .options = {.key = {names, (reading & 3) % 3},
                     .format = formats[reading >> 2 & 3],
@@ -22,7 +26,13 @@ static struct fuzz_table choose_settings(struct text *input)
                     .header = {names, quirks & 4 ? 3 : 0},
                     .quoting = !(quirks & 8),
                     .ragged_rows = quirks & 16,
-                    .encoding = quirks & 32 ? "GB18030" : NULL},
+                    .encoding = quirks & 32 ? "GB18030" : NULL,
+                    .escape = exports & 1 ? ESCAPE_BACKSLASH : ESCAPE_UNSET,
+                    .comment = comments[exports >> 1 & 3],
+                    .rows_at = places[exports >> 3 & 3],
+                    .skip_footer = exports & 32 ? 2 : 0,
+                    .types = {types, exports & 64 ? COUNT_OF(types) : 0},
+                    .value = exports & 128 ? "v.a" : NULL},
         .rules = {.key_separator = "-",
                   .on_duplicate = (shaping & 7) % 5,
                   .key_type = shaping & 8 ? KEY_INTEGER : KEY_TEXT,

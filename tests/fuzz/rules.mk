@@ -8,7 +8,7 @@ SANITIZER_fuzz := $(SANITIZER_address) -gline-tables-only -fsanitize=fuzzer-no-l
 
 FUZZ_SUPPORT := $(BUILD)/obj/fuzz-support.a
 $(FUZZ_SUPPORT): $(call objects_of,$(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c)) \
-	tests/unit/support/segment_rig.c $(addprefix client/ctl/,access_log.c event.c output.c url_host.c))
+	tests/unit/support/segment_rig.c $(addprefix client/ctl/,access_log.c event.c event_stream.c lines.c output.c url_host.c))
 
 # The functions that a target stands in for, so that it needs no socket.
 REPLACED_bodies := table_status table_status_release

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support.daemon import LOOKUPD, replace_file
+from support.web_mock import Reply
 
 
 def inspect(folder, *arguments, **options):
@@ -87,6 +88,17 @@ def test_a_folder_and_standard_input(tmp_path):
     found = findings_of(tmp_path, "-", input='{"id":1.10,"v":null}\n{"id":2}', env={**os.environ, "TMPDIR": str(tmp_path / "scratch")})
     assert found["sample"][0] == {"id": "1.10", "v": None} and found["error"] is None
     assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_prefix_in_s3_and_a_url(tmp_path, bucket, start_web):
+    bucket.put("skus/a.csv", "id,v\n1,a\n")
+    bucket.put("skus/notes.txt", "no table")
+    found = findings_of(tmp_path, "--s3", f"endpoint={bucket.endpoint}", "--match", "*.csv", bucket.url("skus/"), env={**os.environ, **bucket.env})
+    assert (found["error"], found["settings"]["key"], found["rows"]) == (None, "id", 1)
+
+    web = start_web(lambda request: Reply(body=b'{"sellers":[{"id":1,"v":"a"}]}'))
+    found = findings_of(tmp_path, f"{web.url}/sellers.json")
+    assert (found["error"], found["settings"]["rows_at"]) == (None, "sellers")
 
 
 def test_a_wrong_key_still_shows_the_columns(tmp_path):

@@ -166,6 +166,10 @@ TEST(each_allocation_of_a_file_may_fail)
     struct reading reading = reading_of("t");
     assert_allocations_may_fail(&reading, "{\"id\":\"\\n\",\"v\":[1]}\n{\"w\":1,\"id\":2}");
     assert_allocations_may_fail(&reading, "a,b\n1,2\n");
+    assert_allocations_may_fail(&reading, "{\"x\":[{}],\"d\":[{\"id\":1}],\"e\":[{\"id\":1}]}");
+    reading.options.value = "j.a";
+    reading.options.types = (struct pair_list){&(struct string_pair){"j", "json"}, 1};
+    assert_allocations_may_fail(&reading, "id,j\nint,json\n1,{\"a\":2}\n");
     reading.options.encoding = "latin1";
     assert_allocations_may_fail(&reading, "Title\nid,\"v\"\"\",id\n1,\"\"\"\xE9\",1\n");
     reading.options.key.count = 0;

@@ -144,6 +144,41 @@ TEST(skip_lines_drops_whatever_they_hold)
     assert_reads(&r, TEXT("id,v\r\n\r\n\"x\r\nid,v\n1,a\n"), ROW(5, "1", "a"));
 }
 
+#define ENOUGH "5,a row that is long enough for the vectors to reach those before it\n"
+#define ENOUGH_AT(line)                                                                            \
+    ROW(line, "5", "a row that is long enough for the vectors to reach those before it")
+
+TEST(the_fast_path_leaves_what_may_be_no_data)
+{
+    struct reading r = csv();
+    assert_reads(&r, TEXT("id,v\n#1,a\n#2,b\n# c\n" ENOUGH "(3 rows),\n"),
+                 ROW(2, "#1", "a") ROW(3, "#2", "b") ENOUGH_AT(5));
+    assert_refuses(&r, TEXT("id,v\n#1,a\n# c,d\n" ENOUGH), "line 3", "`comment`");
+    assert_refuses(&r, TEXT("id,v\n1,a\n(1 row)\n" ENOUGH ENOUGH), "line 3", "count");
+    assert_reads(&r, TEXT("id,v\n--,-\nint,text\n" ENOUGH ENOUGH), ENOUGH_AT(4) ENOUGH_AT(5));
+    r.options.comment = "//";
+    assert_reads(&r, TEXT("//id,v\nid,v\n1,a\n//2,\"b\n/3,c\n//4,d\n" ENOUGH),
+                 ROW(3, "1", "a") ROW(5, "/3", "c") ENOUGH_AT(7));
+}
+
+TEST(a_footer_is_held_back)
+{
+    struct reading r = csv();
+    r.options.skip_footer = 3;
+    assert_reads(&r, TEXT("id,v\r\n1,\"a\r\nb\"\r\n2,c\r\n\r\n\"x\r\n"), ROW(2, "1", "a\\r\\nb"));
+    assert_reads(&r, TEXT("id,v\n1,a"), "");
+}
+
+TEST(backslashes_escape_once_declared)
+{
+    struct reading r = csv();
+    r.options.escape = ESCAPE_BACKSLASH;
+    assert_reads(&r, TEXT("id,v\n1\\,, a\\\nb \n2,\"\\\"\"\"\\\\\"\n3,\\N\n4, x \n" ENOUGH),
+                 ROW(2, "1,", " a\\nb ")
+                     ROW(4, "2", "\\\"\\\"\\\\") "5: id=\"3\" v=null\n" ROW(6, "4", " x ")
+                         ENOUGH_AT(7));
+}
+
 TEST(limits_hold_whatever_max_bad_rows_says)
 {
     struct reading r = csv();
@@ -172,6 +207,9 @@ int main(void)
         cmocka_unit_test(a_delimiter_may_be_any_text),
         cmocka_unit_test(columns_by_position_and_ragged_rows),
         cmocka_unit_test(skip_lines_drops_whatever_they_hold),
+        cmocka_unit_test(the_fast_path_leaves_what_may_be_no_data),
+        cmocka_unit_test(a_footer_is_held_back),
+        cmocka_unit_test(backslashes_escape_once_declared),
         cmocka_unit_test(limits_hold_whatever_max_bad_rows_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -139,6 +139,18 @@ TEST(json_pairs_takes_every_object)
     reads(&r, "{'a':'cut\n{'c':3}", "2: key='c' value=3\nbad 1\n");
 }
 
+TEST(rows_inside_a_document)
+{
+    struct reading r = reading_of("t.json");
+    reads(&r,
+          "{'n':12,'x':[[1],{'a':'}'}],\n'a':{'d':[{'v':0},\n{'id':1}]},'z':{}}\n{'a':{'d':[{'id':"
+          "2}]}}",
+          "3:\n3: id=1\n4: id=2\n");
+    assert_refuses(&r, json("{'d':[{'id':1}],\n'n':oops}"), "bad_data", "line 2");
+    r.limits.row = 12;
+    reads(&r, "{'x':{'a':[1,2,3,4,5,6,7]},'d':[{'id':1},{'id':2}]}", "1: id=1\n1: id=2\n");
+}
+
 TEST(limits_hold_whatever_max_bad_rows_says)
 {
     struct reading r = reading_of("t.json");
@@ -165,6 +177,7 @@ int main(void)
         cmocka_unit_test(one_object_of_key_to_value),
         cmocka_unit_test(rows_without_key_are_refused_with_their_columns),
         cmocka_unit_test(json_pairs_takes_every_object),
+        cmocka_unit_test(rows_inside_a_document),
         cmocka_unit_test(limits_hold_whatever_max_bad_rows_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

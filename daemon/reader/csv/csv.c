@@ -153,7 +153,7 @@ static bool check_backslashes(struct csv_parser *parser, struct error *err)
 {
     struct input *input = parser->input;
     const struct csv_row *row = &parser->row;
-    if (csv_is_tabular(parser->dialect.delimiter))
+    if (!parser->backslashes.plain && csv_is_tabular(parser->dialect.delimiter))
         backslashes_note(&parser->backslashes, row, input->line);
     size_t escaped = cells_ending_in_backslash(row);
     if (escaped)

@@ -15,11 +15,16 @@ static bool consists_of(struct text text, const char *bytes)
     return any && !text.size;
 }
 
+static const char *find_part(const char *at, const char *end, struct text part)
+{
+    return part.size == 1 ? memchr(at, *part.data, (size_t)(end - at))
+                          : memmem(at, (size_t)(end - at), part.data, part.size);
+}
+
 static size_t occurrences(struct text text, struct text part)
 {
     size_t count = 0;
-    const char *end = text.data + text.size;
-    for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), part.data, part.size));
+    for (const char *at = text.data; (at = find_part(at, text.data + text.size, part));
          at += part.size)
         count++;
     return count;
@@ -179,7 +184,7 @@ static struct text cell_of_line(struct text line, struct text delimiter, size_t 
 {
     const char *end = line.data + line.size;
     for (const char *at = line.data;; place--) {
-        const char *stop = memmem(at, (size_t)(end - at), delimiter.data, delimiter.size);
+        const char *stop = find_part(at, end, delimiter);
         if (!place || !stop)
             return text_trim(text_between(at, stop ? stop : end));
         at = stop + delimiter.size;
@@ -188,7 +193,7 @@ static struct text cell_of_line(struct text line, struct text delimiter, size_t 
 
 static bool has_prose_spacing(struct text line, struct text delimiter)
 {
-    const char *found = memmem(line.data, line.size, delimiter.data, delimiter.size);
+    const char *found = find_part(line.data, line.data + line.size, delimiter);
     return found && found + delimiter.size < line.data + line.size && found[delimiter.size] == ' ';
 }
 
@@ -198,14 +203,15 @@ static bool resembles(struct text line, struct text first, bool alone,
 {
     if (csv_is_tabular(delimiter) && columns->width > 1)
         return true;
+    if (has_prose_spacing(line, delimiter) && !has_prose_spacing(first, delimiter))
+        return false;
     size_t place = 0;
     for (size_t i = columns->mapping_count; i--;)
         place = columns->mappings[i].is_key ? columns->mappings[i].field : place;
     struct text key = cell_of_line(line, delimiter, place);
     struct text first_key = cell_of_line(first, delimiter, place);
     bool numeric = consists_of(key, "0123456789");
-    if (numeric != consists_of(first_key, "0123456789") ||
-        has_prose_spacing(line, delimiter) > has_prose_spacing(first, delimiter))
+    if (numeric != consists_of(first_key, "0123456789"))
         return false;
     return !alone || (columns->width > 1 && (numeric || key.size == first_key.size));
 }
@@ -213,9 +219,6 @@ static bool resembles(struct text line, struct text first, bool alone,
 bool looks_like_swallowed_rows(const struct csv_row *row, struct text written,
                                const struct csv_columns *columns, struct text delimiter)
 {
-    /* Any further quote shows a writer that quotes, or makes the row malformed anyway. */
-    if (occurrences(written, TEXT("\"")) != 2)
-        return false;
     const char *end = written.data + written.size;
     struct text first = text_between(written.data, find_line_break(written.data, end));
     /* Excel and others end rows with CRLF, and the lines within a cell with LF. */
@@ -231,7 +234,9 @@ bool looks_like_swallowed_rows(const struct csv_row *row, struct text written,
                      resembles(line, first, row->line_breaks == 1, columns, delimiter);
         at = line.data + line.size;
     }
-    return 2 * like_rows > lines && occurrences(first, delimiter) + 1 >= columns->needed;
+    /* Any further quote shows a writer that quotes. */
+    return 2 * like_rows > lines && occurrences(written, TEXT("\"")) == 2 &&
+           occurrences(first, delimiter) + 1 >= columns->needed;
 }
 
 static void note_cell(struct backslash_evidence *evidence, struct text cell, uint64_t line)
@@ -277,8 +282,10 @@ uint64_t backslashes_in_doubt(const struct backslash_evidence *evidence,
 size_t cells_ending_in_backslash(const struct csv_row *row)
 {
     size_t count = 0;
-    for (size_t i = 0; i < csv_stored_fields(row); i++)
-        count += !row->fields[i].quoted && text_ends_with(row->fields[i].text, "\\");
+    for (const struct csv_field *field = row->fields; field < row->fields + csv_stored_fields(row);
+         field++)
+        count += field->kind == CELL_TEXT && !field->quoted &&
+                 field->text.data[field->text.size - 1] == '\\';
     return count;
 }
 

@@ -38,7 +38,6 @@ bool csv_fast_path_init(struct csv_fast_path *fast, struct csv_rows *rows,
                                    .delimiter = *dialect->delimiter.data,
                                    .quoting = dialect->quoting,
                                    .trims = !dialect->backslash};
-    csv_rows_mark_suspects(rows, fast->suspects);
     if (dialect->delimiter.size != 1 || columns->has_duplicates)
         return true;
     fast->fields = calloc(columns->width, sizeof *fast->fields);
@@ -149,8 +148,7 @@ static inline const char *split_row(const struct csv_fast_path *fast, struct csv
     bool blank_or_header = text_size == 0 || text_size == fast->columns->names_size;
     if (blank_or_header || row.size > longest)
         return NULL;
-    if (__builtin_expect(fast->suspects[(unsigned char)*start], 0) &&
-        csv_rows_suspect(fast->rows, row))
+    if (csv_rows_suspect(fast->rows, start))
         return NULL;
     if (start < stops->ascii_from && (*start == '\xEF' || utf8_valid_prefix(row) < row.size))
         return NULL;
@@ -165,7 +163,8 @@ bool csv_fast_path_take(const struct csv_fast_path *fast, struct input *input,
     if (!fast->fields || csv_rows_are_wary(fast->rows) || !load_block(&stops, window->at))
         return true;
     uint64_t first_line = input->line;
-    for (const char *next; (next = split_row(fast, &stops, window->at, input->limits->row));) {
+    uint64_t longest = input->limits->row;
+    for (const char *next; (next = split_row(fast, &stops, window->at, longest));) {
         if (!input_emit(input, fast->cells, fast->columns->mapping_count, err))
             return false;
         input->line++;

@@ -11,7 +11,6 @@ struct csv_fast_path {
     char delimiter;
     bool quoting;
     bool trims;
-    bool suspects[256]; /* the first bytes of lines that may be no rows */
 };
 
 /* False without memory. */

@@ -14,27 +14,15 @@ bool csv_rows_init(struct csv_rows *rows, struct input *input, const struct csv_
         .columns = columns,
         .cells = calloc(columns->mapping_count + 1, sizeof *rows->cells),
         /* The databases that escape with backslashes write no comments. */
-        .doubts_remarks = !options->comment && options->escape != ESCAPE_BACKSLASH,
+        .doubts_remarks = options->escape != ESCAPE_BACKSLASH,
         .under_header = has_header,
     };
+    rows->suspects['#'] = options->comment ? 0 : ANY_SECOND;
+    rows->suspects['('] = ANY_SECOND;
+    if (comment_mark(options).size)
+        rows->suspects[(unsigned char)*options->comment] =
+            options->comment[1] && *options->comment != '(' ? options->comment[1] : ANY_SECOND;
     return rows->cells || error_no_memory(err);
-}
-
-void csv_rows_mark_suspects(const struct csv_rows *rows, bool suspects[256])
-{
-    struct text mark = comment_mark(rows->input->options);
-    suspects['#'] = suspects['('] = true;
-    if (mark.size)
-        suspects[(unsigned char)*mark.data] = true;
-}
-
-bool csv_rows_suspect(const struct csv_rows *rows, struct text line)
-{
-    if (is_declared_comment(rows->input->options, line))
-        return true;
-    if (*line.data == '#')
-        return !rows->has_hash_keys || looks_like_remark(line);
-    return *line.data == '(' && memmem(line.data, line.size, " row", 4);
 }
 
 static inline bool emit(struct csv_rows *rows, const struct csv_row *row, struct error *err)
@@ -137,13 +125,17 @@ static bool take_repeat(struct csv_rows *rows, enum csv_repeat repeat, struct er
 
 static bool take_hash_row(struct csv_rows *rows, struct text first, struct error *err)
 {
-    if (!looks_like_remark(first))
+    if (rows->input->options->comment)
+        return true;
+    if (!looks_like_remark(first)) {
         rows->has_hash_keys = true;
-    else if (rows->doubts_remarks)
+        rows->suspects['#'] = ' ';
+    } else if (rows->doubts_remarks) {
         return input_refuse(rows->input, rows->input->line, err, ERROR_BAD_DATA,
                             "%s could start a comment or a row; set `comment` to \"#\" to skip "
                             "such lines, or to false if they are rows",
                             QUOTED(first));
+    }
     return true;
 }
 

@@ -3,6 +3,8 @@
 
 #include "daemon/reader/csv/columns.h"
 
+enum { ANY_SECOND = 1 };
+
 struct csv_rows {
     struct input *input;
     const struct csv_columns *columns;
@@ -16,6 +18,9 @@ struct csv_rows {
     struct csv_row types;  /* a first row of type names, kept until the next row tells what it is */
     uint64_t types_line;   /* or 0 */
     uint64_t counted_line; /* of a row count, which must stay the last; or 0 */
+
+    /* For each first byte of a line that may be no row, the second byte that makes it so. */
+    char suspects[256];
 };
 
 /* `has_header` is false if the names come from the setting. Free the rows even after a failure. */
@@ -28,11 +33,12 @@ static inline bool csv_rows_are_wary(const struct csv_rows *rows)
     return !rows->count || rows->counted_line;
 }
 
-/* Marks the first bytes of the lines for which to ask csv_rows_suspect. */
-void csv_rows_mark_suspects(const struct csv_rows *rows, bool suspects[256]);
-
-/* Whether a line that has the header's width must come through csv_rows_take. */
-bool csv_rows_suspect(const struct csv_rows *rows, struct text line);
+/* Whether a line that has the header's width must come through csv_rows_take. It has two bytes. */
+static inline bool csv_rows_suspect(const struct csv_rows *rows, const char *line)
+{
+    char second = rows->suspects[(unsigned char)*line];
+    return __builtin_expect(second, 0) && (second == ANY_SECOND || second == line[1]);
+}
 
 /* A decoded row that has the header's width, at the input's line. */
 bool csv_rows_take(struct csv_rows *rows, const struct csv_row *row, struct error *err);

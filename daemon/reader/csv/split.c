@@ -68,15 +68,15 @@ static const char *skip_escaped(struct csv_splitter *splitter, const char *at,
 static void unwrap_formula(struct csv_field *field)
 {
     struct text text = field->text;
-    if (text.size < 3 || text.data[1] != '"' ||
+    if (text.size < 3 || field->encoded || text.data[1] != '"' ||
         memchr(text.data + 2, '"', text.size - 2) != text.data + text.size - 1)
         return;
     field->text = (struct text){text.data + 2, text.size - 3};
     field->quoted = true;
 }
 
-static inline const char *take_unquoted(struct csv_splitter *splitter, const char *start,
-                                        struct csv_field *field)
+static inline __attribute__((always_inline)) const char *
+take_unquoted(struct csv_splitter *splitter, const char *start, struct csv_field *field)
 {
     struct csv_row *row = splitter->row;
     char delimiter = *splitter->delimiter.data;
@@ -187,30 +187,43 @@ enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_
     return at == splitter.end && !splitter.last ? CSV_INCOMPLETE : CSV_ROW;
 }
 
+static char *undouble_quotes(char *to, struct text text)
+{
+    const char *at = text.data;
+    const char *end = at + text.size;
+    for (const char *quote; (quote = memchr(at, '"', (size_t)(end - at))); at = quote + 2)
+        to = mempcpy(to, at, (size_t)(quote + 1 - at));
+    return mempcpy(to, at, (size_t)(end - at));
+}
+
+static void append_unescaped(struct buffer *out, const struct csv_field *field)
+{
+    const char *start = field->text.data;
+    const char *end = start + field->text.size;
+    for (const char *at = start; field->quoted && at < end; at++) {
+        if (*at == '"') {
+            tsv_append_unescaped(out, text_between(start, at));
+            start = at + 1;
+        }
+        at += *at == '"' || *at == '\\';
+    }
+    tsv_append_unescaped(out, text_between(start, end));
+}
+
 static void decode_field(const struct csv_dialect *dialect, struct csv_field *field,
                          struct buffer *out)
 {
-    struct text text = field->text;
     char *start = out->data + out->size;
-    char *to = start;
-    if (dialect->backslash && !field->quoted && text_is(text, "\\N")) {
-        *field = (struct csv_field){TEXT("null"), CELL_NULL, false, false};
+    field->encoded = false;
+    if (!dialect->backslash) {
+        out->size = (size_t)(undouble_quotes(start, field->text) - out->data);
+    } else if (field->quoted || !text_is(field->text, "\\N")) {
+        append_unescaped(out, field);
+    } else {
+        *field = (struct csv_field){.text = TEXT("null"), .kind = CELL_NULL};
         return;
     }
-    for (size_t at = 0; at < text.size; at++) {
-        *to++ = text.data[at];
-        if (text.data[at] == '\\' && dialect->backslash && at + 1 < text.size)
-            *to++ = text.data[++at];
-        else
-            at += text.data[at] == '"' && field->quoted;
-    }
-    /* In place, which works because no escape is shorter than what it stands for. */
-    if (dialect->backslash)
-        tsv_append_unescaped(out, text_between(start, to));
-    else
-        out->size += (size_t)(to - start);
-    *field = (struct csv_field){text_between(start, out->data + out->size), CELL_TEXT, false,
-                                field->quoted};
+    field->text = text_between(start, out->data + out->size);
 }
 
 bool csv_decode(const struct csv_dialect *dialect, struct csv_row *row, struct input *input,

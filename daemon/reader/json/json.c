@@ -6,6 +6,9 @@
 #include "daemon/reader/json/document.h"
 #include "daemon/reader/json/row.h"
 
+/* Rows that start an object and take more than this are not waited for to see what follows them. */
+enum { FIRST_LOOK_SIZE = 1 << 20 };
+
 enum json_layout { LAYOUT_UNKNOWN, LAYOUT_ROWS, LAYOUT_DOCUMENTS };
 
 struct json_parser {
@@ -14,6 +17,7 @@ struct json_parser {
     bool begun;
     enum json_layout layout;
     struct json_document document;
+    bool looks_further;
     bool is_lone; /* `document` has looked at the first row, and nothing has followed it */
 };
 
@@ -67,14 +71,16 @@ static enum parse_step take_other(struct json_parser *parser, struct input_windo
 static enum parse_step take_rows(struct json_parser *parser, struct input_window *window,
                                  struct error *err)
 {
-    while (json_skip_gap(parser->row.input, window, &parser->place) == STEP_ON) {
+    struct input *input = parser->row.input;
+    bool begun = parser->begun;
+    while (json_skip_gap(input, window, &parser->place) == STEP_ON) {
         bool is_object = *window->at == '{';
         enum parse_step step =
             is_object ? take_object(parser, window, err) : take_other(parser, window, err);
         if (step != STEP_ON)
             return step;
         parser->place.shares_line = true;
-        if (!parser->begun || (!is_object && !parser->place.closer))
+        if (!begun || (!is_object && !parser->place.closer))
             return STEP_ON;
     }
     return STEP_WAIT;
@@ -86,7 +92,9 @@ static enum parse_step look_ahead(struct json_parser *parser, const struct input
 {
     struct input *input = parser->row.input;
     struct json_document *document = &parser->document;
-    struct input_window ahead = window_clamp(window, input->limits->row);
+    bool is_first_look = !parser->looks_further && input->limits->row > FIRST_LOOK_SIZE;
+    struct input_window ahead =
+        window_clamp(window, is_first_look ? FIRST_LOOK_SIZE : input->limits->row);
     struct json_place place = parser->place;
     uint64_t line = input->line;
     json_document_free(document);
@@ -104,6 +112,10 @@ static enum parse_step look_ahead(struct json_parser *parser, const struct input
         return step;
     bool too_long = step == STEP_WAIT && ahead.end < window->end;
     bool holds_rows = document->chosen.size;
+    if (is_first_look && too_long && (document->has_key || !holds_rows)) {
+        parser->looks_further = true;
+        return STEP_ON;
+    }
     bool is_document = !document->has_key && (too_long || holds_rows);
     if (too_long && document->has_key && !json_document_check_lone_row(document, input, err))
         return STEP_FAILED;
