@@ -71,16 +71,14 @@ static enum parse_step take_other(struct json_parser *parser, struct input_windo
 static enum parse_step take_rows(struct json_parser *parser, struct input_window *window,
                                  struct error *err)
 {
-    struct input *input = parser->row.input;
-    bool begun = parser->begun;
-    while (json_skip_gap(input, window, &parser->place) == STEP_ON) {
+    while (json_skip_gap(parser->row.input, window, &parser->place) == STEP_ON) {
         bool is_object = *window->at == '{';
         enum parse_step step =
             is_object ? take_object(parser, window, err) : take_other(parser, window, err);
         if (step != STEP_ON)
             return step;
         parser->place.shares_line = true;
-        if (!begun || (!is_object && !parser->place.closer))
+        if (!parser->begun || (!is_object && !parser->place.closer))
             return STEP_ON;
     }
     return STEP_WAIT;
