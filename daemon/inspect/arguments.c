@@ -24,7 +24,7 @@ const char inspect_help[] =
     "\n"
     "Examples:\n"
     "  lookupd inspect --encoding windows-1252 skus.csv\n"
-    "  lookupd inspect --match '*.parquet' --s3 region=eu-west-1 s3://bucket/skus/\n"
+    "  lookupd inspect --select newest_folder --s3 region=eu-west-1 s3://bucket/skus/\n"
     "  curl -s https://example.com/sellers.json | lookupd inspect --key seller_id -\n"
     "\n"
     "Exit status: 0 the config loads it, 1 it does not, 2 wrong usage.\n";

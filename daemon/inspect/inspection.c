@@ -211,15 +211,20 @@ static bool has_key(const struct survey *survey, struct name_list key)
 /* With a key that is wrong, the columns are found without it. */
 static bool survey_source(struct inspection *inspection, const struct table_settings *given)
 {
-    const struct source_scheme *scheme = scheme_of_url(given->source.url);
-    if (is_set(inspection, "key") || is_set(inspection, "key_position") || scheme->is_stream) {
-        bool done = survey_with(inspection, given->read.key);
-        if (done ? !inspection->survey.rows || has_key(&inspection->survey, given->read.key)
-                 : !is_about_data(&inspection->reading.failure) ||
-                       has_key(&inspection->survey, given->read.key) || scheme->is_stream)
-            return done;
-    }
-    return discover(inspection);
+    struct name_list key = given->read.key;
+    bool is_stream = scheme_of_url(given->source.url)->is_stream;
+    if (!is_set(inspection, "key") && !is_set(inspection, "key_position") && !is_stream)
+        return discover(inspection);
+    bool done = survey_with(inspection, key);
+    struct error failure = inspection->reading.failure;
+    if (is_stream || has_key(&inspection->survey, key) ||
+        (done ? !inspection->survey.rows : !is_about_data(&failure)))
+        return done;
+    if (discover(inspection))
+        return true;
+    if (!done && !inspection->names.names)
+        inspection->reading.failure = failure;
+    return false;
 }
 
 static bool names_setting(const struct error *failure, const char *setting)

@@ -25,7 +25,7 @@ static bool on_other(void *context, const struct input_line *line, bool starts, 
 
 static bool on_event(void *context, const struct input_line *line, bool *is_event)
 {
-    *is_event = event_scan(line->text, NULL, 0, NULL);
+    *is_event = event_scan(line->text, &(struct event_field){0}, 0, NULL);
     REQUIRE(!memchr(line->text.data, '\n', line->text.size));
     return on_other(context, line, true, true);
 }

@@ -93,7 +93,7 @@ def test_a_folder_and_standard_input(tmp_path):
 def test_a_prefix_in_s3_and_a_url(tmp_path, bucket, start_web):
     bucket.put("skus/a.csv", "id,v\n1,a\n")
     bucket.put("skus/notes.txt", "no table")
-    found = findings_of(tmp_path, "--s3", f"endpoint={bucket.endpoint}", "--match", "*.csv", bucket.url("skus/"), env={**os.environ, **bucket.env})
+    found = findings_of(tmp_path, "--s3", f"endpoint={bucket.endpoint}", "--match", ".*csv", bucket.url("skus/"), env={**os.environ, **bucket.env})
     assert (found["error"], found["settings"]["key"], found["rows"]) == (None, "id", 1)
 
     web = start_web(lambda request: Reply(body=b'{"sellers":[{"id":1,"v":"a"}]}'))

@@ -145,7 +145,8 @@ static bool has_width(const struct csv_parser *parser)
 /* One NUL within a cell may be data. */
 static bool check_nul(struct csv_parser *parser, struct text written, struct error *err)
 {
-    return (written.data[written.size - 1] && !memmem(written.data, written.size, "\0\0", 2)) ||
+    bool ends_file = !parser->row.ending && !written.data[written.size - 1];
+    return (!ends_file && !memmem(written.data, written.size, "\0\0", 2)) ||
            input_refuse_nul(parser->input, err);
 }
 
@@ -278,8 +279,8 @@ static inline enum parse_step take_row(struct csv_parser *parser, struct input_w
     if (is_declared_comment(input->options, text_between(clamped.at, clamped.end)))
         return skip_comment(input, window, &clamped, err);
     enum csv_result result = split_row(parser, &clamped);
-    if (result == CSV_INCOMPLETE)
-        return input_await_row(input, window, &clamped, err);
+    if (result == CSV_INCOMPLETE && clamped.end == window->end)
+        return STEP_WAIT;
     if (result != CSV_ROW || !has_width(parser)) {
         const char *end = find_line_break(clamped.at, clamped.end);
         if (end == clamped.end && !clamped.last)
@@ -289,6 +290,8 @@ static inline enum parse_step take_row(struct csv_parser *parser, struct input_w
             return STEP_ON;
         }
     }
+    if (result == CSV_INCOMPLETE)
+        return input_await_row(input, window, &clamped, err);
     if (result != CSV_ROW)
         return skip_bad_quote(parser, window, &clamped, result, err);
     if (!check_and_take_row(parser, text_between(clamped.at, parser->row.end), err))

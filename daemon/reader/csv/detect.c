@@ -222,7 +222,7 @@ bool looks_like_swallowed_rows(const struct csv_row *row, struct text written,
     const char *end = written.data + written.size;
     struct text first = text_between(written.data, find_line_break(written.data, end));
     /* Excel and others end rows with CRLF, and the lines within a cell with LF. */
-    if (first.data[first.size] == '\n' && row->ends_in_cr)
+    if (first.data[first.size] == '\n' && row->ending == '\r')
         return false;
     uint64_t lines = 0;
     uint64_t like_rows = 0;

@@ -182,7 +182,7 @@ enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_
             break;
     }
     row->end = at;
-    row->ends_in_cr = at < splitter.end && *at == '\r';
+    row->ending = at < splitter.end ? *at : '\0';
     row->maybe_non_ascii = splitter.non_ascii != 0;
     return at == splitter.end && !splitter.last ? CSV_INCOMPLETE : CSV_ROW;
 }

@@ -50,7 +50,7 @@ struct csv_row {
     bool encoded;
     bool has_backslash; /* outside quotes */
     bool has_nul;       /* likewise */
-    bool ends_in_cr;
+    char ending;        /* the first byte of its line break, or NUL at the end of the file */
     bool maybe_non_ascii;
 };
 
