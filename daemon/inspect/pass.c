@@ -90,10 +90,13 @@ void pass_run(struct pass *pass, const struct inspection_request *request,
     char *folder = needs_folder ? scratch_folder_create(&pass->failure) : NULL;
     if (needs_folder && !folder)
         return;
+    /* Nothing is served, so files that were just written need not stand still first. */
+    struct source_options source = settings->source;
+    source.settle_ms = 0;
     struct pass_observer observer = {{survey ? &survey->sink : NULL, see_reader}, pass};
     struct build_request build_request = {
         .settings = settings,
-        .source = source_open(&settings->source, &pass->failure),
+        .source = source_open(&source, &pass->failure),
         .progress = &(struct build_progress){0},
         .fetch = {.cancelled = request->cancelled, .urgent = true},
         .observer = &observer.observer,

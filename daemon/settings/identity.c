@@ -16,11 +16,13 @@ static bool digest_source(struct source_options *source, struct digest *lineage,
 }
 
 /* These lift a refusal even when they are given their defaults, so giving one is a change. */
-static void digest_given(const struct read_options *read, struct digest *digest)
+static void digest_given(const struct table_settings *table, struct digest *digest)
 {
-    if (read->quoting_given)
+    if (table->read.quoting_given)
         digest_extend(digest, TEXT("quoting"));
-    if (read->skip_lines_given)
+    if (table->segments.separator_given)
+        digest_extend(digest, TEXT("segment_separator"));
+    if (table->read.skip_lines_given)
         digest_extend(digest, TEXT("skip_lines"));
 }
 
@@ -51,8 +53,8 @@ bool table_settings_digest(struct table_settings *table, struct error *err)
     digests->format_1_binding = digest_chain(shape_and_allowance, origin);
 
     digests->whole = digests->lineage;
-    digest_given(&table->read, &digests->reading);
-    digest_given(&table->read, &digests->whole);
+    digest_given(table, &digests->reading);
+    digest_given(table, &digests->whole);
     for (size_t i = 0; i < table->source.allowed.count; i++)
         digest_extend(&digests->whole, text_of(table->source.allowed.names[i]));
     return fields_digest(table_fields, 0, table, &usual, &digests->whole, err) &&

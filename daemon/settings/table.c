@@ -164,6 +164,7 @@ static bool complete(struct table_settings *table, const struct source_scheme *s
         table->rules.value = NULL;
     }
     read->quoting_given = json_object_get(definition, "quoting");
+    table->segments.separator_given = json_object_get(definition, "segment_separator");
     read->skip_lines_given = json_object_get(definition, "skip_lines");
     read->columns = table->rules.columns;
     read->null_values = table->rules.null_values;

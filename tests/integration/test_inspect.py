@@ -28,13 +28,16 @@ def inspect(folder, *arguments, **options):
      ["--header", "id,v", "--encoding", "latin1", "--max-bad-rows", "1"],
      ["Rows: 2, and 1 malformed"], "1", "café"),
     ("t.csv", "1001,Acme\n1002,Foo", [], ["Rows: 2", "looks like data"], "1001", "Acme"),
-    ("t.txt", "1|Acme|10\n2|Zed\\|Co|", [], ["Rows: 2", "`escape` is a guess"], "2", {"column2": "Zed|Co", "column3": ""}),
+    ("t.txt", "1|Acme|10\n2|Zed\\|Co|", [], ["Rows: 2", "`escape` is a guess"], "2",
+     {"column2": "Zed|Co", "column3": ""}),
     ("t.csv", "land,2020,2021\nPeru,1,2\n", [], ["Rows: 1"], "Peru", {"2020": "1", "2021": "2"}),
     ("t.csv", "id,v\n101.0,a\n102.0,b\n", [], ["`key_type`"], "101", "a"),
-    ("t.json", '{"n":2,"x":[{"a":1}],"data":[{"id":1,"v":"a"},{"id":2,"v":"b"}]}', [], ["Rows: 2", '"data", "x"'], "2", "b"),
+    ("t.json", '{"n":2,"x":[{"a":1}],"data":[{"id":1,"v":"a"},{"id":2,"v":"b"}]}', [],
+     ["Rows: 2", '"data", "x"'], "2", "b"),
     ("t.json", '{"a":[{"x":1}],"b":[{"x":2}],"c":[]}', [], ["key to value"], "b", [{"x": 2}]),
     ("t.csv", "a,b,n\n1,x,2\n1,y,3\nTotal\n",
-     ["--key", "a", "--skip-footer=1", "--on_duplicate", "last", "--types", "n=number", "--no-quoting", "--settings", '{"value": "n"}'],
+     ["--key", "a", "--skip-footer=1", "--on_duplicate", "last", "--types", "n=number",
+      "--no-quoting", "--settings", '{"value": "n"}'],
      ["Rows: 2"], "1", 3),
     ("t.csv", "id,${v}\n1,a\n", [], ['"$${v}"'], "1", "a"),
 ])
@@ -85,7 +88,8 @@ def test_a_folder_and_standard_input(tmp_path):
     assert found["sample"] == [{"id": "1", "v": "a", "w": "x"}, {"id": "2", "v": "b"}]
 
     (tmp_path / "scratch").mkdir()
-    found = findings_of(tmp_path, "-", input='{"id":1.10,"v":null}\n{"id":2}', env={**os.environ, "TMPDIR": str(tmp_path / "scratch")})
+    found = findings_of(tmp_path, "-", input='{"id":1.10,"v":null}\n{"id":2}',
+                        env={**os.environ, "TMPDIR": str(tmp_path / "scratch")})
     assert found["sample"][0] == {"id": "1.10", "v": None} and found["error"] is None
     assert not list((tmp_path / "scratch").iterdir())
 
@@ -93,7 +97,8 @@ def test_a_folder_and_standard_input(tmp_path):
 def test_a_prefix_in_s3_and_a_url(tmp_path, bucket, start_web):
     bucket.put("skus/a.csv", "id,v\n1,a\n")
     bucket.put("skus/notes.txt", "no table")
-    found = findings_of(tmp_path, "--s3", f"endpoint={bucket.endpoint}", "--match", ".*csv", bucket.url("skus/"), env={**os.environ, **bucket.env})
+    found = findings_of(tmp_path, "--s3", f"endpoint={bucket.endpoint}", "--match", ".*csv",
+                        bucket.url("skus/"), env={**os.environ, **bucket.env})
     assert (found["error"], found["settings"]["key"], found["rows"]) == (None, "id", 1)
 
     web = start_web(lambda request: Reply(body=b'{"sellers":[{"id":1,"v":"a"}]}'))

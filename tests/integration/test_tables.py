@@ -106,7 +106,8 @@ def test_keys(start_daemon, tmp_path):
             {"t.csv": "c,g,v\nUS,CA,a\nUS,,b\n,X,c\n,,d\n"}, {"key": ["c", "g"], "value": "v"},
             {"US-CA": "a", "US-": "b", "-X": "c"}, rows=3, skipped=skipped(without_key=1)),
         "an empty part among integers": loads(
-            {"t.csv": "c,g,v\n01,,a\n"}, {"key": ["c", "g"], "value": "v", "key_type": "integer"}, {"1-": "a"}),
+            {"t.csv": "c,g,v\n01,,a\n"}, {"key": ["c", "g"], "value": "v", "key_type": "integer"},
+            {"1-": "a"}),
         "rows without a key": loads(
             {"a.json": '{"id":null,"v":1}\n{"v":2}\n{"id":1,"v":3}', "b.csv": 'id,v\n,4\n"",5\n'},
             ID_V, {"1": 3}, rows=1, skipped=skipped(without_key=4)),
@@ -142,9 +143,12 @@ def test_values(start_daemon, tmp_path):
         "a partial update": loads(parts, {**ID_V, "on_duplicate": "merge"}, {"1": "a", "2": None}),
         "a file of deletions": loads(
             {"0.csv": "id,v,op\n1,a,I\n2,b,I\n", "1.csv": "id,op\n2,D\n"},
-            {**ID_V, "on_duplicate": "last", "delete_when": {"column": "op", "values": ["D"]}}, {"1": "a"}, ["2"]),
-        "columns from different files": loads(parts, {"key": "id", "columns": ["v", "label"]}, {"2": {"label": "b"}}),
-        "a column that no file has": refused(parts, {"key": "id", "columns": ["v", "lable"]}, '"lable"', '"label"'),
+            {**ID_V, "on_duplicate": "last", "delete_when": {"column": "op", "values": ["D"]}},
+            {"1": "a"}, ["2"]),
+        "columns from different files": loads(parts, {"key": "id", "columns": ["v", "label"]},
+                                              {"2": {"label": "b"}}),
+        "a column that no file has": refused(parts, {"key": "id", "columns": ["v", "lable"]},
+                                             '"lable"', '"label"'),
         "unique_values": refused(
             {"t.csv": "id,v\n1,a\n2,a\n"}, {**ID_V, "unique_values": True}, "unique_values"),
     })

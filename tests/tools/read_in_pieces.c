@@ -59,7 +59,7 @@ static bool load(const char *path, size_t largest, const char *key, struct error
 {
     const struct limits limits = DEFAULT_LIMITS;
     const struct row_rules rules = {.key = {&key, 1}, .key_separator = "-"};
-    const struct read_options options = {.key = rules.key, .quoting = true};
+    const struct read_options options = {.key = rules.key, .quoting = true, .rows_at = "."};
     struct builder *builder = builder_create(&rules, &limits, err);
     struct reader *reader =
         builder ? reader_create(&options, &limits, builder_sink(builder), err) : NULL;

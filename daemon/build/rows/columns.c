@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/reader/json/path.h"
+
 enum { LONGEST_LISTING = 400, LONGEST_NAME = 64 << 10, FIRST_CAPACITY = 8 };
 
 struct known_column {
@@ -235,6 +237,16 @@ static bool add_field(struct column_map *columns, struct text name, uint32_t col
            interner_add(&columns->field_names, 0, name, number, err);
 }
 
+/* A type may also be for a part of the column, as "user.photo" is. */
+static void note_typed(struct column_map *columns, struct text name)
+{
+    for (size_t i = 0; i < columns->rules->types.count; i++) {
+        struct text typed = text_of(columns->rules->types.pairs[i].name);
+        columns->typed[i] |=
+            name_matches_loosely(name, typed) || json_path_enters(typed, name, &typed);
+    }
+}
+
 bool columns_field(struct column_map *columns, struct text name, uint32_t *field, struct error *err)
 {
     const struct interned *seen = interner_find(&columns->field_names, 0, name);
@@ -244,9 +256,7 @@ bool columns_field(struct column_map *columns, struct text name, uint32_t *field
     }
     list_name(&columns->listed_in_file, name);
     list_name(&columns->listed, name);
-    for (size_t i = 0; i < columns->rules->types.count; i++)
-        columns->typed[i] |=
-            name_matches_loosely(name, text_of(columns->rules->types.pairs[i].name));
+    note_typed(columns, name);
 
     uint32_t column = find_column(columns, name, columns->known_count);
     if (column == NO_COLUMN && columns->rules->columns.count) {

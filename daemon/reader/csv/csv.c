@@ -22,7 +22,8 @@ struct csv_parser {
     struct csv_row row;
     struct csv_rows rows;
 
-    bool may_quote; /* `dialect.quoting` is off only until a cell shows otherwise */
+    bool doubles_quotes; /* its writer does, so it leaves no stray ones */
+    bool may_quote;      /* `dialect.quoting` is off only until a cell shows otherwise */
     struct backslash_evidence backslashes;
     uint64_t continued_line; /* the latest after a row with a cell that ends in a backslash */
 };
@@ -170,7 +171,7 @@ static bool check_backslashes(struct csv_parser *parser, struct error *err)
 static bool check_quotes(struct csv_parser *parser, struct text written, struct error *err)
 {
     struct input *input = parser->input;
-    if (!parser->dialect.quoting || input->options->quoting_given ||
+    if (!parser->dialect.quoting || input->options->quoting_given || parser->doubles_quotes ||
         !looks_like_swallowed_rows(&parser->row, written, &parser->header.columns,
                                    parser->dialect.delimiter))
         return true;
@@ -213,6 +214,7 @@ static inline bool check_and_take_row(struct csv_parser *parser, struct text wri
     if (row->line_breaks && !check_quotes(parser, written, err))
         return false;
     if (row->encoded) {
+        parser->doubles_quotes |= !parser->dialect.backslash;
         if (!csv_decode(&parser->dialect, row, input, err))
             return false;
         if (parser->dialect.backslash && !is_utf8_once_decoded(row))

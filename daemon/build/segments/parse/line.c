@@ -309,7 +309,8 @@ static bool sink_close_file(struct row_sink *sink, struct error *err)
 {
     const struct line_parser *parser = CONTAINER_OF(sink, struct line_parser, sink);
     if (parser->file.has_segment_separator || !parser->file.suspect_separator ||
-        !text_is(parser->segment_separator, ","))
+        !text_is(parser->segment_separator, ",") ||
+        parser->collector->rules.options->separator_given)
         return true;
     error_format(err, ERROR_BAD_DATA,
                  "the segments look separated by %s, and no line has a comma between two; set "
