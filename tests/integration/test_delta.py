@@ -316,6 +316,26 @@ def test_a_managed_folder_is_never_read_as_parts(start_daemon, tmp_path, s3_mock
         wait_for_error(daemon, name, cause)
 
 
+@pytest.mark.parametrize("sign, part, cause", [
+    ("metadata/v1.metadata.json", "data/", "is an Iceberg table"),
+    ("metadata/v1.metadata.json", "data/day=1/", "is an Iceberg table"),
+    (f"_delta_log/{0:020}.json", "day=1/shop=2/", "is a partition of a Delta table"),
+    ("metadata/notes.txt", "data/day=1/", None),
+])
+def test_nor_is_a_part_of_one(start_daemon, tmp_path, bucket, sign, part, cause):
+    files = {sign: b"{}", f"{part}part-0.parquet": (SAMPLES / "first.parquet").read_bytes()}
+    for name, data in files.items():
+        replace_file(tmp_path / "t" / name, data)
+        bucket.put(f"t/{name}", data)
+    daemon = start_daemon({"folder": {**TABLE, "source": f"t/{part}"},
+                           "s3": {**TABLE, "source": bucket.url(f"t/{part}")}}, env=bucket.env)
+    for name in ("folder", "s3"):
+        if cause:
+            wait_for_error(daemon, name, cause)
+        else:
+            assert daemon.lookup(name, "1") == "first"
+
+
 def test_a_managed_folder_that_match_leaves_out_does_no_harm(start_daemon, delta, tmp_path):
     delta.commit(add("first"))
     replace_file(tmp_path / "t.csv", "id,v\n1,a\n")

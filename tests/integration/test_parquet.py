@@ -41,6 +41,17 @@ def test_a_large_dictionary_of_numbers(start_daemon, warehouse):
     assert by_key(served_rows(daemon, "t")) == by_key(exact_rows((folder / "t.jsonl").read_text()))
 
 
+def test_a_row_group_larger_than_the_budget(start_daemon, warehouse, bucket):
+    path = warehouse("large_row_group") / "t.parquet"
+    assert path.stat().st_size > 64 << 20
+    table = {"key": "id", "value": "v", "on_duplicate": "last"}
+    daemon = start_daemon({"local": {**table, "source": str(path)},
+                           "s3": {**table, "source": bucket.put("t.parquet", path.read_bytes())}},
+                          env=bucket.env, limits={"memory": "32MiB"})
+    path.unlink()
+    assert daemon.lookup("local", "1") == daemon.lookup("s3", "1") == "x" * 1000
+
+
 def test_public_files(start_daemon, warehouse, shared_data, tmp_path):
     """They have no keys, so a partition folder gives all rows of a file the same one."""
     paths = sorted((shared_data / "parquet").glob("*.parquet"))

@@ -21,6 +21,13 @@ static bool skip_entries(struct nested_writer *writer, const struct shape *shape
     return true;
 }
 
+static bool write_empty(struct nested_writer *writer, const struct shape *shape, const char *json,
+                        uint32_t repetition, struct error *err)
+{
+    buffer_append_string(&writer->json, json);
+    return skip_entries(writer, shape, repetition, err);
+}
+
 static bool has_room(const struct nested_writer *writer, size_t more, struct error *err)
 {
     if (writer->json.failed)
@@ -98,10 +105,8 @@ static bool write_elements(struct nested_writer *writer, const struct shape *sha
 {
     const char *brackets = shape->kind == SHAPE_MAP ? "{}" : "[]";
     struct leaf *leaf = &writer->leaves[shape->first_leaf];
-    if (leaf->definitions[leaf->next] == shape->defined) {
-        buffer_append_string(&writer->json, brackets);
-        return skip_entries(writer, shape, repetition, err);
-    }
+    if (leaf->definitions[leaf->next] == shape->defined)
+        return write_empty(writer, shape, brackets, repetition, err);
     for (char before = brackets[0];; before = ',', repetition = shape->repetition) {
         buffer_append_byte(&writer->json, before);
         if (!write_element(writer, shape, repetition, err))
@@ -121,13 +126,13 @@ static bool write_elements(struct nested_writer *writer, const struct shape *sha
 static bool write_shape(struct nested_writer *writer, const struct shape *shape,
                         uint32_t repetition, struct error *err)
 {
-    struct leaf *leaf = shape->leaf_count ? &writer->leaves[shape->first_leaf] : NULL;
-    if (!has_room(writer, 0, err) || (leaf && !leaf_fill(leaf, writer->source, err)))
+    if (!shape->leaf_count)
+        return write_empty(writer, shape, "null", repetition, err);
+    struct leaf *leaf = &writer->leaves[shape->first_leaf];
+    if (!has_room(writer, 0, err) || !leaf_fill(leaf, writer->source, err))
         return false;
-    if (!leaf || leaf->definitions[leaf->next] < shape->defined) {
-        buffer_append_string(&writer->json, "null");
-        return skip_entries(writer, shape, repetition, err);
-    }
+    if (leaf->definitions[leaf->next] < shape->defined)
+        return write_empty(writer, shape, "null", repetition, err);
     if (shape->kind == SHAPE_VALUE)
         return write_value(writer, leaf, err) && skip_entries(writer, shape, repetition, err);
     return shape->kind == SHAPE_STRUCT ? write_members(writer, shape, repetition, err)

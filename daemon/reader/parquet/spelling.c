@@ -176,7 +176,7 @@ static char *put_decimal(char *at, struct text bytes, const struct value_spellin
         bytes = (struct text){(const char *)&swapped, sizeof swapped};
     }
     if (!bytes.size || bytes.size > WIDEST_DECIMAL || (uint64_t)spelling->scale > GREATEST_SCALE)
-        return NULL;
+        return at;
     bool negative = *bytes.data & 0x80;
     char digits[DECIMAL_SIZE];
     char *end = digits + sizeof digits;
@@ -208,8 +208,7 @@ static char *put_moment(char *at, struct text bytes, const struct value_spelling
         int64_t units = load_signed(bytes);
         int64_t per_day = NANOSECONDS_PER_DAY / spelling->scale;
         if (spelling->kind == SPELL_TIME)
-            return units < 0 || units > per_day ? NULL
-                                                : typed_put_time(at, units * spelling->scale);
+            return units < 0 || units > per_day ? at : typed_put_time(at, units * spelling->scale);
         at = typed_put_timestamp(at, units / per_day, units % per_day * spelling->scale);
     }
     *at = 'Z';
@@ -232,7 +231,7 @@ static char *put_interval(char *at, const char *bytes)
     return bytes_put(at, TEXT("S"));
 }
 
-/* NULL if the value is none of its type. */
+/* Writes nothing if the value is none of its type. */
 ALWAYS_INLINE char *put_value(char *at, struct text bytes, const struct value_spelling *spelling,
                               enum cell_kind *kind)
 {
@@ -280,9 +279,9 @@ bool spelling_apply(const struct value_spelling *spelling, struct cell *cells, s
     char *at = spelled->data;
     for (struct cell *cell = cells; cell < cells + count; cell++) {
         char *end = put_value(at, cell->text, spelling, &cell->kind);
-        cell->column = end ? column : COLUMN_MALFORMED;
-        cell->text = text_between(at, end ?: at);
-        at += cell->text.size;
+        cell->column = end > at || spelling->kind == SPELL_HEX ? column : COLUMN_MALFORMED;
+        cell->text = text_between(at, end);
+        at = end;
     }
     return true;
 }

@@ -33,6 +33,23 @@ bool file_source_list(struct file_source *self, const struct fetch *fetch, struc
     return true;
 }
 
+bool file_source_list_other(const struct file_source *self, const char *url,
+                            const struct fetch *fetch, struct listing *listing, struct error *err)
+{
+    struct source_options options = *self->source.options;
+    options.url = url;
+    options.identity = (struct digest){0};
+    options.settle_ms = 0;
+    struct source *other = source_open(&options, err);
+    if (!other)
+        return false;
+    ((struct file_source *)other)->only_lists = listing;
+    struct fetch look = {.cancelled = fetch->cancelled};
+    bool listed = other->driver->fetch(other, &look, err) != FETCH_FAILED;
+    source_close(other);
+    return listed;
+}
+
 bool file_source_read(struct file_source *self, const struct fetch *fetch,
                       const struct source_plan *plan, struct source_sink *sink, struct error *err)
 {
@@ -196,7 +213,10 @@ static enum fetch_result act_on(struct file_source *self, const struct selection
 
     fetch->modified_at = newest_time(&selection->plan);
     if (!is_known)
-        return deliver(self, selection, fetch, err);
+        return selection->listing->is_single ||
+                       managed_check_above(self, &selection->plan, fetch, err)
+                   ? deliver(self, selection, fetch, err)
+                   : FETCH_FAILED;
     /* Start watching after a restart, since a watch misses a writer that began before it. */
     if (!self->has_checked_writers && self->source.options->settle_ms == SETTLE_DEFAULT)
         find_writers(self, selection, false);
@@ -238,6 +258,9 @@ enum fetch_result file_source_fetch(struct source *source, const struct file_sou
 {
     struct file_source *self = (struct file_source *)source;
     self->ops = ops;
+    if (self->only_lists)
+        return file_source_list(self, fetch, self->only_lists, err) ? FETCH_UNCHANGED
+                                                                    : FETCH_FAILED;
     enum fetch_result result = fetch_with_retries(source, fetch, attempt, err);
     /* Set only now, or a reload would sit and wait for a close that may never come. */
     if (self->awaits_close)

@@ -36,7 +36,8 @@ struct file_source {
     const struct file_source_ops *ops;
     struct digest seemed_changed; /* the cursor of the last read that a change broke off */
     bool has_checked_writers;
-    bool awaits_close; /* the last attempt found a file open for writing */
+    bool awaits_close;          /* the last attempt found a file open for writing */
+    struct listing *only_lists; /* if set, a fetch fills this listing and does nothing else */
 };
 
 enum fetch_result file_source_fetch(struct source *source, const struct file_source_ops *ops,
@@ -45,6 +46,10 @@ enum fetch_result file_source_fetch(struct source *source, const struct file_sou
 /* Lists the files, and finishes the listing. */
 bool file_source_list(struct file_source *self, const struct fetch *fetch, struct listing *listing,
                       struct error *err);
+
+/* The same for another folder at the same place, whose URL ends in a slash. */
+bool file_source_list_other(const struct file_source *self, const char *url,
+                            const struct fetch *fetch, struct listing *listing, struct error *err);
 
 /* Reads listed files into another sink than the fetch's. Its `begin` is not called. */
 bool file_source_read(struct file_source *self, const struct fetch *fetch,

@@ -57,6 +57,11 @@ def large_dictionary(folder):
     expect(folder, folder / "t.parquet")
 
 
+def large_row_group(folder):
+    table = pa.table({"id": pa.repeat(1, 100000), "v": pa.repeat("x" * 1000, 100000)})
+    pq.write_table(table, folder / "t.parquet", use_dictionary=False, compression="none")
+
+
 def every_writer(folder):
     """One table as CSV, and by each writer with its defaults."""
     import deltalake
