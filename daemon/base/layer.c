@@ -1,20 +1,106 @@
 #include "daemon/base/layer.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "proto/image/segments/segment_image.h"
+#include "proto/timestamp.h"
 
-enum { CHECKSUM_STRIDE = 4 << 20 };
+enum { HUGE_PAGE = 2 << 20 };
 
+/* For the handler of SIGBUS. It may take the lock, since no holder of that reads a mapped file. */
+static struct {
+    pthread_mutex_t lock;
+    LIST_HEAD(, layer) layers;
+    size_t page_size; /* 0 until the handler is set */
+    struct sigaction former;
+} mapped = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* A raw system call, since ThreadSanitizer would take the library's for a write to the pages. */
+static bool map_over(const void *address, size_t size, int flags, int fd, uint64_t offset)
+{
+    return syscall(SYS_mmap, address, size, PROT_READ, flags | MAP_FIXED, fd, offset) != -1;
+}
+
+/* The whole pages that hold a layer's checksums. */
+static struct text checksum_pages(const struct layer *layer)
+{
+    size_t skipped = (uintptr_t)layer->checksums % mapped.page_size;
+    return (struct text){(const char *)layer->checksums - skipped,
+                         skipped + image_block_count(layer->bytes.text.size) * sizeof(uint32_t)};
+}
+
+/* If the address lies in the mapping, that reads as zeros from its page on. */
+static bool blank_from(struct layer *layer, struct text mapping, uintptr_t address)
+{
+    size_t offset = (address - (uintptr_t)mapping.data) / mapped.page_size * mapped.page_size;
+    if (offset >= mapping.size)
+        return false;
+    layer->bytes.damaged = true;
+    return map_over(mapping.data + offset, mapping.size - offset, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+                    0);
+}
+
+/* A read of a file that has been cut, or that the disk cannot give, fails only its query. */
+static void on_bus_error(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    int cause = errno;
+    bool is_mended = false;
+    if (info->si_code == BUS_ADRERR) {
+        uintptr_t address = (uintptr_t)info->si_addr;
+        pthread_mutex_lock(&mapped.lock);
+        for (struct layer *layer = LIST_FIRST(&mapped.layers); layer && !is_mended;
+             layer = LIST_NEXT(layer, link))
+            is_mended = blank_from(layer, layer->bytes.text, address) ||
+                        (layer->checksums && blank_from(layer, checksum_pages(layer), address));
+        pthread_mutex_unlock(&mapped.lock);
+    }
+    if (!is_mended) {
+        sigaction(signal, &mapped.former, NULL);
+        raise(signal);
+    }
+    errno = cause;
+}
+
+/* Call it before the layer's file is read. `checksums` is NULL if it has none yet. */
+static void watch(struct layer *layer, uint32_t *checksums)
+{
+    pthread_mutex_lock(&mapped.lock);
+    if (!mapped.page_size) {
+        mapped.page_size = (size_t)sysconf(_SC_PAGESIZE);
+        sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
+                  &mapped.former);
+    }
+    if (!layer->link.le_prev)
+        LIST_INSERT_HEAD(&mapped.layers, layer, link);
+    layer->checksums = checksums;
+    pthread_mutex_unlock(&mapped.lock);
+}
+
+static size_t whole_pages(size_t size)
+{
+    return align_up(size, (size_t)sysconf(_SC_PAGESIZE));
+}
+
+static bool fail_to_map(struct error *err)
+{
+    return error_set(err, errno == ENOMEM ? ERROR_OUT_OF_MEMORY : ERROR_DISK,
+                     "cannot map a layer: %s", strerror(errno));
+}
+
+/* The salt only has to differ between files. */
 static struct layer *create(enum image_kind kind, struct error *err)
 {
     struct layer *layer = allocate(sizeof *layer, err);
     if (layer)
-        *layer = (struct layer){.kind = kind, .references = 1};
+        *layer =
+            (struct layer){.kind = kind, .references = 1, .bytes.salt = (uint32_t)monotonic_ns()};
     return layer;
 }
 
@@ -25,69 +111,177 @@ struct layer *layer_of_region(enum image_kind kind, struct region *region, size_
     region_trim(region, layer ? size : 0);
     if (!layer)
         return NULL;
-    layer->region = *region;
     layer->bytes.text = (struct text){region->data, size};
-    layer->bytes.on_disk = region->folder;
+    if (region->folder) {
+        layer->bytes.on_disk = true;
+        layer->draft = region->path;
+        close(region->fd);
+        watch(layer, NULL);
+    } else {
+        layer->charged = region->capacity;
+    }
     *region = (struct region){.folder = region->folder};
     return layer;
 }
 
-static bool map_file(struct layer *layer, int fd, size_t size, bool resident, struct error *err)
+/* Addresses at which the layer can have huge pages if it ever moves to memory. */
+static char *reserve_addresses(size_t size)
 {
-    void *data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-    if (data == MAP_FAILED)
-        return error_set(err, errno == ENOMEM ? ERROR_OUT_OF_MEMORY : ERROR_DISK,
-                         "cannot map a snapshot: %s", strerror(errno));
-    layer->bytes.text = (struct text){data, size};
-    layer->bytes.on_disk = !resident;
-    if (!resident)
-        return true;
-    if (!memory_charge(size, err))
-        return false;
-    layer->charged = size;
-    /* On a kernel that lacks this, checksumming faults the pages in. */
-    madvise(data, size, MADV_POPULATE_READ);
-    return true;
+    size_t slack = size < HUGE_PAGE ? 0 : HUGE_PAGE;
+    char *start = mmap(NULL, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED || !slack)
+        return start;
+    size_t before = -(uintptr_t)start % HUGE_PAGE;
+    if (before)
+        munmap(start, before);
+    munmap(start + before + whole_pages(size), slack - before);
+    return start + before;
 }
 
-struct layer *layer_map(enum image_kind kind, int fd, size_t size, bool resident, struct error *err)
+struct layer *layer_map(enum image_kind kind, int fd, size_t size, struct error *err)
 {
     struct layer *layer = create(kind, err);
-    if (layer && map_file(layer, fd, size, resident, err))
-        return layer;
+    if (!layer)
+        return NULL;
+    char *data = reserve_addresses(size);
+    if (data != MAP_FAILED) {
+        layer->bytes.text = (struct text){data, size};
+        layer->bytes.on_disk = true;
+        watch(layer, NULL);
+        if (map_over(data, size, MAP_SHARED, fd, 0))
+            return layer;
+    }
+    fail_to_map(err);
     layer_release(layer);
     return NULL;
 }
 
-struct layer *layer_copy(const struct layer *layer, struct error *err)
+/* Makes room for the checksums, at the same place in their pages as they have in a file. */
+static bool reserve_checksums(struct layer *layer, struct error *err)
 {
-    struct text bytes = layer->bytes.text;
-    struct region region = {0};
-    if (!region_reserve(&region, bytes.size, err))
-        return NULL;
-    memcpy(region.data, bytes.data, bytes.size);
-    return layer_of_region(layer->kind, &region, bytes.size, err);
+    size_t size = layer->bytes.text.size;
+    size_t skipped = layer_checksums_at(size) % (size_t)sysconf(_SC_PAGESIZE);
+    char *pages = mmap(NULL, skipped + image_block_count(size) * sizeof(uint32_t),
+                       PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return fail_to_map(err);
+    watch(layer, (uint32_t *)(pages + skipped));
+    return true;
 }
 
-bool layer_checksum(const struct layer *layer, struct digest *checksum, struct error *err)
+/* Readers begin to check before there is a file to distrust. */
+bool layer_move_to_file(struct layer *layer, int fd, struct error *err)
 {
-    if (!layer->bytes.on_disk) {
-        *checksum = digest_of(layer->bytes.text);
-        return true;
+    struct image_bytes *bytes = &layer->bytes;
+    if (!layer->checksums && !reserve_checksums(layer, err))
+        return false;
+    struct text pages = checksum_pages(layer);
+    uint64_t offset = layer_checksums_at(bytes->text.size) / mapped.page_size * mapped.page_size;
+    if (!map_over(pages.data, pages.size, MAP_SHARED, fd, offset))
+        return fail_to_map(err);
+    bytes->on_disk = true;
+    bytes->checksums = layer->checksums;
+    if (!map_over(bytes->text.data, bytes->text.size, MAP_SHARED, fd, 0))
+        return fail_to_map(err);
+    memory_refund(layer->charged);
+    layer->charged = 0;
+    return true;
+}
+
+struct text layer_stride(const struct layer *layer, uint64_t offset)
+{
+    size_t left = layer->bytes.text.size - offset;
+    return (struct text){layer->bytes.text.data + offset,
+                         left < LAYER_STRIDE ? left : LAYER_STRIDE};
+}
+
+void layer_end_stride(const struct layer *layer, struct text stride)
+{
+    if (!layer->charged)
+        madvise((void *)stride.data, stride.size, MADV_DONTNEED);
+}
+
+/* It is the copy that is checked, as the file may change at any moment. */
+static bool copy_checked(struct layer *layer, char *to, const atomic_bool *cancelled,
+                         struct error *err)
+{
+    struct image_bytes *bytes = &layer->bytes;
+    struct image_bytes copy = {
+        .text = {to, bytes->text.size},
+        .checksums = bytes->checksums,
+        .salt = bytes->salt,
+    };
+    for (size_t done = 0; done < copy.text.size && !bytes->damaged; done += LAYER_STRIDE) {
+        if (cancelled && *cancelled)
+            return error_set(err, ERROR_CANCELLED, "the table is stopping");
+        struct text stride = layer_stride(layer, done);
+        memcpy(to + done, stride.data, stride.size);
+        layer_end_stride(layer, stride);
+        if (!image_bytes_check(&copy, done, stride.size))
+            bytes->damaged = true;
     }
+    return !bytes->damaged || error_set(err, ERROR_DISK, "a layer's file is damaged");
+}
+
+bool layer_move_to_memory(struct layer *layer, const atomic_bool *cancelled, struct error *err)
+{
+    struct image_bytes *bytes = &layer->bytes;
+    struct region region = {0};
+    if (layer->charged)
+        return true;
+    if (!region_reserve(&region, bytes->text.size, err))
+        return false;
+    region_trim(&region, bytes->text.size);
+    bool moved = copy_checked(layer, region.data, cancelled, err) &&
+                 (syscall(SYS_mremap, region.data, region.capacity, region.capacity,
+                          MREMAP_MAYMOVE | MREMAP_FIXED, bytes->text.data) != -1 ||
+                  fail_to_map(err));
+    if (!moved) {
+        region_free(&region);
+        return false;
+    }
+    layer->charged = region.capacity;
+    bytes->checksums = NULL;
+    bytes->on_disk = false;
+    return true;
+}
+
+bool layer_compute_checksums(struct layer *layer, struct digest *whole, struct error *err)
+{
+    struct image_bytes *bytes = &layer->bytes;
+    if (!reserve_checksums(layer, err))
+        return false;
     struct digester *digester = digester_create();
     if (!digester)
         return error_no_memory(err);
-    for (size_t done = 0; done < layer->bytes.text.size; done += CHECKSUM_STRIDE) {
-        size_t left = layer->bytes.text.size - done;
-        struct text part = {layer->bytes.text.data + done,
-                            left < CHECKSUM_STRIDE ? left : CHECKSUM_STRIDE};
-        digester_add(digester, part);
-        madvise((void *)part.data, part.size, MADV_DONTNEED);
+    for (size_t done = 0; done < bytes->text.size; done += LAYER_STRIDE) {
+        struct text stride = layer_stride(layer, done);
+        for (size_t block = done / CHECKED_BLOCK; block < image_block_count(done + stride.size);
+             block++)
+            layer->checksums[block] = image_block_checksum(bytes->text, block, bytes->salt);
+        digester_add(digester, stride);
+        layer_end_stride(layer, stride);
     }
-    *checksum = digester_finish(digester);
+    *whole = digester_finish(digester);
     digester_free(digester);
+    bytes->checksums = layer->checksums;
     return true;
+}
+
+bool layer_check(struct layer *layer)
+{
+    struct image_bytes *bytes = &layer->bytes;
+    for (size_t done = 0; bytes->checksums && done < bytes->text.size && !bytes->damaged;
+         done += LAYER_STRIDE) {
+        image_bytes_check(bytes, done, LAYER_STRIDE);
+        layer_end_stride(layer, layer_stride(layer, done));
+    }
+    return !bytes->damaged;
+}
+
+bool layer_is_shared(const struct layer *layer)
+{
+    return layer->references > 1;
 }
 
 struct layer *layer_hold(struct layer *layer)
@@ -100,9 +294,13 @@ void layer_release(struct layer *layer)
 {
     if (!layer || atomic_fetch_sub(&layer->references, 1) != 1)
         return;
-    if (layer->region.data)
-        region_free(&layer->region);
-    else if (layer->bytes.text.data)
+    pthread_mutex_lock(&mapped.lock);
+    if (layer->link.le_prev)
+        LIST_REMOVE(layer, link);
+    pthread_mutex_unlock(&mapped.lock);
+    if (layer->checksums)
+        munmap((void *)checksum_pages(layer).data, checksum_pages(layer).size);
+    if (layer->bytes.text.data)
         munmap((void *)layer->bytes.text.data, layer->bytes.text.size);
     memory_refund(layer->charged);
     if (layer->draft)
@@ -133,6 +331,14 @@ bool stack_open(struct layer_stack *stack, struct error *err)
     stack->image = stack->layers[0]->kind == KIND_ROWS ? row_image_open(bytes, stack->count, err)
                                                        : segment_image_open(bytes[0], err);
     return stack->image;
+}
+
+bool stack_has(const struct layer_stack *stack, const struct layer *layer)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->layers[i] == layer)
+            return true;
+    return false;
 }
 
 uint64_t stack_size(const struct layer_stack *stack)

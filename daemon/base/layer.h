@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "daemon/base/memory.h"
 #include "proto/digest.h"
 #include "proto/image/image.h"
@@ -18,25 +20,52 @@ enum { VERSION_ID_SIZE = 17 };
 struct layer {
     enum image_kind kind;
     struct image_bytes bytes;
+    char *draft; /* the temporary file that it was built in, until that is saved */
+
+    /* The rest is private to layer.c. */
     atomic_size_t references;
-    struct region region; /* empty if `bytes` maps a file */
-    uint64_t charged;     /* to the budget, for a mapping that is kept resident */
-    char *draft;          /* the file that it was built in, until that is saved */
+    size_t charged;         /* to the budget, while it lies in memory */
+    uint32_t *checksums;    /* they stay mapped once they are, as a reader may still be at them */
+    LIST_ENTRY(layer) link; /* among those that have ever mapped a file */
 };
 
 /* The first `size` bytes of a region, which it takes over even if it fails. One reference. */
 struct layer *layer_of_region(enum image_kind kind, struct region *region, size_t size,
                               struct error *err);
 
-/* Maps a file's start. Event loops may read it only if it is `resident`: charged and paged in. */
-struct layer *layer_map(enum image_kind kind, int fd, size_t size, bool resident,
-                        struct error *err);
+/* Maps the start of a file, whose bytes are read without a check. One reference. */
+struct layer *layer_map(enum image_kind kind, int fd, size_t size, struct error *err);
 
-/* The same bytes in memory of their own. */
-struct layer *layer_copy(const struct layer *layer, struct error *err);
+/* Where the checksums start in a file that begins with an image of this size. */
+static inline uint64_t layer_checksums_at(uint64_t size)
+{
+    return align_up(size, sizeof(uint32_t));
+}
 
-/* Leaves no pages of a mapping resident that were not meant to be. */
-bool layer_checksum(const struct layer *layer, struct digest *checksum, struct error *err);
+/*
+ * The next three change where a layer's bytes lie, but not their address, so other threads may go
+ * on reading. Calls for one layer do not overlap. A failure leaves it readable.
+ */
+
+/* From now on it is read from a file that holds the same bytes and their checksums. */
+bool layer_move_to_file(struct layer *layer, int fd, struct error *err);
+
+/* Copies it into memory, which is charged, and checks the copy. `cancelled` may be NULL. */
+bool layer_move_to_memory(struct layer *layer, const atomic_bool *cancelled, struct error *err);
+
+/* For a mapped file without checksums of its own: reads all of it, and computes them. */
+bool layer_compute_checksums(struct layer *layer, struct digest *whole, struct error *err);
+
+/* Checks every block of a layer on disk. False if it is damaged. */
+bool layer_check(struct layer *layer);
+
+/* A pass over a whole layer goes in strides, and gives each one's mapped pages back. */
+enum { LAYER_STRIDE = 1 << 20 };
+struct text layer_stride(const struct layer *layer, uint64_t offset);
+void layer_end_stride(const struct layer *layer, struct text stride);
+
+/* Whether the caller's reference is not the only one. */
+bool layer_is_shared(const struct layer *layer);
 
 struct layer *layer_hold(struct layer *layer);
 /* The last release also removes the draft. Takes NULL. */
@@ -57,6 +86,8 @@ void stack_share(struct layer_stack *stack, const struct layer_stack *other, siz
                  size_t end);
 
 bool stack_open(struct layer_stack *stack, struct error *err);
+
+bool stack_has(const struct layer_stack *stack, const struct layer *layer);
 
 /* Of all its layers. */
 uint64_t stack_size(const struct layer_stack *stack);

@@ -40,6 +40,8 @@ bool thread_start(pthread_t *thread, const char *name, enum thread_priority prio
 
     sigset_t signals;
     sigfillset(&signals);
+    /* If it were blocked, reading a mapped file that has been cut would end the process. */
+    sigdelset(&signals, SIGBUS);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);

@@ -37,6 +37,7 @@ struct poller {
     struct poll_context *context;
     struct versions *versions;
     struct job job;
+    struct versions_listener listener;
     struct poll_memory memory; /* the job's own */
     struct build_progress progress;
     atomic_bool cancelled;
@@ -216,8 +217,13 @@ static int64_t run_job(struct job *job)
     }
     int64_t due = poller->stopping ? NEVER : poller->poll_at;
     lock_release(&poller->lock);
-    versions_move_to_memory(poller->versions, &lease);
     return due;
+}
+
+static void poll_after_loss(struct versions_listener *listener, bool needs_poll)
+{
+    if (needs_poll)
+        poller_wake(CONTAINER_OF(listener, struct poller, listener), true);
 }
 
 struct poller *poller_create(struct poll_context *context, struct versions *versions,
@@ -230,6 +236,7 @@ struct poller *poller_create(struct poll_context *context, struct versions *vers
         .context = context,
         .versions = versions,
         .job.run = run_job,
+        .listener.notify = poll_after_loss,
         .awaited_until = NEVER,
         .poll_ended = PTHREAD_COND_INITIALIZER,
         .settings = table_settings_hold(settings),
@@ -237,6 +244,7 @@ struct poller *poller_create(struct poll_context *context, struct versions *vers
     };
     lock_init(&poller->building);
     lock_init(&poller->lock);
+    versions_listen(versions, &poller->listener);
     return poller;
 }
 
@@ -279,6 +287,7 @@ void poller_stop(struct poller *poller)
     lock_take(&poller->lock);
     poller->stopping = true;
     poller->cancelled = true;
+    versions_stop(poller->versions);
     pthread_cond_broadcast(&poller->poll_ended);
     lock_release(&poller->lock);
 }

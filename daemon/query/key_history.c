@@ -63,7 +63,7 @@ static bool visit_next_version(struct query *query, struct key_history *history)
 {
     struct key_sighting earlier = {.period = &history->timeline[history->next++]};
     earlier.version =
-        versions_open_base(table_versions(query->table), earlier.period->version, query->err);
+        versions_peek(table_versions(query->table), earlier.period->version, query->err);
     if (!earlier.version)
         return query->err->code == ERROR_VERSION_GONE;
     const struct image *image = earlier.version->image;

@@ -1,6 +1,6 @@
 #include "daemon/state/history.h"
 
-#include <stdio.h>
+#include <search.h>
 #include <stdlib.h>
 
 #include "daemon/runtime/deadline.h"
@@ -31,27 +31,47 @@ uint64_t history_peak(const struct history *history, int64_t now)
     return rows;
 }
 
+_Static_assert(offsetof(struct version_info, id) == 0, "a pointer to a version is one to its id");
+
+static int compare_ids(const void *a, const void *b)
+{
+    return memcmp(a, b, VERSION_ID_SIZE - 1);
+}
+
 struct version_info *history_find(const struct history *history, struct text id)
 {
     if (id.size != VERSION_ID_SIZE - 1)
         return NULL;
-    for (size_t i = history->count; i-- > 0;)
-        if (memcmp(history->infos[i]->id, id.data, VERSION_ID_SIZE - 1) == 0)
-            return history->infos[i];
-    return NULL;
+    struct version_info **found = tfind(id.data, &history->by_id, compare_ids);
+    return found ? *found : NULL;
+}
+
+/* The array, with room for `needed` elements; NULL without memory. */
+static void *grow(void *array, size_t *capacity, size_t needed, size_t element_size)
+{
+    if (needed <= *capacity)
+        return array;
+    needed += needed / 2;
+    if ((array = reallocarray(array, needed, element_size)))
+        *capacity = needed;
+    return array;
 }
 
 struct version_info *history_add(struct history *history, const char *id)
 {
     struct version_info **all =
-        realloc(history->infos, (history->count + 1) * sizeof(struct version_info *));
+        grow(history->infos, &history->capacity, history->count + 1, sizeof(struct version_info *));
     if (!all)
         return NULL;
     history->infos = all;
     struct version_info *info = calloc(1, sizeof *info);
     if (!info)
         return NULL;
-    snprintf(info->id, sizeof info->id, "%.*s", VERSION_ID_SIZE - 1, id);
+    memcpy(info->id, id, VERSION_ID_SIZE - 1);
+    if (!tsearch(info, &history->by_id, compare_ids)) {
+        free(info);
+        return NULL;
+    }
     info->index = history->count++;
     all[info->index] = info;
     return info;
@@ -60,7 +80,7 @@ struct version_info *history_add(struct history *history, const char *id)
 bool history_reserve(struct history *history, size_t more)
 {
     struct period *timeline =
-        realloc(history->timeline, (history->length + more) * sizeof *timeline);
+        grow(history->timeline, &history->reserved, history->length + more, sizeof *timeline);
     if (timeline)
         history->timeline = timeline;
     return timeline;
@@ -149,6 +169,8 @@ void history_sweep(struct history *history)
     for (size_t i = 0; i < history->count; i++) {
         struct version_info *info = history->infos[i];
         if (info->dropped) {
+            inventory_list(&history->inventory, &info->files, (struct listed_files){0});
+            tdelete(info, &history->by_id, compare_ids);
             free(info);
         } else {
             info->index = count;
@@ -160,8 +182,8 @@ void history_sweep(struct history *history)
 
 void history_free(struct history *history)
 {
-    for (size_t i = 0; i < history->count; i++)
-        free(history->infos[i]);
+    tdestroy(history->by_id, free);
+    inventory_free(&history->inventory);
     free(history->infos);
     free(history->timeline);
     free(history->cursor);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/base/layer.h"
 #include "daemon/base/row.h"
+#include "daemon/state/inventory.h"
 
 struct version;
 
@@ -24,6 +24,8 @@ struct version_info {
     int64_t asked_at;
 
     /* The ledger does not store the rest. */
+    struct listed_files files;
+    LIST_ENTRY(version_info) open_link;
     struct version *open; /* a reference while it is in memory or mapped; versions/ releases it */
     bool saved;           /* it has a snapshot that is not known to be damaged */
     bool foreign;         /* its snapshot is a newer release's, and is neither read nor replaced */
@@ -52,15 +54,21 @@ struct row_peak {
 struct history {
     struct version_info **infos;
     size_t count;
+    size_t capacity;
+    void *by_id;             /* the same, as a tree for tsearch */
     struct period *timeline; /* oldest first; there may be gaps */
     size_t length;
+    size_t reserved;
+    struct inventory inventory; /* not stored */
 
-    struct version_info *newest; /* the last that the source gave and the guards passed */
-    char *cursor;                /* the source's, for `newest` */
-    struct digest reading;       /* of the settings under which `newest` was read */
-    struct buffer files;         /* of `newest`, each name ending in NUL */
-    struct digest stamps;
+    struct version_info *newest;         /* the last that the source gave and the guards passed */
+    char *cursor;                        /* the source's, for `newest` */
+    struct digest reading;               /* of the settings under which `newest` was read */
+    struct buffer files;                 /* of `newest`, each name ending in NUL */
+    struct digest stamps;                /* of those files' names and stamps */
     struct row_peak peaks[PEAK_MINUTES]; /* of the versions before it, since the last acceptance */
+
+    int64_t cut_short_at; /* the last `left_at` of a version that went for lack of room */
 
     struct version_info *held; /* what a guard holds back; not stored */
     struct version_info *pinned;

@@ -1,6 +1,5 @@
 #include "daemon/state/ledger.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,7 +7,7 @@
 #include "daemon/base/files.h"
 #include "daemon/runtime/deadline.h"
 #include "daemon/state/definitions.h"
-#include "daemon/state/snapshot.h"
+#include "daemon/state/survey.h"
 #include "proto/timestamp.h"
 
 #define LEDGER "ledger"
@@ -50,13 +49,15 @@ static void put_version(struct buffer *out, const struct version_info *info)
     pack_number(out, (uint64_t)info->left_at);
     pack_number(out, (uint64_t)info->asked_at);
     pack_digest(out, info->lineage);
+    pack_number(out, info->skipped.not_data);
 }
 
 /* Here and below, false means no memory, and `overrun` fields that make no sense. */
 static bool take_version(struct unpacker *fields, struct history *history)
 {
     struct text id = unpack_text(fields);
-    if (id.size != VERSION_ID_SIZE - 1 || memchr(id.data, '/', id.size)) {
+    if (id.size != VERSION_ID_SIZE - 1 || memchr(id.data, '/', id.size) ||
+        history_find(history, id)) {
         fields->overrun = true;
         return true;
     }
@@ -77,6 +78,8 @@ static bool take_version(struct unpacker *fields, struct history *history)
     info->asked_at = take_moment(fields);
     if (fields->format > 1)
         info->lineage = unpack_digest(fields);
+    if (fields->format > 2)
+        info->skipped.not_data = unpack_number(fields);
     return true;
 }
 
@@ -118,6 +121,7 @@ void ledger_encode(const struct history *history, struct buffer *encoded)
     pack_text(encoded, buffer_text(&history->files));
     pack_digest(encoded, history->reading);
     pack_number(encoded, history->pin_is_unknown);
+    pack_digest(encoded, history->stamps);
     for (size_t i = 0; i < PEAK_MINUTES; i++) {
         if (history->peaks[i].until) {
             pack_number(encoded, (uint64_t)history->peaks[i].until);
@@ -145,6 +149,8 @@ static bool decode(struct unpacker *fields, struct history *history, struct ledg
     if (fields->format > 1) {
         history->reading = unpack_digest(fields);
         history->pin_is_unknown = unpack_number(fields);
+        if (fields->format > 2)
+            history->stamps = unpack_digest(fields);
         while (fields->rest.size && !fields->overrun) {
             int64_t until = take_moment(fields);
             history_note_peak(history, (struct row_peak){until, unpack_number(fields)});
@@ -247,52 +253,6 @@ bool ledger_mark_outdated(const char *folder, bool outdated)
     return file_sync_parent(path, &ignored);
 }
 
-/* Nobody knows when a snapshot that no ledger lists served, so its time in the history starts now.
- */
-static bool adopt_snapshot(const char *folder, struct text name, struct history *history)
-{
-    char id[VERSION_ID_SIZE] = "";
-    struct snapshot_trailer trailer = {0};
-    memcpy(id, name.data, VERSION_ID_SIZE - 1);
-    enum stored stored = snapshot_probe(folder, id, &trailer);
-    if (stored == STORED_DAMAGED || stored == STORED_ABSENT) {
-        snapshot_remove(folder, id, &(struct error){0});
-        return true;
-    }
-    struct version_info *info = history_add(history, id);
-    if (!info)
-        return false;
-    info->kind = trailer.kind;
-    info->bytes = trailer.size;
-    info->left_at = timestamp_now();
-    info->saved = true;
-    return true;
-}
-
-/* Notes which versions have a snapshot, and removes the files that a crash left unfinished. */
-static bool find_snapshots(const char *folder, struct history *history, struct error *err)
-{
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return errno != ENOMEM || error_no_memory(err);
-    bool surveyed = true;
-    for (const struct dirent *found; surveyed && (found = readdir(listing));) {
-        struct text name = text_of(found->d_name);
-        if (text_ends_with(name, TEMPORARY_SUFFIX))
-            unlinkat(dirfd(listing), found->d_name, 0);
-        if (!text_ends_with(name, SNAPSHOT_SUFFIX) ||
-            (name.size -= strlen(SNAPSHOT_SUFFIX)) != VERSION_ID_SIZE - 1)
-            continue;
-        struct version_info *info = history_find(history, name);
-        if (info)
-            info->saved = true;
-        else
-            surveyed = adopt_snapshot(folder, name, history);
-    }
-    closedir(listing);
-    return surveyed || error_no_memory(err);
-}
-
 enum stored ledger_read(const char *folder, struct history *history, struct ledger_state *state,
                         struct error *err)
 {
@@ -301,7 +261,7 @@ enum stored ledger_read(const char *folder, struct history *history, struct ledg
         history->pin_is_unknown = !previous_agrees(folder, history);
     if (stored == STORED_NEWER || stored == STORED_UNREADABLE)
         return stored;
-    if (!find_snapshots(folder, history, err))
+    if (!survey_folder(folder, history, timestamp_now(), err))
         return STORED_UNREADABLE;
     if (stored == STORED_WHOLE && !state->is_intact)
         ledger_mark_outdated(folder, true);
@@ -316,11 +276,9 @@ int64_t ledger_served_until(const struct ledger_state *state, int64_t daemon_ran
 }
 
 /* The ledger goes last: snapshots without one would look like damage. */
-static void remove_all(const char *folder, const struct history *history)
+static void remove_all(const char *folder)
 {
-    struct error ignored;
-    for (size_t i = 0; i < history->count; i++)
-        snapshot_remove(folder, history->infos[i]->id, &ignored);
+    survey_remove_all(folder);
     unlink(IN_FOLDER(folder, PREVIOUS_LEDGER));
     unlink(IN_FOLDER(folder, LEDGER));
     ledger_mark_outdated(folder, false);
@@ -341,7 +299,7 @@ bool ledger_close_orphan(const char *folder, int64_t daemon_ran_until)
         is_closed = ledger_write(folder, &encoded, &state, &ignored);
     } else if ((stored == STORED_WHOLE || stored == STORED_ABSENT) && !definition_exists(folder) &&
                state.written_at < timestamp_now() - ORPHAN_LIFETIME_MS) {
-        remove_all(folder, &history);
+        remove_all(folder);
     }
     history_free(&history);
     return is_closed;

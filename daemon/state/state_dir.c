@@ -5,10 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "daemon/base/files.h"
+#include "daemon/base/layer.h"
 #include "daemon/base/log.h"
 #include "proto/percent.h"
 
@@ -32,6 +34,35 @@ const char *folder_path(char out[PATH_MAX], const char *folder, const char *name
     if (snprintf(out, PATH_MAX, "%s/%s%s", folder, name, suffix) >= PATH_MAX)
         out[0] = '\0';
     return out;
+}
+
+struct file_stamp state_file_stamp(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return (struct file_stamp){0};
+    return (struct file_stamp){file.st_ino, (uint64_t)file.st_size,
+                               file.st_mtim.tv_sec * 1000000000 + file.st_mtim.tv_nsec};
+}
+
+bool state_file_remove(const char *path, struct error *err)
+{
+    return unlink(path) == 0 || errno == ENOENT ||
+           error_set(err, ERROR_DISK, "cannot remove %s: %s", path, strerror(errno));
+}
+
+enum stored stored_by_newer_release(const char *path, struct error *err)
+{
+    error_prepend(err, "%s is from a newer lookupd, and is left as it is", path);
+    return STORED_NEWER;
+}
+
+enum stored stored_by_kind(uint64_t kind, const char *path, struct error *err)
+{
+    if (kind < KIND_COUNT)
+        return STORED_WHOLE;
+    error_format(err, ERROR_DISK, "it holds an unknown kind of table");
+    return stored_by_newer_release(path, err);
 }
 
 /* A daemon that was just killed keeps its lock until the kernel has taken its memory back. */

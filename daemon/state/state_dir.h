@@ -12,12 +12,13 @@
 #include "daemon/base/checksummed.h"
 
 /* The files of the state directory share one format number. */
-enum { STATE_FORMAT = 2 };
+enum { STATE_FORMAT = 3, FIRST_LAYERED_FORMAT = 3 };
 
 #define FORMAT_FILE (&(const struct file_type){.magic = "lookupdF", .format = STATE_FORMAT})
 #define DEFINITION_FILE (&(const struct file_type){.magic = "lookupdD", .format = STATE_FORMAT})
 #define LEDGER_FILE (&(const struct file_type){.magic = "lookupdL", .format = STATE_FORMAT})
-#define SNAPSHOT_TRAILER (&(const struct file_type){.magic = "lookupdS", .format = STATE_FORMAT})
+#define LAYER_TRAILER (&(const struct file_type){.magic = "lookupdY", .format = STATE_FORMAT})
+#define SNAPSHOT_FILE (&(const struct file_type){.magic = "lookupdS", .format = STATE_FORMAT})
 
 struct state_dir {
     char *path; /* NULL: the daemon runs without one */
@@ -59,6 +60,28 @@ bool state_dir_discard(const struct state_dir *state, const char *folder, struct
 
 /* How many bytes must be freed for `needed` more to leave the disk some room. */
 uint64_t state_dir_shortage(const struct state_dir *state, uint64_t needed);
+
+/* It changes whenever the file is written to or replaced. All zeros for no file. */
+struct file_stamp {
+    uint64_t inode;
+    uint64_t size;
+    int64_t modified_ns;
+};
+
+struct file_stamp state_file_stamp(const char *path);
+
+static inline bool file_stamp_equal(struct file_stamp a, struct file_stamp b)
+{
+    return a.inode == b.inode && a.size == b.size && a.modified_ns == b.modified_ns;
+}
+
+/* A file that is not there counts as removed. */
+bool state_file_remove(const char *path, struct error *err);
+
+/* The verdict on an intact file that holds this kind of table, or that this release cannot open for
+ * the reason in `err`. */
+enum stored stored_by_kind(uint64_t kind, const char *path, struct error *err);
+enum stored stored_by_newer_release(const char *path, struct error *err);
 
 const char *folder_path(char out[PATH_MAX], const char *folder, const char *name,
                         const char *suffix);

@@ -1,4 +1,4 @@
-/* Opening a table's snapshots, and bringing its folder up to date. */
+/* Bringing a table's folder up to date: the save job. */
 #include "daemon/base/log.h"
 #include "daemon/state/snapshot.h"
 #include "daemon/versions/private.h"
@@ -13,81 +13,96 @@ const char *versions_folder(struct versions *versions, struct error *err)
     return versions->folder;
 }
 
-struct version *disk_map_version(struct versions *versions, const char *wanted, bool resident,
-                                 struct error *err)
+bool disk_file_is_unchanged(const struct versions *versions, const struct layer_file *file)
 {
-    char id[VERSION_ID_SIZE];
-    struct layer_stack stack = {0};
-    memcpy(id, wanted, sizeof id);
+    const char *path = LAYER_PATH(versions->folder, file->identity.name.digest);
+    return file->stamp.size && file_stamp_equal(file->stamp, state_file_stamp(path));
+}
+
+struct layer_file *disk_note_file(struct versions *versions, struct layer_identity identity,
+                                  struct error *err)
+{
+    INVARIANT(is_changing(versions));
     lock_release(&versions->lock);
-    enum stored stored = versions->folder
-                             ? snapshot_open(versions->folder, id, resident, &stack, err)
-                             : STORED_ABSENT;
+    struct file_stamp stamp = state_file_stamp(LAYER_PATH(versions->folder, identity.name.digest));
     lock_take(&versions->lock);
-    if (stored == STORED_WHOLE)
-        return version_create(versions->repository->epochs, id, &stack, err);
-    if (stored == STORED_UNREADABLE)
+    struct layer_file *file = inventory_add(&versions->history.inventory, identity);
+    if (!file) {
+        (void)error_no_memory(err);
         return NULL;
-
-    struct version_info *info = history_find(&versions->history, text_of(id));
-    if (info && info->saved)
-        log_event(LEVEL_WARNING, versions->name, "the snapshot of version %s cannot be used: %s",
-                  id, err->message);
-    if (info) {
-        info->saved = false;
-        info->foreign = stored == STORED_NEWER;
     }
-    if (stored == STORED_NEWER)
-        err->code = ERROR_VERSION_GONE;
-    else
-        refuse_gone_version(text_of(id), err);
-    return NULL;
+    if (!file->users)
+        file->identity = identity;
+    file->stamp = stamp;
+    file->is_lost = false;
+    return file;
 }
 
-struct version *disk_open_version(struct versions *versions, const char *wanted, struct error *err)
+bool disk_save_layer(struct versions *versions, struct open_layer *entry, struct error *err)
 {
-    /* The version may be dropped during a wait, so it is looked for again after each. */
-    char id[VERSION_ID_SIZE];
-    struct version_info *info;
-    memcpy(id, wanted, sizeof id);
-    while ((info = history_find(&versions->history, text_of(id))) && !info->open &&
-           versions->is_opening)
-        lock_wait(&versions->lock, &versions->opened, NEVER);
-    if (info && !info->open) {
-        versions->is_opening = true;
-        struct version *mapped = disk_map_version(versions, id, false, err);
-        versions->is_opening = false;
-        pthread_cond_broadcast(&versions->opened);
-        if (!mapped)
-            return NULL;
-        info = history_find(&versions->history, text_of(id));
-        if (info && !info->open)
-            info->open = version_hold(mapped);
-        version_release(mapped);
-    }
-    if (!info)
-        refuse_gone_version(text_of(id), err);
-    return info ? version_hold(info->open) : NULL;
+    INVARIANT(is_changing(versions));
+    const struct layer_file *file = entry->file;
+    struct layer_identity identity;
+    lock_release(&versions->lock);
+    bool is_there = file && disk_file_is_unchanged(versions, file);
+    bool saved = is_there || layer_file_save(versions->folder, entry->layer, &identity, err);
+    lock_take(&versions->lock);
+    if (saved && !is_there)
+        saved = (entry->file = disk_note_file(versions, identity, err));
+    layers_note_damage(versions);
+    return saved && (!entry->is_lost || error_set(err, ERROR_DISK, "a layer's file is damaged"));
 }
 
+bool disk_store(struct versions *versions, struct version_info *info,
+                const struct layer_stack *stack, struct error *err)
+{
+    struct snapshot snapshot = {
+        .kind = stack->layers[0]->kind, .bytes = stack_size(stack), .count = stack->count};
+    struct listed_files files = {.count = stack->count};
+    for (size_t i = 0; i < stack->count; i++) {
+        struct open_layer *entry = layers_track(versions, stack->layers[i], err);
+        if (!entry || !disk_save_layer(versions, entry, err))
+            return false;
+        files.layers[i] = entry->file;
+        snapshot.layers[i] = entry->file->identity;
+    }
+    lock_release(&versions->lock);
+    bool written = snapshot_write(versions->folder, info->id, &snapshot, err);
+    files.snapshot = state_file_stamp(SNAPSHOT_PATH(versions->folder, info->id));
+    lock_take(&versions->lock);
+    if (!written) {
+        /* If only the last sync has failed, the file lists layers that are about to go. */
+        info->saved &= file_stamp_equal(files.snapshot, info->files.snapshot);
+        return false;
+    }
+    inventory_list(&versions->history.inventory, &info->files, files);
+    disk_tell_soon(versions);
+    info->saved = image_check_intact(stack->image, err);
+    return info->saved;
+}
+
+/* The newest stays open, since the next build and the merge job want it. */
 bool disk_save_version(struct versions *versions, struct version_info *info, struct error *err)
 {
     INVARIANT(is_changing(versions));
     if (info->saved || info->foreign || !info->open)
         return true;
-    struct version *version = info->open;
-    lock_release(&versions->lock);
-    bool saved = snapshot_save(versions->folder, info->id, version->stack.layers[0], err);
-    lock_take(&versions->lock);
-    info->saved = saved;
-    /* A version that does not serve gives its memory back before the next build needs it. */
-    if (saved && info != versions->current) {
-        info->open = NULL;
-        lock_release(&versions->lock);
-        version_release_now(version);
-        lock_take(&versions->lock);
-    }
+    struct version *version = version_hold(info->open);
+    bool saved = disk_store(versions, info, &version->stack, err);
+    if (saved && info != versions->current && info != versions->history.newest)
+        info_close(info);
+    release_version(versions, version);
     return saved;
+}
+
+bool disk_remove_snapshot(struct versions *versions, struct version_info *info, struct error *err)
+{
+    INVARIANT(is_changing(versions) && !info->saved);
+    lock_release(&versions->lock);
+    bool removed = snapshot_remove(versions->folder, info->id, err);
+    lock_take(&versions->lock);
+    inventory_list(&versions->history.inventory, &info->files, (struct listed_files){0});
+    return removed;
 }
 
 void disk_set_behind(struct versions *versions, bool is_behind)
@@ -110,23 +125,50 @@ bool disk_write_ledger(struct versions *versions, struct error *err)
         ledger_mark_outdated(versions->folder, false);
     lock_take(&versions->lock);
     versions->ledger_is_due |= !written || !versions->ledger.previous_agrees;
-    if (written)
+    if (written) {
         disk_set_behind(versions, false);
+        disk_tell_soon(versions);
+    }
     return written;
 }
 
-/* The ledger goes first, so that it lists every snapshot. */
+static bool write_ledger_if_due(struct versions *versions, struct error *err)
+{
+    return (!versions->ledger_is_due && !versions->ledger_is_behind) ||
+           disk_write_ledger(versions, err);
+}
+
+static bool is_unsaved(const struct version_info *info)
+{
+    return info && info->open && !info->saved && !info->foreign;
+}
+
+static struct version_info *next_to_save(const struct versions *versions)
+{
+    if (is_unsaved(versions->current))
+        return versions->current;
+    struct version_info *info;
+    LIST_FOREACH (info, &versions->open, open_link)
+        if (is_unsaved(info))
+            break;
+    return info;
+}
+
+/* The ledger goes first, so that it lists every snapshot. A version may be lost on the way. */
 static bool write_what_is_due(struct versions *versions, struct error *err)
 {
-    if ((versions->ledger_is_due || versions->ledger_is_behind) &&
-        !disk_write_ledger(versions, err))
+    if (!write_ledger_if_due(versions, err))
         return false;
-    if (versions->current && !disk_save_version(versions, versions->current, err))
-        return false;
-    for (size_t i = versions->history.count; i-- > 0;)
-        if (!disk_save_version(versions, versions->history.infos[i], err))
+    for (struct version_info *info; (info = next_to_save(versions));)
+        if (!disk_save_version(versions, info, err) && is_unsaved(info))
             return false;
     return true;
+}
+
+void disk_tell_soon(struct versions *versions)
+{
+    versions->has_news = true;
+    scheduler_hasten(versions->repository->scheduler, &versions->save_job, 0);
 }
 
 void disk_schedule(struct versions *versions, int64_t due)
@@ -163,22 +205,86 @@ void disk_save_all(struct versions *versions)
     disk_schedule(versions, monotonic_ms() + pause);
 }
 
+/* What saving the versions that lack a snapshot will write. */
+static uint64_t unsaved_bytes(const struct versions *versions)
+{
+    uint64_t bytes = 0;
+    const struct version_info *info;
+    LIST_FOREACH (info, &versions->open, open_link) {
+        for (size_t i = 0; is_unsaved(info) && i < info->open->stack.count; i++) {
+            const struct open_layer *entry = layers_entry(versions, info->open->stack.layers[i]);
+            bytes += entry->file ? 0 : entry->layer->bytes.text.size;
+        }
+    }
+    return bytes;
+}
+
+void disk_make_room(struct versions *versions)
+{
+    lock_take(&versions->lock);
+    uint64_t needed = unsaved_bytes(versions);
+    lock_release(&versions->lock);
+    if (needed)
+        retention_make_room(versions, needed);
+}
+
+static bool is_due(const struct versions *versions)
+{
+    return versions->save_at <= monotonic_ms();
+}
+
+/* Even if nothing is due, this waits for a save that another thread has begun. */
+static void save(struct versions *versions, bool is_job)
+{
+    struct error ignored;
+    if (!change_begin(versions, &ignored))
+        return;
+    if (!is_job)
+        damage_audit(versions);
+    damage_act(versions);
+    bool saves = is_due(versions);
+    /* The moment of the swap does not wait for the merge. */
+    if (saves && versions->folder)
+        write_ledger_if_due(versions, &ignored);
+    change_end(versions);
+
+    saves = saves && merge_before_save(versions, is_job);
+    if (saves)
+        disk_make_room(versions);
+    if (!change_begin(versions, &ignored))
+        return;
+    if (saves && is_due(versions))
+        disk_save_all(versions);
+    layers_remove_unlisted(versions, &ignored);
+    layers_place(versions, false);
+    merge_review(versions);
+    change_end(versions);
+}
+
 void versions_save(struct versions *versions)
 {
-    const struct history *history = &versions->history;
-    uint64_t unsaved = 0;
     lock_take(&versions->lock);
-    bool is_due = versions->save_at <= monotonic_ms();
-    for (size_t i = 0; is_due && i < history->count; i++)
-        if (history->infos[i]->open && !history->infos[i]->saved)
-            unsaved += history->infos[i]->bytes;
+    /* The job may have put the save off, to wait for its turn to merge. */
+    if (!versions->failed_saves && next_to_save(versions))
+        versions->save_at = 0;
     lock_release(&versions->lock);
-    if (unsaved)
-        retention_make_room(versions, unsaved);
-    /* Even if none is due, this waits for a save that another thread has begun. */
-    if (change_begin(versions, &(struct error){0})) {
-        if (versions->save_at <= monotonic_ms())
-            disk_save_all(versions);
-        change_end(versions);
-    }
+    save(versions, false);
+}
+
+int64_t disk_run_job(struct job *job)
+{
+    struct versions *versions = CONTAINER_OF(job, struct versions, save_job);
+    save(versions, true);
+    lock_take(&versions->lock);
+    int64_t due = earlier_of(versions->save_at, versions->place_at);
+    /* The poll has to find the lost version out of service. */
+    bool needs_poll = versions->needs_poll && (!versions->current || versions->current->open);
+    struct versions_listener *listener =
+        versions->has_news || needs_poll ? versions->listeners : NULL;
+    versions->has_news = false;
+    versions->needs_poll &= !needs_poll;
+    lock_release(&versions->lock);
+    for (; listener; listener = listener->next)
+        listener->notify(listener, needs_poll);
+    return due;
 }

@@ -1,6 +1,5 @@
 /* Pinning a version and letting it go. The ledger has the change before any client can see it. */
 #include "daemon/base/log.h"
-#include "daemon/state/snapshot.h"
 #include "daemon/versions/private.h"
 #include "proto/timestamp.h"
 
@@ -45,11 +44,6 @@ static bool ensure_saved(struct versions *versions, struct version_info *info, s
     if (info->foreign)
         return error_set(err, ERROR_DISK, "the snapshot of version %s is from a newer lookupd",
                          info->id);
-    /* A version that serves from memory does not notice when its file is deleted. */
-    lock_release(&versions->lock);
-    bool exists = snapshot_exists(versions->folder, info->id);
-    lock_take(&versions->lock);
-    info->saved &= exists;
     return disk_save_version(versions, info, err);
 }
 
@@ -58,12 +52,14 @@ static bool pin(struct versions *versions, struct text id, struct error *err)
     struct version_info *info = history_find(&versions->history, id);
     if (!info)
         return refuse_gone_version(id, err);
-    struct version *version = swap_prepare(versions, info, err);
+    damage_audit(versions);
+    struct version *version = swap_prepare(versions, info, UINT64_MAX, err);
     if (!version)
         return false;
     bool pinned = versions_folder(versions, err) && ensure_saved(versions, info, err) &&
                   change_pin(versions, info, info, version, err);
-    version_release(version);
+    release_version(versions, version);
+    disk_tell_soon(versions);
     if (!pinned)
         return error_wrap(err, "not pinned, because a pin has to outlast a restart");
     log_event(LEVEL_INFO, versions->name, "pinned to version %s", info->id);
@@ -73,13 +69,14 @@ static bool pin(struct versions *versions, struct text id, struct error *err)
 static bool unpin(struct versions *versions, bool *needs_poll, struct error *err)
 {
     struct version_info *newest = versions->history.newest;
-    struct version *version = newest ? swap_prepare(versions, newest, err) : NULL;
+    struct version *version = newest ? swap_prepare(versions, newest, UINT64_MAX, err) : NULL;
     if (newest && !version && err->code != ERROR_VERSION_GONE)
         return false;
     bool unpinned =
         versions_folder(versions, err) && change_pin(versions, NULL, newest, version, err);
     *needs_poll = !version;
-    version_release(version);
+    release_version(versions, version);
+    disk_tell_soon(versions);
     if (!unpinned)
         return error_wrap(err, "still pinned");
     log_event(LEVEL_INFO, versions->name, "unpinned; the newest version is %s",
@@ -89,6 +86,7 @@ static bool unpin(struct versions *versions, bool *needs_poll, struct error *err
 
 bool versions_pin(struct versions *versions, struct text id, struct error *err)
 {
+    disk_make_room(versions);
     if (!change_begin(versions, err))
         return false;
     bool pinned = pin(versions, id, err);

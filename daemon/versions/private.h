@@ -23,12 +23,30 @@
 
 enum { REMEMBERED_DROPS = 64 };
 
+/* A layer that some version has, or that a client is still reading. */
+struct open_layer {
+    struct layer *layer;     /* held; the entry stays for as long as anyone else holds it too */
+    struct layer_file *file; /* or NULL */
+    bool is_packed;          /* as its header says, which may lie on disk */
+    bool is_lost;            /* its damage has been noted */
+    int64_t leaves_at;       /* monotonic_ms() at which it is to leave memory, or 0 */
+    LIST_ENTRY(open_layer) link;
+};
+
+/* A merge in progress. */
+struct merge_run {
+    const struct layer *top; /* the highest that it merges; NULL if there is no merge */
+    atomic_bool cancelled;
+};
+
 struct versions {
     _Atomic(struct version *) serving; /* held */
     struct repository *repository;
     char *folder;                     /* NULL if the table has none that it may use */
     const struct error *folder_fault; /* why not */
     struct job save_job;
+    struct job merge_job;
+    atomic_bool is_stopping;
     LIST_ENTRY(versions) link; /* under the repository's lock */
 
     struct lock changing;
@@ -41,8 +59,10 @@ struct versions {
     struct version_info *current; /* the version in `serving` */
     uint64_t loads;
     int64_t pinned_over_since;
-    bool is_opening; /* a thread is checking an old version's snapshot */
-    pthread_cond_t opened;
+    LIST_HEAD(, version_info) open; /* those whose `open` is set */
+    LIST_HEAD(, open_layer) layers;
+    bool is_opening;        /* a thread is opening an old version */
+    pthread_cond_t changed; /* it has done so, or a merge has ended */
     /* Recently dropped versions. A request for one of them starts no poll. */
     struct {
         char id[VERSION_ID_SIZE];
@@ -63,6 +83,21 @@ struct versions {
     int64_t save_at;       /* monotonic_ms(), or NEVER */
     unsigned failed_saves;
     struct error disk_error;
+
+    struct merge_run packing;    /* of a new version, before it is saved */
+    struct merge_run compaction; /* by the merge job */
+    int64_t merge_at;            /* monotonic_ms(): none begins sooner */
+    unsigned failed_merges;
+    int64_t published_at; /* monotonic_ms(), like the next two */
+    int64_t place_at;     /* a layer has to move then, or NEVER */
+    int64_t audit_at;
+    bool lacks_room; /* for the serving version in memory */
+
+    struct error loss;   /* of the newest or serving version, until there is another */
+    bool has_lost_files; /* their snapshots are yet to be removed */
+    struct versions_listener *listeners;
+    bool has_news;
+    bool needs_poll;
     char name[];
 };
 
@@ -74,8 +109,12 @@ struct repository {
     int64_t heartbeat_at; /* monotonic_ms() */
     _Atomic uint64_t budget;
     _Atomic int64_t rested_at; /* monotonic_ns(): before it, saves skip the retention run */
-    struct lock lock;          /* for the list, and for a run of the retention rules over it */
+    atomic_uint large_packings;
+    atomic_uint large_compactions;
+    struct lock lock; /* for the list, and for a run of the retention rules over it */
     LIST_HEAD(, versions) tables;
+    size_t table_count;
+    const char *limit; /* for the log: what the versions that now go have to make way for */
 };
 
 static inline bool is_changing(const struct versions *versions)
@@ -83,36 +122,98 @@ static inline bool is_changing(const struct versions *versions)
     return lock_is_held(&versions->changing) && lock_is_held(&versions->lock);
 }
 
-static inline void info_close(struct version_info *info)
-{
-    version_release(info->open);
-    info->open = NULL;
-}
-
 /* versions.c. The pair takes and releases both locks. It fails if the table has been removed. */
 bool change_begin(struct versions *versions, struct error *err);
 void change_end(struct versions *versions);
 bool refuse_gone_version(struct text id, struct error *err);
+/* These set `open`. Anyone may close a version, so whoever uses one across a wait holds it. */
+void info_open(struct versions *versions, struct version_info *info, struct version *version);
+void info_close(struct version_info *info);
+/* Waits. Like version_release_now, and it closes the layers that nothing else has. */
+void release_version(struct versions *versions, struct version *version);
+
+/* open.c. These wait, and give something held. A lost file is noted: ERROR_VERSION_GONE. */
+enum stored disk_open_layer(struct versions *versions, struct layer_identity identity,
+                            struct layer **layer, struct error *err);
+struct version *disk_peek_version(struct versions *versions, const char *wanted, struct error *err);
+/* The same, but it stays open for the next caller. */
+struct version *disk_open_version(struct versions *versions, const char *wanted, struct error *err);
 
 /* disk.c. */
 /* These schedule the save job: at once and with the ledger, or by that monotonic_ms(). */
 void disk_save_soon(struct versions *versions);
 void disk_schedule(struct versions *versions, int64_t due);
+/* Has the save job call the listeners. */
+void disk_tell_soon(struct versions *versions);
 void disk_set_behind(struct versions *versions, bool is_behind);
-/* The rest waits. A new mapping, held. If the file is lost, it notes that: ERROR_VERSION_GONE. */
-struct version *disk_map_version(struct versions *versions, const char *wanted, bool resident,
-                                 struct error *err);
-/* The version's open image, held; mapped now, and only once, if it has none. */
-struct version *disk_open_version(struct versions *versions, const char *wanted, struct error *err);
+/* These wait. A layer is written only if its file is not there as it was left. */
+struct layer_file *disk_note_file(struct versions *versions, struct layer_identity identity,
+                                  struct error *err);
+bool disk_save_layer(struct versions *versions, struct open_layer *entry, struct error *err);
+/* Makes these layers the version's snapshot. */
+bool disk_store(struct versions *versions, struct version_info *info,
+                const struct layer_stack *stack, struct error *err);
 bool disk_save_version(struct versions *versions, struct version_info *info, struct error *err);
+bool disk_remove_snapshot(struct versions *versions, struct version_info *info, struct error *err);
 bool disk_write_ledger(struct versions *versions, struct error *err);
 void disk_save_all(struct versions *versions);
+/* Under `changing` alone. */
+bool disk_file_is_unchanged(const struct versions *versions, const struct layer_file *file);
+/* No lock is held for these. */
+void disk_make_room(struct versions *versions);
+int64_t disk_run_job(struct job *job);
 
-/* publish.c. The first two wait. */
-/* The version, held and in the place from which it is to serve. Swapping it in cannot fail. */
-struct version *swap_prepare(struct versions *versions, struct version_info *info,
+/* layers.c. */
+struct open_layer *layers_entry(const struct versions *versions, const struct layer *layer);
+struct open_layer *layers_entry_of_file(const struct versions *versions,
+                                        const struct layer_file *file);
+/* Every layer of an open version has an entry. */
+struct open_layer *layers_track(struct versions *versions, struct layer *layer, struct error *err);
+bool layers_track_stack(struct versions *versions, const struct layer_stack *stack,
+                        struct error *err);
+void layers_free(struct versions *versions);
+/* The rest waits. */
+void layers_close_unused(struct versions *versions);
+bool layers_remove_unlisted(struct versions *versions, struct error *err);
+/* Before a swap: checks those up to that size, and moves them to memory. False for damage. */
+bool layers_make_ready(struct versions *versions, const struct layer_stack *stack,
+                       uint64_t largest);
+/* Moves each layer to where it belongs. */
+void layers_place(struct versions *versions, bool is_urgent);
+
+/* damage.c. */
+void layers_note_damage(struct versions *versions);
+void damage_lose_version(struct versions *versions, struct version_info *info,
+                         const struct error *cause);
+void damage_lose_file(struct versions *versions, struct layer_file *file,
+                      const struct error *cause);
+/* These wait. The first takes a damaged version out of service. The second has the serving and the
+ * newest version saved again if their files have changed. */
+void damage_act(struct versions *versions);
+void damage_audit(struct versions *versions);
+
+/* merging.c. */
+/* After the serving or newest version has changed: cancels or schedules the merge job. */
+void merge_review(struct versions *versions);
+/* Whether one of them has a plain layer that is about to be packed. */
+bool merge_is_due(const struct versions *versions);
+/* Waits. Gives the version a base of its own, which holds no value that it hides. */
+bool merge_whole(struct versions *versions, struct version_info *info, struct error *err);
+/* No lock is held for these. False if the save has been put off, which needs `may_put_off`. */
+bool merge_before_save(struct versions *versions, bool may_put_off);
+int64_t merge_run_job(struct job *job);
+
+/* publish.c. All but the last wait. */
+/* A larger layer that is to serve at once does so from disk, until the save job has moved it. */
+enum { LARGEST_READIED = 64 << 20 };
+/* The version, held, after layers_make_ready. Swapping it in cannot fail. */
+struct version *swap_prepare(struct versions *versions, struct version_info *info, uint64_t largest,
                              struct error *err);
 void swap_in(struct versions *versions, struct version_info *info, struct version *version);
+void swap_out(struct versions *versions);
+/* Gives a kept version other layers with the same content. It takes the open stack over. */
+bool swap_layers(struct versions *versions, struct version_info *info, struct layer_stack *stack,
+                 struct error *err);
 /* After the pin or the newest version has changed. */
 void note_pinned_over(struct versions *versions, int64_t now);
 
@@ -122,4 +223,6 @@ bool restore_history(struct versions *versions, struct error *err);
 /* retention.c. No lock is held. Drops old versions so that `needed` more bytes can be saved. */
 void retention_make_room(struct versions *versions, uint64_t needed);
 /* Under the repository's lock alone. */
-void retention_run(struct repository *repository, uint64_t needed);
+void retention_run(struct repository *repository);
+/* Under `lock`. */
+bool retention_is_cut_short(const struct versions *versions);

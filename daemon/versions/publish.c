@@ -24,7 +24,7 @@ void note_pinned_over(struct versions *versions, int64_t now)
     versions->pinned_over_since = is_pinned_over ? versions->pinned_over_since ?: now : 0;
 }
 
-struct version *swap_prepare(struct versions *versions, struct version_info *info,
+struct version *swap_prepare(struct versions *versions, struct version_info *info, uint64_t largest,
                              struct error *err)
 {
     INVARIANT(is_changing(versions));
@@ -32,12 +32,29 @@ struct version *swap_prepare(struct versions *versions, struct version_info *inf
         (void)error_no_memory(err);
         return NULL;
     }
-    /* A version of another kind than the table now has is left on disk, which suits any kind. */
-    bool resident =
-        versions->settings->residence == RESIDENCE_MEMORY && info->kind == versions->settings->kind;
-    if (info->open && !(resident && image_may_block(info->open->image)))
-        return version_hold(info->open);
-    return disk_map_version(versions, info->id, resident, err);
+    struct version *version = disk_open_version(versions, info->id, err);
+    if (!version || layers_make_ready(versions, &version->stack, largest))
+        return version;
+    release_version(versions, version);
+    refuse_gone_version(text_of(info->id), err);
+    return NULL;
+}
+
+/* Waits until the event loops have let go of what served before. */
+static void replace_serving(struct versions *versions, struct version_info *info,
+                            struct version *version)
+{
+    struct version_info *former = versions->current;
+    versions->current = info;
+    struct version *replaced = atomic_exchange(&versions->serving, version_hold(version));
+    disk_tell_soon(versions);
+    if (!replaced)
+        return;
+    lock_release(&versions->lock);
+    epochs_synchronize(versions->repository->epochs);
+    lock_take(&versions->lock);
+    former->asked_at = later_of(former->asked_at, replaced->asked_at);
+    release_version(versions, replaced);
 }
 
 void swap_in(struct versions *versions, struct version_info *info, struct version *version)
@@ -46,26 +63,45 @@ void swap_in(struct versions *versions, struct version_info *info, struct versio
     struct version_info *former = versions->current;
     if (former && former != info) {
         versions->unconfirmed = false;
-        if (former->saved)
+        if (former->saved && former != versions->history.newest)
             info_close(former);
     }
-    info_close(info);
-    info->open = version_hold(version);
+    info_open(versions, info, version);
     info->incoming = false;
     info->rows = version->image->rows;
     history_begin(&versions->history, info, timestamp_now());
     versions->history.swapping_at = 0;
-    versions->current = info;
-    struct version *replaced = atomic_exchange(&versions->serving, version_hold(version));
+    if (info_is_available(versions->history.newest))
+        versions->loss.code = ERROR_NONE;
+    replace_serving(versions, info, version);
+}
 
-    lock_release(&versions->lock);
-    if (replaced)
-        epochs_synchronize(versions->repository->epochs);
-    int64_t asked_at = replaced ? replaced->asked_at : 0;
-    version_release_now(replaced);
-    lock_take(&versions->lock);
-    if (former)
-        former->asked_at = later_of(former->asked_at, asked_at);
+void swap_out(struct versions *versions)
+{
+    INVARIANT(is_changing(versions));
+    history_end(&versions->history, timestamp_now());
+    versions->unconfirmed = versions->may_continue = false;
+    versions->resume_failed = true;
+    disk_save_soon(versions);
+    replace_serving(versions, NULL, NULL);
+}
+
+/* A version that is saved stays so: its new files are written before anything else changes. */
+bool swap_layers(struct versions *versions, struct version_info *info, struct layer_stack *stack,
+                 struct error *err)
+{
+    INVARIANT(is_changing(versions));
+    struct version *version = version_create(versions->repository->epochs, info->id, stack, err);
+    bool swaps = version && layers_track_stack(versions, &version->stack, err) &&
+                 (!info->saved || disk_store(versions, info, &version->stack, err));
+    if (swaps) {
+        info->bytes = stack_size(&version->stack);
+        info_open(versions, info, version);
+        if (info == versions->current)
+            replace_serving(versions, info, version);
+    }
+    release_version(versions, version);
+    return swaps;
 }
 
 void versions_prepare_build(struct versions *versions, struct build_request *request,
@@ -185,11 +221,12 @@ static bool is_published(const struct versions *versions, const struct version_i
 static bool keep_version(struct versions *versions, struct publication *publication)
 {
     struct version *version = publication->version;
+    if (!layers_track_stack(versions, &version->stack, &(struct error){0}))
+        return false;
     struct version_info *info = publication->info ?: history_add(&versions->history, version->id);
     if (!info)
         return false;
-    version_release(info->open);
-    info->open = version_hold(version);
+    info_open(versions, info, version);
     info->saved = false;
     info->kind = version->stack.layers[0]->kind;
     info->rows = version->image->rows;
@@ -228,7 +265,12 @@ static bool admit(struct versions *versions, struct publication *publication, st
         history_note_peak(history, (struct row_peak){now, history->newest->rows});
     else
         memset(history->peaks, 0, sizeof history->peaks);
+    struct version_info *former = history->newest;
+    if (former && former != info && former != versions->current && former->saved)
+        info_close(former);
     history->newest = info;
+    versions->published_at = monotonic_ms();
+    versions->loss.code = ERROR_NONE;
     info->left_at = now;
     versions->ledger.previous_agrees &= !history->dormant_pin;
     history->dormant_pin = NULL;
@@ -236,6 +278,8 @@ static bool admit(struct versions *versions, struct publication *publication, st
     adopt_source(versions, publication);
     bool swaps = !is_serving && (!history_is_pinned(history) || history->pinned == info);
     info->incoming = is_new && swaps;
+    if (swaps && publication->settings->follow)
+        layers_make_ready(versions, &publication->version->stack, LARGEST_READIED);
     if (swaps)
         announce_swap(versions);
     versions->loads++;
@@ -245,6 +289,7 @@ static bool admit(struct versions *versions, struct publication *publication, st
               info == versions->current ? "serving" : "pinned, so not serving", info->id,
               info->rows, (double)publication->built->microseconds / 1e6);
     disk_save_soon(versions);
+    merge_review(versions);
     return true;
 }
 
@@ -262,8 +307,10 @@ static bool pass_guards(struct versions *versions, struct publication *publicati
     lock_release(&versions->lock);
     bool passes = guards_pass(settings, history, last ? last->image : NULL,
                               publication->version->image, publication->built, err);
-    version_release_now(last);
     lock_take(&versions->lock);
+    /* Rows in damaged blocks read as missing, so the verdict is void. */
+    passes = (!last || image_check_intact(last->image, err)) && passes;
+    release_version(versions, last);
     if (!passes && err->code == ERROR_HELD_BACK) {
         if (!info_is_available(publication->info) && keep_version(versions, publication))
             disk_save_soon(versions);
@@ -292,6 +339,52 @@ static bool is_newest_renamed(struct versions *versions, const char *id)
     return text_starts_with(text_of(hex), id);
 }
 
+/* A publisher gives a version other layers when it merges them. */
+static bool take_layers(struct versions *versions, const struct publication *publication,
+                        struct error *err)
+{
+    const struct layer_stack *given = &publication->version->stack;
+    const struct version *open = publication->info->open;
+    if (open && open->stack.count == given->count &&
+        memcmp(open->stack.layers, given->layers, given->count * sizeof(struct layer *)) == 0)
+        return true;
+    struct layer_stack stack = {0};
+    stack_share(&stack, given, 0, given->count);
+    bool taken = stack_open(&stack, err) && swap_layers(versions, publication->info, &stack, err);
+    stack_free(&stack);
+    return taken;
+}
+
+/*
+ * The newest version may have been merged while the build was laying a layer on it. The layer fits
+ * the merged ones too, and must go on them: the others may hold values that have been erased.
+ */
+static bool rebase(struct versions *versions, struct layer_stack *stack, struct error *err)
+{
+    const struct version_info *newest = versions->history.newest;
+    if (stack->count == 1 || !newest)
+        return true;
+    struct version *base = disk_open_version(versions, newest->id, err);
+    if (!base)
+        return false;
+    struct layer_stack moved = {0};
+    struct layer *top = stack->layers[stack->count - 1];
+    bool fits = false;
+    if (base->stack.count < MOST_LAYERS && !stack_has(&base->stack, top)) {
+        stack_share(&moved, &base->stack, 0, base->stack.count);
+        stack_push(&moved, layer_hold(top));
+        lock_release(&versions->lock);
+        fits = stack_open(&moved, err);
+        lock_take(&versions->lock);
+    }
+    bool lacks_memory = moved.count && !fits && err->code == ERROR_OUT_OF_MEMORY;
+    stack_free(fits ? stack : &moved);
+    if (fits)
+        *stack = moved;
+    release_version(versions, base);
+    return !lacks_memory;
+}
+
 static bool publish(struct versions *versions, struct publication *publication, struct error *err)
 {
     struct history *history = &versions->history;
@@ -304,7 +397,7 @@ static bool publish(struct versions *versions, struct publication *publication, 
         confirm_snapshot(versions, is_unchanged);
     if (is_published(versions, info)) {
         adopt_source(versions, publication);
-        return true;
+        return !publication->settings->follow || take_layers(versions, publication, err);
     }
     bool has_passed = info && (info == history->newest || info == history->pinned);
     return (publication->forced || has_passed || pass_guards(versions, publication, err)) &&
@@ -316,18 +409,17 @@ bool versions_publish(struct versions *versions, const struct table_settings *se
 {
     /* If the save job has fallen behind, unsaved versions must not pile up in memory. */
     versions_save(versions);
-    struct publication publication = {
-        .settings = settings,
-        .built = built,
-        .version = version_create(versions->repository->epochs, built->id, &built->stack, err),
-        .forced = forced,
-    };
-    bool published = publication.version && change_begin(versions, err);
-    if (published) {
-        published =
-            check_cancelled(built->fetch.cancelled, err) && publish(versions, &publication, err);
-        change_end(versions);
-    }
+    if (!change_begin(versions, err))
+        return false;
+    damage_act(versions);
+    struct publication publication = {.settings = settings, .built = built, .forced = forced};
+    bool published = check_cancelled(built->fetch.cancelled, err) &&
+                     image_check_intact(built->stack.image, err) &&
+                     (settings->follow || rebase(versions, &built->stack, err)) &&
+                     (publication.version = version_create(versions->repository->epochs, built->id,
+                                                           &built->stack, err)) &&
+                     publish(versions, &publication, err);
+    change_end(versions);
     version_release_now(publication.version);
     return published;
 }

@@ -9,7 +9,7 @@ static int64_t run_periodically(struct job *job)
 {
     struct repository *repository = CONTAINER_OF(job, struct repository, job);
     lock_take(&repository->lock);
-    retention_run(repository, 0);
+    retention_run(repository);
     lock_release(&repository->lock);
     int64_t now = monotonic_ms();
     if (now - repository->heartbeat_at >= HEARTBEAT_MS) {

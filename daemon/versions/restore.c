@@ -6,7 +6,7 @@
 #include "daemon/versions/private.h"
 #include "proto/timestamp.h"
 
-/* A larger snapshot is checked by the table's poll job, while the other tables serve. */
+/* A larger image that has to be checked whole is left to the poll job, while other tables serve. */
 #define LARGEST_AT_START ((uint64_t)2 << 30)
 
 /* The first poll usually closes the restart's gap in the timeline, and so saves its write. */
@@ -42,7 +42,7 @@ static void end_last_run(struct versions *versions)
 static bool serve_snapshot(struct versions *versions, struct version_info *info, const char *how)
 {
     struct error err;
-    struct version *version = swap_prepare(versions, info, &err);
+    struct version *version = swap_prepare(versions, info, LARGEST_READIED, &err);
     if (!version) {
         if (err.code != ERROR_VERSION_GONE && !versions->resume_failed)
             log_event(LEVEL_WARNING, versions->name, "cannot serve the snapshot of version %s: %s",
@@ -96,8 +96,13 @@ static void review_pin(struct versions *versions)
 
 void versions_resume(struct versions *versions)
 {
-    if (versions->serving || !change_begin(versions, &(struct error){0}))
+    lock_take(&versions->lock);
+    layers_note_damage(versions);
+    bool serves = versions->current && versions->current->open;
+    lock_release(&versions->lock);
+    if (serves || !change_begin(versions, &(struct error){0}))
         return;
+    damage_act(versions);
     if (versions->history.dormant_pin)
         review_pin(versions);
     if (!versions->current)
@@ -118,34 +123,6 @@ void versions_fall_back(struct versions *versions)
             disk_save_soon(versions);
     }
     change_end(versions);
-}
-
-void versions_move_to_memory(struct versions *versions, struct lease *lease)
-{
-    lock_take(&versions->lock);
-    struct version *mapped = versions->serving;
-    mapped = mapped && mapped->stack.layers[0]->charged ? version_hold(mapped) : NULL;
-    lock_release(&versions->lock);
-    if (!mapped)
-        return;
-
-    struct error ignored;
-    struct layer_stack stack = {0};
-    struct version *copy = NULL;
-    lease_resume(lease);
-    if (lease_advance(lease, mapped->stack.layers[0]->charged, &ignored) &&
-        stack_push(&stack, layer_copy(mapped->stack.layers[0], &ignored)) &&
-        stack_open(&stack, &ignored))
-        copy = version_create(versions->repository->epochs, mapped->id, &stack, &ignored);
-    if (copy && change_begin(versions, &ignored)) {
-        if (versions->serving == mapped)
-            swap_in(versions, versions->current, copy);
-        change_end(versions);
-    }
-    stack_free(&stack);
-    version_release_now(copy);
-    version_release_now(mapped);
-    lease_end(lease);
 }
 
 /* Format 1 had one digest for all settings. Where it fits the present ones, it tells the rest. */
@@ -186,7 +163,7 @@ static void take_up_ledger(struct versions *versions)
         versions->ledger.written_at = timestamp_now();
     if (!versions->may_continue || !history->pinned)
         end_last_run(versions);
-    if (!info || info->bytes <= LARGEST_AT_START)
+    if (!info || info->bytes <= LARGEST_AT_START || (info->files.count && info->kind == KIND_ROWS))
         resume(versions);
 }
 

@@ -27,5 +27,5 @@ void version_release(struct version *version);
 /* The last release frees on the calling thread, so the memory is back when it returns. */
 void version_release_now(struct version *version);
 
-/* For a serving version that a client asked for by its id: the history's budget spares it. */
+/* For a serving version that a client asked for by its id: the history's budget drops it last. */
 void version_note_asked(struct version *version);

@@ -28,14 +28,28 @@ void change_end(struct versions *versions)
     lock_release(&versions->changing);
 }
 
-static int64_t save_when_due(struct job *job)
+void info_open(struct versions *versions, struct version_info *info, struct version *version)
 {
-    struct versions *versions = CONTAINER_OF(job, struct versions, save_job);
-    versions_save(versions);
-    lock_take(&versions->lock);
-    int64_t due = versions->save_at;
-    lock_release(&versions->lock);
-    return due;
+    version_hold(version);
+    info_close(info);
+    info->open = version;
+    LIST_INSERT_HEAD(&versions->open, info, open_link);
+}
+
+/* The last release of a version frees little, since the table still holds its layers. */
+void info_close(struct version_info *info)
+{
+    if (!info->open)
+        return;
+    LIST_REMOVE(info, open_link);
+    version_release_now(info->open);
+    info->open = NULL;
+}
+
+void release_version(struct versions *versions, struct version *version)
+{
+    version_release_now(version);
+    layers_close_unused(versions);
 }
 
 struct versions *versions_open(struct repository *repository, struct table_settings *settings,
@@ -50,10 +64,12 @@ struct versions *versions_open(struct repository *repository, struct table_setti
         .repository = repository,
         .folder = state->path ? state_dir_folder(state, settings->name) : NULL,
         .folder_fault = state->path ? &versions->disk_error : &state->fault,
-        .save_job = {.run = save_when_due, .writes_to_disk = true},
+        .save_job = {.run = disk_run_job, .writes_to_disk = true},
+        .merge_job = {.run = merge_run_job, .writes_to_disk = true},
         .settings = table_settings_hold(settings),
-        .opened = PTHREAD_COND_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
         .save_at = NEVER,
+        .place_at = NEVER,
     };
     memcpy(versions->name, settings->name, name_size);
     lock_init(&versions->changing);
@@ -77,22 +93,46 @@ void versions_configure(struct versions *versions, struct table_settings *settin
     bool had_started = versions->has_started;
     versions->settings = table_settings_hold(settings);
     versions->has_started = true;
+    if (former->residence != settings->residence || !former->publish != !settings->publish)
+        disk_tell_soon(versions);
     lock_release(&versions->lock);
     table_settings_release(former);
     if (had_started)
         return;
     lock_take(&repository->lock);
     LIST_INSERT_HEAD(&repository->tables, versions, link);
+    repository->table_count++;
     lock_release(&repository->lock);
     scheduler_add(repository->scheduler, &versions->save_job);
+    scheduler_add(repository->scheduler, &versions->merge_job);
+}
+
+void versions_listen(struct versions *versions, struct versions_listener *listener)
+{
+    lock_take(&versions->lock);
+    listener->next = versions->listeners;
+    versions->listeners = listener;
+    lock_release(&versions->lock);
+}
+
+void versions_stop(struct versions *versions)
+{
+    lock_take(&versions->lock);
+    versions->is_stopping = true;
+    versions->packing.cancelled = true;
+    versions->compaction.cancelled = true;
+    lock_release(&versions->lock);
 }
 
 void versions_close(struct versions *versions, bool leaves_service)
 {
     struct repository *repository = versions->repository;
+    versions_stop(versions);
+    scheduler_remove(repository->scheduler, &versions->merge_job);
     scheduler_remove(repository->scheduler, &versions->save_job);
     lock_take(&repository->lock);
     LIST_REMOVE(versions, link);
+    repository->table_count--;
     lock_release(&repository->lock);
     if (!change_begin(versions, &(struct error){0}))
         return;
@@ -100,6 +140,8 @@ void versions_close(struct versions *versions, bool leaves_service)
         history_end(&versions->history, timestamp_now());
         disk_set_behind(versions, true);
     }
+    damage_audit(versions);
+    damage_act(versions);
     disk_save_all(versions);
     versions->is_closed = true;
     change_end(versions);
@@ -111,6 +153,7 @@ void versions_free(struct versions *versions)
         version_release_now(versions->history.infos[i]->open);
     history_free(&versions->history);
     version_release_now(versions->serving);
+    layers_free(versions);
     table_settings_release(versions->settings);
     free(versions->folder);
     free(versions);
@@ -211,6 +254,14 @@ struct version *versions_open_base(struct versions *versions, const char *id, st
     return version;
 }
 
+struct version *versions_peek(struct versions *versions, const char *id, struct error *err)
+{
+    lock_take(&versions->lock);
+    struct version *version = disk_peek_version(versions, id, err);
+    lock_release(&versions->lock);
+    return version;
+}
+
 static bool is_blocked(const struct versions *versions)
 {
     const struct history *history = &versions->history;
@@ -233,6 +284,8 @@ static void describe_fault(const struct versions *versions, struct error *fault)
             "the snapshot of the pinned version %s cannot be served, and the log says why; "
             "pin another version, or unpin",
             history->pinned->id);
+    else if (versions->loss.code != ERROR_NONE)
+        *fault = versions->loss;
     else if (unpinned && !history->swapping_at &&
              (unpinned != history->newest || versions->outdated))
         error_format(fault, ERROR_DISK,
@@ -253,6 +306,8 @@ void versions_describe(struct versions *versions, struct versions_status *status
 {
     const struct history *history = &versions->history;
     lock_take(&versions->lock);
+    layers_note_damage(versions);
+    const struct version *serving = versions->serving;
     const struct version_info *current = versions->current ?: &(struct version_info){0};
     *status = (struct versions_status){
         .serving = version_hold(versions->serving),
@@ -262,6 +317,9 @@ void versions_describe(struct versions *versions, struct versions_status *status
         .loaded_at = current->loaded_at,
         .source_modified_at = current->source_modified_at,
         .loads = versions->loads,
+        .history_bytes = history->inventory.bytes,
+        .history_cut_short = retention_is_cut_short(versions),
+        .layers = serving ? (unsigned)serving->stack.count : 0,
         .pinned_over_since = versions->pinned_over_since,
         .is_blocked = is_blocked(versions),
     };
@@ -281,6 +339,7 @@ bool versions_timeline(struct versions *versions, struct served_period **timelin
 {
     const struct history *history = &versions->history;
     lock_take(&versions->lock);
+    layers_note_damage(versions);
     *count = 0;
     *timeline = calloc(history->length + 1, sizeof **timeline);
     for (size_t i = history->length; *timeline && i-- > 0;) {

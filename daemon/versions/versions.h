@@ -24,6 +24,8 @@ struct versions *versions_open(struct repository *repository, struct table_setti
                                struct error *err);
 /* The first call also starts the saving and the retention. */
 void versions_configure(struct versions *versions, struct table_settings *settings);
+/* Cancels the merges and moves, and begins no more. It does not wait. */
+void versions_stop(struct versions *versions);
 /* Writes what is due, and changes the folder no more. Lookups go on until versions_free. */
 void versions_close(struct versions *versions, bool leaves_service);
 void versions_free(struct versions *versions);
@@ -40,6 +42,20 @@ const char *versions_folder(struct versions *versions, struct error *err);
 struct version *versions_find(struct versions *versions, struct text id, bool *is_unknown,
                               struct error *err);
 struct version *versions_at(struct versions *versions, int64_t moment, struct error *err);
+
+/* The same, but it does not count as a use, and nothing stays open once it is released. It reads
+ * little of the layers, and shares those that are open. */
+struct version *versions_peek(struct versions *versions, const char *id, struct error *err);
+
+/* `notify` is called by the save job, which holds no lock, soon after any change to the kept
+ * versions, their files or the pin. `needs_poll` says that damage has cost the newest version. */
+struct versions_listener {
+    void (*notify)(struct versions_listener *listener, bool needs_poll);
+    struct versions_listener *next;
+};
+
+/* The listener has to last until versions_close. */
+void versions_listen(struct versions *versions, struct versions_listener *listener);
 
 /* These are durable when they return. `*needs_poll` is set if the newest version is lost. */
 bool versions_pin(struct versions *versions, struct text id, struct error *err);
@@ -105,7 +121,7 @@ bool versions_publish(struct versions *versions, const struct table_settings *se
 /* The source is still at the newest version's cursor. */
 void versions_note_unchanged(struct versions *versions, int64_t source_modified_at);
 
-/* After a build ran out of memory: drops the old versions that could not be saved. */
+/* After a build ran out of memory: frees what versions that do not serve take of it. */
 void versions_shed_memory(struct versions *versions);
 
 /* If nothing serves or is pinned: serves the last version that has a good snapshot, as stale. */
@@ -113,9 +129,3 @@ void versions_fall_back(struct versions *versions);
 
 /* Does now what the save job has yet to do. A failure is reported, and tried again. */
 void versions_save(struct versions *versions);
-
-/*
- * If a mapped snapshot serves, and there is room: serves a copy in memory instead. Mapping is the
- * quickest way to start, but the kernel may evict such pages, and they are not huge ones.
- */
-void versions_move_to_memory(struct versions *versions, struct lease *lease);

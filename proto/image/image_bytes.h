@@ -19,6 +19,7 @@ enum { CHECKED_BLOCK = 1024 };
 struct image_bytes {
     struct text text;                    /* page-aligned */
     _Atomic(const uint32_t *) checksums; /* one for each block; NULL if reads need no check */
+    uint32_t salt;                       /* of those checksums */
     atomic_bool on_disk;                 /* a read may have to wait */
     atomic_bool damaged;
 };
@@ -28,8 +29,9 @@ static inline uint64_t image_block_count(uint64_t size)
     return (size + CHECKED_BLOCK - 1) / CHECKED_BLOCK;
 }
 
-/* The last block may be short. */
-uint32_t image_block_checksum(struct text image, uint64_t block);
+/* The last block may be short. Each file has a salt of its own, so that another file which is
+ * copied over it fails, although it brings its checksums along. */
+uint32_t image_block_checksum(struct text image, uint64_t block, uint32_t salt);
 
 /* Checks the blocks that hold the bytes from `from` up to `to`, or up to the image's end. */
 bool image_bytes_check_blocks(struct image_bytes *bytes, uint64_t from, uint64_t to);

@@ -42,10 +42,10 @@ static void as_ledger(const char *folder, struct text contents)
 /* No input comes upon the checksum that would make it whole. */
 static void as_snapshot(const char *folder, struct text contents)
 {
-    struct layer_stack stack = {0};
+    struct snapshot snapshot;
     struct error err;
     write_file(folder, ID SNAPSHOT_SUFFIX, contents);
-    REQUIRE(snapshot_open(folder, ID, false, &stack, &err) != STORED_WHOLE);
+    REQUIRE(snapshot_read(folder, ID, &snapshot, &err) != STORED_WHOLE);
 }
 
 void fuzz(struct text input)

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from support.daemon import replace_file, wait_until
-from support.editions import (ON_REQUEST, apply_config, edition, moment, pin, publish, served,
-                              snapshot, table_folder, timeline, unpin, versions)
+from support.editions import (ON_REQUEST, apply_config, edition, layers, moment, pin, publish,
+                              served, snapshot, table_folder, timeline, unpin, versions)
 
 
 @pytest.fixture
@@ -132,8 +132,8 @@ def test_a_damaged_old_version_is_gone_and_has_no_stand_in(start_table):
     daemon = start_table()
     ids = [publish(daemon, number) for number in range(3)]
     when = timeline(daemon)[1]["served_from"]
-    path = snapshot(daemon, ids[1])
-    replace_file(path, path.read_bytes().replace(b"1:0", b"9:0"))
+    path = layers(daemon, ids[1])[-1]
+    replace_file(path, b"x" + path.read_bytes()[1:])
     assert daemon.get("/v1/lookup/t/k0", version=ids[1]).status == 410
     assert status_at(daemon, when) == 410
     assert versions(daemon) == [ids[2], ids[0]]
@@ -172,7 +172,7 @@ def test_the_oldest_of_all_tables_go_first(start_daemon, tmp_path):
         replace_file(tmp_path / f"{name}.csv", edition(0))
     daemon = start_daemon({name: {**ON_REQUEST, "source": f"{name}.csv"} for name in "ab"})
     ids = {name: [publish(daemon, number, table=name) for number in range(4)] for name in "ba"}
-    daemon.config["history_bytes"] = daemon.status("a")["bytes"] * 5
+    daemon.config["history_bytes"] = daemon.status("a")["history_bytes"] * 11 // 8
     apply_config(daemon)
     wait_until(lambda: versions(daemon, "b") == ids["b"][:0:-1], describe=daemon.statuses)
     assert versions(daemon, "a") == ids["a"][::-1]

@@ -1,5 +1,7 @@
 """Builds stay within the memory budget, and what they replace is given back."""
+import base64
 import gzip
+import random
 
 import pytest
 
@@ -10,7 +12,10 @@ MIB = 1 << 20
 
 
 def bulky(number, mebibytes):
-    return "id,v\n" + "".join(f"k{row},{number}:{row:01000}\n" for row in range(mebibytes * 1024))
+    """Its values do not pack to much less."""
+    noise = random.Random(number)
+    return "id,v\n" + "".join(f"k{row},{number}:{base64.b64encode(noise.randbytes(750)).decode()}\n"
+                              for row in range(mebibytes * 1024))
 
 
 def test_a_build_past_the_limit_fails_alone_until_the_limit_is_raised(start_daemon, tmp_path):
@@ -18,7 +23,7 @@ def test_a_build_past_the_limit_fails_alone_until_the_limit_is_raised(start_daem
     replace_file(tmp_path / "u.csv", edition(1))
     daemon = start_daemon({"t": ON_REQUEST, "u": {**ON_REQUEST, "source": "u.csv"}},
                           limits={"memory": "16MiB"})
-    replace_file(path, bulky(2, 20))
+    replace_file(path, bulky(2, 24))
     error = daemon.reload("t")["error"]
     assert error["code"] == "out_of_memory" and "limits.memory" in error["message"]
     replace_file(tmp_path / "u.csv", edition(2))
@@ -31,9 +36,8 @@ def test_a_build_past_the_limit_fails_alone_until_the_limit_is_raised(start_daem
 
     daemon.config["limits"]["memory"] = "16MiB"
     daemon.write_config()
-    assert daemon.restart().status("t")["state"] == "stale"
-    assert served(daemon) == 1
-    assert "cannot serve the snapshot" in daemon.log
+    assert (daemon.restart().reload("t")["state"], served(daemon)) == ("ready", 2)
+    assert "serves from disk for now" in daemon.log
 
 
 def test_builds_that_use_up_the_limit_leave_room_for_requests(start_daemon, tmp_path):

@@ -314,8 +314,8 @@ def test_no_event_loop_waits_for_a_page(start_daemon, deliver, path, body):
         assert daemon.request("POST" if body else "GET", path.format(table), body).status == 200
 
     ask("twin")  # brings in the program's own pages
-    for snapshot in state_files(daemon, "t/*.snapshot"):
-        with open(snapshot, "rb") as file:
+    for layer in state_files(daemon, "t/*.layer"):
+        with open(layer, "rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     loops_before, others_before = disk_waits(daemon)
     ask("t")

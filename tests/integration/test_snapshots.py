@@ -17,7 +17,7 @@ STATES = ROOT / "tests/integration/states"
 def test_a_restart_serves_at_once_and_downloads_nothing(start_daemon, shelf):
     shelf.files["t.csv"] = edition(1) + ",no key\n"
     daemon = start_daemon({"t": shelf.table()})
-    before, history = daemon.status("t"), timeline(daemon)
+    before, history = daemon.reload("t"), timeline(daemon)
     daemon.stop()
     shelf.stall_at["t.csv"] = None
     daemon.start(wait=False)

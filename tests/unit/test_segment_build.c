@@ -366,7 +366,7 @@ static void damage_to_any_block_is_noticed_as_it_is_read(void **state)
     uint32_t checksums[128];
     assert_in_range(image_block_count(copy.size), 40, COUNT_OF(checksums));
     for (size_t block = 0; block < image_block_count(copy.size); block++)
-        checksums[block] = image_block_checksum(buffer_text(&copy), block);
+        checksums[block] = image_block_checksum(buffer_text(&copy), block, 0);
     struct buffer right = {0};
     struct buffer got = {0};
     assert_true(read_everything(rig, &(struct image_bytes){.text = buffer_text(&copy)}, &right));

@@ -239,7 +239,7 @@ static void a_damaged_frame_is_refused(void **state)
     (void)state;
     struct fixture f = {.rules = {.key = NAMES("id"), .value = "v", .reverse = true}};
     assert_builds("id=a;v=1", "id=b;v=2");
-    char *image = f.stack.layers[0]->region.data;
+    char *image = (char *)f.stack.layers[0]->bytes.text.data;
     for (size_t size = 0; size < f.size; size++)
         assert_false(opens(image, size, &f.err));
 

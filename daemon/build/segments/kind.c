@@ -190,7 +190,7 @@ static bool segments_finish(void *self, struct built *built, struct digest *cont
     return segment_parser_check(build->parser, err) &&
            segment_image_write(&plan, &size, content, err) &&
            key_registry_commit(&build->registry, err) &&
-           stack_push(&built->stack, layer_map(KIND_SEGMENTS, build->image_fd, size, false, err)) &&
+           stack_push(&built->stack, layer_map(KIND_SEGMENTS, build->image_fd, size, err)) &&
            stack_open(&built->stack, err);
 }
 

@@ -1,5 +1,6 @@
 """Tables whose every value says which edition of the file it came from, and a server for them."""
 import datetime
+import struct
 import zlib
 
 import pytest
@@ -54,6 +55,13 @@ def table_folder(daemon, table="t"):
 
 def snapshot(daemon, version, table="t"):
     return table_folder(daemon, table) / f"{version}.snapshot"
+
+
+def layers(daemon, version, table="t"):
+    """The files that the version's snapshot lists, the base first."""
+    listed = snapshot(daemon, version, table).read_bytes()[56:-16]
+    return [table_folder(daemon, table) / f"{high:016x}{low:016x}.layer"
+            for high, low, _, _ in struct.iter_unpack("<4Q", listed)]
 
 
 def moment(text=None, milliseconds=0):
