@@ -103,8 +103,8 @@ static void set_release(struct table_set *set)
     free(set);
 }
 
-/* Also undoes a start that failed half-way, for which `served_until` is 0. */
-static void catalog_free(struct catalog *catalog, int64_t served_until)
+/* Also undoes a start that failed half-way, which has not served. */
+static void catalog_free(struct catalog *catalog, bool has_served)
 {
     struct table_set *set = catalog->set;
     if (set)
@@ -115,7 +115,7 @@ static void catalog_free(struct catalog *catalog, int64_t served_until)
     scheduler_stop(catalog->polls.scheduler);
     set_release(set);
     epochs_stop(&catalog->epochs);
-    state_dir_close(&catalog->state, served_until);
+    state_dir_close(&catalog->state, has_served);
     while (!LIST_EMPTY(&catalog->definitions))
         definition_forget(LIST_FIRST(&catalog->definitions));
     free(catalog);
@@ -142,7 +142,7 @@ struct catalog *catalog_open(struct settings *settings, struct error *err)
             directory_remove(IN_FOLDER(catalog->state.path, TRIALS), &(struct error){0});
         return catalog;
     }
-    catalog_free(catalog, 0);
+    catalog_free(catalog, false);
     return NULL;
 }
 
@@ -163,8 +163,7 @@ const atomic_bool *catalog_stopping(const struct catalog *catalog)
 
 void catalog_close(struct catalog *catalog)
 {
-    /* A period excludes its end, and a lookup may have been answered in this very millisecond. */
-    catalog_free(catalog, timestamp_now() + 1);
+    catalog_free(catalog, true);
 }
 
 void catalog_enter(struct catalog *catalog, unsigned loop)

@@ -22,13 +22,77 @@ void history_note_peak(struct history *history, struct row_peak peak)
         *known = peak;
 }
 
-uint64_t history_peak(const struct history *history, int64_t now)
+void history_expire_peaks(struct history *history, int64_t trusted)
+{
+    for (struct row_peak *peak = history->peaks; peak < history->peaks + PEAK_MINUTES; peak++)
+        if (peak->until <= trusted - HOUR_MS)
+            *peak = (struct row_peak){0};
+}
+
+uint64_t history_peak(const struct history *history)
 {
     uint64_t rows = history->newest->rows;
     for (const struct row_peak *peak = history->peaks; peak < history->peaks + PEAK_MINUTES; peak++)
-        if (peak->until > now - HOUR_MS && peak->rows > rows)
+        if (peak->rows > rows)
             rows = peak->rows;
     return rows;
+}
+
+void history_note_change(struct history *history, struct version_info *info)
+{
+    if (!info->changed_link.le_prev)
+        LIST_INSERT_HEAD(&history->changed, info, changed_link);
+}
+
+static void forget_change(struct version_info *info)
+{
+    if (info->changed_link.le_prev)
+        LIST_REMOVE(info, changed_link);
+    info->changed_link.le_prev = NULL;
+}
+
+void history_forget_changes(struct history *history)
+{
+    while (!LIST_EMPTY(&history->changed))
+        forget_change(LIST_FIRST(&history->changed));
+    history->changed_from = 0;
+    history->is_changed_throughout = false;
+}
+
+static void note_last_period(struct history *history)
+{
+    const struct period *last = &history->timeline[history->length - 1];
+    history->changed_from = earlier_of(history->changed_from ?: NEVER, last->from);
+    history_note_change(history, last->version);
+}
+
+static void set_back(struct history *history, int64_t *moment, int64_t now, int64_t step)
+{
+    int64_t mended = moment_set_back(*moment, now, step);
+    history->is_changed_throughout |= mended != *moment;
+    *moment = mended;
+}
+
+void history_set_back(struct history *history, struct clock_reading time, int64_t step)
+{
+    int64_t earliest = 1;
+    for (size_t i = 0; i < history->length; i++) {
+        struct period *period = &history->timeline[i];
+        set_back(history, &period->from, time.now, step);
+        set_back(history, &period->until, time.now, step);
+        period->from = later_of(period->from, earliest);
+        if (period->until)
+            earliest = period->until = later_of(period->until, period->from + 1);
+    }
+    for (size_t i = 0; i < history->count; i++) {
+        set_back(history, &history->infos[i]->loaded_at, time.now, step);
+        set_back(history, &history->infos[i]->left_at, time.now, step);
+        set_back(history, &history->infos[i]->asked_at, time.now, step);
+    }
+    for (size_t i = 0; i < PEAK_MINUTES; i++)
+        set_back(history, &history->peaks[i].until, time.now, step);
+    set_back(history, &history->cut_short_at, time.now, step);
+    set_back(history, &history->swapping_at, time.now, step);
 }
 
 _Static_assert(offsetof(struct version_info, id) == 0, "a pointer to a version is one to its id");
@@ -74,6 +138,7 @@ struct version_info *history_add(struct history *history, const char *id)
     }
     info->index = history->count++;
     all[info->index] = info;
+    history_note_change(history, info);
     return info;
 }
 
@@ -100,6 +165,7 @@ void history_end(struct history *history, int64_t moment)
     struct period *last = &history->timeline[history->length - 1];
     last->until = later_of(moment, last->from + 1);
     last->version->left_at = last->until;
+    note_last_period(history);
 }
 
 void history_begin(struct history *history, struct version_info *info, int64_t now)
@@ -107,10 +173,11 @@ void history_begin(struct history *history, struct version_info *info, int64_t n
     if (history_current(history) == info)
         return;
     history_end(history, now);
-    /* The timeline stays in order even if the clock is set back. */
+    /* The timeline stays in order even if the clock has just been set back a little. */
     int64_t from =
         history->length ? later_of(now, history->timeline[history->length - 1].until) : now;
     history->timeline[history->length++] = (struct period){.version = info, .from = from};
+    note_last_period(history);
 }
 
 void history_close_gap(struct history *history)
@@ -121,6 +188,7 @@ void history_close_gap(struct history *history)
     if (last->resumed && last[-1].version == last->version) {
         last[-1].until = 0;
         history->length--;
+        note_last_period(history);
     }
 }
 
@@ -170,6 +238,7 @@ void history_sweep(struct history *history)
         struct version_info *info = history->infos[i];
         if (info->dropped) {
             inventory_list(&history->inventory, &info->files, (struct listed_files){0});
+            forget_change(info);
             tdelete(info, &history->by_id, compare_ids);
             free(info);
         } else {
@@ -178,6 +247,13 @@ void history_sweep(struct history *history)
         }
     }
     history->count = count;
+}
+
+void history_move(struct history *to, struct history *from)
+{
+    history_forget_changes(from);
+    *to = *from;
+    *from = (struct history){0};
 }
 
 void history_free(struct history *history)

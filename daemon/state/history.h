@@ -1,10 +1,12 @@
 /*
  * What is known of a table's versions, and the timeline of when each served. This is plain data,
- * which the ledger stores: it has no lock and does no I/O. Moments are timestamp_now().
+ * which the ledger stores: it has no lock and does no I/O. Moments are the `now` of a
+ * clock_reading, unless they are said to be `trusted`.
  */
 #pragma once
 
 #include "daemon/base/row.h"
+#include "daemon/state/clock.h"
 #include "daemon/state/inventory.h"
 
 struct version;
@@ -20,11 +22,12 @@ struct version_info {
     uint64_t load_microseconds;
     int64_t loaded_at;
     int64_t source_modified_at;
-    int64_t left_at; /* when it last stopped serving, or else was loaded; 0 if only held back */
-    int64_t asked_at;
+    int64_t left_at;  /* when it last stopped serving, or else was loaded; 0 if only held back */
+    int64_t asked_at; /* trusted */
 
     /* The ledger does not store the rest. */
     struct listed_files files;
+    LIST_ENTRY(version_info) changed_link;
     LIST_ENTRY(version_info) open_link;
     struct version *open; /* a reference while it is in memory or mapped; versions/ releases it */
     bool saved;           /* it has a snapshot that is not known to be damaged */
@@ -46,7 +49,7 @@ enum { PEAK_MINUTES = 61 };
 
 /* The most rows of any version that was the newest until some moment in one minute. */
 struct row_peak {
-    int64_t until;
+    int64_t until; /* trusted */
     uint64_t rows;
 };
 
@@ -75,6 +78,11 @@ struct history {
     struct version_info *dormant_pin; /* set under another source or key: stored, but not obeyed */
     bool pin_is_unknown; /* the ledger was lost, so only an operator can say what is to serve */
     int64_t swapping_at; /* a swap is about to happen, at or after this moment */
+
+    /* What the ledger has yet to get of the versions and periods. */
+    LIST_HEAD(, version_info) changed;
+    int64_t changed_from; /* the periods that begin then or later; 0 for none */
+    bool is_changed_throughout;
 };
 
 static inline bool info_is_available(const struct version_info *info)
@@ -96,6 +104,10 @@ struct version_info *history_find(const struct history *history, struct text id)
 /* A new version, all zeros but for its id. NULL without memory. */
 struct version_info *history_add(struct history *history, const char *id);
 
+/* Call it after changing a stored field of a version. The functions here do so themselves. */
+void history_note_change(struct history *history, struct version_info *info);
+void history_forget_changes(struct history *history);
+
 /* Makes room for `more` periods, so that history_begin cannot fail. */
 bool history_reserve(struct history *history, size_t more);
 
@@ -116,13 +128,22 @@ struct version_info *history_at(const struct history *history, int64_t moment);
 /* Notes that a version of so many rows was the newest until that moment. */
 void history_note_peak(struct history *history, struct row_peak peak);
 
-/* The rows of the largest version that was the newest in the last hour. */
-uint64_t history_peak(const struct history *history, int64_t now);
+/* Forgets the peaks that are over an hour old. */
+void history_expire_peaks(struct history *history, int64_t trusted);
+
+/* The rows of the newest version, or of a higher peak. */
+uint64_t history_peak(const struct history *history);
+
+/* After the clock has been set back by `step`: mends the moments that now lie ahead. */
+void history_set_back(struct history *history, struct clock_reading time, int64_t step);
 
 /* Forgets the first `count` periods. */
 void history_cut(struct history *history, size_t count);
 
 /* Forgets the dropped versions and their periods. */
 void history_sweep(struct history *history);
+
+/* For one that has only been read. `from` is empty afterwards. */
+void history_move(struct history *to, struct history *from);
 
 void history_free(struct history *history);

@@ -1,21 +1,22 @@
 /*
- * A table's history on disk, in FOLDER/ledger. The ledger before it stays as
- * FOLDER/ledger.previous, a second name for the old file that costs no write, and stands in if the
- * ledger is damaged. These calls block, and do not overlap for one folder.
+ * A table's history on disk, in FOLDER/ledger: a record of all of it, to which records of changes
+ * are appended. FOLDER/ledger.previous gets each record just after, and stands in if the ledger is
+ * damaged. A change of the pin begins new files, so no damage to later records can undo it.
+ * These calls block, and do not overlap for one folder.
  */
 #pragma once
 
-#include "daemon/state/history.h"
-#include "daemon/state/state_dir.h"
+#include "daemon/state/ledger_record.h"
 
 /* What is known of the files. All zeros for a table that has none. */
 struct ledger_state {
-    int64_t written_at;
-    bool swapping; /* to the pinned or newest version, which the timeline does not show yet */
-    bool outdated; /* later versions may have served: see ledger_mark_outdated */
-    bool had_no_heartbeat; /* format 1, which noted only a clean stop */
-    bool is_intact;        /* the ledger itself, so it is fit to become the previous one */
-    bool previous_agrees;  /* the previous one is intact, and has the same pin */
+    struct record_head last;
+    bool outdated;  /* later versions may have served: see ledger_mark_outdated */
+    bool is_intact; /* the ledger itself */
+    bool
+        previous_agrees; /* the previous one is intact, and has the same pin; clear it to rewrite */
+    uint64_t size;       /* of both, as this run has left them; 0 if they have to be rewritten */
+    uint64_t first_size; /* of their first record */
 };
 
 /*
@@ -25,10 +26,14 @@ struct ledger_state {
  * STORED_UNREADABLE, `pin_is_unknown` is set unless the previous ledger shows that there was none.
  */
 enum stored ledger_read(const char *folder, struct history *history, struct ledger_state *state,
-                        struct error *err);
+                        int64_t now, struct error *err);
 
-/* In two steps, so that no lock on the history is held across the write, which frees `encoded`. */
-void ledger_encode(const struct history *history, struct buffer *encoded);
+/*
+ * In two steps, so that no lock on the history is held across the write, which frees `encoded`. If
+ * an append fails, the next write is a whole one.
+ */
+void ledger_encode(struct history *history, struct ledger_state *state, int64_t now,
+                   struct buffer *encoded);
 bool ledger_write(const char *folder, struct buffer *encoded, struct ledger_state *state,
                   struct error *err);
 
@@ -46,4 +51,4 @@ int64_t ledger_served_until(const struct ledger_state *state, int64_t daemon_ran
  * its ledger and snapshots, unless it has a definition that may yet be mended. False if the period
  * had to stay open.
  */
-bool ledger_close_orphan(const char *folder, int64_t daemon_ran_until);
+bool ledger_close_orphan(const char *folder, int64_t daemon_ran_until, struct clock_reading time);

@@ -13,6 +13,7 @@
 #include "daemon/base/layer.h"
 #include "daemon/base/log.h"
 #include "proto/percent.h"
+#include "proto/timestamp.h"
 
 #define TABLES "tables"
 #define DROPPED "dropped"
@@ -99,10 +100,21 @@ static bool take_lock(struct state_dir *state, const char *path, struct error *e
                      path);
 }
 
-static void encode_format(struct buffer *out, int64_t ran_until)
+static void encode_format(struct buffer *out, int64_t ran_until, int64_t trusted)
 {
     checksummed_begin(out, FORMAT_FILE);
     pack_number(out, (uint64_t)ran_until);
+    pack_number(out, (uint64_t)trusted);
+}
+
+/* Earlier formats have no trusted moment, and read as 0. */
+static void take_heartbeat(struct state_dir *state, struct unpacker *fields)
+{
+    struct clock_reading last = {.now = (int64_t)unpack_number(fields)};
+    last.trusted = (int64_t)unpack_number(fields) ?: earlier_of(last.now, timestamp_now());
+    clock_start(&state->clock, last);
+    struct clock_reading time = clock_read(&state->clock);
+    state->ran_until = moment_set_back(last.now, time.now, time.set_back);
 }
 
 static bool check_format(struct state_dir *state, const char *path, struct error *err)
@@ -112,13 +124,13 @@ static bool check_format(struct state_dir *state, const char *path, struct error
     struct unpacker fields;
     enum stored stored = checksummed_read(file, FORMAT_FILE, &bytes, &fields, err);
     if (stored == STORED_WHOLE)
-        state->ran_until = (int64_t)unpack_number(&fields);
+        take_heartbeat(state, &fields);
     buffer_free(&bytes);
     if (stored == STORED_NEWER || stored == STORED_UNREADABLE)
         return false;
     /* A failure shows soon enough, when a table has something to write. */
     if (stored != STORED_WHOLE || fields.format < STATE_FORMAT) {
-        encode_format(&bytes, state->ran_until);
+        encode_format(&bytes, state->ran_until, clock_read(&state->clock).trusted);
         checksummed_write(&bytes, file, &(struct error){0});
     }
     state->format_fd = open(file, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
@@ -126,13 +138,13 @@ static bool check_format(struct state_dir *state, const char *path, struct error
 }
 
 /* In place and without a sync: the file is smaller than a sector, and an old moment is safe. */
-void state_dir_heartbeat(struct state_dir *state, int64_t now)
+void state_dir_heartbeat(struct state_dir *state, struct clock_reading time)
 {
     if (state->format_fd < 0 || state->ledgers_behind)
         return;
     struct buffer out = {0};
     struct error ignored;
-    encode_format(&out, now);
+    encode_format(&out, time.now, time.trusted);
     if (checksummed_end(&out, &ignored))
         file_write_at(state->format_fd, buffer_text(&out), 0, &ignored);
     buffer_free(&out);
@@ -155,6 +167,7 @@ bool state_dir_open(struct state_dir *state, const char *path, bool is_default, 
         .format_fd = -1,
         .was_asked_for = path && !is_default,
     };
+    clock_start(&state->clock, (struct clock_reading){0});
     if (take_directory(state, path, err)) {
         if (!directory_remove(IN_FOLDER(path, DROPPED), err))
             log_event(LEVEL_WARNING, NULL, "%s", err->message);
@@ -163,7 +176,7 @@ bool state_dir_open(struct state_dir *state, const char *path, bool is_default, 
             return true;
         (void)error_no_memory(err);
     }
-    state_dir_close(state, 0);
+    state_dir_close(state, false);
     if (err->code == ERROR_OUT_OF_MEMORY || (err->code == ERROR_CONFLICT && state->was_asked_for))
         return false;
     error_format(&state->fault, ERROR_DISK, "running without a state directory: %s", err->message);
@@ -172,11 +185,14 @@ bool state_dir_open(struct state_dir *state, const char *path, bool is_default, 
     return true;
 }
 
-void state_dir_close(struct state_dir *state, int64_t served_until)
+void state_dir_close(struct state_dir *state, bool has_served)
 {
     if (state->format_fd >= 0) {
-        if (served_until)
-            state_dir_heartbeat(state, served_until);
+        /* A period excludes its end, and a lookup may have been answered in this millisecond. */
+        struct clock_reading time = clock_read(&state->clock);
+        time.now++;
+        if (has_served)
+            state_dir_heartbeat(state, time);
         fsync(state->format_fd);
         close(state->format_fd);
     }

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "daemon/base/checksummed.h"
+#include "daemon/state/clock.h"
 
 /* The files of the state directory share one format number. */
 enum { STATE_FORMAT = 3, FIRST_LAYERED_FORMAT = 3 };
@@ -25,6 +26,7 @@ struct state_dir {
     int lock_fd;
     bool read_only;
     int format_fd;
+    struct history_clock clock;
     int64_t ran_until;          /* the last heartbeat of the daemons before this one, or 0 */
     atomic_uint ledgers_behind; /* how many ledgers do not tell what their table serves */
     struct error fault;         /* why there is none */
@@ -35,13 +37,13 @@ struct state_dir {
 bool state_dir_open(struct state_dir *state, const char *path, bool is_default, struct error *err);
 
 /*
- * Records that the ledgers tell what was served up to `now`, unless one is behind. After a crash,
+ * Records that the ledgers tell what was served up to `time`, unless one is behind. After a crash,
  * or a time in which the disk took no write, the next start believes them no further than that.
  */
-void state_dir_heartbeat(struct state_dir *state, int64_t now);
+void state_dir_heartbeat(struct state_dir *state, struct clock_reading time);
 
-/* `served_until` is 0 if the daemon never got to serve. */
-void state_dir_close(struct state_dir *state, int64_t served_until);
+/* If the daemon has served, this writes the last heartbeat. */
+void state_dir_close(struct state_dir *state, bool has_served);
 
 /* The path of a table's folder, which need not exist. To be freed; NULL without memory. */
 char *state_dir_folder(const struct state_dir *state, const char *table);

@@ -111,12 +111,12 @@ void disk_set_behind(struct versions *versions, bool is_behind)
     versions->ledger_is_behind = is_behind;
 }
 
-bool disk_write_ledger(struct versions *versions, struct error *err)
+static bool write_record(struct versions *versions, struct error *err)
 {
     INVARIANT(is_changing(versions));
     struct buffer encoded = {0};
     bool outdated = versions->outdated;
-    ledger_encode(&versions->history, &encoded);
+    ledger_encode(&versions->history, &versions->ledger, read_clock(versions).now, &encoded);
     versions->has_ledger = true;
     versions->ledger_is_due = false;
     lock_release(&versions->lock);
@@ -129,6 +129,16 @@ bool disk_write_ledger(struct versions *versions, struct error *err)
         disk_set_behind(versions, false);
         disk_tell_soon(versions);
     }
+    return written;
+}
+
+/* If a file is not as it was left, so that an append fails, it is written whole. */
+bool disk_write_ledger(struct versions *versions, struct error *err)
+{
+    bool may_append = versions->ledger.size;
+    bool written = write_record(versions, err);
+    if (may_append && !(written && versions->ledger.previous_agrees))
+        written |= write_record(versions, err);
     return written;
 }
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "daemon/versions/private.h"
-#include "proto/timestamp.h"
 
 static bool has_layer_files(const struct version_info *info)
 {
@@ -58,6 +57,7 @@ bool versions_list(struct versions *versions, struct kept_versions *kept, struct
 {
     const struct history *history = &versions->history;
     lock_take(&versions->lock);
+    read_clock(versions);
     layers_note_damage(versions);
     *kept = (struct kept_versions){
         .versions = calloc(history->count + 1, sizeof *kept->versions),
@@ -155,7 +155,10 @@ static bool keep(struct versions *versions, const char *id, struct layer_stack *
     if (!info_is_available(info)) {
         info->kind = stack->layers[0]->kind;
         info->rows = stack->image->rows;
-        info->loaded_at = info->left_at = info->asked_at = timestamp_now();
+        struct clock_reading time = read_clock(versions);
+        info->loaded_at = info->left_at = time.now;
+        info->asked_at = time.trusted;
+        history_note_change(&versions->history, info);
         disk_save_soon(versions);
     }
     return swap_layers(versions, info, stack, err);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "daemon/versions/losses.h"
-#include "proto/timestamp.h"
 
 /* In a smaller table, replacing half of it is an ordinary edit. */
 enum { GUARDED_FROM_ROWS = 20, KEYLESS_SHARE = 10 };
@@ -59,7 +58,7 @@ static bool keeps_its_counts(const struct table_settings *settings, const struct
                              const struct image *last, const struct image *image,
                              const struct built *built, struct error *err)
 {
-    uint64_t peak = history_peak(history, timestamp_now());
+    uint64_t peak = history_peak(history);
     uint64_t keyless = built->skipped.without_key;
     uint64_t keyless_before = history->newest->skipped.without_key;
     if (peak >= GUARDED_FROM_ROWS && image->rows < peak &&

@@ -17,6 +17,7 @@ enum {
     BASE_SHARE = 8,                   /* and the base this many times */
     HIGHEST_MERGED = MOST_LAYERS - 3, /* leaves room for a packed layer and a build on top */
     SMALL_MERGE = 256 << 10,
+    WORKING_ROOM = 12 << 20, /* that a merge takes beside its result, and some for requests */
     MOST_LARGE_MERGES = 2, /* of each sort, in all tables; they take save threads and memory */
     LARGEST_PACKED_ON_DISK = 64 << 20, /* a larger layer is saved first, by a mere rename */
     TURN_MS = 50,
@@ -61,14 +62,14 @@ static size_t height_of(const struct layer_stack *stack, const struct layer *lay
     return height;
 }
 
-/* A merge in memory must not crowd out the builds. */
+/* A merge in memory must leave room for the next build, which may take twice as much. */
 static struct layer *merge(struct versions *versions, const struct layer_stack *stack, size_t first,
                            const atomic_bool *cancelled, struct error *err)
 {
     struct merge_request request = {.stack = stack, .first = first, .cancelled = cancelled};
     uint64_t size = size_from(stack, first);
     bool on_disk = versions->settings->residence == RESIDENCE_DISK ||
-                   (size > SMALL_MERGE && memory_used() + size > memory_limit() / 4 * 3);
+                   (size > SMALL_MERGE && memory_used() + WORKING_ROOM + 3 * size > memory_limit());
     lock_release(&versions->lock);
     struct layer *merged = on_disk && versions->folder ? NULL : layers_merge(&request, err);
     if (!merged && versions->folder && (on_disk || err->code == ERROR_OUT_OF_MEMORY)) {

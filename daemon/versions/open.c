@@ -6,10 +6,9 @@
 /* Checking a layer of this size whole costs little more than mapping it. */
 enum { CHECKED_AT_OPEN = 256 << 10 };
 
-/* The readers of a segment table do not check its blocks. */
 static void check_at_open(struct layer *layer)
 {
-    if (layer->bytes.text.size <= CHECKED_AT_OPEN || layer->kind == KIND_SEGMENTS)
+    if (layer->bytes.text.size <= CHECKED_AT_OPEN)
         layer_check(layer);
     else
         image_bytes_check(&layer->bytes, 0, CHECKED_BLOCK);

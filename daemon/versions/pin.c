@@ -1,7 +1,6 @@
 /* Pinning a version and letting it go. The ledger has the change before any client can see it. */
 #include "daemon/base/log.h"
 #include "daemon/versions/private.h"
-#include "proto/timestamp.h"
 
 struct pin_state {
     struct version_info *pinned;
@@ -15,9 +14,9 @@ static void set_pin(struct versions *versions, struct pin_state pin, bool swaps)
     history->pinned = pin.pinned;
     history->dormant_pin = pin.dormant;
     history->pin_is_unknown = pin.is_unknown;
-    history->swapping_at = swaps ? timestamp_now() : 0;
+    history->swapping_at = swaps ? read_clock(versions).now : 0;
     versions->ledger.previous_agrees = false;
-    note_pinned_over(versions, timestamp_now());
+    note_pinned_over(versions, read_clock(versions).now);
 }
 
 /* Then serves `version` as `target`, if there is one. */

@@ -57,6 +57,7 @@ struct versions {
 
     struct history history;
     struct version_info *current; /* the version in `serving` */
+    int64_t set_back;             /* the clock's, as far as the history has been mended for it */
     uint64_t loads;
     int64_t pinned_over_since;
     LIST_HEAD(, version_info) open; /* those whose `open` is set */
@@ -106,7 +107,8 @@ struct repository {
     struct epochs *epochs;
     struct scheduler *scheduler;
     struct job job;
-    int64_t heartbeat_at; /* monotonic_ms() */
+    int64_t heartbeat_at;   /* monotonic_ms() */
+    int64_t heartbeat_lead; /* of the clock over its trusted time, then */
     _Atomic uint64_t budget;
     _Atomic int64_t rested_at; /* monotonic_ns(): before it, saves skip the retention run */
     atomic_uint large_packings;
@@ -126,6 +128,8 @@ static inline bool is_changing(const struct versions *versions)
 bool change_begin(struct versions *versions, struct error *err);
 void change_end(struct versions *versions);
 bool refuse_gone_version(struct text id, struct error *err);
+/* Reads the clock, and mends the history if that has been set back. */
+struct clock_reading read_clock(struct versions *versions);
 /* These set `open`. Anyone may close a version, so whoever uses one across a wait holds it. */
 void info_open(struct versions *versions, struct version_info *info, struct version *version);
 void info_close(struct version_info *info);
@@ -225,4 +229,4 @@ void retention_make_room(struct versions *versions, uint64_t needed);
 /* Under the repository's lock alone. */
 void retention_run(struct repository *repository);
 /* Under `lock`. */
-bool retention_is_cut_short(const struct versions *versions);
+bool retention_is_cut_short(struct versions *versions);

@@ -53,7 +53,10 @@ static void replace_serving(struct versions *versions, struct version_info *info
     lock_release(&versions->lock);
     epochs_synchronize(versions->repository->epochs);
     lock_take(&versions->lock);
-    former->asked_at = later_of(former->asked_at, replaced->asked_at);
+    if (replaced->asked_at) {
+        former->asked_at = read_clock(versions).trusted - (monotonic_ms() - replaced->asked_at);
+        history_note_change(&versions->history, former);
+    }
     release_version(versions, replaced);
 }
 
@@ -69,7 +72,7 @@ void swap_in(struct versions *versions, struct version_info *info, struct versio
     info_open(versions, info, version);
     info->incoming = false;
     info->rows = version->image->rows;
-    history_begin(&versions->history, info, timestamp_now());
+    history_begin(&versions->history, info, read_clock(versions).now);
     versions->history.swapping_at = 0;
     if (info_is_available(versions->history.newest))
         versions->loss.code = ERROR_NONE;
@@ -79,7 +82,7 @@ void swap_in(struct versions *versions, struct version_info *info, struct versio
 void swap_out(struct versions *versions)
 {
     INVARIANT(is_changing(versions));
-    history_end(&versions->history, timestamp_now());
+    history_end(&versions->history, read_clock(versions).now);
     versions->unconfirmed = versions->may_continue = false;
     versions->resume_failed = true;
     disk_save_soon(versions);
@@ -156,8 +159,10 @@ void versions_note_unchanged(struct versions *versions, int64_t source_modified_
     lock_take(&versions->lock);
     struct version_info *newest = versions->history.newest;
     /* The same bytes, written again, are fresh data as far as max_age goes. */
-    if (newest)
-        newest->source_modified_at = later_of(newest->source_modified_at, source_modified_at);
+    if (newest && newest->source_modified_at < source_modified_at) {
+        newest->source_modified_at = source_modified_at;
+        history_note_change(&versions->history, newest);
+    }
     versions->history.held = NULL;
     bool unconfirmed = versions->unconfirmed;
     lock_release(&versions->lock);
@@ -195,6 +200,7 @@ static void adopt_source(struct versions *versions, const struct publication *pu
     history->newest->binding = digests->binding;
     history->newest->skipped = built->skipped;
     history->newest->source_modified_at = built->fetch.modified_at;
+    history_note_change(history, history->newest);
     history->reading = digests->reading;
     history->held = NULL;
     free(history->cursor);
@@ -233,7 +239,8 @@ static bool keep_version(struct versions *versions, struct publication *publicat
     info->bytes = stack_size(&version->stack);
     info->skipped = publication->built->skipped;
     info->load_microseconds = publication->built->microseconds;
-    info->loaded_at = timestamp_now();
+    info->loaded_at = read_clock(versions).now;
+    history_note_change(&versions->history, info);
     publication->info = info;
     return true;
 }
@@ -241,7 +248,7 @@ static bool keep_version(struct versions *versions, struct publication *publicat
 /* Step 2. With no ledger on disk, there is no older version for a restart to mistake. */
 static void announce_swap(struct versions *versions)
 {
-    versions->history.swapping_at = timestamp_now();
+    versions->history.swapping_at = read_clock(versions).now;
     if (!versions->has_ledger || disk_write_ledger(versions, &(struct error){0}))
         return;
     lock_release(&versions->lock);
@@ -254,7 +261,7 @@ static void announce_swap(struct versions *versions)
 static bool admit(struct versions *versions, struct publication *publication, struct error *err)
 {
     struct history *history = &versions->history;
-    int64_t now = timestamp_now();
+    struct clock_reading time = read_clock(versions);
     bool is_new = !publication->info;
     bool is_serving = !is_new && publication->info == versions->current;
     if (!history_reserve(history, 1) || !(is_serving || keep_version(versions, publication)))
@@ -262,7 +269,7 @@ static bool admit(struct versions *versions, struct publication *publication, st
 
     struct version_info *info = publication->info;
     if (guards_compare(publication->settings, history) && !publication->forced)
-        history_note_peak(history, (struct row_peak){now, history->newest->rows});
+        history_note_peak(history, (struct row_peak){time.trusted, history->newest->rows});
     else
         memset(history->peaks, 0, sizeof history->peaks);
     struct version_info *former = history->newest;
@@ -271,10 +278,10 @@ static bool admit(struct versions *versions, struct publication *publication, st
     history->newest = info;
     versions->published_at = monotonic_ms();
     versions->loss.code = ERROR_NONE;
-    info->left_at = now;
+    info->left_at = time.now;
     versions->ledger.previous_agrees &= !history->dormant_pin;
     history->dormant_pin = NULL;
-    note_pinned_over(versions, now);
+    note_pinned_over(versions, time.now);
     adopt_source(versions, publication);
     bool swaps = !is_serving && (!history_is_pinned(history) || history->pinned == info);
     info->incoming = is_new && swaps;
@@ -300,6 +307,7 @@ static bool pass_guards(struct versions *versions, struct publication *publicati
     struct history *history = &versions->history;
     const struct table_settings *settings = publication->settings;
     struct version *last = NULL;
+    history_expire_peaks(history, read_clock(versions).trusted);
     if (settings->max_shrink < 1 && guards_compare(settings, history) &&
         !(last = disk_open_version(versions, history->newest->id, err)) &&
         err->code != ERROR_VERSION_GONE)

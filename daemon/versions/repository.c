@@ -12,9 +12,14 @@ static int64_t run_periodically(struct job *job)
     retention_run(repository);
     lock_release(&repository->lock);
     int64_t now = monotonic_ms();
-    if (now - repository->heartbeat_at >= HEARTBEAT_MS) {
+    /* After a step of the clock, the next start needs to know of it to mend the timelines. */
+    struct clock_reading time = clock_read(&repository->state->clock);
+    int64_t lead = time.now - time.trusted;
+    if (now - repository->heartbeat_at >= HEARTBEAT_MS ||
+        llabs(lead - repository->heartbeat_lead) > CLOCK_JITTER_MS) {
         repository->heartbeat_at = now;
-        state_dir_heartbeat(repository->state, timestamp_now());
+        repository->heartbeat_lead = lead;
+        state_dir_heartbeat(repository->state, time);
     }
     return (now / INTERVAL_MS + 1) * INTERVAL_MS;
 }
@@ -51,7 +56,8 @@ bool repository_start(struct repository *repository, struct error *err)
     struct state_dir_walk walk = {0};
     for (const char *folder; (folder = state_dir_next_folder(state, &walk));)
         if (!count || !bsearch(&folder, used.data, count, sizeof folder, name_compare_pointers))
-            state->ledgers_behind += !ledger_close_orphan(folder, state->ran_until);
+            state->ledgers_behind +=
+                !ledger_close_orphan(folder, state->ran_until, clock_read(&state->clock));
     buffer_free(&used);
     scheduler_add(repository->scheduler, &repository->job);
     return true;

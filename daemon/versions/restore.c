@@ -6,7 +6,7 @@
 #include "daemon/versions/private.h"
 #include "proto/timestamp.h"
 
-/* A larger image that has to be checked whole is left to the poll job, while other tables serve. */
+/* A larger snapshot of format 1 or 2 is checked by the poll job, while the other tables serve. */
 #define LARGEST_AT_START ((uint64_t)2 << 30)
 
 /* The first poll usually closes the restart's gap in the timeline, and so saves its write. */
@@ -145,7 +145,13 @@ static void take_up_ledger(struct versions *versions)
     const struct ledger_state *ledger = &versions->ledger;
     versions->has_ledger = true;
     versions->outdated = ledger->outdated || state->read_only;
-    if (!ledger->previous_agrees)
+    /* The ledger may have been written while the clock was ahead. */
+    struct clock_reading time = clock_read(&versions->repository->state->clock);
+    versions->set_back = time.set_back;
+    history_set_back(history, time, time.set_back);
+    versions->ledger.last.written_at =
+        moment_set_back(ledger->last.written_at, time.now, time.set_back);
+    if (!ledger->previous_agrees || history->is_changed_throughout)
         disk_save_soon(versions);
     migrate_bindings(versions);
     review_pin(versions);
@@ -157,13 +163,13 @@ static void take_up_ledger(struct versions *versions)
                      later_of(last_swap, history->newest ? history->newest->loaded_at : 0));
 
     const struct version_info *info = resumable(versions);
-    versions->may_continue = info == history_current(history) && !ledger->swapping;
+    versions->may_continue = info == history_current(history) && !ledger->last.swapping;
     /* Format 1 does not tell when a run crashed, so its own rule holds: it served until now. */
-    if (ledger->had_no_heartbeat && versions->may_continue)
-        versions->ledger.written_at = timestamp_now();
+    if (ledger->last.had_no_heartbeat && versions->may_continue)
+        versions->ledger.last.written_at = time.now;
     if (!versions->may_continue || !history->pinned)
         end_last_run(versions);
-    if (!info || info->bytes <= LARGEST_AT_START || (info->files.count && info->kind == KIND_ROWS))
+    if (!info || info->bytes <= LARGEST_AT_START || info->files.count)
         resume(versions);
 }
 
@@ -175,7 +181,8 @@ bool restore_history(struct versions *versions, struct error *err)
             versions->disk_error = state->fault;
         return true;
     }
-    enum stored stored = ledger_read(versions->folder, &versions->history, &versions->ledger, err);
+    enum stored stored = ledger_read(versions->folder, &versions->history, &versions->ledger,
+                                     read_clock(versions).now, err);
     if (stored == STORED_UNREADABLE && err->code == ERROR_OUT_OF_MEMORY)
         return false;
     if (stored == STORED_NEWER || stored == STORED_UNREADABLE) {
@@ -194,8 +201,8 @@ bool restore_history(struct versions *versions, struct error *err)
         log_event(LEVEL_ERROR, versions->name, "%s, so its timeline and any pin are lost",
                   err->message);
     else if (stored == STORED_WHOLE && !versions->ledger.is_intact)
-        log_event(LEVEL_WARNING, versions->name, "%s, so the previous ledger stands in",
-                  err->message);
+        log_event(LEVEL_WARNING, versions->name,
+                  "%s, so what is intact of it and the previous ledger stands in", err->message);
     if (stored != STORED_ABSENT)
         take_up_ledger(versions);
     return true;

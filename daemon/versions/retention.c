@@ -28,7 +28,7 @@ enum drop_rule { DROP_EXPIRED, DROP_OVER_BUDGET, DROP_UNSAVED, DROP_ALL };
 struct retention_pass {
     enum drop_rule rule;
     int64_t cutoff; /* a moment at which versions stopped serving, or a rank */
-    int64_t now;
+    int64_t now;    /* trusted */
     const struct version_info *previous;
     const struct version_info *running; /* the old version that was asked for last, if lately */
 };
@@ -42,11 +42,12 @@ static bool is_old(const struct versions *versions, const struct version_info *i
            info != history_current(history);
 }
 
-static struct retention_pass begin_pass(const struct versions *versions, enum drop_rule rule,
+static struct retention_pass begin_pass(struct versions *versions, enum drop_rule rule,
                                         int64_t cutoff)
 {
     const struct history *history = &versions->history;
-    struct retention_pass pass = {rule, cutoff, timestamp_now(), history_previous(history), NULL};
+    struct retention_pass pass = {rule, cutoff, read_clock(versions).trusted,
+                                  history_previous(history), NULL};
     int64_t asked_at = pass.now - RUNNING_MS;
     for (size_t i = 0; rule == DROP_OVER_BUDGET && i < history->count; i++) {
         const struct version_info *info = history->infos[i];
@@ -95,10 +96,10 @@ static bool must_go(const struct retention_pass *pass, const struct version_info
     return true;
 }
 
-bool retention_is_cut_short(const struct versions *versions)
+bool retention_is_cut_short(struct versions *versions)
 {
     int64_t moment = versions->history.cut_short_at;
-    return moment && moment >= timestamp_now() - versions->settings->history_ms;
+    return moment && moment >= read_clock(versions).trusted - versions->settings->history_ms;
 }
 
 static void note_cut_short(struct versions *versions, int64_t left_at, const char *limit)
@@ -185,7 +186,7 @@ static void expire(struct versions *versions)
     if (!change_if_idle(versions))
         return;
     const struct history *history = &versions->history;
-    int64_t now = timestamp_now();
+    int64_t now = read_clock(versions).trusted;
     int64_t cutoff = cut_timeline(versions, now);
     for (struct version_info *info = LIST_FIRST(&versions->open), *next; info; info = next) {
         next = LIST_NEXT(info, open_link);

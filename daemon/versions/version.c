@@ -56,7 +56,7 @@ void version_release_now(struct version *version)
 void version_note_asked(struct version *version)
 {
     /* It is seldom written, so that the loops do not pass its cache line around. */
-    int64_t now = timestamp_now();
+    int64_t now = monotonic_ms();
     if (now - version->asked_at > ASKED_PRECISION_MS)
         version->asked_at = now;
 }

@@ -10,7 +10,7 @@ struct version {
 
     /* Only this folder uses the rest. */
     struct layer_stack stack;
-    _Atomic int64_t asked_at; /* while it served */
+    _Atomic int64_t asked_at; /* monotonic_ms(), while it served; or 0 */
     atomic_size_t references;
     struct epochs *epochs;
     struct deferred_free deferred;

@@ -28,6 +28,20 @@ void change_end(struct versions *versions)
     lock_release(&versions->changing);
 }
 
+struct clock_reading read_clock(struct versions *versions)
+{
+    struct clock_reading time = clock_read(&versions->repository->state->clock);
+    int64_t step = time.set_back - versions->set_back;
+    if (step) {
+        versions->set_back = time.set_back;
+        versions->pinned_over_since = moment_set_back(versions->pinned_over_since, time.now, step);
+        history_set_back(&versions->history, time, step);
+        if (versions->history.is_changed_throughout)
+            disk_save_soon(versions);
+    }
+    return time;
+}
+
 void info_open(struct versions *versions, struct version_info *info, struct version *version)
 {
     version_hold(version);
@@ -137,7 +151,7 @@ void versions_close(struct versions *versions, bool leaves_service)
     if (!change_begin(versions, &(struct error){0}))
         return;
     if (leaves_service && history_current(&versions->history)) {
-        history_end(&versions->history, timestamp_now());
+        history_end(&versions->history, read_clock(versions).now);
         disk_set_behind(versions, true);
     }
     damage_audit(versions);
@@ -176,7 +190,8 @@ static struct version *open_for_client(struct versions *versions, struct version
                                        struct error *err)
 {
     int64_t before = info->asked_at;
-    info->asked_at = timestamp_now();
+    info->asked_at = read_clock(versions).trusted;
+    history_note_change(&versions->history, info);
     versions->ledger_is_due = true;
     if (before / ASK_PERIOD_MS != info->asked_at / ASK_PERIOD_MS)
         disk_schedule(versions, monotonic_ms() + ASK_DELAY_MS);
@@ -211,7 +226,8 @@ struct version *versions_find(struct versions *versions, struct text id, bool *i
     return version;
 }
 
-static void explain_uncovered(const struct versions *versions, int64_t moment, struct error *err)
+static void explain_uncovered(const struct versions *versions, int64_t moment, int64_t now,
+                              struct error *err)
 {
     const struct history *history = &versions->history;
     char asked[TIMESTAMP_SIZE];
@@ -223,7 +239,7 @@ static void explain_uncovered(const struct versions *versions, int64_t moment, s
     else if (!versions->current)
         error_format(err, ERROR_TABLE_NOT_READY, "the table %s has not loaded",
                      QUOTED(text_of(versions->name)));
-    else if (moment > timestamp_now())
+    else if (moment > now)
         error_format(err, ERROR_VERSION_GONE, "%s is still to come, so no version has served then",
                      asked);
     else
@@ -237,11 +253,15 @@ struct version *versions_at(struct versions *versions, int64_t moment, struct er
 {
     struct version *version = NULL;
     lock_take(&versions->lock);
+    struct clock_reading time = read_clock(versions);
+    /* A client on this machine means now, even while its clock is doubted for having gone back. */
+    if (moment >= time.system - CLOCK_SKEW_MS && moment <= time.system + CLOCK_SKEW_MS)
+        moment += time.now - time.system;
     struct version_info *info = history_at(&versions->history, moment);
-    if (info_is_available(info) && moment <= timestamp_now() + CLOCK_SKEW_MS)
+    if (info_is_available(info) && moment <= time.now + CLOCK_SKEW_MS)
         version = open_for_client(versions, info, err);
     else
-        explain_uncovered(versions, moment, err);
+        explain_uncovered(versions, moment, time.now, err);
     lock_release(&versions->lock);
     return version;
 }
@@ -306,6 +326,7 @@ void versions_describe(struct versions *versions, struct versions_status *status
 {
     const struct history *history = &versions->history;
     lock_take(&versions->lock);
+    read_clock(versions);
     layers_note_damage(versions);
     const struct version *serving = versions->serving;
     const struct version_info *current = versions->current ?: &(struct version_info){0};
@@ -339,6 +360,7 @@ bool versions_timeline(struct versions *versions, struct served_period **timelin
 {
     const struct history *history = &versions->history;
     lock_take(&versions->lock);
+    read_clock(versions);
     layers_note_damage(versions);
     *count = 0;
     *timeline = calloc(history->length + 1, sizeof **timeline);

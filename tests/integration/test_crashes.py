@@ -127,11 +127,16 @@ def test_a_version_that_the_ledger_missed_is_not_forgotten(start_daemon, shelf):
     daemon.reload("t")
     obstacle = daemon.state_dir / "tables/t/ledger.tmp"
     obstacle.mkdir()
+    ledger = obstacle.with_name("ledger")
+    # One that has grown is not appended to, and cannot be replaced past the obstacle.
+    intact = ledger.read_bytes()
+    ledger.write_bytes(intact + b"\0")
     shelf.files["t.csv"] = edition(2)
     assert daemon.reload("t")["error"]["code"] == "disk"
     assert served(daemon) == 2
     daemon.kill()
     obstacle.rmdir()
+    ledger.write_bytes(intact)
 
     shelf.stall_at["t.csv"] = None
     assert daemon.start(wait=False).get("/v1/lookup/t/k0").status == 503

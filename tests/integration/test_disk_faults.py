@@ -66,12 +66,14 @@ def test_a_pin_that_cannot_be_written_changes_nothing(saved):
 def test_a_removal_that_cannot_be_written_is_not_taken_for_service(saved):
     blocker = table_folder(saved) / "ledger.tmp"
     blocker.mkdir()
+    ledger = blocker.with_name("ledger").rename(blocker.with_name("out of reach"))
     table = saved.config["tables"].pop("t")
     saved.config["tables"]["other"] = {"map": {"k": "v"}}
     apply_config(saved)
     removed = moment()
     saved.stop()
     blocker.rmdir()
+    ledger.rename(blocker.with_name("ledger"))
     saved.config["tables"]["t"] = table
     saved.write_config()
     replace_file(saved.config_path.parent / "t.csv", edition(2))

@@ -139,7 +139,7 @@ def test_a_damaged_old_version_is_gone_and_has_no_stand_in(start_table):
     assert versions(daemon) == [ids[2], ids[0]]
 
 
-def test_the_byte_budget_spares_current_previous_pinned_and_asked_for(start_table):
+def test_the_byte_budget_spares_current_previous_pinned_and_a_running_jobs(start_table):
     daemon = start_table(history_bytes=1)
     asked = publish(daemon, 0)
     assert served(daemon, version=asked) == 0
@@ -154,6 +154,25 @@ def test_the_byte_budget_spares_current_previous_pinned_and_asked_for(start_tabl
     assert daemon.get("/v1/lookup/t/k0", version=dropped).status == 410
     assert status_at(daemon, when) == 410
     assert versions(daemon.restart()) == [pinned, previous, asked]
+
+
+def test_the_byte_budget_holds_although_every_version_was_asked_for(start_table):
+    daemon = start_table()
+    job = publish(daemon, 1, 500)
+    daemon.admin("DELETE", "/v1/tables/t/versions").ok()
+    each = daemon.status("t")["history_bytes"]
+    daemon.config["history_bytes"] = each * 7 // 2
+    apply_config(daemon)
+    assert not daemon.status("t")["history_cut_short"]
+    ids = []
+    for number in range(2, 10):
+        ids.append(publish(daemon, number, 500))
+        assert (served(daemon, version=ids[-1]), served(daemon, version=job)) == (number, 1)
+        time.sleep(0.002)  # asks are told apart by the millisecond
+    wait_until(lambda: versions(daemon) == [*ids[:-4:-1], job], describe=daemon.statuses)
+    assert daemon.status("t")["history_bytes"] <= daemon.config["history_bytes"] + each * 1.1
+    assert daemon.restart().status("t")["history_cut_short"]
+    assert daemon.log.count("go sooner than `history` says, because of history_bytes") == 1
 
 
 def test_a_version_that_was_asked_for_is_spared_after_a_restart(start_table):

@@ -48,4 +48,4 @@ def test_the_clients_link_only_the_libraries_that_they_use():
 
     assert needed(BUILD / "liblookup.so") == {"curl"}
     assert needed(LOOKUPCTL) == {"curl", "jansson", "xxhash", "isal", "zstd", "utf8proc",
-                                 "uriparser"}
+                                 "uriparser", "lzma", "bz2"}

@@ -1,15 +1,17 @@
 """What a restart makes of the state directory."""
 import json
-import pathlib
+import os
+import re
 import shutil
+import signal
 import stat
 import subprocess
 
 import pytest
 
-from support.daemon import BUILD, LOOKUPD, ROOT, quote, replace_file, wait_until
-from support.editions import (ON_REQUEST, apply_config, edition, moment, pin, publish, served,
-                              snapshot, table_folder, timeline, unpin, versions)
+from support.daemon import BUILD, LOOKUPD, ROOT, need, quote, replace_file, wait_until
+from support.editions import (ON_REQUEST, apply_config, edition, layers, moment, pin, publish,
+                              served, snapshot, table_folder, timeline, unpin, versions)
 
 STATES = ROOT / "tests/integration/states"
 
@@ -33,21 +35,20 @@ def test_a_restart_serves_at_once_and_downloads_nothing(start_daemon, shelf):
     assert shelf.downloads == ["t.csv"]
 
 
-def test_a_serving_snapshot_soon_needs_its_file_no_more(saved):
-    maps = pathlib.Path(f"/proc/{saved.restart().process.pid}/maps")
-    wait_until(lambda: ".snapshot" not in maps.read_text())
-    snapshot(saved, saved.status("t")["version"]).write_bytes(b"")
-    assert (served(saved), len(versions(saved))) == (1, 1)
-
-
-def test_so_does_one_that_a_pin_or_an_unpin_has_swapped_in(saved):
-    maps = pathlib.Path(f"/proc/{saved.process.pid}/maps")
+def test_a_serving_version_needs_its_files_no_more_and_saves_them_again(saved, tmp_path):
     first = saved.status("t")["version"]
-    publish(saved, 2)
-    for change, number in ((lambda: pin(saved, first), 1), (lambda: unpin(saved), 2)):
-        change().ok()
-        wait_until(lambda: ".snapshot" not in maps.read_text())
+    second = publish(saved, 2)
+    for change, version, number in ((saved.restart, second, 2), (lambda: pin(saved, first), first, 1),
+                                    (lambda: unpin(saved), second, 2)):
+        change()
+        (tmp_path / "t.csv").unlink(missing_ok=True)
+        (layer,) = layers(saved, version)
+        intact = layer.read_bytes()
+        layer.write_bytes(b"")
         assert served(saved) == number
+        wait_until(lambda: layer.read_bytes() == intact)
+    snapshot(saved, second).unlink()
+    assert served(saved.restart()) == 2
 
 
 def test_the_same_bytes_again_change_nothing_but_the_cursor(start_daemon, shelf):
@@ -84,13 +85,14 @@ DAMAGE = {"first byte": flip(0), "middle": flip(0.5), "near the end": flip(0.95)
           "longer": lambda contents: contents + b"\0", "zeros": lambda old: bytes(len(old))}
 
 
-def test_a_damaged_snapshot_is_never_served_and_is_replaced(start_daemon, tmp_path):
+@pytest.mark.parametrize("pattern", ["*.snapshot", "*.layer"])
+def test_a_damaged_version_is_never_served_and_is_replaced(start_daemon, tmp_path, pattern):
     names = {f"t{number}": damage for number, damage in enumerate(DAMAGE.values())}
     path = replace_file(tmp_path / "t.csv", edition(1))
     daemon = start_daemon({name: ON_REQUEST for name in names})
     daemon.stop()
     for name, damage in names.items():
-        (file,) = table_folder(daemon, name).glob("*.snapshot")
+        (file,) = table_folder(daemon, name).glob(pattern)
         file.write_bytes(damage(file.read_bytes()))
     path.unlink()
     daemon.start()
@@ -125,6 +127,30 @@ def test_a_damaged_ledger_costs_neither_the_pin_nor_a_version(rolled_back, damag
         assert [served(daemon, version=version) for version in ids] == [1, 2, 3, 4]
         assert versions(daemon)[-4:] == ids[::-1]
         daemon.stop()
+
+
+def test_a_ledger_that_is_cut_anywhere_costs_no_period(saved):
+    for number in range(2, 5):
+        publish(saved, number)
+    before = versions(saved)
+    saved.stop()
+    files = {path: path.read_bytes() for path in table_folder(saved).glob("ledger*")}
+    ledger = table_folder(saved) / "ledger"
+    starts = [found.start() for found in re.finditer(b"lookupdL", files[ledger])]
+    assert len(starts) > 4
+    for size in (starts[1], starts[2] + 30, starts[-1], starts[-1] + 9):
+        for path, contents in files.items():
+            path.write_bytes(contents[:size] if path == ledger else contents)
+        saved.start().reload("t")
+        assert (served(saved), versions(saved)[-4:]) == (4, before)
+        saved.stop()
+
+
+def test_damage_to_the_ends_of_both_ledgers_keeps_the_pin(rolled_back):
+    daemon, ids = rolled_back
+    for ledger in table_folder(daemon).glob("ledger*"):
+        ledger.write_bytes(ledger.read_bytes()[:-1])
+    assert (daemon.start().status("t")["pinned"], served(daemon)) == (ids[1], 2)
 
 
 def test_a_ledger_that_cannot_be_read_does_not_lose_its_pin(saved, tmp_path):
@@ -174,7 +200,8 @@ def test_a_snapshot_from_a_newer_release_is_neither_deleted_nor_replaced(saved, 
     for version in ids:
         subprocess.run([BUILD / "tests/tools/future_format", snapshot(saved, version), part],
                        check=True)
-    before = [snapshot(saved, version).read_bytes() for version in ids]
+    files = [path for version in ids for path in (snapshot(saved, version), *layers(saved, version))]
+    before = [path.read_bytes() for path in files]
     saved.config["tables"]["brief"] = {"map": {"k": "v"}, "history": "0s"}
     saved.write_config()
     assert served(saved.start()) == 2
@@ -189,7 +216,7 @@ def test_a_snapshot_from_a_newer_release_is_neither_deleted_nor_replaced(saved, 
     wait_until(lambda: saved.status("brief")["version"] != brief
                and not snapshot(saved, brief, "brief").exists())
     saved.stop()
-    assert [snapshot(saved, version).read_bytes() for version in ids] == before
+    assert [path.read_bytes() for path in files] == before
 
 
 def test_a_snapshot_under_another_versions_name_is_not_served(saved, tmp_path):
@@ -252,11 +279,12 @@ def test_files_are_private_and_names_are_safe(start_daemon):
 def test_leftovers_are_cleaned(saved):
     saved.kill()
     leftovers = [table_folder(saved) / "abc123.tmp", snapshot(saved, "0" * 16),
+                 table_folder(saved) / f"{0:032}.layer",
                  saved.state_dir / "dropped/ledger", table_folder(saved, "gone") / "dropped"]
     for path in leftovers:
         replace_file(path, "left over")
     assert served(saved.start()) == 1
-    assert not any(path.exists() for path in leftovers)
+    wait_until(lambda: not any(path.exists() for path in leftovers))
 
 
 def test_one_daemon_to_a_directory(saved):
@@ -312,14 +340,8 @@ def test_a_ledger_that_a_run_could_not_read_says_nothing_of_that_run(saved, tmp_
     assert saved.get("/v1/lookup/t/k0", as_of=second_served).status == 410
 
 
-@pytest.mark.parametrize("restarts", [False, True])
-@pytest.mark.parametrize("sample", ["format-1", "format-2"])
-def test_a_directory_of_each_format_opens_whole(start_daemon, tmp_path, sample, restarts):
-    shutil.copytree(STATES / sample, tmp_path / "state")
+def assert_whole(daemon, sample):
     written = json.loads((STATES / f"{sample}.json").read_text())
-    daemon = start_daemon({}, state_dir="state")
-    if restarts:
-        daemon.restart()
     status = daemon.reload("sku")
     assert (status["state"], status["pinned"]) == ("ready", written[0]["version"])
     assert "loaded in" not in daemon.log
@@ -328,6 +350,37 @@ def test_a_directory_of_each_format_opens_whole(start_daemon, tmp_path, sample, 
     for stretch in written:
         for options in ({"version": stretch["version"]}, {"as_of": moment(stretch["served_from"])}):
             assert daemon.get("/v1/tables/sku/rows", format="map", **options).ok() == stretch["map"]
+    wait_until(lambda: snapshot(daemon, status["pinned"], "sku").read_bytes()[:8] == b"lookupdS")
+
+
+@pytest.mark.parametrize("sample", ["format-1", "format-2"])
+def test_a_directory_of_each_format_opens_whole(start_daemon, tmp_path, sample):
+    shutil.copytree(STATES / sample, tmp_path / "state")
+    daemon = start_daemon({}, state_dir="state")
+    assert_whole(daemon, sample)
+    assert_whole(daemon.restart(), sample)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("sample", ["format-1", "format-2"])
+def test_a_migration_survives_a_kill_at_each_step(start_daemon, tmp_path, sample):
+    """strace counts each thread's calls apart, so most steps are also met from another side."""
+    strace = need(shutil.which("strace"), "install strace")
+    daemon = start_daemon({}, state_dir="state")
+    for step in range(1, 9):
+        daemon.stop()
+        shutil.rmtree(daemon.state_dir)
+        shutil.copytree(STATES / sample, daemon.state_dir)
+        tracer = subprocess.Popen([strace, "-fo", "/dev/null", "-e", "trace=fsync", "-e",
+                                   f"inject=fsync:signal=KILL:when={step}", LOOKUPD,
+                                   *daemon.arguments], stderr=subprocess.DEVNULL,
+                                  start_new_session=True)
+        wait_until(lambda: tracer.poll() is not None or any(
+            path.read_bytes()[:8] == b"lookupdS" for path in daemon.state_dir.rglob("*.snapshot")))
+        if tracer.poll() is None:
+            os.killpg(tracer.pid, signal.SIGKILL)
+        tracer.wait()
+        assert_whole(daemon.start(), sample)
 
 
 def test_a_crash_under_format_1_costs_no_time_of_the_timeline(start_daemon, tmp_path):

@@ -8,6 +8,7 @@
 #include "daemon/base/files.h"
 #include "daemon/catalog/catalog.h"
 #include "daemon/state/ledger.h"
+#include "proto/timestamp.h"
 #include "tests/unit/support/fault.h"
 
 #define CONFIG                                                                                     \
@@ -192,13 +193,13 @@ TEST(the_heartbeat_outlasts_a_crash_and_rests_while_a_ledger_is_behind)
     const char *path = IN_FOLDER(folder, "other");
     struct state_dir directory;
     assert_true(state_dir_open(&directory, path, false, &err));
-    state_dir_heartbeat(&directory, 1000);
+    state_dir_heartbeat(&directory, (struct clock_reading){.now = 1000});
     directory.ledgers_behind++;
-    state_dir_heartbeat(&directory, 2000);
-    state_dir_close(&directory, 0);
+    state_dir_heartbeat(&directory, (struct clock_reading){.now = 2000});
+    state_dir_close(&directory, false);
     assert_true(state_dir_open(&directory, path, false, &err));
     assert_int_equal(directory.ran_until, 1000);
-    state_dir_close(&directory, 0);
+    state_dir_close(&directory, false);
 }
 
 TEST(a_ledger_that_is_on_disk_counts_as_written_without_its_previous_one)
@@ -206,7 +207,7 @@ TEST(a_ledger_that_is_on_disk_counts_as_written_without_its_previous_one)
     assert_true(directory_create(IN_FOLDER(folder, "ledger.previous"), &err));
     struct ledger_state files = {0};
     struct buffer encoded = {0};
-    ledger_encode(&(struct history){0}, &encoded);
+    ledger_encode(&(struct history){0}, &files, 1, &encoded);
     assert_true(ledger_write(folder, &encoded, &files, &err));
     assert_false(files.previous_agrees);
     assert_int_equal(access(IN_FOLDER(folder, "ledger"), F_OK), 0);
@@ -216,15 +217,36 @@ TEST(an_old_folder_is_emptied_only_if_it_has_no_definition)
 {
     const char *orphan = IN_FOLDER(folder, "orphan");
     struct buffer encoded = {0};
-    /* The moment of a coming swap is also the ledger's moment of writing. */
-    ledger_encode(&(struct history){.swapping_at = 1}, &encoded);
-    assert_true(ledger_write(orphan, &encoded, &(struct ledger_state){0}, &err));
+    struct ledger_state files = {0};
+    struct clock_reading late = {.now = timestamp_now(), .trusted = timestamp_now()};
+    ledger_encode(&(struct history){0}, &files, 1, &encoded);
+    assert_true(ledger_write(orphan, &encoded, &files, &err));
     assert_true(file_replace(IN_FOLDER(orphan, "definition"), TEXT("damaged"), &err));
-    assert_true(ledger_close_orphan(orphan, 0));
+    assert_true(ledger_close_orphan(orphan, 0, late));
     assert_int_equal(access(IN_FOLDER(orphan, "ledger"), F_OK), 0);
     unlink(IN_FOLDER(orphan, "definition"));
-    assert_true(ledger_close_orphan(orphan, 0));
+    assert_true(ledger_close_orphan(orphan, 0, (struct clock_reading){late.now, .trusted = 2}));
+    assert_int_equal(access(IN_FOLDER(orphan, "ledger"), F_OK), 0);
+    assert_true(ledger_close_orphan(orphan, 0, late));
     assert_int_not_equal(access(orphan, F_OK), 0);
+}
+
+TEST(a_step_of_the_clock_is_believed_once_it_has_lasted)
+{
+    const int64_t hour = 3600000;
+    const int64_t start = 1000 * hour;
+    for (int64_t step = -400 * hour; step <= 400 * hour; step += 800 * hour) {
+        struct history_clock clock = {.trusted_offset = start, .now_offset = start};
+        struct clock_reading time = clock_read_at(&clock, start + step + 1, 1);
+        assert_int_equal(time.trusted, start + 1);
+        assert_int_equal(time.now, step > 0 ? time.system : time.trusted);
+        time = clock_read_at(&clock, start + step + hour, hour);
+        assert_int_equal(time.trusted, start + hour);
+        time = clock_read_at(&clock, start + step + hour + 1, hour + 1);
+        assert_int_equal(time.trusted, time.system);
+        assert_int_equal(time.now, time.system);
+        assert_int_equal(time.set_back, step > 0 ? 0 : -step);
+    }
 }
 
 int main(void)
@@ -239,6 +261,7 @@ int main(void)
         WITH_CATALOG(a_pin_is_made_whole_or_not_at_all),
         WITH_CATALOG(a_definition_is_made_whole_or_not_at_all),
         WITH_CATALOG(a_held_version_outlasts_its_replacement_and_erasure),
+        cmocka_unit_test(a_step_of_the_clock_is_believed_once_it_has_lasted),
     };
     if (!sources_start(&err))
         return 1;
