@@ -3,39 +3,33 @@
 #include "proto/formula.h"
 #include "proto/tsv.h"
 
-struct text_cell {
-    enum { FIELD_NULL, FIELD_TEXT, FIELD_JSON } kind;
-    struct text text;
-};
-
 /* The text lasts until the next call. A failed allocation stays marked in its buffer, where
  * query_step finds it. */
-static struct text_cell field_of(struct row_writer *writer, size_t index)
+static struct typed_cell field_of(struct row_writer *writer, size_t index)
 {
     struct query *query = writer->query;
+    const struct image *image = query->image;
+    uint32_t column = row_writer_column(writer, index);
+    bool may_be_asked = writer->asked && column < image->key_count;
+    if (writer->row != NO_ROW && column != NO_COLUMN && !may_be_asked)
+        return image->ops->read_cell(image, writer->row, column, &writer->cursor, &query->text);
+    /* A key as it was asked, or a default. */
     query->text.size = 0;
-    if (!row_writer_cell(writer, row_writer_column(writer, index), &query->text) ||
-        query->text.failed)
-        return (struct text_cell){.kind = FIELD_NULL};
-    struct text json = buffer_text(&query->text);
-    if (json.data[0] != '"')
-        return (struct text_cell){json.data[0] == 'n' ? FIELD_NULL : FIELD_JSON, json};
+    row_writer_cell(writer, column, &query->text);
+    return image_cell_of_json(&query->text);
+}
 
-    struct scanned string = {SCAN_STRING, false, {json.data + 1, json.size - 2}};
-    string.escaped = memchr(json.data, '\\', json.size) != NULL;
-    if (!string.escaped)
-        return (struct text_cell){FIELD_TEXT, string.text};
-    query->scratch.size = 0;
-    scanned_append_text(&query->scratch, &string);
-    return (struct text_cell){FIELD_TEXT, buffer_text(&query->scratch)};
+static bool is_null(struct typed_cell field)
+{
+    return field.type == VALUE_NULL || field.type == VALUE_ABSENT;
 }
 
 static void write_tsv_row(struct row_writer *writer)
 {
     struct buffer *out = writer->query->out;
     for (size_t i = 0, width = row_writer_width(writer); i < width; i++) {
-        struct text_cell field = field_of(writer, i);
-        if (field.kind == FIELD_NULL)
+        struct typed_cell field = field_of(writer, i);
+        if (is_null(field))
             buffer_append_text(out, TEXT("\\N"));
         else
             tsv_append_escaped(out, field.text);
@@ -50,8 +44,8 @@ static bool needs_quotes(struct text text)
     if (!text.size || text.data[0] == ' ' || text.data[text.size - 1] == ' ')
         return true;
     /* At the start of a line, a reader could take these for a comment, a row count or a ruler. */
-    if (memchr("#(=", text.data[0], 3) || text_starts_with(text, "--") ||
-        text_starts_with(text, "\xEF\xBB\xBF"))
+    if (text.data[0] == '#' || text.data[0] == '(' || text_starts_with(text, "--") ||
+        text_starts_with(text, "==") || text_starts_with(text, "\xEF\xBB\xBF"))
         return true;
     for (size_t i = 0; i < text.size; i++) {
         char byte = text.data[i];
@@ -96,8 +90,8 @@ static void write_csv_header(struct row_writer *writer)
 static void write_csv_row(struct row_writer *writer)
 {
     for (size_t i = 0; i < row_writer_width(writer); i++) {
-        struct text_cell field = field_of(writer, i);
-        if (field.kind != FIELD_NULL)
+        struct typed_cell field = field_of(writer, i);
+        if (!is_null(field))
             write_csv_cell(writer, field.text);
         end_csv_cell(writer, i);
     }

@@ -53,9 +53,14 @@ struct typed_cell image_cell_of_json(struct buffer *json)
         return (struct typed_cell){image_json_type(buffer_text(json)), buffer_text(json)};
     if (!memchr(json->data, '\\', size))
         return (struct typed_cell){VALUE_STRING, {json->data + 1, size - 2}};
-    /* With this room, the buffer does not move while the text is appended to it. */
-    if (buffer_reserve(json, size))
-        scanned_append_text(json, &(struct scanned){SCAN_STRING, true, {json->data + 1, size - 2}});
+    /* With this room, the buffer does not move while the text is appended to it. The scan fails
+     * only if the layer is damaged. */
+    struct scanned string;
+    if (buffer_reserve(json, size)) {
+        struct scanner scanner = scanner_over(buffer_text(json));
+        if (scan_value(&scanner, &string) == SCAN_OK)
+            scanned_append_text(json, &string);
+    }
     return (struct typed_cell){VALUE_STRING, {json->data + size, json->size - size}};
 }
 

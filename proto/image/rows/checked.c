@@ -12,6 +12,8 @@
 
 enum { LARGEST_COPIED_DICTIONARY = 256 << 10 };
 
+static const struct dictionary empty;
+
 static bool dictionary_is_large(const struct row_layout *layer)
 {
     return layer->header->dictionary.size > LARGEST_COPIED_DICTIONARY;
@@ -34,7 +36,6 @@ static void copy_dictionary(const struct row_layout *layer, struct row_section v
 
 const struct dictionary *layer_checked_dictionary(const struct row_layout *layer)
 {
-    static const struct dictionary empty;
     _Atomic(struct dictionary *) *shared = &((struct row_layout *)layer)->dictionary_copy;
     struct dictionary *first = atomic_load_explicit(shared, memory_order_acquire);
     if (LIKELY(first))
@@ -120,7 +121,8 @@ bool layer_check_record_blocks(const struct row_layout *layer, uint64_t offset, 
     /* Each size is checked before it is believed. */
     const char *at = layer->base + offset;
     *checked = *checked > offset ? *checked : offset;
-    if (!offset || !check_until(layer, at + VARINT_MAX, checked))
+    if (!offset || layer_checked_dictionary(layer) == &empty ||
+        !check_until(layer, at + VARINT_MAX, checked))
         return false;
     struct text key = record_key(at);
     if (!check_until(layer, key.data + key.size + VARINT_MAX, checked))
