@@ -8,11 +8,13 @@ SANITIZER_fuzz := $(SANITIZER_address) -gline-tables-only -fsanitize=fuzzer-no-l
 
 FUZZ_SUPPORT := $(BUILD)/obj/fuzz-support.a
 $(FUZZ_SUPPORT): $(call objects_of,$(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c)) \
-	tests/unit/support/segment_rig.c $(addprefix client/ctl/,access_log.c event.c event_stream.c lines.c output.c url_host.c))
+	$(addprefix tests/unit/support/,image_transcript.c segment_rig.c table_fixture.c varied_table.c) \
+	$(addprefix client/ctl/,access_log.c event.c event_stream.c lines.c output.c url_host.c))
 
-# The functions that a target stands in for, so that it needs no socket.
+# The functions that a target stands in for, so that it needs no socket and can be repeated.
 REPLACED_bodies := table_status table_status_release
 REPLACED_aws := download_run
+REPLACED_image := getrandom
 # ASan sees no overflow within whole pages.
 REPLACED_parquet := region_reserve region_free
 

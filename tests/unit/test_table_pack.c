@@ -312,7 +312,7 @@ static uint32_t *require_checks(struct layer *layer)
     struct text image = layer->bytes.text;
     uint32_t *checksums = calloc(image_block_count(image.size), sizeof *checksums);
     for (uint64_t block = 0; block < image_block_count(image.size); block++)
-        checksums[block] = image_block_checksum(image, block);
+        checksums[block] = image_block_checksum(image, block, layer->bytes.salt);
     layer->bytes.checksums = checksums;
     return checksums;
 }

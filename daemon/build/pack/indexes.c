@@ -47,7 +47,7 @@ static bool fill_through(struct merge_source *source, const struct image *merged
              count++) {
             if (!on_disk)
                 __builtin_prefetch(index_home(&index, pairs[count].major), 1);
-            if (count % SOURCE_CHECK_EVERY == 0 && !source_check(source, err))
+            if (count % SOURCE_CHECK_EVERY == 0 && !merge_source_check(source, err))
                 return false;
         }
         if (on_disk)
@@ -57,7 +57,7 @@ static bool fill_through(struct merge_source *source, const struct image *merged
         for (size_t i = 0; filter.words && i < count; i++)
             *filter_word(filter, pairs[i].major) |= filter_bits(pairs[i].major);
     }
-    return source_check(source, err);
+    return merge_source_check(source, err);
 }
 
 bool merged_fill_index(struct merge_source *source, const struct image *merged, uint64_t names,
@@ -121,11 +121,11 @@ bool merged_fill_reverse_index(struct merge_source *source, const struct image *
             add_moved_row(&moved, source, row);
             if (moved.count == IMAGE_WINDOW)
                 done = locate_moved_rows(&moved, merged, pairs + *count, err) &&
-                       source_check(source, err);
+                       merge_source_check(source, err);
         }
     }
-    done =
-        done && locate_moved_rows(&moved, merged, pairs + *count, err) && source_check(source, err);
+    done = done && locate_moved_rows(&moved, merged, pairs + *count, err) &&
+           merge_source_check(source, err);
     buffer_free(&moved.bytes);
     return done;
 }

@@ -69,7 +69,7 @@ static void count_record(struct merge *merge, struct row_key key)
 static bool write_records(struct merge *merge, struct error *err)
 {
     merge->end = sizeof merge->header;
-    for (struct source_walk walk = {0}; source_next(&merge->source, &walk);) {
+    for (struct merge_source_walk walk = {0}; merge_source_next(&merge->source, &walk);) {
         count_record(merge, walk.record.key);
         if (!record_pack(&merge->plan, &walk.record, &merge->out, &merge->end, err))
             return false;
@@ -85,7 +85,7 @@ static bool write_records(struct merge *merge, struct error *err)
     region_trim(&merge->out, merge->end);
     if (merge->out.data)
         memset(merge->out.data + merge->end, 0, merge->out.capacity - merge->end);
-    return source_check(&merge->source, err);
+    return merge_source_check(&merge->source, err);
 }
 
 static bool write_dictionary(struct merge *merge, struct error *err)
@@ -193,9 +193,9 @@ static bool fill_indexes(struct merge *merge, struct error *err)
 struct layer *layers_merge(const struct merge_request *request, struct error *err)
 {
     struct merge merge = {.source.request = request, .out.folder = request->folder};
-    bool done = open_source(&merge, err) && plan_make(&merge.plan, &merge.source, err) &&
+    bool done = open_source(&merge, err) && pack_plan_make(&merge.plan, &merge.source, err) &&
                 write_records(&merge, err) && write_sections(&merge, err);
-    plan_free(&merge.plan);
+    pack_plan_free(&merge.plan);
     done = done && fill_indexes(&merge, err);
     if (merge.source.image)
         merge.source.image->ops->close(merge.source.image);

@@ -28,7 +28,7 @@ ALWAYS_INLINE char *put_key_without_notes(struct pack_plan *plan, const struct r
                                           char *at)
 {
     struct text text = key->text;
-    if (UNLIKELY(key->notes.size || plan->spelled_keys) && !plan_key_text(plan, key, &text))
+    if (UNLIKELY(key->notes.size || plan->spelled_keys) && !pack_plan_key_text(plan, key, &text))
         return NULL;
     const struct codec *codec = dictionary_codec(&plan->encoders.view, KEY_CODEC, false);
     char *end =
@@ -46,7 +46,7 @@ ALWAYS_INLINE char *put_row(const struct pack_plan *plan, struct payload row, ch
     for (uint32_t next_slot = 0; cells_take(&cells, &value); next_slot = value.slot + 1) {
         if (value.slot != next_slot)
             at = cell_put_gap(at, value.slot - next_slot);
-        uint32_t code = plan_code(plan, &value);
+        uint32_t code = pack_plan_code(plan, &value);
         if (code != NO_CODE) {
             at = cell_put_code(at, code);
             continue;

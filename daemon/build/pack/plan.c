@@ -43,8 +43,8 @@ static bool take_census(const struct pack_plan *plan, struct merge_source *sourc
     for (size_t i = 0; i < source->image->layer_count; i++)
         stored += row_image_of(source->image)->layers[i].header->record_count;
     uint64_t chance = UINT64_MAX / (stored / MOST_SAMPLED_ROWS + 1);
-    struct source_walk walk = {0};
-    while (source_next(source, &walk)) {
+    struct merge_source_walk walk = {0};
+    while (merge_source_next(source, &walk)) {
         census->bytes += walk.record.key.text.size + walk.record.payload.bytes.size;
         uint64_t lot = scrambled(walk.count);
         if (lot <= chance) {
@@ -62,10 +62,10 @@ static bool take_census(const struct pack_plan *plan, struct merge_source *sourc
     }
     census->records = walk.count;
     pairs_sort((struct sort_pair *)census->rows.data, census->row_count);
-    return source_check(source, err);
+    return merge_source_check(source, err);
 }
 
-bool plan_key_text(struct pack_plan *plan, const struct row_key *key, struct text *text)
+bool pack_plan_key_text(struct pack_plan *plan, const struct row_key *key, struct text *text)
 {
     struct text notes = key->notes;
     *text = key->text;
@@ -103,7 +103,7 @@ static bool take_sample(struct pack_plan *plan, struct merge_source *source,
             break;
         struct record record = rows_unpack(source->image, rows[i].minor, &source->scratch);
         struct text key;
-        if (plan_key_text(plan, &record.key, &key) &&
+        if (pack_plan_key_text(plan, &record.key, &key) &&
             !sample_add(sample, KEY_CODEC, false, key, err))
             return false;
         struct record_cells cells = record_cells_of(record.payload, plan->collected);
@@ -116,7 +116,7 @@ static bool take_sample(struct pack_plan *plan, struct merge_source *source,
     }
     sample_sort(sample);
     *share = taken / (double)census->records;
-    return source_check(source, err);
+    return merge_source_check(source, err);
 }
 
 static bool choose_codecs(struct pack_plan *plan, struct merge_source *source,
@@ -135,7 +135,7 @@ static bool choose_codecs(struct pack_plan *plan, struct merge_source *source,
     for (size_t position = 0; done && sample_next_column(&sample, &position, &column);)
         done = encoders_choose(&plan->encoders, slots_of(source->image), &column, 1 / share, &room,
                                err) &&
-               source_check(source, err);
+               merge_source_check(source, err);
     region_free(&room);
     sample_free(&sample);
     return done;
@@ -192,7 +192,7 @@ static bool choose_codes(struct pack_plan *plan, const struct interner *seen, ui
     return true;
 }
 
-bool plan_make(struct pack_plan *plan, struct merge_source *source, struct error *err)
+bool pack_plan_make(struct pack_plan *plan, struct merge_source *source, struct error *err)
 {
     const struct row_header *header = row_top_layer(source->image)->header;
     struct region empty = {.folder = source->request->folder};
@@ -213,7 +213,7 @@ bool plan_make(struct pack_plan *plan, struct merge_source *source, struct error
     return made;
 }
 
-void plan_free(struct pack_plan *plan)
+void pack_plan_free(struct pack_plan *plan)
 {
     encoders_free(&plan->encoders);
     dictionary_free(&plan->dictionary);

@@ -19,13 +19,13 @@ struct pack_plan {
     struct buffer folded;
 };
 
-bool plan_make(struct pack_plan *plan, struct merge_source *source, struct error *err);
+bool pack_plan_make(struct pack_plan *plan, struct merge_source *source, struct error *err);
 
 /* The text that is stored for a key if it can do without its notes (stored_key.h). Else false. */
-bool plan_key_text(struct pack_plan *plan, const struct row_key *key, struct text *text);
+bool pack_plan_key_text(struct pack_plan *plan, const struct row_key *key, struct text *text);
 
 /* The value's code, or NO_CODE. */
-ALWAYS_INLINE uint32_t plan_code(const struct pack_plan *plan, const struct cell_value *value)
+ALWAYS_INLINE uint32_t pack_plan_code(const struct pack_plan *plan, const struct cell_value *value)
 {
     const struct dictionary_builder *dictionary = &plan->dictionary;
     const struct column_stats *stats = (const struct column_stats *)dictionary->stats.data;
@@ -36,4 +36,4 @@ ALWAYS_INLINE uint32_t plan_code(const struct pack_plan *plan, const struct cell
     return known ? known->number : NO_CODE;
 }
 
-void plan_free(struct pack_plan *plan);
+void pack_plan_free(struct pack_plan *plan);

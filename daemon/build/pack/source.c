@@ -1,6 +1,6 @@
 #include "daemon/build/pack/source.h"
 
-bool source_check(const struct merge_source *source, struct error *err)
+bool merge_source_check(const struct merge_source *source, struct error *err)
 {
     if (source->request->cancelled && *source->request->cancelled)
         return error_set(err, ERROR_CANCELLED, "the merge was cancelled");

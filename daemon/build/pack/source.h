@@ -11,21 +11,21 @@ struct merge_source {
 };
 
 /* Fails if the merge is cancelled, a layer has turned out damaged, or `scratch` has failed. */
-bool source_check(const struct merge_source *source, struct error *err);
+bool merge_source_check(const struct merge_source *source, struct error *err);
 
 /* How many records lie between two such checks. */
 enum { SOURCE_CHECK_EVERY = 4096 };
 
 /* A walk over the records that the merged layer will have; starts as zeros. */
-struct source_walk {
+struct merge_source_walk {
     struct row_cursor cursor;
     uint64_t count;
     row_id row;
     struct record record; /* plain; it lasts until `scratch` is used again */
 };
 
-/* False at the end and after a failure, so call source_check then. */
-ALWAYS_INLINE bool source_next(struct merge_source *source, struct source_walk *walk)
+/* False at the end and after a failure, so call merge_source_check then. */
+ALWAYS_INLINE bool merge_source_next(struct merge_source *source, struct merge_source_walk *walk)
 {
     walk->row = (source->request->first ? stack_next_record : rows_next)(
         source->image, &walk->cursor, &source->scratch);
@@ -33,7 +33,7 @@ ALWAYS_INLINE bool source_next(struct merge_source *source, struct source_walk *
         return false;
     walk->record = rows_unpack(source->image, walk->row, &source->scratch);
     return ++walk->count % SOURCE_CHECK_EVERY ? !source->scratch.failed
-                                              : source_check(source, &(struct error){0});
+                                              : merge_source_check(source, &(struct error){0});
 }
 
 /* A walk over the cells of a plain record, through all its file rows if it is `collected`. */
