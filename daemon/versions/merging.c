@@ -163,7 +163,7 @@ static bool run_in_turn(struct versions *versions, struct merge_run *run, atomic
 
 static bool may_merge(const struct versions *versions)
 {
-    return false && !versions->is_stopping;
+    return !versions->is_stopping && versions->merge_at <= monotonic_ms();
 }
 
 /* Unless a compaction is under way, what would take much longer than the new layer is left to one.
@@ -247,7 +247,7 @@ int64_t merge_run_job(struct job *job)
     size_t first;
     lock_take(&versions->lock);
     struct version *version = version_to_compact(versions, &first);
-    if (version && may_merge(versions) && !is_save_due(versions)) {
+    if (version && !versions->is_stopping && !is_save_due(versions)) {
         bool has_turn = !may_merge(versions) ||
                         run_in_turn(versions, &versions->compaction,
                                     &versions->repository->large_compactions, version, first);
