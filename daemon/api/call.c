@@ -161,6 +161,7 @@ static bool prepare(struct call *call)
     if (!query_open(query, call->catalog, call->path.table) || !query_plan(query, operation))
         return false;
     call->task.place = places[query->cost];
+    call->task.lanes = table_lanes(query->table);
     return true;
 }
 
@@ -192,6 +193,11 @@ static enum http_step run_step(struct http_task *task, struct http_exchange *exc
     call->exchange = exchange;
     call->request = http_request(exchange);
     call->out = query->out = http_body(exchange);
+    /* A version that has stopped serving since the last step may lie on disk by now. */
+    if (query->held && query->image && task->place == PLACE_LOOP && image_may_block(query->image)) {
+        task->place = PLACE_WORKER;
+        return STEP_AGAIN;
+    }
     if (!query->begun) {
         query->input = call->request->body;
         bool ready = !call->action->operation || query_begin(query);
@@ -214,7 +220,7 @@ void call_start(struct call **spare, struct catalog *catalog, struct http_exchan
     }
     *spare = NULL;
     call->spare = spare;
-    call->task = (struct http_task){run_step, finish, action->place};
+    call->task = (struct http_task){.step = run_step, .release = finish, .place = action->place};
     call->action = action;
     call->catalog = catalog;
     call->settings = catalog_settings(catalog);

@@ -17,7 +17,7 @@ struct catalog;
 struct table;
 struct trial;
 
-enum { LATENCY_BUCKETS = 12 };
+enum { LATENCY_BUCKETS = 12, TABLE_LANES = 2 };
 
 /* One loop's share of a table's traffic, on cache lines of its own. The routes do the counting. */
 struct traffic {
@@ -97,6 +97,8 @@ struct table *table_hold(struct table *table);
 void table_release(struct table *table);
 struct traffic *table_traffic(struct table *table, unsigned loop);
 struct miss_sample *table_misses(struct table *table);
+/* For its queries on workers, so that a table on a slow disk leaves threads to the others. */
+struct lane *table_lanes(struct table *table);
 /* For what needs no poll: the serving version, one of the past, and the timeline. */
 struct versions *table_versions(const struct table *table);
 

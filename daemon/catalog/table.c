@@ -32,6 +32,8 @@ struct table *table_create(struct poll_context *context, struct repository *repo
         .epochs = epochs,
         .deferred.free = table_free,
     };
+    for (size_t i = 0; i < TABLE_LANES; i++)
+        lane_init(&table->lanes[i]);
     memcpy(table->name, settings->name, name_size);
     if ((table->traffic || error_no_memory(err)) &&
         (table->versions = versions_open(repository, settings, err)) &&
@@ -69,6 +71,11 @@ struct versions *table_versions(const struct table *table)
 struct traffic *table_traffic(struct table *table, unsigned loop)
 {
     return &table->traffic[loop];
+}
+
+struct lane *table_lanes(struct table *table)
+{
+    return table->lanes;
 }
 
 struct miss_sample *table_misses(struct table *table)

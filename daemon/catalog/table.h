@@ -5,12 +5,14 @@
 #pragma once
 
 #include "daemon/catalog/poller.h"
+#include "daemon/runtime/lane.h"
 
 struct table {
     struct versions *versions;
     struct poller *poller;
     struct traffic *traffic; /* one for each event loop */
     struct miss_sample misses;
+    struct lane lanes[TABLE_LANES];
     atomic_bool defined_over_http;
     atomic_size_t references;
     struct epochs *epochs;

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "daemon/http/loop.h"
+#include "daemon/runtime/lane.h"
 
 enum {
     WORKER_PATIENCE_MS = 1000,
@@ -168,12 +169,22 @@ static void connection_await_input(struct connection *connection)
     }
 }
 
+static struct lane *lane_of(const struct http_task *task)
+{
+    return task->lanes ? &task->lanes[task->place - PLACE_WORKER] : NULL;
+}
+
+/* The lane may be gone once the connection is back on its loop, so it is left before that. */
 static void run_step(struct task *pool_task)
 {
-    struct connection *connection = CONTAINER_OF(pool_task, struct connection, pool_task);
-    struct http_exchange *exchange = &connection->session->exchange;
-    connection->step = exchange->task->step(exchange->task, exchange);
-    loop_post(connection->loop, connection);
+    while (pool_task) {
+        struct connection *connection = CONTAINER_OF(pool_task, struct connection, pool_task);
+        struct http_exchange *exchange = &connection->session->exchange;
+        struct lane *lane = lane_of(exchange->task);
+        connection->step = exchange->task->step(exchange->task, exchange);
+        pool_task = lane ? lane_leave(lane) : NULL;
+        loop_post(connection->loop, connection);
+    }
 }
 
 static void submit_to_worker(struct connection *connection)
@@ -182,6 +193,7 @@ static void submit_to_worker(struct connection *connection)
     const struct http_exchange *exchange = &connection->session->exchange;
     bool blocking = exchange->task->place == PLACE_WORKER;
     struct thread_pool *pool = blocking ? &shared->blocking : &shared->background;
+    struct lane *lane = lane_of(exchange->task);
     struct error err;
     timeout_cancel(&connection->loop->timeouts, &connection->timeout);
     connection->state = CONNECTION_ON_WORKER;
@@ -189,7 +201,8 @@ static void submit_to_worker(struct connection *connection)
     if (blocking && !exchange->writer.reply.streams &&
         thread_pool_is_behind(pool, WORKER_PATIENCE_MS))
         error_format(&err, ERROR_OVERLOADED, "too many slow requests are in progress: try again");
-    else if (thread_pool_submit(pool, &connection->pool_task, &err))
+    else if (lane ? lane_submit(lane, pool, &connection->pool_task, &err)
+                  : thread_pool_submit(pool, &connection->pool_task, &err))
         return;
     err.code = ERROR_OVERLOADED;
     session_fail(connection->session, &err);

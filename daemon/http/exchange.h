@@ -27,6 +27,7 @@ struct http_request {
 };
 
 struct http_exchange;
+struct lane;
 
 const struct http_request *http_request(const struct http_exchange *exchange);
 
@@ -73,6 +74,9 @@ struct http_task {
     /* Runs once, on the loop, after the last step or when the client has gone. */
     void (*release)(struct http_task *task);
     enum http_place place; /* of the next step; a step may change it */
+    /* NULL, or a lane for each kind of worker, in the order above. The tasks that share these never
+     * take more than half of the workers, so they cannot hold up the others. */
+    struct lane *lanes;
 };
 
 void http_continue(struct http_exchange *exchange, struct http_task *task);

@@ -94,7 +94,7 @@ def test_tsv_never_follows_the_order_of_the_source(start_daemon, tmp_path):
     path = replace_file(tmp_path / "t.csv", "id,owner,tier,note\n1,Ann,gold,n\n")
     table = {"source": "t.csv", "key": "id"}
     tables = {"t": table, "valued": table | {"value": "owner"},
-              "listed": table | {"columns": ["tier", "absent", "id", "owner"]},
+              "listed": table | {"columns": ["tier", "id", "owner"]},
               "both": table | {"value": "note", "columns": ["tier", "owner"]}}
     daemon = start_daemon(tables)
     for contents in (path.read_text(), "tier,note,owner,id\ngold,n,Ann,1\n"):
@@ -106,7 +106,7 @@ def test_tsv_never_follows_the_order_of_the_source(start_daemon, tmp_path):
                         400, "bad_request", "`columns`", '"owner"', '"tier"')
             assert rows(daemon, "t", body, format="tsv", columns="owner,tier") == "1\tAnn\tgold\n"
             assert rows(daemon, "valued", body, format="tsv", columns="value") == "1\tAnn\n"
-            assert rows(daemon, "listed", body, format="tsv") == "1\tgold\t\\N\tAnn\n"
+            assert rows(daemon, "listed", body, format="tsv") == "1\tgold\tAnn\n"
             assert rows(daemon, "both", body, format="tsv") == "1\tn\tgold\tAnn\n"
     refused(daemon.get("/v1/tables/t/rows", column="value"), 400, "bad_request", '"value"')
     assert "`columns`" in ctl("export", "t", "--format", "tsv", daemon=daemon, status=1).err

@@ -150,3 +150,11 @@ def test_a_dump_keeps_what_it_can_and_names_the_rest(convert, start_daemon):
     assert {name: served(daemon, name) for name in tables} == {"both": {"a": "1"}, "same": {}}
     assert convert(dump, "--tier", "hot")[0]["both"] == {"map": {"a": "hot"}}
     assert list(convert(inline({}), "--name", "given")[0]) == ["given"]
+
+
+def test_a_dollar_and_a_brace_stay_text(convert, start_daemon, tmp_path):
+    path = replace_file(tmp_path / "ads.csv", "1,${a}\n")
+    tables, _ = convert(cached(type="uri", uri=f"file://{path}", namespaceParseSpec={
+        "format": "csv", "columns": ["${k}", "v"]}))
+    assert served(start_daemon(tables)) == {"1": "${a}"}
+    assert served(start_daemon(convert(inline({"1": "${a}"}))[0])) == {"1": "${a}"}

@@ -141,11 +141,11 @@ static void handle(void *context, struct http_exchange *exchange)
     (void)context;
     struct text path = http_request(exchange)->path;
     if (text_is(path, "/bytes"))
-        start_task(exchange, (struct http_task){make_bytes, release, PLACE_LOOP});
+        start_task(exchange, (struct http_task){make_bytes, release, PLACE_LOOP, NULL});
     else if (text_is(path, "/stream") || text_is(path, "/cut"))
-        start_task(exchange, (struct http_task){make_piece, release, PLACE_BACKGROUND});
+        start_task(exchange, (struct http_task){make_piece, release, PLACE_BACKGROUND, NULL});
     else if (text_is(path, "/wait"))
-        start_task(exchange, (struct http_task){wait_at_gate, release, PLACE_WORKER});
+        start_task(exchange, (struct http_task){wait_at_gate, release, PLACE_WORKER, NULL});
     else
         answer_at_once(exchange);
 }

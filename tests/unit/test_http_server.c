@@ -44,7 +44,7 @@ static bool admit(void *context, struct http_exchange *exchange)
 static void echo(void *context, struct http_exchange *exchange)
 {
     (void)context;
-    static struct http_task streaming = {stream_body, release, PLACE_WORKER};
+    static struct http_task streaming = {stream_body, release, PLACE_WORKER, NULL};
     http_add_header(exchange, "Mark", TEXT("m"));
     if (text_is(http_request(exchange)->path, "/stream")) {
         http_continue(exchange, &streaming);

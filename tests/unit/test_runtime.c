@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "daemon/runtime/lane.h"
 #include "daemon/runtime/scheduler.h"
 #include "proto/timestamp.h"
 #include "tests/unit/support/unit.h"
@@ -165,6 +166,49 @@ TEST(dead_servers_do_not_use_up_the_pool)
     wait_for(&begun, JOBS);
 }
 
+static struct lane lane;
+static atomic_uint ended;
+
+static void block_in_lane(struct task *task)
+{
+    for (; task; task = lane_leave(&lane)) {
+        begun++;
+        while (!released)
+            usleep(1000);
+        ended++;
+    }
+}
+
+static void end_at_once(struct task *task)
+{
+    (void)task;
+    ended++;
+}
+
+static void a_stuck_lane_leaves_threads_to_other_tasks(void **state)
+{
+    (void)state;
+    static struct task tasks[JOBS];
+    struct task other = {.run = end_at_once};
+    struct thread_pool pool;
+    struct error err;
+    begun = 0;
+    released = false;
+    lane_init(&lane);
+    thread_pool_init(&pool, (struct thread_pool_options){"test", THREAD_NORMAL, 4, 4});
+    for (size_t i = 0; i < JOBS; i++) {
+        tasks[i].run = block_in_lane;
+        assert_true(lane_submit(&lane, &pool, &tasks[i], &err));
+    }
+    assert_true(thread_pool_submit(&pool, &other, &err));
+    wait_for(&ended, 1);
+    wait_for(&begun, 2);
+    released = true;
+    thread_pool_stop(&pool);
+    assert_int_equal(ended, JOBS + 1);
+    assert_int_equal(lane.running, 0);
+}
+
 #define WITH_SCHEDULER(test) cmocka_unit_test_setup_teardown(test, start, stop)
 
 int main(void)
@@ -176,6 +220,7 @@ int main(void)
         WITH_SCHEDULER(a_slow_disk_gets_few_threads_and_delays_no_poll),
         WITH_SCHEDULER(a_hung_mount_does_not_use_up_the_pool),
         WITH_SCHEDULER(dead_servers_do_not_use_up_the_pool),
+        cmocka_unit_test(a_stuck_lane_leaves_threads_to_other_tasks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
