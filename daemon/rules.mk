@@ -15,7 +15,8 @@ DAEMON_ARCHIVE := $(BUILD)/obj/daemon.a
 $(DAEMON_ARCHIVE): $(call objects_of,$(DAEMON_SOURCES)) $(LLHTTP_OBJECTS)
 
 # The compiler's dependency files do not list what the assembler embeds.
-$(call objects_of,daemon/api/assets.c): $(wildcard daemon/console/* proto/openapi.json)
+$(call objects_of,daemon/api/assets.c): \
+	$(wildcard daemon/console/* proto/openapi.json config/lookupd.schema.json)
 
 all: $(BUILD)/lookupd
 $(BUILD)/lookupd: $(call objects_of,daemon/main.c) $(DAEMON_ARCHIVE) $(PROTO_ARCHIVE)

@@ -11,19 +11,31 @@
     X(icon, svg, "image/svg+xml")                                                                  \
     X(base, css, CSS)                                                                              \
     X(layout, css, CSS)                                                                            \
-    X(add, js, SCRIPT)                                                                             \
     X(api, js, SCRIPT)                                                                             \
     X(audience, js, SCRIPT)                                                                        \
+    X(candidate, js, SCRIPT)                                                                       \
+    X(changes, js, SCRIPT)                                                                         \
+    X(channel, js, SCRIPT)                                                                         \
     X(detail, js, SCRIPT)                                                                          \
+    X(diff, js, SCRIPT)                                                                            \
     X(dom, js, SCRIPT)                                                                             \
+    X(download, js, SCRIPT)                                                                        \
+    X(draft, js, SCRIPT)                                                                           \
+    X(editor, js, SCRIPT)                                                                          \
     X(exact, js, SCRIPT)                                                                           \
     X(facts, js, SCRIPT)                                                                           \
     X(format, js, SCRIPT)                                                                          \
     X(heading, js, SCRIPT)                                                                         \
+    X(http, js, SCRIPT)                                                                            \
+    X(keys, js, SCRIPT)                                                                            \
     X(list, js, SCRIPT)                                                                            \
     X(main, js, SCRIPT)                                                                            \
+    X(misses, js, SCRIPT)                                                                          \
+    X(outcome, js, SCRIPT)                                                                         \
+    X(preview, js, SCRIPT)                                                                         \
     X(progress, js, SCRIPT)                                                                        \
     X(sample, js, SCRIPT)                                                                          \
+    X(settings, js, SCRIPT)                                                                        \
     X(token, js, SCRIPT)                                                                           \
     X(traffic, js, SCRIPT)                                                                         \
     X(try, js, SCRIPT)                                                                             \
@@ -43,6 +55,7 @@
 CONSOLE_FILES(X)
 #undef X
 EMBED(openapi, "proto/openapi.json")
+EMBED(schema, "config/lookupd.schema.json")
 
 struct asset {
     const char *name;
@@ -56,6 +69,8 @@ static const struct asset console_files[] = {
     {#name "." #extension, type, embedded_##name, embedded_##name##_end},
     CONSOLE_FILES(X)
 #undef X
+    /* The editor makes its fields from this. */
+    {"schema.json", JSON_TYPE, embedded_schema, embedded_schema_end},
 };
 
 /* The console shows users' data, so the browser is told to refuse inline code, other origins,

@@ -14,6 +14,8 @@ export function show(node, ...children) {
   return node;
 }
 
+export const byId = (id) => document.getElementById(id);
+
 export function element(tag, attributes = {}, ...children) {
   return fill(document.createElement(tag), attributes, children);
 }

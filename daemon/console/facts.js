@@ -1,8 +1,9 @@
 // A table's figures, charts and settings.
 import { element, show, whenChanged } from "./dom.js";
-import { age, count, dataAge, duration, size } from "./format.js";
+import { age, count, dataAge, duration, size, skippedRows } from "./format.js";
 import { loadProgress } from "./progress.js";
 import { trafficCharts } from "./traffic.js";
+import { code } from "./widgets.js";
 
 function fact(term, description, long) {
   return element("div", { class: long && "long" },
@@ -20,27 +21,29 @@ function figures(status) {
     fact("Keys looked up", count(status.lookups)));
 }
 
-function skippedRows({ without_key, bad, duplicates }) {
-  const kinds = [[without_key, "without a key"], [bad, "malformed"], [duplicates, "repeated"]];
-  return kinds.filter(([rows]) => rows).map(([rows, kind]) => `${count(rows)} ${kind}`).join(", ");
+function settledFacts({ source, selected, version, published, key, value, skipped }) {
+  return [
+    fact("Source", source ? code(source) : "given with the table", true),
+    selected && fact("Selected", code(selected)),
+    fact("Version", code(version ?? "–")),
+    published && fact("Published", code(published)),
+    fact("Key", code(key.join(", ") || "–")),
+    fact("Value", value ? code(value) : "the row"),
+    fact("Skipped", skippedRows(skipped) || "nothing"),
+  ];
 }
 
 export function factsPanel({ name }) {
-  const code = (text) => element("code", {}, text);
   const live = element("div", { class: "stack" });
   const settled = element("dl", { class: "facts" });
-  const showSettled = whenChanged((source, version, key, value, skipped) => show(settled,
-    fact("Source", code(source ?? "–"), true),
-    fact("Version", code(version ?? "–")),
-    fact("Key", code(key.join(", ") || "–")),
-    fact("Value", value ? code(value) : "the row"),
-    fact("Rows skipped", skippedRows(skipped) || "none")));
+  const showSettled = whenChanged((facts) => show(settled, settledFacts(facts)));
   return {
     node: element("section", { id: "facts", class: "card wide", "aria-label": "Figures" },
       live, settled),
     update(status) {
-      show(live, figures(status), loadProgress(status), status.version && trafficCharts(name));
-      showSettled(status.source, status.version, status.key, status.value, status.skipped);
+      const { source, selected, version, published, key, value, skipped } = status;
+      show(live, figures(status), loadProgress(status), version && trafficCharts(name));
+      showSettled({ source, selected, version, published, key, value, skipped });
     },
   };
 }

@@ -1,8 +1,9 @@
 // Numbers and times for people.
 
+const whole = new Intl.NumberFormat("en");
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export const count = (number) => number.toLocaleString("en");
+export const count = (number) => whole.format(number);
 export const rough = (number) => compact.format(number);
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
@@ -26,3 +27,10 @@ export function age(moment) {
 
 export const dataAge = (status) => age(status.source_modified_at ?? status.loaded_at);
 export const utc = (moment) => `${moment.slice(0, 19).replace("T", " ")} UTC`;
+export const timeOfDay = () => utc(new Date().toISOString()).slice(11);
+
+export function skippedRows({ without_key, bad, duplicates, not_data }) {
+  const kinds = [[without_key, "without a key"], [bad, "malformed"], [duplicates, "repeated"],
+    [not_data, "not data"]];
+  return kinds.filter(([rows]) => rows).map(([rows, kind]) => `${count(rows)} ${kind}`).join(", ");
+}

@@ -1,48 +1,121 @@
-// The list of tables. A link lasts as long as its table, so that it keeps the focus.
-import { element, show, whenChanged } from "./dom.js";
-import { counted, dataAge, size } from "./format.js";
-import { loadProgress } from "./progress.js";
-import { trafficCharts } from "./traffic.js";
-import { badge, quiet } from "./widgets.js";
+// The list of tables. An item lasts as long as its table, so the list keeps its place and focus.
+import { byId, element, show, whenChanged } from "./dom.js";
+import { count, counted, dataAge, rough, size } from "./format.js";
+import { progressText } from "./progress.js";
+import { lookupRate, trafficCharts } from "./traffic.js";
+import { badge, chooser, quiet } from "./widgets.js";
 
-const list = document.getElementById("tables");
-const filter = document.getElementById("filter");
-let items = new Map();
+// A longer list is for finding a table, and drawing its charts at each poll would block the page.
+const MOST_WITH_CHARTS = 12;
+const TONES = { pinned: "info", problem: "warn", held: "warn", "too old": "warn" };
+
+const list = byId("tables");
+const filter = byId("filter");
+const state = chooser("State", () => render());
+const items = new Map();
+let statuses = [];
+let chosen;
 
 export const linkTo = (name) => `#${encodeURIComponent(name)}`;
 
+// The words for a table's state, with the one that says most first.
+function statesOf({ state: own, held, pinned, problems }) {
+  return [held && "held", own !== "ready" && own,
+    problems.some(({ code }) => code === "too_old") && "too old", problems.length && "problem",
+    pinned && "pinned", own === "ready" && own].filter(Boolean);
+}
+
+function isWanted(status) {
+  const states = statesOf(status);
+  const text = [status.name, status.description, ...states].join(" ").toLowerCase();
+  return (!state.node.value || states.includes(state.node.value)) &&
+    filter.value.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+}
+
+function summaryOf(status, hasCharts) {
+  if (status.progress) return progressText(status.progress);
+  if (!status.version) return "Nothing to serve yet";
+  return [counted(status.rows, "row"),
+    hasCharts ? size(status.bytes) : `${rough(lookupRate(status.name))}/s`,
+    `${dataAge(status)} old`].join(" · ");
+}
+
 function newItem(name) {
-  const link = element("a", { href: linkTo(name), title: name });
   const heading = element("div", { class: "spread" });
-  const summary = element("div");
+  const summary = quiet();
   const charts = element("div");
-  const showHeading = whenChanged((state, old) =>
-    show(heading, element("strong", {}, name), old ? badge("warn", "too old") : badge(state)));
-  function update(status, chosen) {
-    link.ariaCurrent = chosen ? "page" : null;
-    showHeading(status.state, status.state === "ready" && Boolean(status.tooOld));
-    show(summary, loadProgress(status), quiet(status.version
-      ? `${counted(status.rows, "row")} · ${size(status.bytes)} · ${dataAge(status)} old`
-      : "Nothing to serve yet"));
-    show(charts, status.version && trafficCharts(name));
+  const link = element("a", { href: linkTo(name) }, heading, summary, charts);
+  const showHeading = whenChanged((word, description, isChosen) => {
+    show(heading, element("strong", {}, name), badge(TONES[word] ?? word, word));
+    link.title = description ? `${name}: ${description}` : name;
+    link.ariaCurrent = isChosen ? "page" : null;
+  });
+  const showSummary = whenChanged((text) => show(summary, text));
+  function update(status, hasCharts) {
+    showHeading(statesOf(status)[0], status.description, name === chosen);
+    showSummary(summaryOf(status, hasCharts));
+    show(charts, hasCharts && status.version && trafficCharts(name));
   }
-  return { node: element("li", {}, show(link, heading, summary, charts)), update };
+  return { node: element("li", {}, link), link, update };
 }
 
-function applyFilter() {
-  const wanted = filter.value.trim().toLowerCase();
-  for (const [name, item] of items) item.node.hidden = !name.toLowerCase().includes(wanted);
-}
-
+// The names come in order, so the items that stay need not move.
 const arrange = whenChanged((names) => {
-  items = new Map(names.map((name) => [name, items.get(name) ?? newItem(name)]));
-  show(list, [...items.values()].map((item) => item.node));
-  applyFilter();
+  const present = new Set(names);
+  for (const [name, item] of items) {
+    if (!present.has(name) && items.delete(name)) item.node.remove();
+  }
+  let next = null;
+  for (const name of names.toReversed()) {
+    if (!items.has(name)) list.insertBefore(items.set(name, newItem(name)).get(name).node, next);
+    next = items.get(name).node;
+  }
 });
 
-export function showList(statuses, chosen) {
-  arrange(statuses.map((status) => status.name));
-  for (const status of statuses) items.get(status.name).update(status, status.name === chosen);
+// The chosen state stays on offer when no table has it any more.
+function offerStates() {
+  const tallies = new Map([["problem", 0]]);
+  for (const word of statuses.flatMap(statesOf)) tallies.set(word, (tallies.get(word) ?? 0) + 1);
+  if (state.node.value) tallies.set(state.node.value, tallies.get(state.node.value) ?? 0);
+  state.offer([["", `all (${count(statuses.length)})`],
+    ...[...tallies].sort().map(([word, tables]) => [word, `${word} (${count(tables)})`])]);
 }
 
-filter.addEventListener("input", applyFilter);
+function render() {
+  const wanted = new Set(statuses.filter(isWanted));
+  for (const status of statuses) {
+    const item = items.get(status.name);
+    item.node.hidden = !wanted.has(status);
+    if (wanted.has(status)) item.update(status, wanted.size <= MOST_WITH_CHARTS);
+  }
+  byId("no-match").hidden = wanted.size > 0 || !statuses.length;
+}
+
+// Scrolls only the list, and only if the item is out of its view.
+const reveal = whenChanged((name) => {
+  const item = items.get(name)?.node;
+  const top = item?.offsetTop - list.scrollTop;
+  if (top + item?.offsetHeight <= 0 || top >= list.clientHeight) {
+    list.scrollTop += top - list.clientHeight / 2;
+  }
+});
+
+export function showList(latest, name) {
+  statuses = latest;
+  chosen = name;
+  arrange(statuses.map((status) => status.name));
+  offerStates();
+  render();
+  reveal(name);
+}
+
+export function listOnly(word) {
+  filter.value = "";
+  state.node.value = word;
+  render();
+}
+
+export const focusChosen = () => items.get(chosen)?.link.focus({ preventScroll: true });
+
+filter.after(state.node);
+filter.addEventListener("input", render);

@@ -8,12 +8,14 @@ function share({ bytes, bytes_done, files, files_done }) {
   return files > 1 ? files_done / files : null;
 }
 
-export function loadProgress({ progress }) {
-  if (!progress) return null;
-  const { files, files_done, lines, lines_per_second } = progress;
+export function progressText({ files, files_done, lines, lines_per_second }) {
   const ofFiles = files > 1 ? `${count(files_done)} of ${count(files)} files, ` : "";
-  return [
+  return `Loading: ${ofFiles}${counted(lines, "line")}, ${rough(lines_per_second)}/s`;
+}
+
+export function loadProgress({ progress }) {
+  return progress && [
     element("progress", { value: share(progress), "aria-label": "Load progress" }),
-    quiet(`Loading: ${ofFiles}${counted(lines, "line")}, ${rough(lines_per_second)}/s`),
+    quiet(progressText(progress)),
   ];
 }

@@ -47,6 +47,8 @@ function chart(tone, figure, label, values, top) {
     element("figcaption", {}, element("b", {}, figure), ` ${label}`), plot(values, top));
 }
 
+export const lookupRate = (name) => histories.get(name)?.samples.at(-1)?.rate ?? 0;
+
 export function trafficCharts(name) {
   const samples = histories.get(name)?.samples ?? [];
   const rates = samples.map((sample) => sample.rate);
@@ -54,6 +56,6 @@ export function trafficCharts(name) {
   const lastHits = hits.findLast((share) => share !== null);
   const percent = lastHits === undefined ? "–" : `${Math.floor(lastHits * 1000) / 10}%`;
   return element("div", { class: "charts" },
-    chart("info", rough(rates.at(-1) ?? 0), "lookups/s", rates, 1.1 * Math.max(1, ...rates)),
+    chart("info", rough(lookupRate(name)), "lookups/s", rates, 1.1 * Math.max(1, ...rates)),
     chart("good", percent, "hit rate", hits, 1));
 }

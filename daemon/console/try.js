@@ -1,75 +1,143 @@
-// The box for trying keys.
-import { lookupPath, request } from "./api.js";
+// The box for trying keys in any version, and for a key's history.
+import { historyPath, lookupPath, requestText } from "./api.js";
 import { element } from "./dom.js";
-import { elements, values } from "./exact.js";
-import { count, counted } from "./format.js";
-import { badge, card, columnChooser, grid, outcome, quiet, value } from "./widgets.js";
+import { elements, members } from "./exact.js";
+import { count, counted, utc } from "./format.js";
+import { entries, keysIn } from "./keys.js";
+import { outcome } from "./outcome.js";
+import { actions, badge, button, card, chooser, code, grid, quiet, value } from "./widgets.js";
 
 const MOST_SHOWN = 500;
 // Asked for as the default, to tell a miss from a value that is null.
 const MISS = `miss-${Math.random()}`;
-const isMiss = (answer) => answer === JSON.stringify(MISS);
+const isFound = ({ key, answer }) => answer && answer !== JSON.stringify(MISS) && key !== "null";
+const notFound = () => badge("bad", "not found");
 
-function paired(keys, answers) {
-  return keys.flatMap((key, i) => (key.startsWith("[")
-    ? paired(elements(key), elements(answers[i]))
-    : [{ key, answer: answers[i] }]));
+// Gives {key, answer} or {key, refused} for each key. One key that is too long, or an object with
+// the wrong members, has the whole batch refused, so that key is found by halving the batch.
+async function lookUp(name, keys, options) {
+  try {
+    const body = `[${keys}]`;
+    const answers = elements(await requestText("POST", lookupPath(name), { ...options, body }));
+    return keys.map((key, i) => ({ key, answer: answers[i] }));
+  } catch (error) {
+    const isAboutAKey = error.code === "too_large" ||
+      (error.code === "bad_request" && keys.some((key) => key.startsWith("{")));
+    if (!isAboutAKey) throw error;
+    if (keys.length === 1) return [{ key: keys[0], refused: error.message }];
+    return [...await lookUp(name, keys.slice(0, keys.length >> 1), options),
+      ...await lookUp(name, keys.slice(keys.length >> 1), options)];
+  }
 }
 
-async function lookUp(name, keys, column) {
-  const query = { default: MISS, ...column && { column } };
-  const body = `[${keys.join(",")}]`;
-  return paired(keys, elements(await request("POST", lookupPath(name), { query, body })));
+// Any text can be a key, so each entry is first asked for as it stands.
+async function lookUpText(name, text, shape, options) {
+  const typed = entries(text);
+  const whole = await lookUp(name, typed.map((entry) => JSON.stringify(entry)), options);
+  if (whole.every(isFound)) return whole;
+  const keys = whole.flatMap((pair, i) => (isFound(pair) ? [pair.key] : keysIn(typed[i], shape)));
+  return lookUp(name, keys, options);
 }
 
-// A line that is no key as it stands is taken for a basket, with commas or tabs between its keys.
-async function lookUpText(name, text, column) {
-  if (/^\s*[[{]/.test(text)) return lookUp(name, values(text), column);
-  const quoted = (keys) => keys.map((key) => key.trim()).filter(Boolean).map((key) =>
-    (/^"[^"\\]*"$/.test(key) ? key : JSON.stringify(key)));
-  const lines = text.split("\n").filter((line) => line.trim());
-  const whole = await lookUp(name, quoted(lines), column);
-  const isBasket = (line, i) => isMiss(whole[i].answer) && /[,\t]/.test(line);
-  if (!lines.some(isBasket)) return whole;
-  const keys = lines.flatMap((line, i) => (isBasket(line, i) ? line.split(/[,\t]/) : [line]));
-  return lookUp(name, quoted(keys), column);
+function keyText(json, shape) {
+  if (json.startsWith('"')) return JSON.parse(json);
+  if (!json.startsWith("{")) return json;
+  return shape.key.map((column) => keyText(members(json).get(column) ?? ""))
+    .join(shape.key_separator);
 }
 
-function results(pairs) {
-  const found = pairs.filter(({ answer }) => !isMiss(answer)).length;
-  const cut = pairs.length > MOST_SHOWN ? `; the first ${MOST_SHOWN} are shown` : "";
-  return [
-    grid("Answers", ["Key", "Answer"], pairs.slice(0, MOST_SHOWN).map(({ key, answer }) =>
-      [value(key), isMiss(answer) ? badge("bad", "not found") : value(answer)])),
-    quiet(`Found ${count(found)} of ${counted(pairs.length, "key")}${cut}.`),
-  ];
+async function keyHistory(name, key, column, signal) {
+  const query = { key, column, limit: MOST_SHOWN };
+  const answer = members(await requestText("GET", historyPath(name), { query, signal }));
+  const rows = elements(answer.get("history")).map(members).map((change) => [
+    change.get("found") === "true" ? value(change.get("value")) : notFound(),
+    [value(change.get("version")),
+      element("small", {}, utc(JSON.parse(change.get("served_from"))))]]);
+  return [element("h3", {}, "History of ", code(key)),
+    grid("History", ["Answer", "Since"], rows)];
 }
 
-export function tryPanel({ name }) {
+export function tryPanel({ name, versionsListed, keysSuggested }) {
   const result = outcome();
+  const history = outcome();
+  history.node.id = "history";
+  result.node.id = "answers";
+  let status;
+  let asked = { text: "", times: 0 };
+  let traced = null;
+
+  function answerRow(pair, shape) {
+    function trace() {
+      traced = keyText(pair.key, shape);
+      refresh();
+    }
+    if (pair.refused) return [value(pair.key), quiet(pair.refused), null];
+    return [value(pair.key), isFound(pair) ? value(pair.answer) : notFound(),
+      button("History", trace, { "aria-label": `History of ${keyText(pair.key, shape)}` })];
+  }
+
+  const showAnswers = result.follow(async (signal, { text }, version, column, shape) => {
+    if (!text.trim()) return null;
+    const query = { version, column, default: MISS, counted: "false" };
+    const pairs = await lookUpText(name, text, shape, { query, signal });
+    const missed = pairs.filter((pair) => !isFound(pair));
+    const isCut = pairs.length > MOST_SHOWN;
+    const shown = isCut ? [...missed, ...pairs.filter(isFound)].slice(0, MOST_SHOWN) : pairs;
+    return [
+      grid("Answers", ["Key", "Answer", ""], shown.map((pair) => answerRow(pair, shape))),
+      quiet(`Found ${count(pairs.length - missed.length)} of ${counted(pairs.length, "key")} ` +
+        `in version ${version}.${isCut ? ` ${MOST_SHOWN} are shown, misses first.` : ""}`),
+    ];
+  });
+
+  const showHistory = history.follow(async (signal, key, column) =>
+    key !== null && keyHistory(name, key, column, signal));
+
+  function refresh() {
+    const { key, key_separator } = status;
+    showAnswers(asked, version.node.value || status.version, column.node.value,
+      { key, key_separator });
+    showHistory(traced, column.node.value, status.version, status.history_from);
+  }
+
+  function onsubmit(event) {
+    event.preventDefault();
+    asked = { text: keys.value, times: asked.times + 1 };
+    traced = null;
+    refresh();
+  }
+
+  const column = chooser("Column", refresh);
+  const version = chooser("Version", refresh);
   const keys = element("textarea", {
     rows: 2, required: true, spellcheck: "false", "aria-label": "Keys",
-    placeholder: "A key a line, a basket like 0001, 0002, or JSON",
+    placeholder: "A key a line, a basket like 0001, 0002, or JSON. Shift+Enter starts a line.",
     onkeydown(event) {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
       keys.form.requestSubmit();
     },
   });
-  const column = columnChooser();
 
-  function onsubmit(event) {
-    event.preventDefault();
-    result.run(async () => results(await lookUpText(name, keys.value, column.node.value)));
-  }
+  const offerVersions = (options) => version.offer([["", "Serving version"], ...options]);
+  offerVersions([]);
+  versionsListed.listen(offerVersions);
+  keysSuggested.listen((suggested) => {
+    keys.value = JSON.stringify(suggested);
+    keys.focus();
+    keys.form.requestSubmit();
+  });
 
   return {
     node: card("try", "Try keys",
       element("form", { class: "stack", onsubmit }, keys,
-        element("div", { class: "actions" },
-          element("button", { class: "primary" }, "Look up"), column.node,
-          quiet("Shift+Enter starts a new line."))),
-      result.node),
-    update: column.update,
+        actions(element("button", { class: "primary" }, "Look up"), column.node, version.node)),
+      result.node, history.node),
+    update(latest) {
+      status = latest;
+      const others = status.columns.filter((other) => other !== status.value);
+      column.offer([["", status.value ?? "Whole row"], ...others.map((other) => [other, other])]);
+      refresh();
+    },
   };
 }

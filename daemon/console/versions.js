@@ -1,88 +1,70 @@
-// The timeline of versions, with pinning, and the changes between any two.
-import { change, getJson, getLines, tablePath } from "./api.js";
-import { element, whenChanged } from "./dom.js";
-import { members } from "./exact.js";
-import { count, counted, utc } from "./format.js";
-import { badge, button, card, columnChooser, grid, outcome, quiet, value } from "./widgets.js";
+// The timeline of versions, with pinning. It tells the other panels which versions there are.
+import { change, getJson, tablePath } from "./api.js";
+import { behindPin } from "./diff.js";
+import { element, show, whenChanged } from "./dom.js";
+import { counted, size, utc } from "./format.js";
+import { outcome } from "./outcome.js";
+import { actions, badge, button, card, code, quiet } from "./widgets.js";
 
 const MOST_VERSIONS = 500;
-const MOST_CHANGES = 200;
-// Comparing reads both versions whole, so larger tables wait to be asked.
-const MOST_ROWS_UNASKED = 200_000;
 
-function changeRow(line) {
-  const fields = members(line);
-  const kind = JSON.parse(fields.get("change"));
-  return [badge(kind), value(fields.get("key")),
-    kind !== "added" && value(fields.get("before")),
-    kind !== "removed" && value(fields.get("after"))];
+// Each version once, as [id, label], starting with those that are not served yet.
+function options(periods, { held, waiting }) {
+  const labels = new Map();
+  const note = (version, remark) => version && !labels.has(version) &&
+    labels.set(version, `${version.slice(0, 8)}, ${remark}`);
+  note(held, "held back");
+  note(waiting, "waiting");
+  periods.forEach(({ version, served_from }, index) =>
+    note(version, index ? utc(served_from) : "serving"));
+  return [...labels];
 }
 
-async function changesBetween(name, from, to, column) {
-  const query = { from, to, limit: MOST_CHANGES + 1, ...column && { column } };
-  const lines = await getLines(tablePath(name, "/diff"), query);
-  const summary = lines.length > MOST_CHANGES
-    ? `The first ${MOST_CHANGES} changes` : counted(lines.length, "change");
-  return [
-    lines.length && grid("Changes", ["Change", "Key", "Before", "After"],
-      lines.slice(0, MOST_CHANGES).map(changeRow)),
-    quiet(`${summary} from ${from} to ${to}.`),
-  ];
+// What would happen next or, failing that, what happened last.
+function newestPair(periods, { version, held, waiting }) {
+  if (held ?? waiting) return [version, held ?? waiting];
+  return [periods.find((period) => period.version !== version)?.version ?? version, version];
 }
 
-export function versionsPanel({ name }) {
+function diskUse(bytes, isCutShort) {
+  const lack = " Some were dropped early for lack of room: see the setting history_bytes.";
+  return `The versions take ${size(bytes)} on disk.${isCutShort ? lack : ""}`;
+}
+
+export function versionsPanel({ name, versionsListed }) {
   const timeline = outcome();
   const pinning = outcome();
-  const changes = outcome();
-  const column = columnChooser();
+  const disk = quiet();
 
   const pin = (version) => pinning.run(async () => {
     await change("PUT", tablePath(name, "/pin"), { body: JSON.stringify({ version }) });
   });
 
-  function versionRow({ version, served_from, rows }, index, pinned) {
-    const pick = (side, checked) => element("input", {
-      type: "radio", name: side, value: version, checked,
-      "aria-label": `Compare ${side} ${version}`,
-    });
-    return [pick("from", index === 1), pick("to", index === 0),
-      [element("code", {}, version), element("small", {}, `from ${utc(served_from)}`)], count(rows),
-      [index === 0 && [badge("good", "serving"), " "],
-        version !== pinned &&
-          button("Pin", () => pin(version), { "aria-label": `Pin ${version}` })]];
+  function item({ version, served_from, rows }, index, pinned) {
+    return element("li", { class: "spread" },
+      element("div", {},
+        actions(code(version), !index && badge("good", pinned ? "pinned" : "serving")),
+        quiet(`${counted(rows, "row")}, from ${utc(served_from)}`)),
+      version !== pinned && button("Pin", () => pin(version), { "aria-label": `Pin ${version}` }));
   }
 
-  function compare(form) {
-    const { from, to } = form.elements;
-    changes.run(() => changesBetween(name, from.value, to.value, column.node.value));
-  }
-
-  async function list(pinned) {
+  const load = timeline.follow(async (signal, state) => {
     const query = { limit: MOST_VERSIONS };
-    const { versions } = await getJson(tablePath(name, "/versions"), { query });
-    const comparable = versions.length > 1;
-    const form = element("form", { class: "stack" },
-      grid("Versions", ["From", "To", "Version", "Rows", ""],
-        versions.map((served, index) => versionRow(served, index, pinned))),
-      comparable && element("div", { class: "actions" },
-        element("button", {}, "Compare"), column.node));
-    form.addEventListener("submit", (event) => {
-      event.preventDefault();
-      compare(form);
-    });
-    if (comparable && versions[0].rows + versions[1].rows <= MOST_ROWS_UNASKED) compare(form);
-    else changes.run(async () => quiet(comparable
-      ? "Choose two versions and press Compare." : "There is no earlier version to compare with."));
-    return form;
-  }
+    const { versions } = await getJson(tablePath(name, "/versions"), { query, signal });
+    versionsListed.tell(options(versions, state), newestPair(versions, state));
+    return element("ul", { class: "scroller", "aria-label": "Timeline", tabindex: 0 },
+      versions.map((period, index) => item(period, index, state.pinned)));
+  });
 
-  const load = whenChanged((pinned) => timeline.run(() => list(pinned)));
+  const showDiskUse = whenChanged((...use) => show(disk, diskUse(...use)));
+  const clearPinning = whenChanged(() => show(pinning.node));
   return {
-    node: [card("versions", "Versions", timeline.node, pinning.node),
-      card("changes", "Changes", changes.node)],
+    node: card("versions", "Versions", timeline.node, pinning.node, disk),
     update(status) {
-      column.update(status);
-      load(status.pinned, status.version, status.history_from);
+      const { version, pinned, held, history_from, history_bytes, outages } = status;
+      load({ version, pinned, held, waiting: behindPin(status), history_from, history_bytes });
+      showDiskUse(history_bytes, status.history_cut_short);
+      clearPinning(version, pinned, outages);
     },
   };
 }

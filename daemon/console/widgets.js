@@ -3,6 +3,8 @@ import { element, show, whenChanged } from "./dom.js";
 import { readable } from "./exact.js";
 
 export const badge = (tone, text = tone) => element("span", { class: `badge ${tone}` }, text);
+export const code = (text) => element("code", {}, text);
+export const actions = (...children) => element("div", { class: "actions" }, children);
 export const quiet = (text) => element("p", { class: "quiet" }, text);
 
 export function card(id, title, ...children) {
@@ -10,9 +12,9 @@ export function card(id, title, ...children) {
     element("h2", {}, title), children);
 }
 
-export function notice(tone, title, message, ...actions) {
+export function notice(tone, title, message, ...more) {
   return element("div", { class: `notice ${tone}` },
-    element("strong", {}, title), element("p", {}, message), actions);
+    element("strong", {}, title), element("p", {}, message), more);
 }
 
 export function grid(label, headings, rows) {
@@ -28,26 +30,20 @@ export function value(json) {
   return element("code", { class: json === "null" && "quiet" }, readable(json));
 }
 
-// Its value is empty for what a lookup gives when it names no column.
-export function columnChooser() {
-  const node = element("select", { "aria-label": "Column" });
-  const fill = whenChanged((columns, usual) => show(node,
-    element("option", { value: "" }, usual ?? "Whole row"),
-    columns.filter((other) => other !== usual).map((other) =>
-      element("option", { value: other }, other))));
-  return { node, update: (status) => fill(status.columns, status.value) };
+// A list to choose from. `offer` takes [value, label] pairs, and keeps the choice if it is among
+// them.
+export function chooser(label, onchange) {
+  const node = element("select", { "aria-label": label, onchange });
+  const offer = whenChanged((options) => {
+    const chosen = node.value;
+    show(node, options.map(([value, text]) =>
+      element("option", { value, selected: value === chosen }, text)));
+  });
+  return { node, offer };
 }
 
-// A place for what a request brings, or for its error. An overtaken request is ignored.
-export function outcome(node = element("div", { class: "stack", "aria-live": "polite" })) {
-  let latest = 0;
-  async function run(work) {
-    const turn = ++latest;
-    const result = await work()
-      .catch((error) => notice("bad", error.code ?? "Error", error.message));
-    if (turn === latest) show(node, result);
-  }
-  return { node, run };
+export function searchBox(label, oninput) {
+  return element("input", { type: "search", placeholder: label, "aria-label": label, oninput });
 }
 
 // It stays focusable while it works, which a disabled button would not.

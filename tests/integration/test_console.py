@@ -1,109 +1,17 @@
 """The console, in a real Chromium."""
 import http.server
-import os
 import re
-import shutil
+import signal
 import threading
 
 import pytest
-from selenium import webdriver
-from selenium.common.exceptions import WebDriverException
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.support.select import Select
 
 from support.api import SKUS, publish
-from support.daemon import ADMIN_TOKEN, ROOT, json_lines, need, quote, replace_file, wait_until
+from support.browser import MARKUP
+from support.daemon import ADMIN_TOKEN, ROOT, json_lines, replace_file
 
 pytestmark = pytest.mark.unsanitized
-
-MARKUP = "<img src=x onerror=document.title=1><b>bold"
-FLAGS = ("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-         "--disable-component-update --disable-sync --disable-dev-shm-usage").split()
-
-
-class Page:
-    """The page redraws itself, so each step is tried until it works."""
-
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, daemon, table=None):
-        self.driver.get("about:blank")
-        self.driver.get(daemon.url + (f"/#{quote(table)}" if table else "/"))
-
-    def until(self, condition):
-        def attempt():
-            try:
-                return condition()
-            except WebDriverException:
-                return False
-
-        return wait_until(attempt, describe=lambda: self.find("body").text)
-
-    def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def script(self, source, *arguments):
-        return self.driver.execute_script(source, *arguments)
-
-    def sees(self, selector, *texts):
-        self.until(lambda: all(text in self.find(selector).text for text in texts))
-
-    def sees_rows(self, selector, rows):
-        self.until(lambda: rows == self.script(
-            "return [...document.querySelectorAll(arguments[0])]"
-            ".map((row) => [...row.cells].map((cell) => cell.textContent))",
-            f"{selector} tbody tr"))
-
-    def press(self, label):
-        path = f'//button[normalize-space()="{label}" or @aria-label="{label}"]'
-        self.until(lambda: self.driver.find_element(By.XPATH, path).click() is None)
-
-    def click(self, selector):
-        self.until(lambda: self.find(selector).click() is None)
-
-    def fill(self, selector, *keys):
-        self.until(lambda: self.find(selector).clear() is None)
-        self.find(selector).send_keys(*keys)
-
-    def give_token(self, token, reason):
-        self.sees("#token-dialog", reason)
-        self.fill("#token-dialog input", token, Keys.ENTER)
-
-    def emulate(self, width=1300, scheme="light"):
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-            "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False})
-        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
-            "features": [{"name": "prefers-color-scheme", "value": scheme}]})
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    advice = "install Debian's chromium and chromium-driver"
-    options = webdriver.ChromeOptions()
-    options.binary_location = need(shutil.which("chromium"), advice)
-    for flag in [*FLAGS, f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"]:
-        options.add_argument(flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    driver = webdriver.Chrome(service=Service(need(shutil.which("chromedriver"), advice)),
-                              options=options)
-    yield driver
-    driver.quit()
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on any script error or breach of the content policy."""
-    page = Page(browser)
-    page.emulate()
-    yield page
-    page.script("sessionStorage.clear()")
-    browser.get("about:blank")
-    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
 
 
 @pytest.fixture
@@ -149,7 +57,7 @@ def test_browsing_and_trying_keys(page, shop):
         ["001", "Ann", "1.10", '["a","b"]', ""],
         ["b", "Bo", "", "", "Austin, TX"],
         ["98765432109876543210", "null", "18446744073709551617", "", ""]])
-    Select(page.find("#try select")).select_by_value("tier")
+    page.choose("Column", "tier")
     page.fill("#try textarea", '[98765432109876543210, [001, "b", "x"]]', Keys.ENTER)
     page.sees_rows("#try", [["98765432109876543210", "18446744073709551617"], ["001", "1.10"],
                             ["b", "null"], ["x", "not found"]])
@@ -162,13 +70,11 @@ def test_browsing_and_trying_keys(page, shop):
                and re.search(r"7[45](\.\d)?% hit rate", page.find("#facts").text))
     assert page.script("return document.querySelector('#facts .line').getAttribute('d')")
 
-    shop.stop()
-    page.sees("#trouble", "does not answer")
-
 
 def test_markup_stays_text(page, start_daemon, tmp_path):
     path = replace_file(tmp_path / "t.jsonl", json_lines([{"id": MARKUP, MARKUP: "old"}]))
-    daemon = start_daemon({MARKUP: {"source": "t.jsonl", "key": "id", "value": MARKUP}})
+    daemon = start_daemon({MARKUP: {"source": "t.jsonl", "key": "id", "value": MARKUP,
+                                    "description": MARKUP}})
     publish(daemon, MARKUP, path, json_lines([{"id": MARKUP, MARKUP: MARKUP}]))
     replace_file(path, json_lines([{"id": MARKUP, MARKUP: value} for value in "ab"]))
     message = daemon.reload(MARKUP)["error"]["message"]
@@ -176,6 +82,7 @@ def test_markup_stays_text(page, start_daemon, tmp_path):
 
     page.open(daemon, MARKUP)
     page.sees("h1", MARKUP)
+    page.sees("#description", MARKUP)
     page.sees("#notices", message)
     page.sees("#health", "1 problem")
     page.sees_rows("#sample", [[MARKUP, MARKUP]])
@@ -186,79 +93,176 @@ def test_markup_stays_text(page, start_daemon, tmp_path):
     assert MARKUP in page.driver.title
 
 
-def test_versions_and_admin_actions(page, start_daemon, tmp_path):
-    replace_file(tmp_path / "token", "read-token")
-    path = replace_file(tmp_path / "t.json", '{"a": 1.10, "b": 0}')
-    daemon = start_daemon({"t": {"source": "t.json", "poll": "1h", "min_rows": 2}},
-                          token_file="token")
-    first = daemon.status("t")["version"]
-    publish(daemon, "t", path, '{"a": 2, "b": 0}')
-    publish(daemon, "t", path, '{"a": 3, "b": 0}')
-
+def test_keys_as_people_type_and_paste_them(page, start_daemon):
+    odd = ["[a]", "{b}", '"c"', "d, e", 'f"g', " h", "it's", "Route 66"]
+    ids = [str(100_000 + i) for i in range(2000)]
+    daemon = start_daemon({"t": {"map": {key: f"<{key}>" for key in odd + ids}}})
     page.open(daemon, "t")
+    for text, keys in [
+        ("\n".join(odd), odd),
+        ('"d, e", "f""g", \'it\'\'s\' ;"f\\"g"', ["d, e", 'f"g', "it's", 'f"g']),
+        ("('100001', '100002')", ids[1:3]),
+        ("['100003']", ids[3:4]),
+        ("100004 100005\t", ids[4:6]),
+        ('[\n  "[a]",\n  [100006.0]\n]', None),
+        ('  100007\n"100008"', ids[7:9]),
+    ]:
+        page.try_keys(text)
+        page.sees_rows("#answers", [['" h"' if key == " h" else key, f"<{key}>"] for key in keys]
+                       if keys else [["[a]", "<[a]>"], ["100006.0", "<100006>"]])
+    absent = ["[x]", "{y", "New York", "z]"]
+    page.try_keys("\n".join(absent))
+    page.sees_rows("#answers", [[key, "not found"] for key in absent])
+
+    for separator in [",", " "]:
+        page.try_keys("d, e\n" + separator.join(ids + [str(ord(separator))]))
+        page.sees("#answers", "Found 2,001 of 2,002 keys")
+        page.until(lambda: page.rows("#answers")[0] == [str(ord(separator)), "not found"])
+    page.try_keys('100001\n{"no": "such key"}\n' + "x" * 9000)
+    page.sees("#answers", "<100001>", "Found 1 of 3 keys", "limit")
+    assert (daemon.status("t")["lookups"], daemon.status("t")["misses"]) == (0, 0)
+
+
+def test_composite_keys(page, shop):
+    page.open(shop, "groups")
+    page.try_keys('2057\t6\n{"group": 1, "campaign": "2057"}')
+    page.sees_rows("#answers", [["2057-6", "Women"], ['{"group": 1, "campaign": "2057"}', "Men"]])
+    page.press("History of 2057-1")
+    page.sees("#history", "Men")
+
+
+def test_audiences_and_downloads(page, start_daemon, tmp_path):
+    replace_file(tmp_path / "token", "read-token")
+    feed = replace_file(tmp_path / "ids/20240707/part", f"aa\tcars,{MARKUP}\nbb\tcars\ncc\tcars\n")
+    daemon = start_daemon({"ids": {"source": "ids", "kind": "segments"},
+                           "sums": {"map": {"a": "=1+1"}}}, token_file="token")
+    page.open(daemon)
+    page.give_token("read-token", "needs a token")
+    for segment, role, total in [("cars", "all", "3 ids"), (MARKUP, "none", "2 ids")]:
+        page.choose(f"Role of {segment}", role)
+        page.sees("#audience .total", total)
+    members = page.download("Download ids", tmp_path, "ids-audience.txt")
+    assert sorted(members.split()) == [b"bb", b"cc"]
+
+    publish(daemon, "ids", feed, "aa\tcars\nbb\tcars\ncc\tcars\n")
+    page.sees("#audience", "cannot be counted", f"lacks {MARKUP}", "gone")
+    assert not re.search("Download|3 ids", page.find("#audience").text)
+    publish(daemon, "ids", feed, f"aa\tcars\nbb\tcars,{MARKUP}\ncc\tcars,{MARKUP}\n")
+    page.sees("#audience .total", "1 id")
+
+    page.click('a[href="#sums"]')
+    page.sees("h1", "sums")
+    assert b"a,'=1+1" in page.download("Download all rows", tmp_path, "sums.csv")
+    page.choose("Format", "jsonl")
+    assert page.download("Download all rows", tmp_path, "sums.jsonl") == daemon.get(
+        "/v1/tables/sums/rows").body
+
+
+def test_a_frozen_daemon_is_not_healthy(page, shop):
+    page.open(shop, "sku")
+    page.sees("#health", "healthy")
+    shop.process.send_signal(signal.SIGSTOP)
+    try:
+        page.try_keys("0002")
+        page.sees("#health", "offline")
+        page.sees("#trouble", "does not answer", "What is shown is from")
+    finally:
+        shop.process.send_signal(signal.SIGCONT)
+    page.sees("#health", "healthy")
+    page.sees_rows("#answers", [["0002", "Red Herring"]])
+
+
+def test_panels_recover_from_an_outage(page, shop):
+    page.open(shop)
+    page.sees("#health", "healthy")
+    shop.config["listen"] = f"127.0.0.1:{shop.port}"
+    shop.write_config()
+    shop.stop()
+    page.click('a[href="#sku"]')
+    page.try_keys("0002")
+    page.press("Reload")
+    for panel in ["#trouble", "#sample", "#versions", "#answers", "#detail > div"]:
+        page.sees(panel, "does not answer")
+    shop.start()
+    page.sees("#sample", "Staple Remover")
+    page.sees("#versions", "3 rows")
+    page.sees_rows("#answers", [["0002", "Red Herring"]])
+    page.lacks("body", "does not answer")
+
+
+def test_tokens(page, start_daemon, tmp_path):
+    token = replace_file(tmp_path / "token", "read-token")
+    daemon = start_daemon({"sku": {"map": SKUS}}, token_file="token")
+    daemon.batch("sku", ["a caller's key"])
+    page.open(daemon)
     page.give_token("wrong", "needs a token")
     page.give_token("read-token", "not accepted")
-    page.sees_rows("#changes", [["changed", "a", "2", "3"]])
-    page.click(f'[aria-label="Compare from {first}"]')
-    page.press("Compare")
-    page.sees_rows("#changes", [["changed", "a", "1.10", "3"]])
 
-    page.press(f"Pin {first}")
-    page.give_token(ADMIN_TOKEN, "admin token")
-    page.sees("#notices", "Pinned")
-    assert daemon.status("t")["pinned"] == first
-    page.press("Unpin")
-    daemon.wait_for_value("t", "a", 3)
-
-    replace_file(path, '{"a": 4}')
     page.press("Reload")
-    page.sees("#notices", "min_rows")
-    page.press(f"Accept {daemon.status('t')['held']}")
-    page.sees_rows("#sample", [["a", "4"]])
-
-
-def test_adding_and_dropping_tables(page, start_daemon, tmp_path):
-    path = replace_file(tmp_path / "allowed/t.csv", "id,v\n1,from a file\n")
-    daemon = start_daemon({}, allow_sources=[f"{path.parent}/"])
-    page.open(daemon)
-    page.sees("#detail", "no tables")
-
-    page.press("Add table")
-    page.fill("[name=table]", "pasted")
-    page.fill("[name=map]", '{"a": 1.10}')
-    page.press("Add")
+    page.give_token("mistyped", "admin token")
+    page.give_token("read-token", "not accepted")
+    page.sees("#token-dialog", "only reads")
+    page.press("Cancel")
+    page.driver.refresh()
+    page.sees("#sample", "Red Herring")
+    page.press("Show missed keys")
     page.give_token(ADMIN_TOKEN, "admin token")
-    page.sees_rows("#sample", [["a", "1.10"]])
+    page.sees("#misses", "a caller's key")
 
-    page.press("Add table")
-    page.fill("[name=table]", "pasted")
-    page.script("document.querySelector('[name=map]').value = arguments[0]", 'a\t"b"\n\n001\tc\n')
-    page.press("Add")
-    page.sees("#add-outcome", "already")
-    page.fill("[name=table]", "cells", Keys.ENTER)
-    page.sees_rows("#sample", [["a", '"b"'], ["001", "c"]])
+    page.press("Token")
+    page.press("Forget tokens")
+    page.sees("#health", "locked")
+    assert not re.search("sku|Herring|caller", page.driver.page_source)
+    assert "token" not in page.script("return Object.values(sessionStorage).join()")
 
-    page.press("Add table")
-    page.click("[value=source]")
-    for field, text in {"table": "named", "source": tmp_path / "t.csv", "key": "id"}.items():
-        page.fill(f"#add-dialog [name={field}]", str(text))
-    page.press("Add")
-    page.sees("#add-outcome", "allow_sources")
-    page.fill("[name=source]", str(path), Keys.ENTER)
-    page.sees_rows("#sample", [["1", "from a file"]])
-
-    page.press("Drop")
-    page.until(lambda: page.driver.switch_to.alert).accept()
-    wait_until(lambda: [status["name"] for status in daemon.statuses()] == ["cells", "pasted"])
+    page.press("Token")
+    page.give_token("read-token", "also reads")
+    page.sees("#sample", "Red Herring")
+    replace_file(token, "rotated")
+    daemon.hang_up()
+    page.sees("#token-dialog", "needs a token")
+    assert "Herring" not in page.driver.page_source
+    page.give_token("rotated", "needs a token")
+    page.sees("#sample", "Red Herring")
 
 
-def test_audience(page, start_daemon, tmp_path):
-    replace_file(tmp_path / "ids/20240707/part", f"aa\tcars,{MARKUP}\nbb\tcars\ncc\tcars\n")
-    page.open(start_daemon({"ids": {"source": "ids", "kind": "segments"}}))
-    for segment, role, total in [("cars", "all", "3 ids"), (MARKUP, "none", "2 ids")]:
-        chooser = page.until(lambda: page.find(f'[aria-label="Role of {segment}"]'))
-        Select(chooser).select_by_value(role)
-        page.sees("#audience .total", total)
+@pytest.mark.parametrize("width", [390, 1280])
+def test_two_hundred_tables(page, start_daemon, width):
+    def listed():
+        return page.script("return [...document.querySelectorAll('li:not([hidden]) > a strong')]"
+                           ".map((name) => name.textContent)")
+
+    def place():
+        return page.script("return document.querySelector('[href=\"#t150\"]')"
+                           ".getBoundingClientRect().top")
+
+    tables = {f"t{i:03}": {"map": {"a": i}, "poll": "1h"} for i in range(200)}
+    tables["t007"]["description"] = "Kept by Finance"
+    tables["t170"] = {"source": "absent.csv", "key": "id", "poll": "1h"}
+    daemon = start_daemon(tables)
+    page.emulate(width)
+    page.open(daemon)
+    for text, names in [("failed", ["t170"]), ("finance ready", ["t007"]), (" ", list(tables))]:
+        page.fill("#filter", text)
+        page.until(lambda: listed() == names)
+
+    page.script("document.querySelector('[href=\"#t150\"]').scrollIntoView({block: 'center'})")
+    before = place()
+    page.click('a[href="#t150"]')
+    page.sees_rows("#sample", [["a", "150"]])
+    if width < 760:
+        page.click(".back")
+    page.script("window.added = 0; new MutationObserver((all) => all.forEach((one) =>"
+                "added += [...one.addedNodes].filter((node) => node.tagName).length))"
+                ".observe(document.querySelector('#tables'), {childList: true, subtree: true})")
+    daemon.admin("PUT", "/v1/tables/a", {"map": {"a": 1}}).ok()
+    page.until(lambda: listed()[0] == "a")
+    assert abs(place() - before) <= 1
+    assert page.script("return added") < 10, "a poll redraws only what has changed"
+
+    page.press("1 problem")
+    page.sees("#notices", "absent.csv")
+    assert listed() == ["t170"]
 
 
 def test_load_progress(page, start_daemon, half_sent_file):

@@ -1,0 +1,58 @@
+// A table's settings while they are being chosen. Each is held as JSON text, so that what is sent
+// back is spelled as it was read.
+import { requestText } from "./api.js";
+import { members } from "./exact.js";
+
+export const objectOf = (settings) =>
+  `{${[...settings].map(([name, json]) => `${JSON.stringify(name)}:${json}`)}}`;
+
+// A repeated key is for a person to decide on, and a first guess may avoid it: by collecting the
+// rows, or by taking the second of two pasted columns for the key.
+function keyToInsistOn({ settings, columns }, given) {
+  if (given.has("key")) return undefined;
+  if (given.has("text") && columns.length === 2 && !columns[0].unique) return columns[0].name;
+  return settings.on_duplicate && !given.has("on_duplicate") ? settings.key : undefined;
+}
+
+export function newDraft(settings = new Map()) {
+  const guessed = new Set();
+  // These change the answers of a table that already loads, so they are not guessed for one.
+  const declined = new Set(settings.has("key") ? ["value", "key_type"] : []);
+
+  // Without `json` the setting is left out, whatever the daemon proposes.
+  function set(name, json) {
+    guessed.delete(name);
+    if (json) settings.set(name, json);
+    else if (settings.delete(name)) declined.add(name);
+  }
+
+  function guessAgain(...names) {
+    for (const name of names) {
+      settings.delete(name);
+      declined.delete(name);
+    }
+  }
+
+  // Has the daemon read the `origin` with what a person has chosen, and takes its guesses for the
+  // rest. Resolves to its findings.
+  async function inspect(origin, options) {
+    const given = new Map([...origin, ...[...settings].filter(([name]) => !guessed.has(name))]);
+    const ask = (asked) =>
+      requestText("POST", "v1/inspect", { ...options, admin: true, body: objectOf(asked) });
+    let answer = await ask(given);
+    const key = keyToInsistOn(JSON.parse(answer), given);
+    if (key) answer = await ask([...given, ["key", JSON.stringify(key)]]);
+
+    guessAgain(...guessed);
+    guessed.clear();
+    for (const [name, json] of members(members(answer).get("settings"))) {
+      if (given.has(name) || declined.has(name)) continue;
+      settings.set(name, json);
+      guessed.add(name);
+    }
+    return JSON.parse(answer);
+  }
+
+  const names = (name) => [JSON.parse(settings.get(name) ?? "[]")].flat();
+  return { settings, names, set, guessAgain, inspect };
+}
