@@ -188,6 +188,7 @@ static void write_totals(const struct diff_state *diff, struct buffer *out)
 static enum query_step step(struct query *query, struct step_budget budget)
 {
     struct diff_state *diff = query->state;
+    diff->cursor.checked = 0; /* the file may have changed while the client took its time */
     bool wants_totals = option_given(&query->options, OPTION_TOTALS);
     uint64_t enough = wants_totals ? UINT64_MAX : option_limit(&query->options);
     for (size_t work = 0; budget_allows(budget, work, query->out); work++) {

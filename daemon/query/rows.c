@@ -157,6 +157,7 @@ static enum query_step step_export(struct query *query, struct step_budget budge
     struct rows_state *rows = query->state;
     const struct image *image = query->image;
     uint64_t limit = option_limit(&query->options);
+    rows->cursor.checked = 0; /* the file may have changed while the client took its time */
     for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
         row_id row = rows->writer.written < limit
                          ? image->ops->next(image, &rows->cursor, &query->scratch)
