@@ -3,6 +3,7 @@
 
 #include "daemon/api/actions.h"
 #include "daemon/api/json.h"
+#include "proto/image/segments/segment_image.h"
 
 static const char *const state_names[] = {
     [STATE_LOADING] = "loading",
@@ -73,13 +74,16 @@ static json_t *status_json(const struct table_status *status)
 {
     const struct table_settings *settings = status->settings;
     const struct version *serving = status->versions.serving;
+    /* A follower's kind is its publisher's. */
+    bool has_segments = settings->follow ? serving && segment_image_of(serving->image)
+                                         : settings->kind == KIND_SEGMENTS;
     const struct {
         const char *name; /* NULL: the members of `value` */
         json_t *value;
     } fields[] = {
         {"name", json_of_optional(settings->name)},
         {"description", json_of_setting(settings->description)},
-        {"kind", json_string(settings->kind == KIND_SEGMENTS ? "segments" : "rows")},
+        {"kind", json_string(has_segments ? "segments" : "rows")},
         {"state", json_string(state_names[status->state])},
         {"version", json_of_optional(serving ? serving->id : NULL)},
         {"rows", json_of_count(serving ? serving->image->rows : 0)},

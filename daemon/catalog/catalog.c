@@ -152,7 +152,7 @@ void catalog_stop(struct catalog *catalog)
     catalog->stopping = true;
     const struct table_set *set = catalog->set;
     for (size_t i = 0; i < set->count; i++)
-        poller_stop(set->members[i].table->poller);
+        table_stop(set->members[i].table);
     lock_release(&catalog->lock);
 }
 
@@ -260,7 +260,7 @@ static void close_removed(const struct table_set *former, const struct table_set
 {
     for (size_t i = 0; i < former->count; i++)
         if (!set_find(next, former->members[i].name))
-            poller_stop(former->members[i].table->poller);
+            table_stop(former->members[i].table);
     for (size_t i = 0; i < former->count; i++) {
         if (!set_find(next, former->members[i].name)) {
             table_close(former->members[i].table, true);
@@ -279,10 +279,9 @@ static void publish_set(struct catalog *catalog, struct table_set *next)
     for (size_t i = 0; i < next->count; i++) {
         const struct table_member *member = &next->members[i];
         if (catalog->stopping)
-            poller_stop(member->table->poller);
+            table_stop(member->table);
         member->table->defined_over_http = member->defined_over_http;
-        versions_configure(member->table->versions, member->settings);
-        poller_configure(member->table->poller, member->settings);
+        table_configure(member->table, member->settings);
     }
     lock_release(&catalog->lock);
     if (former) {

@@ -27,8 +27,10 @@ static void forget_refusal(struct poll_memory *memory)
 void poll_forget(struct poll_memory *memory)
 {
     source_close(memory->source);
+    follower_close(memory->follower);
     table_settings_release(memory->settings);
     memory->source = NULL;
+    memory->follower = NULL;
     memory->settings = NULL;
     memory->failures_in_a_row = 0;
     forget_refusal(memory);
@@ -54,6 +56,24 @@ static const struct layer_stack *open_base(struct build_base *base, struct error
     return poll->base_version ? &poll->base_version->stack : NULL;
 }
 
+static bool open_source(struct poll_memory *memory, struct poll *poll)
+{
+    const struct table_settings *settings = memory->settings;
+    if (settings->follow && !memory->follower)
+        memory->follower = follower_open(settings, poll->versions, &poll->err);
+    else if (!settings->follow && !memory->source)
+        memory->source = source_open(&settings->source, &poll->err);
+    return memory->follower || memory->source;
+}
+
+static void fetch_version(const struct poll_memory *memory, struct poll *poll,
+                          struct build_request *request)
+{
+    poll->result = memory->follower ? follower_poll(memory->follower, request, &poll->followed,
+                                                    &poll->built, &poll->err)
+                                    : build_run(request, &poll->built, &poll->err);
+}
+
 /* Refused data is not downloaded twice. If a stream answers with changes to it, there is no version
  * to apply them to, so it has to be asked again from the newest version's cursor: false. */
 static bool build_unless_refused(const struct poll_memory *memory, struct poll *poll)
@@ -62,7 +82,7 @@ static bool build_unless_refused(const struct poll_memory *memory, struct poll *
     bool was_at_cursor = poll->base.is_at_cursor;
     request.fetch.known_cursor = memory->refused_cursor;
     poll->base.is_at_cursor = false;
-    poll->result = build_run(&request, &poll->built, &poll->err);
+    fetch_version(memory, poll, &request);
     poll->base.is_at_cursor = was_at_cursor;
     if (!poll->built.lacked_base)
         return true;
@@ -74,7 +94,7 @@ void poll_build(struct poll_memory *memory, struct poll *poll)
 {
     struct build_request *request = &poll->request;
     poll->result = FETCH_FAILED;
-    if (!memory->source && !(memory->source = source_open(&memory->settings->source, &poll->err)))
+    if (!open_source(memory, poll))
         return;
     request->settings = memory->settings;
     request->source = memory->source;
@@ -85,7 +105,7 @@ void poll_build(struct poll_memory *memory, struct poll *poll)
         memory->refused_cursor && !poll->is_reload && monotonic_ms() < memory->refused_until;
     if (!is_refused || !build_unless_refused(memory, poll)) {
         forget_refusal(memory);
-        poll->result = build_run(request, &poll->built, &poll->err);
+        fetch_version(memory, poll, request);
     }
     version_release_now(poll->base_version);
     poll->base_version = NULL;
@@ -100,6 +120,8 @@ static void remember_refusal(struct poll_memory *memory, struct poll *poll)
 {
     enum error_code code = poll->err.code;
     bool may_pass = code == ERROR_OUT_OF_MEMORY || code == ERROR_DISK || code == ERROR_VERSION_GONE;
+    /* A layer at a place can be mended while the manifest stays as it is. */
+    may_pass |= memory->follower && code == ERROR_BAD_DATA;
     forget_refusal(memory);
     memory->refused_cursor = poll->built.fetch.cursor;
     poll->built.fetch.cursor = NULL;
@@ -130,7 +152,7 @@ static int64_t next_poll_at(struct poll_memory *memory, const struct poll *poll)
         poll->result == FETCH_DONE || (poll->result == FETCH_UNCHANGED && !memory->refused_cursor);
     memory->has_loaded |= is_up_to_date;
     int64_t interval = memory->settings->poll_ms;
-    if (interval == POLL_NEVER && memory->has_loaded)
+    if (interval == POLL_NEVER && memory->has_loaded && !poll->followed.must_erase)
         return NEVER;
 
     bool retries = interval == POLL_NEVER || (has_failed && !poll->built.refused);
@@ -163,6 +185,7 @@ static void log_if_changed(struct poll_memory *memory, const struct error *error
 struct poll_outcome poll_success(const struct poll *poll)
 {
     struct poll_outcome outcome = {.error = poll->built.fetch.flaw};
+    memcpy(outcome.publisher_pin, poll->followed.pinned, sizeof outcome.publisher_pin);
     memcpy(outcome.waiting, poll->built.fetch.waiting, sizeof outcome.waiting);
     if (poll->result == FETCH_DONE || poll->result == FETCH_UNCHANGED)
         memcpy(outcome.selected, poll->built.fetch.selected, sizeof outcome.selected);

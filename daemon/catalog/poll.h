@@ -5,13 +5,15 @@
 #pragma once
 
 #include "daemon/build/build.h"
+#include "daemon/fleet/follower.h"
 #include "daemon/versions/versions.h"
 
 /* What one poll leaves for the next. All zeros has seen nothing. */
 struct poll_memory {
     struct table_settings *settings; /* held: those that `source` was opened with */
     struct source *source;
-    bool has_loaded; /* under these settings */
+    struct follower *follower; /* in place of `source` */
+    bool has_loaded;           /* under these settings */
     unsigned failures_in_a_row;
     struct digest logged; /* of the error that was logged last */
 
@@ -27,6 +29,7 @@ struct poll {
     struct build_request request;
     struct versions *versions;
     bool is_reload; /* an operator asked for it, so refused data is tried again */
+    struct follower_poll followed;
 
     /* The version that the build may lay its changes on. */
     struct build_base base;
@@ -49,6 +52,7 @@ void poll_build(struct poll_memory *memory, struct poll *poll);
 struct poll_outcome {
     struct error error; /* this poll's, or one that still stands; else ERROR_NONE */
     char held[VERSION_ID_SIZE];
+    char publisher_pin[VERSION_ID_SIZE];
     char waiting[WAITING_SIZE];
     char selected[WAITING_SIZE];
     bool has_failed;

@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "daemon/catalog/poll.h"
+#include "daemon/fleet/manifest.h"
 #include "daemon/runtime/lock.h"
 #include "proto/timestamp.h"
 
@@ -12,6 +13,9 @@ enum {
     CONFIGURED_PATIENCE_MS = 1000,
     SEARCH_INTERVAL_MS = 1000,
     SEARCH_LIFETIME_MS = 60000,
+    /* A publisher may bring a version at any moment, and asking its place costs little. */
+    FOLLOWER_SEARCH_LIFETIME_MS = 2000,
+    FETCH_PATIENCE_MS = 5000,
     REMEMBERED_SEARCHES = 64,
     /* Each holds a thread of the server until its poll ends, even if its client has given up. The
      * other threads are left for statuses, health and lookups on disk. */
@@ -31,6 +35,7 @@ struct version_search {
     uint64_t id_hash;
     uint64_t poll;
     int64_t began_at;
+    char id[VERSION_ID_SIZE]; /* if the poll has yet to fetch it from the publisher's place */
 };
 
 struct poller {
@@ -59,10 +64,12 @@ struct poller {
     unsigned search_count;
     bool has_search; /* the next poll is wanted by a client, which is waiting */
     int64_t searched_at;
+    struct error fetch_error; /* why the last such fetch failed, or ERROR_NONE */
 
     const struct poll *publishing; /* a poll whose version may be serving already, or NULL */
     uint64_t loads_before;         /* the versions' count of loads before that one */
-    struct table_status status;    /* only the fields that tell of polls */
+    char publisher_pin[VERSION_ID_SIZE];
+    struct table_status status; /* only the fields that tell of polls */
 };
 
 static void poll_by(struct poller *poller, int64_t due)
@@ -84,6 +91,7 @@ static void note_outcome(struct poller *poller, const struct poll_outcome *outco
     struct table_status *status = &poller->status;
     status->error = outcome->error;
     memcpy(status->held, outcome->held, sizeof status->held);
+    memcpy(poller->publisher_pin, outcome->publisher_pin, sizeof poller->publisher_pin);
     memcpy(status->waiting, outcome->waiting, sizeof status->waiting);
     if (outcome->error.code == ERROR_NONE && (outcome->selected[0] || !outcome->waiting[0]))
         memcpy(status->selected, outcome->selected, sizeof status->selected);
@@ -114,6 +122,7 @@ static struct table_settings *begin_poll(struct poller *poller, struct poll *pol
         LIST_FOREACH (waiter, &poller->waiters, link) {
             poll->is_reload |= is_polling_for(poller, waiter);
             poll->request.clean |= is_polling_for(poller, waiter) && waiter->request->clean;
+            poll->followed.is_forced |= is_polling_for(poller, waiter) && waiter->request->force;
         }
         poll->request.fetch.urgent = poll->is_reload || poller->has_search;
         poller->searched_at = poller->has_search ? now : poller->searched_at;
@@ -190,6 +199,31 @@ static bool run_poll(struct poller *poller, struct poll *poll)
     return counts;
 }
 
+/* A search is forgotten unless the publisher lacks the version, as only that answer is final. */
+static void fetch_searched_versions(struct poller *poller)
+{
+    lock_take(&poller->lock);
+    for (size_t i = 0; i < REMEMBERED_SEARCHES && !poller->cancelled; i++) {
+        struct version_search *search = &poller->searches[i];
+        struct version_search wanted = *search;
+        if (!wanted.id[0] || wanted.poll > poller->polls_begun)
+            continue;
+        search->id[0] = '\0';
+        lock_release(&poller->lock);
+        struct error err;
+        bool fetched = follower_fetch(poller->memory.follower, wanted.id, &poller->cancelled, &err);
+        lock_take(&poller->lock);
+        if (fetched)
+            poller->searched_at = 0;
+        if (!fetched && err.code == ERROR_VERSION_GONE)
+            continue;
+        poller->fetch_error = fetched ? (struct error){0} : err;
+        if (search->id_hash == wanted.id_hash)
+            *search = (struct version_search){0};
+    }
+    lock_release(&poller->lock);
+}
+
 static int64_t run_job(struct job *job)
 {
     struct poller *poller = CONTAINER_OF(job, struct poller, job);
@@ -207,6 +241,8 @@ static int64_t run_job(struct job *job)
     bool has_polled = settings && run_poll(poller, &poll);
     /* The slot is given up only now that the version which was replaced has been freed. */
     lease_end(&lease);
+    if (has_polled && poller->memory.follower)
+        fetch_searched_versions(poller);
     if (poll.is_reload)
         versions_save(poller->versions);
 
@@ -355,27 +391,63 @@ bool poller_reload(struct poller *poller, const struct reload_request *request, 
     return reloaded;
 }
 
-/* Has a poll look for a version. False if one of the first `polls_ended` has already done so. */
-static bool look_for(struct poller *poller, struct text id, uint64_t polls_ended)
+/* The search that is under way after the first `polls_ended`, or that still counts; or NULL. */
+static struct version_search *find_search(struct poller *poller, struct text id,
+                                          uint64_t polls_ended)
 {
+    INVARIANT(lock_is_held(&poller->lock));
     uint64_t id_hash = digest_of(id).low;
-    int64_t now = monotonic_ms();
-    struct version_search *search = poller->searches;
-    const struct version_search *end = search + REMEMBERED_SEARCHES;
-    lock_take(&poller->lock);
-    while (search < end &&
-           !(search->id_hash == id_hash &&
-             (search->poll > polls_ended || now - search->began_at < SEARCH_LIFETIME_MS)))
-        search++;
-    if (search == end) {
+    int64_t since = monotonic_ms() -
+                    (poller->settings->follow ? FOLLOWER_SEARCH_LIFETIME_MS : SEARCH_LIFETIME_MS);
+    for (size_t i = 0; i < REMEMBERED_SEARCHES; i++) {
+        struct version_search *search = &poller->searches[i];
+        if (search->id_hash == id_hash && (search->poll > polls_ended || search->began_at > since))
+            return search;
+    }
+    return NULL;
+}
+
+/* Has a poll look for a version, unless one has lately done so. Gives that poll's number. */
+static uint64_t look_for(struct poller *poller, struct text id, uint64_t polls_ended)
+{
+    struct version_search *search = find_search(poller, id, polls_ended);
+    if (!search) {
         search = &poller->searches[poller->search_count++ % REMEMBERED_SEARCHES];
-        *search = (struct version_search){id_hash, poller->polls_begun + 1, now};
+        *search = (struct version_search){
+            .id_hash = digest_of(id).low, poller->polls_begun + 1, monotonic_ms()};
+        if (poller->settings->follow)
+            memcpy(search->id, id.data, id.size);
         poller->has_search = true;
         poll_by(poller, poller->searched_at + SEARCH_INTERVAL_MS);
     }
-    bool is_looking = search->poll > polls_ended;
+    return search->poll;
+}
+
+/* Waits a while for a poll to fetch the version. False if the publisher is known to lack it. */
+static bool await_fetch(struct poller *poller, struct text id, uint64_t polls_ended)
+{
+    uint64_t number = look_for(poller, id, polls_ended);
+    atomic_uint *waiting = &poller->context->waiting_reloads;
+    bool may_wait = atomic_fetch_add(waiting, 1) < MOST_WAITING_RELOADS;
+    bool has_ended = await_poll(poller, number, may_wait ? monotonic_ms() + FETCH_PATIENCE_MS : 0);
+    atomic_fetch_sub(waiting, 1);
+    return !has_ended || !find_search(poller, id, polls_ended);
+}
+
+static struct version *find_published(struct poller *poller, struct text id, uint64_t polls_ended,
+                                      struct error *err)
+{
+    lock_take(&poller->lock);
+    bool may_come = poller->settings->follow && await_fetch(poller, id, polls_ended);
+    struct error cause = poller->fetch_error;
     lock_release(&poller->lock);
-    return is_looking;
+    struct version *version = versions_find(poller->versions, id, &(bool){0}, err);
+    if (!version && err->code == ERROR_VERSION_GONE && may_come)
+        error_format(
+            err, ERROR_TABLE_NOT_READY,
+            "version %s has yet to be fetched from the publisher's place, so ask again%s%s",
+            QUOTED(id), cause.code ? "; the last fetch failed: " : "", cause.message);
+    return version;
 }
 
 struct version *poller_find_version(struct poller *poller, struct text id, struct error *err)
@@ -385,11 +457,26 @@ struct version *poller_find_version(struct poller *poller, struct text id, struc
     uint64_t polls_ended = poller->polls_ended;
     bool is_unknown;
     struct version *version = versions_find(poller->versions, id, &is_unknown, err);
-    if (is_unknown && look_for(poller, id, polls_ended))
+    if (version || err->code != ERROR_VERSION_GONE)
+        return version;
+    lock_take(&poller->lock);
+    bool follows = poller->settings->follow;
+    if (!follows && is_unknown && look_for(poller, id, polls_ended) > polls_ended)
         error_format(err, ERROR_TABLE_NOT_READY,
                      "version %s is not here; a poll of the source may bring it, so ask again",
                      QUOTED(id));
-    return version;
+    lock_release(&poller->lock);
+    return follows && version_id_is_valid(id) ? find_published(poller, id, polls_ended, err) : NULL;
+}
+
+bool poller_fetch_version(struct poller *poller, struct text id, struct error *err)
+{
+    lock_take(&poller->lock);
+    bool follows = poller->settings->follow;
+    lock_release(&poller->lock);
+    struct version *version = follows ? poller_find_version(poller, id, err) : NULL;
+    version_release(version);
+    return version || !follows;
 }
 
 bool poller_erase_caches(struct poller *poller, struct error *err)
@@ -435,6 +522,8 @@ void poller_describe(struct poller *poller, struct table_status *status, struct 
     *status = poller->status;
     status->settings = table_settings_hold(poller->settings);
     status->versions = versions;
+    if (!versions.pinned[0])
+        memcpy(status->versions.pinned, poller->publisher_pin, sizeof versions.pinned);
     status->progress = describe_progress(&poller->progress);
     lock_release(&poller->lock);
 }

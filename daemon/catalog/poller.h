@@ -41,6 +41,8 @@ bool poller_reload(struct poller *poller, const struct reload_request *request, 
 
 /* As versions_find, but a version that is unknown here makes a poll look for it first. */
 struct version *poller_find_version(struct poller *poller, struct text id, struct error *err);
+/* If the table is a follower: makes sure that it has the version. */
+bool poller_fetch_version(struct poller *poller, struct text id, struct error *err);
 
 /* Removes the copies of the source's data that builds keep. It waits for a build in progress. */
 bool poller_erase_caches(struct poller *poller, struct error *err);

@@ -12,6 +12,7 @@ static void table_free(struct deferred_free *deferred)
     poller_free(table->poller);
     if (table->versions)
         versions_free(table->versions);
+    publisher_free(table->publisher);
     misses_forget(&table->misses);
     free(table->traffic);
     free(table);
@@ -37,6 +38,7 @@ struct table *table_create(struct poll_context *context, struct repository *repo
     memcpy(table->name, settings->name, name_size);
     if ((table->traffic || error_no_memory(err)) &&
         (table->versions = versions_open(repository, settings, err)) &&
+        (table->publisher = publisher_create(context->scheduler, table->versions, err)) &&
         (table->poller = poller_create(context, table->versions, settings, err))) {
         memset(table->traffic, 0, traffic_size);
         return table;
@@ -45,9 +47,23 @@ struct table *table_create(struct poll_context *context, struct repository *repo
     return NULL;
 }
 
+void table_configure(struct table *table, struct table_settings *settings)
+{
+    versions_configure(table->versions, settings);
+    poller_configure(table->poller, settings);
+    publisher_configure(table->publisher, settings);
+}
+
+void table_stop(struct table *table)
+{
+    poller_stop(table->poller);
+    publisher_stop(table->publisher);
+}
+
 void table_close(struct table *table, bool leaves_service)
 {
     poller_close(table->poller);
+    publisher_close(table->publisher);
     versions_close(table->versions, leaves_service);
 }
 
@@ -90,12 +106,14 @@ struct version *table_version_by_id(struct table *table, struct text id, struct 
 
 bool table_reload(struct table *table, const struct reload_request *request, struct error *err)
 {
+    publisher_check(table->publisher);
     return poller_reload(table->poller, request, err);
 }
 
 bool table_pin(struct table *table, struct text id, struct error *err)
 {
-    bool pinned = versions_pin(table->versions, id, err);
+    bool pinned =
+        poller_fetch_version(table->poller, id, err) && versions_pin(table->versions, id, err);
     poller_wake(table->poller, false);
     return pinned;
 }
@@ -114,7 +132,7 @@ bool table_erase_history(struct table *table, struct error *err)
         return false;
     misses_forget(&table->misses);
     log_event(LEVEL_INFO, table->name, "its old versions have been erased");
-    return true;
+    return publisher_erase(table->publisher, err);
 }
 
 static void total_traffic(const struct table *table, struct traffic_totals *totals)
@@ -145,6 +163,10 @@ bool table_status(struct table *table, struct table_status *status, struct error
         status->state = status->error.code == ERROR_NONE ? STATE_READY : STATE_STALE;
     else
         status->state = cannot_load ? STATE_FAILED : STATE_LOADING;
+    /* Trouble with its place leaves the table's own data fresh, so it does not change the state. */
+    publisher_describe(table->publisher, status->published, &fault);
+    if (status->error.code == ERROR_NONE)
+        status->error = fault;
     if (versions->pinned_over_since) {
         snprintf(status->waiting, sizeof status->waiting,
                  "version %s is newer, but the table is pinned", versions->newest);

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "daemon/catalog/poller.h"
+#include "daemon/fleet/publisher.h"
 #include "daemon/runtime/lane.h"
 
 struct table {
     struct versions *versions;
     struct poller *poller;
+    struct publisher *publisher;
     struct traffic *traffic; /* one for each event loop */
     struct miss_sample misses;
     struct lane lanes[TABLE_LANES];
@@ -25,5 +27,10 @@ struct table *table_create(struct poll_context *context, struct repository *repo
                            struct epochs *epochs, struct table_settings *settings,
                            struct error *err);
 
-/* After poller_stop: waits for its poll, and lets go of its source and its folder. */
+void table_configure(struct table *table, struct table_settings *settings);
+
+/* Cancels its poll and its publishing, and wakes whoever waits for them. */
+void table_stop(struct table *table);
+
+/* After table_stop: waits for its poll, and lets go of its source and its folder. */
 void table_close(struct table *table, bool leaves_service);

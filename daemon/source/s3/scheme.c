@@ -8,11 +8,11 @@ enum { UNMARKED_SETTLE_MS = 30000 };
 
 static void explain_star(const char *url, struct error *err)
 {
-    const char *pattern = memrchr(url, '/', strcspn(url, "*"));
+    const char *slash = memrchr(url, '/', strcspn(url, "*"));
     error_format(err, ERROR_SOURCE_MISSING,
-                 "%s does not exist, and \"*\" is not expanded in a URL; set `source` to %s and "
-                 "`match` to %s",
-                 url, QUOTED(text_between(url, pattern + 1)), QUOTED(text_of(pattern + 1)));
+                 "%s does not exist, and \"*\" is not expanded in a URL; set `source` to %s, and "
+                 "`match` to a regular expression such as \"[.]csv$\"",
+                 url, QUOTED(text_between(url, slash + 1)));
 }
 
 static enum fetch_result fetch_object(struct source *source, struct fetch *fetch, struct error *err)

@@ -1,0 +1,41 @@
+/*
+ * What a publisher knows of the layers and versions at its place, so that a change needs no listing
+ * of the whole history. It copies in what is missing, and deletes what is no longer needed.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/fleet/manifest.h"
+#include "daemon/fleet/place.h"
+
+/* It starts as zeros, but for its first two members. */
+struct place_index {
+    struct place *place;
+    struct versions *versions;
+    size_t count;
+    uint64_t uploads; /* of layers, so far */
+    void *by_name;    /* for tsearch */
+    LIST_HEAD(, placed_file) files;
+};
+
+/* Lists the place. With `distrusts`, each version's file is also read again before it counts. */
+bool place_index_refresh(struct place_index *index, bool distrusts, struct error *err);
+
+/* Puts whatever the place lacks of this version there: first the layers, then its own file. */
+bool place_index_supply(struct place_index *index, const struct kept_version *version,
+                        struct error *err);
+
+/*
+ * Notes which files none of these versions needs. A version's own file is to go at once, and a
+ * layer when it has been needless for `grace_ms`. Returns when the first is due, or NEVER.
+ */
+int64_t place_index_mark(struct place_index *index, const struct kept_versions *kept,
+                         int64_t grace_ms);
+
+/* Deletes the files that are due. It returns early, with success, once `interrupted` is set. */
+bool place_index_sweep(struct place_index *index, const atomic_bool *interrupted,
+                       struct error *err);
+
+/* It then knows of no file. */
+void place_index_clear(struct place_index *index);
