@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "proto/image/rows/hash.h"
 #include "proto/image/rows/layout.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/image_transcript.h"
@@ -64,6 +65,15 @@ static void change(char *copy, const struct row_layout *layer, struct text input
     }
 }
 
+/* Most lines come again in every run, and parsing them would take most of the time. */
+static void require_json(struct text line)
+{
+    static uint64_t passed[1 << 16];
+    uint64_t hash = hash_text(line, 0);
+    REQUIRE(passed[hash % COUNT_OF(passed)] == hash || fuzz_is_json(line));
+    passed[hash % COUNT_OF(passed)] = hash;
+}
+
 static void require_valid_answers(struct image_bytes *const *layers, size_t count)
 {
     struct image *image = row_image_open(layers, count, &(struct error){0});
@@ -74,7 +84,7 @@ static void require_valid_answers(struct image_bytes *const *layers, size_t coun
     REQUIRE(!out.failed);
     struct text rest = buffer_text(&out);
     for (struct text line; text_split(&rest, '\n', &line) && rest.data;)
-        REQUIRE(fuzz_is_json(line));
+        require_json(line);
     row_image_digest(image);
     buffer_free(&out);
     image->ops->close(image);

@@ -225,6 +225,19 @@ static void collecting_one_key_keeps_every_row(void **state)
     assert_cleared();
 }
 
+static void a_part_of_an_integer_key_may_be_empty_but_not_missing(void **state)
+{
+    (void)state;
+    struct fixture f = {.rules = {.key = NAMES("a", "b"), .value = "v", .key_type = KEY_INTEGER}};
+    assert_builds("a=5;b=;v=last", "a=;b=5;v=first", "a=-5;b=;v=signed", "a=-5;b=-5;v=both");
+    assert_answer("05-", "\"last\"");
+    assert_answer("-05", "\"first\"");
+    assert_answer("-5-", "\"signed\"");
+    assert_answer("-5--5", "\"both\"");
+    assert_answer("5", "miss");
+    assert_cleared();
+}
+
 static bool opens(const char *image, size_t size, struct error *err)
 {
     struct image_bytes *bytes = &(struct image_bytes){.text = {image, size}};
@@ -305,6 +318,7 @@ int main(void)
         cmocka_unit_test(overwritten_rows_cost_nothing),
         cmocka_unit_test(one_large_row_updated_among_small_ones),
         cmocka_unit_test(collecting_one_key_keeps_every_row),
+        cmocka_unit_test(a_part_of_an_integer_key_may_be_empty_but_not_missing),
         cmocka_unit_test(a_damaged_frame_is_refused),
         cmocka_unit_test(each_allocation_may_fail),
     };

@@ -84,8 +84,7 @@ bool pack_plan_key_text(struct pack_plan *plan, const struct row_key *key, struc
 
 static bool comes_often(const struct census *census, const struct cell_value *value)
 {
-    const struct interned *known =
-        interner_find(&census->seen.values, value->slot << 1 | value->string, value->text);
+    const struct interned *known = dictionary_entry(&census->seen, value);
     return known && known->uses >= OFTEN - 1;
 }
 

@@ -24,6 +24,13 @@ bool pack_plan_make(struct pack_plan *plan, struct merge_source *source, struct 
 /* The text that is stored for a key if it can do without its notes (stored_key.h). Else false. */
 bool pack_plan_key_text(struct pack_plan *plan, const struct row_key *key, struct text *text);
 
+/* NULL if the dictionary lacks the value. */
+ALWAYS_INLINE const struct interned *dictionary_entry(const struct dictionary_builder *dictionary,
+                                                      const struct cell_value *value)
+{
+    return interner_find(&dictionary->values, value->slot << 1 | value->string, value->text);
+}
+
 /* The value's code, or NO_CODE. */
 ALWAYS_INLINE uint32_t pack_plan_code(const struct pack_plan *plan, const struct cell_value *value)
 {
@@ -31,8 +38,7 @@ ALWAYS_INLINE uint32_t pack_plan_code(const struct pack_plan *plan, const struct
     const struct column_stats *stats = (const struct column_stats *)dictionary->stats.data;
     if (value->slot >= dictionary->slots || !stats[value->slot].codes)
         return NO_CODE;
-    const struct interned *known =
-        interner_find(&dictionary->values, value->slot << 1 | value->string, value->text);
+    const struct interned *known = dictionary_entry(dictionary, value);
     return known ? known->number : NO_CODE;
 }
 

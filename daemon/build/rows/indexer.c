@@ -105,16 +105,6 @@ static bool note_repeat(struct indexer *indexer, uint64_t first, uint64_t later,
     return true;
 }
 
-static bool next_other_name(const struct row_key *key, struct text *notes, struct text *name)
-{
-    for (struct key_note note; note_next(notes, &note);) {
-        *name = note.text;
-        if (note_is_name(&note) && !text_equal(note.text, key->text))
-            return true;
-    }
-    return false;
-}
-
 static __attribute__((noinline)) bool add_checking_repeats(struct indexer *indexer, uint64_t offset,
                                                            struct error *err)
 {
@@ -126,14 +116,14 @@ static __attribute__((noinline)) bool add_checking_repeats(struct indexer *index
     do {
         if (indexer->repeats && !search_name(indexer, offset, &key, name, &earlier, err))
             return false;
-    } while (next_other_name(&key, &notes, &name));
+    } while (key_next_name(&key, &notes, &name));
 
     if (!earlier.offset) {
         notes = key.notes;
         name = key.text;
         do
             index_insert(index, hash_text(name, index->seed), offset);
-        while (next_other_name(&key, &notes, &name));
+        while (key_next_name(&key, &notes, &name));
         return true;
     }
     /* A row that follows its key's removal is not a repeat: it adds the key anew. */

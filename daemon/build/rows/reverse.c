@@ -26,14 +26,9 @@ static void take_pair(struct value_walk *walk, struct text value)
     reverse_pairs(&walk->layout)[walk->count++] = reverse_pair(&walk->layout, value, walk->row);
 }
 
-static bool same_value(struct sort_pair a, struct sort_pair b)
-{
-    return a.major == b.major && (a.minor ^ b.minor) <= ROW_MASK;
-}
-
 static void take_sought(struct value_walk *walk, struct text value)
 {
-    if (same_value(reverse_pair(&walk->layout, value, NO_ROW), walk->sought))
+    if (reverse_same_value(reverse_pair(&walk->layout, value, NO_ROW), walk->sought))
         error_quote(walk->found, value);
 }
 
@@ -199,7 +194,8 @@ bool draft_reverse(struct draft *draft, struct error *err)
     pairs_sort(pairs, walk.count);
     uint64_t count = drop_repeats(pairs, walk.count);
     for (uint64_t first = 0, shared; first < count; first += shared) {
-        for (shared = 1; first + shared < count && same_value(pairs[first], pairs[first + shared]);)
+        for (shared = 1;
+             first + shared < count && reverse_same_value(pairs[first], pairs[first + shared]);)
             shared++;
         if (shared > 1 && draft->rules->unique_values)
             return refuse_shared(draft, &walk, pairs + first, err);

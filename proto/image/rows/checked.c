@@ -135,12 +135,18 @@ bool layer_check_record_blocks(const struct row_layout *layer, uint64_t offset, 
 
 bool thread_has_read_from_disk(void)
 {
+    /* Enough that the searches of the other layers, which may be cached, do not use them up. */
+    enum { REMEMBERED_CALLS = 2 * MOST_LAYERS };
     static _Thread_local long blocks_read;
+    static _Thread_local unsigned calls_left;
     struct rusage usage;
-    if (getrusage(RUSAGE_THREAD, &usage) != 0 || usage.ru_inblock == blocks_read)
-        return false;
-    blocks_read = usage.ru_inblock;
-    return true;
+    if (calls_left && --calls_left)
+        return true;
+    if (getrusage(RUSAGE_THREAD, &usage) == 0 && usage.ru_inblock != blocks_read) {
+        blocks_read = usage.ru_inblock;
+        calls_left = REMEMBERED_CALLS;
+    }
+    return calls_left;
 }
 
 void layer_prefetch_block(const struct row_layout *layer, const char *at, bool from_disk)

@@ -33,7 +33,7 @@ ALWAYS_INLINE bool layer_check_bucket(const struct row_layout *layer,
                              sizeof *bucket);
 }
 
-/* Whether this thread has read from a disk since it last asked. */
+/* Whether this thread has read from a disk lately. */
 bool thread_has_read_from_disk(void);
 
 /* Starts to fetch the block around an address: from memory or, by a system call, `from_disk`. */

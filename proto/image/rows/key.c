@@ -57,9 +57,13 @@ bool key_append_asked(struct buffer *out, const struct key_style *style, struct 
     }
     for (uint32_t position = 0; position < style->parts; position++) {
         uint32_t later = style->parts - position - 1;
+        size_t size = asked.size;
         struct text part =
             later ? take_until(&asked, separator, starts_with_sign(asked, separator, later))
                   : asked;
+        /* A part that is missing is not an empty one. */
+        if (later && part.size == size)
+            return false;
         if (!key_append_part(out, style, position, (struct key_part){part, false}))
             return false;
     }
