@@ -17,6 +17,25 @@ static char fold_ascii(char byte)
     return (char)(byte | ((unsigned char)(byte - 'A') < 26) << 5);
 }
 
+enum { WORD = sizeof(uint64_t) };
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* Folds eight bytes at once. False unless they are all ASCII. */
+static inline bool fold_word(const char *at, uint64_t *folded)
+{
+    uint64_t word;
+    memcpy(&word, at, WORD);
+    uint64_t capitals = (word + EACH_BYTE(0x80 - 'A')) & ~(word + EACH_BYTE(0x7f - 'Z'));
+    *folded = word | (capitals & EACH_BYTE(0x80)) >> 2;
+    return !(word & EACH_BYTE(0x80));
+}
+
+/* Where the word that covers the byte at `done` starts. The last overlaps the one before. */
+static inline size_t word_start(size_t done, size_t size)
+{
+    return done + WORD <= size ? done : size - WORD;
+}
+
 /* The next folded character, or -1 at the end. A byte that is not UTF-8 comes as itself, negated,
  * so that such text never equals other text. */
 static utf8proc_int32_t next_folded(struct case_folder *folder)
@@ -46,9 +65,18 @@ void name_append_folded(struct buffer *out, struct text text)
 {
     char *room = buffer_reserve(out, text.size);
     size_t ascii = 0;
+    for (uint64_t word; room && text.size >= WORD && ascii < text.size;) {
+        size_t start = word_start(ascii, text.size);
+        if (!fold_word(text.data + start, &word))
+            break;
+        memcpy(room + start, &word, WORD);
+        ascii = start + WORD;
+    }
     for (; room && ascii < text.size && (signed char)text.data[ascii] >= 0; ascii++)
         room[ascii] = fold_ascii(text.data[ascii]);
     out->size += ascii;
+    if (ascii == text.size)
+        return;
     struct case_folder folder = {.rest = {text.data + ascii, text.size - ascii}};
     for (utf8proc_int32_t character; (character = next_folded(&folder)) != -1;) {
         utf8proc_uint8_t bytes[4];
@@ -75,11 +103,19 @@ static struct text without_outer_spaces(struct text name)
 
 bool name_equals_folded(struct text a, struct text b)
 {
+    size_t size = a.size < b.size ? a.size : b.size;
     size_t same = 0;
-    for (size_t size = a.size < b.size ? a.size : b.size;
-         same < size && (signed char)a.data[same] >= 0 &&
-         fold_ascii(a.data[same]) == fold_ascii(b.data[same]);)
+    for (uint64_t x, y; size >= WORD && same < size;) {
+        size_t start = word_start(same, size);
+        if (!fold_word(a.data + start, &x) || !fold_word(b.data + start, &y) || x != y)
+            break;
+        same = start + WORD;
+    }
+    while (same < size && (signed char)a.data[same] >= 0 &&
+           fold_ascii(a.data[same]) == fold_ascii(b.data[same]))
         same++;
+    if (same == a.size && same == b.size)
+        return true;
     struct case_folder left = {.rest = {a.data + same, a.size - same}};
     struct case_folder right = {.rest = {b.data + same, b.size - same}};
     for (;;) {

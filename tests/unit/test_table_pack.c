@@ -1,4 +1,5 @@
 /* Merged layers: their answers, their size, and what readers and the checker make of damage. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -183,6 +184,28 @@ static void a_key_is_stored_once_whatever_its_case(void **state)
     assert_string_equal(fixture_get_columns(&f, "GROSSE οδος", "id"), "\"Große ΟΔΟΣ\"");
     assert_answer("grosse οδο", "miss");
     assert_cleared();
+}
+
+static void only_letters_fold_wherever_they_stand(void **state)
+{
+    (void)state;
+    struct buffer folded = {0};
+    for (int byte = 1; byte < 0x80; byte++) {
+        for (size_t size = 1; size < 20; size++) {
+            char text[20];
+            char lower[20];
+            memset(text, byte, size);
+            memset(lower, tolower(byte), size);
+            folded.size = 0;
+            name_append_folded(&folded, (struct text){text, size});
+            assert_true(text_equal(buffer_text(&folded), (struct text){lower, size}));
+            lower[size - 1] ^= 0x20;
+            assert_int_equal(
+                name_equals_folded((struct text){text, size}, (struct text){lower, size}),
+                !!isalpha(byte));
+        }
+    }
+    buffer_free(&folded);
 }
 
 static void packing_makes_nothing_larger(void **state)
@@ -466,6 +489,7 @@ int main(void)
         cmocka_unit_test(a_table_larger_than_its_sample_comes_back_whole),
         cmocka_unit_test(digits_take_half_a_byte_each),
         cmocka_unit_test(a_key_is_stored_once_whatever_its_case),
+        cmocka_unit_test(only_letters_fold_wherever_they_stand),
         cmocka_unit_test(packing_makes_nothing_larger),
         cmocka_unit_test(a_merge_keeps_nothing_of_overwritten_values),
         cmocka_unit_test(cells_come_with_their_types),
