@@ -29,19 +29,19 @@ static __attribute__((noinline)) void write_pieces(struct buffer *out, const str
     buffer_append(out, "\"", string);
 }
 
-ALWAYS_INLINE void write_value(struct buffer *out, const struct codec *codec, struct text text,
-                               bool string)
+ALWAYS_INLINE void write_value(struct buffer *out, const struct dictionary *dictionary,
+                               const struct codec *codec, struct text text, bool string)
 {
     if (codec && UNLIKELY(text.size > PIECE_CODES)) {
         write_pieces(out, codec, text, string);
         return;
     }
-    char *room = buffer_reserve(out, (codec ? PIECE_ROOM : text.size) + 2);
+    char *room = buffer_reserve(out, (codec ? PIECE_ROOM : text.size + VECTOR_SIZE) + 2);
     if (UNLIKELY(!room))
         return;
     room[0] = '"';
-    char *end =
-        codec ? codec_take_piece(codec, &text, room + string) : bytes_put(room + string, text);
+    char *end = codec ? codec_take_piece(codec, &text, room + string)
+                      : cell_copy(room + string, text, dictionary);
     *end = '"';
     out->size += (size_t)(end - room) + string;
 }
@@ -49,7 +49,8 @@ ALWAYS_INLINE void write_value(struct buffer *out, const struct codec *codec, st
 ALWAYS_INLINE void write_cell(const struct stored_row *row, const struct cell_reader *cells,
                               const struct cell_value *value, struct buffer *out)
 {
-    write_value(out, cells_codec(cells, row->dictionary, value), value->text, value->string);
+    write_value(out, row->dictionary, cells_codec(cells, row->dictionary, value), value->text,
+                value->string);
 }
 
 static bool is_strict_scalar(struct text text)
@@ -167,8 +168,9 @@ void rows_write_answer(const struct image *image, row_id row, const struct proje
     struct payload payload = record_payload(layer->base + row_offset(row));
     if (payload.lone_string && projection->shape == PROJECT_COLUMN &&
         projection->columns[0] == image->key_count && LIKELY(!image_bytes_need_check(layer->bytes)))
-        write_value(out, dictionary_codec(&layer->dictionary, FIRST_SLOT_CODEC, true),
-                    payload.bytes, true);
+        write_value(out, &layer->dictionary,
+                    dictionary_codec(&layer->dictionary, FIRST_SLOT_CODEC, true), payload.bytes,
+                    true);
     else
         write_any_answer(image, row, projection, out);
 }

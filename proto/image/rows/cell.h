@@ -51,14 +51,27 @@ struct dictionary {
     const char *values;
     const char *codecs; /* or NULL */
     uint32_t slots;
+    uint32_t slack; /* how far past the values one may read: 0 or VECTOR_SIZE */
 };
 
 static inline struct dictionary dictionary_at(const char *section, uint32_t slots)
 {
     const uint32_t *firsts = (const uint32_t *)section;
     const uint32_t *offsets = firsts + slots + 1;
-    return (struct dictionary){firsts, offsets, (const char *)(offsets + firsts[slots]), NULL,
-                               slots};
+    return (struct dictionary){.firsts = firsts,
+                               .offsets = offsets,
+                               .values = (const char *)(offsets + firsts[slots]),
+                               .slots = slots};
+}
+
+/* Copies the text of a layer's cell into room for VECTOR_SIZE more bytes, and returns its end. The
+ * sizes of short cells are unpredictable, so those are all copied in one move. */
+ALWAYS_INLINE char *cell_copy(char *to, struct text text, const struct dictionary *dictionary)
+{
+    if (text.size >= dictionary->slack)
+        return bytes_put(to, text);
+    memcpy(to, text.data, VECTOR_SIZE);
+    return to + text.size;
 }
 
 enum { KEY_CODEC, FIRST_SLOT_CODEC };

@@ -44,7 +44,7 @@ const struct dictionary *layer_checked_dictionary(const struct row_layout *layer
     struct row_section values = layer->header->dictionary;
     values.size = dictionary_is_large(layer) ? 0 : values.size;
     struct dictionary *copy =
-        malloc(sizeof *copy + layer->codecs.size + sizeof(uint32_t) + values.size);
+        malloc(sizeof *copy + layer->codecs.size + sizeof(uint32_t) + values.size + VECTOR_SIZE);
     if (copy)
         copy_dictionary(layer, values, copy);
     /* The check comes second, so that it also vouches for the copy. */

@@ -163,6 +163,8 @@ static bool open_layer(struct row_layout *layer, struct image_bytes *bytes,
                                sizeof codes};
     *layer = layout_of(bytes->text.data, header);
     layer->bytes = bytes;
+    if (bytes->text.size - header->dictionary.offset - header->dictionary.size >= VECTOR_SIZE)
+        layer->dictionary.slack = VECTOR_SIZE;
     if (!copy_checked(&codes, bytes, last, err))
         return false;
     if (codes > (header->dictionary.size - firsts_size) / sizeof codes)

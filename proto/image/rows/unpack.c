@@ -36,12 +36,15 @@ ALWAYS_INLINE bool append_plain_row(struct buffer *out, struct payload payload,
                 buffer_append_text(out, value.text);
             return true;
         }
-        char *at = buffer_reserve(out, value.text.size + CELL_OVERHEAD);
+        char *at = buffer_reserve(out, value.text.size + CELL_OVERHEAD + VECTOR_SIZE);
         if (!at)
             break;
         if (value.slot != next_slot)
             at = cell_put_gap(at, value.slot - next_slot);
-        out->size = (size_t)((codec ? at : cell_put_text(at, &value)) - out->data);
+        if (!codec)
+            at =
+                cell_copy(cell_put_head(at, value.text.size, value.string), value.text, dictionary);
+        out->size = (size_t)(at - out->data);
         if (codec)
             append_decoded_cell(out, codec, value);
     }
