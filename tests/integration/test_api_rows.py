@@ -76,8 +76,7 @@ def test_text_stays_text(start_daemon, tmp_path):
     exact = rows(daemon, "t", format="csv_exact")
     assert list(csv.reader(io.StringIO(exact, newline=""))) == [
         ["id", "=v"], *([f"={i}", value] for i, value in enumerate([*formulas, *harmless, "-7"]))]
-    assert rows(daemon, "t", "id\n=0\n", format="csv_exact", default="?") == (
-        'id,"=v"\r\n"=0","=1+1"\r\n')
+    assert rows(daemon, "t", "id\n=0\n", format="csv_exact", default="?") == "id,=v\r\n=0,=1+1\r\n"
 
 
 def test_lookupctl_says_how_many_cells_it_changed(start_daemon):

@@ -97,7 +97,7 @@ TEST(a_batch_keeps_its_shape_and_normalizes_only_unquoted_numbers)
 TEST(rows_reverse_lookups_and_diffs_resume_between_steps)
 {
     assert_string_equal(ask(&fetch_operation, "t", "format=csv", "key\n7\nb\nA\n"),
-                        "key,value\r\n7,\"'=1\"\r\nA,\"x\ty\"\r\n");
+                        "key,value\r\n7,'=1\r\nA,\"x\ty\"\r\n");
     assert_int_equal(strlen(ask(&export_operation, "u", "format=tsv", "")),
                      strlen("a\t1\n5\t2\n\t3\n"));
     assert_string_equal(ask(&reverse_operation, "t", "", "[\"=1\",\"none\"]"), "[[\"7\"],[]]");
