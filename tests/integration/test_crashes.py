@@ -7,11 +7,18 @@ import threading
 import pytest
 
 from support.daemon import replace_file
-from support.editions import ON_REQUEST, edition, edition_of, pin, served, unpin
+from support.editions import (ON_REQUEST, edition, edition_of, layers, pin, served, table_folder,
+                              unpin)
 
 ROWS = 3000
 KEYS = [f"k{row}" for row in range(0, ROWS, 97)]
 UNKNOWN = object()
+
+
+def upload_of(number):
+    """Mostly it changes only KEYS, and so becomes a layer. Now and then it needs a new base."""
+    return "id,v\n" + "".join(f"k{row},{number // 8 * 8 if row % 97 else number}:{row}\n"
+                              for row in range(ROWS))
 
 
 class Operator:
@@ -33,7 +40,7 @@ class Operator:
 
     def upload(self):
         self.uploaded += 1
-        replace_file(self.path, edition(self.uploaded, ROWS))
+        replace_file(self.path, upload_of(self.uploaded))
         # Looks without waiting for the snapshot, so that a kill can fall between the two.
         while self.pinned is None and self.newest_seen < self.uploaded:
             self.newest_seen = max(self.newest_seen, self.look())
@@ -43,6 +50,9 @@ class Operator:
         version = None if was_pinned else self.random.choice(list(self.editions)[-3:])
         response = pin(self.daemon, version) if version else unpin(self.daemon)
         self.pinned = None if response.status == 410 else response.ok()["pinned"]
+
+    def erase(self):
+        self.daemon.admin("DELETE", "/v1/tables/t/versions").ok()
 
     def toggle_definition(self):
         was_defined, self.defined = self.defined, UNKNOWN
@@ -57,7 +67,8 @@ class Operator:
         killer.start()
         with pytest.raises((OSError, http.client.HTTPException)):
             while True:
-                self.random.choice([self.upload] * 3 + [self.toggle_pin, self.toggle_definition])()
+                self.random.choice([self.upload] * 6 + [self.toggle_pin, self.toggle_definition] * 2
+                                   + [self.erase])()
         killer.join()
         self.daemon.kill()
 
@@ -74,6 +85,8 @@ class Operator:
         assert status["version"] == (self.pinned or status["version"])
         if self.look() < self.newest_seen and not self.pinned:
             assert not re.search(r" t: serving version \w+ from its snapshot", self.daemon.log)
+
+        assert not re.search(r"\.(layer|snapshot)( is damaged|: No such)", self.daemon.log)
 
         exists = self.daemon.get("/v1/tables/extra").status == 200
         assert self.defined in (UNKNOWN, None, exists)
@@ -95,6 +108,9 @@ def test_fifty_kills_at_random_moments(start_daemon, tmp_path, seed):
         operator.check_without_source()
     daemon.stop()
     assert not list(daemon.state_dir.rglob("*.tmp"))
+    assert set(table_folder(daemon).glob("*.layer")) == {
+        layer for path in table_folder(daemon).glob("*.snapshot")
+        for layer in layers(daemon, path.stem)}
 
 
 def test_a_snapshot_older_than_what_was_served_waits_for_a_failed_poll(start_daemon, shelf):

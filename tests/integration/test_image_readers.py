@@ -34,10 +34,11 @@ def test_a_segments_snapshot_answers_without_the_daemon(start_daemon, tmp_path):
          "unique_segments": 2}, None]
 
 
-def test_a_snapshot_of_the_first_format_answers_without_the_daemon():
+@pytest.mark.parametrize("sample", ["format-1", "format-3"])
+def test_a_stored_snapshot_answers_without_the_daemon(sample):
     states = ROOT / "tests/integration/states"
-    for period in json.loads((states / "format-1.json").read_text()):
-        rows = look_up(states / f"format-1/tables/sku/{period['version']}.snapshot", *period["map"])
+    for period in json.loads((states / f"{sample}.json").read_text()):
+        rows = look_up(states / f"{sample}/tables/sku/{period['version']}.snapshot", *period["map"])
         assert rows == [{"value": value} for value in period["map"].values()]
 
 

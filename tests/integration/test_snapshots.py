@@ -353,7 +353,7 @@ def assert_whole(daemon, sample):
     wait_until(lambda: snapshot(daemon, status["pinned"], "sku").read_bytes()[:8] == b"lookupdS")
 
 
-@pytest.mark.parametrize("sample", ["format-1", "format-2"])
+@pytest.mark.parametrize("sample", ["format-1", "format-2", "format-3"])
 def test_a_directory_of_each_format_opens_whole(start_daemon, tmp_path, sample):
     shutil.copytree(STATES / sample, tmp_path / "state")
     daemon = start_daemon({}, state_dir="state")
