@@ -120,7 +120,13 @@ struct layer *versions_find_layer(struct versions *versions, struct layer_name n
                                   struct error *err)
 {
     lock_take(&versions->lock);
-    struct layer *layer = find_layer(versions, name, err);
+    layers_close_unused(versions);
+    const struct layer_file *file = inventory_find(&versions->history.inventory, name.digest);
+    struct layer *layer = NULL;
+    if (file && (file->users || layers_entry_of_file(versions, file)))
+        layer = find_layer(versions, name, err);
+    else
+        refuse_gone_layer(name, err);
     lock_release(&versions->lock);
     return layer;
 }

@@ -42,7 +42,7 @@ void kept_versions_free(struct kept_versions *kept);
 /* A descriptor to read the file from, or -1. ERROR_VERSION_GONE if the table has no such layer. */
 int versions_open_layer_file(struct versions *versions, struct layer_name name, struct error *err);
 
-/* The layer, held. ERROR_VERSION_GONE if the table has no such layer. */
+/* The layer, held. ERROR_VERSION_GONE unless a snapshot lists it, or something else holds it. */
 struct layer *versions_find_layer(struct versions *versions, struct layer_name name,
                                   struct error *err);
 

@@ -13,6 +13,9 @@ enum {
     /* Most holders let go soon, so a layer that would have to be written first waits this long. */
     GRACE_MS = 1000,
     RETRY_MS = 2000,
+    /* Larger layers do not hold up a start: they serve from disk, checked as they are read. */
+    LARGEST_MOVED_AT_ONCE = 64 << 20,
+    LARGEST_CHECKED_AT_ONCE = 4 << 20,
 };
 
 struct open_layer *layers_entry(const struct versions *versions, const struct layer *layer)
@@ -140,13 +143,15 @@ static bool move_in(struct versions *versions, struct layer *layer, struct error
     return moved;
 }
 
-bool layers_make_ready(struct versions *versions, const struct layer_stack *stack, uint64_t largest)
+bool layers_make_ready(struct versions *versions, const struct layer_stack *stack, bool thorough)
 {
     INVARIANT(is_changing(versions));
     for (size_t i = 0; i < stack->count; i++) {
         struct layer *layer = stack->layers[i];
-        if (!layer->bytes.on_disk || layer->bytes.text.size > largest ||
-            (suits_memory(versions, layer) && move_in(versions, layer, &(struct error){0})))
+        uint64_t size = thorough ? 0 : layer->bytes.text.size;
+        if (size <= LARGEST_MOVED_AT_ONCE && suits_memory(versions, layer))
+            move_in(versions, layer, &(struct error){0});
+        if (size > LARGEST_CHECKED_AT_ONCE)
             continue;
         lock_release(&versions->lock);
         layer_check(layer);

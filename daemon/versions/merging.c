@@ -18,7 +18,7 @@ enum {
     HIGHEST_MERGED = MOST_LAYERS - 3, /* leaves room for a packed layer and a build on top */
     SMALL_MERGE = 256 << 10,
     WORKING_ROOM = 12 << 20, /* that a merge takes beside its result, and some for requests */
-    MOST_LARGE_MERGES = 2, /* of each sort, in all tables; they take save threads and memory */
+    MOST_LARGE_MERGES = 2,   /* of each sort, in all tables; they take save threads and memory */
     LARGEST_PACKED_ON_DISK = 64 << 20, /* a larger layer is saved first, by a mere rename */
     TURN_MS = 50,
     PATIENCE_MS = 1000, /* how long a new version waits for its turn before it is saved plain */
@@ -282,16 +282,20 @@ void merge_review(struct versions *versions)
 bool merge_whole(struct versions *versions, struct version_info *info, struct error *err)
 {
     INVARIANT(is_changing(versions));
-    if ((info->open ? info->open->stack.count : info->files.count) < 2)
+    if (info->kind != KIND_ROWS)
         return true;
     struct version *version = disk_open_version(versions, info->id, err);
     if (!version)
         return err->code == ERROR_VERSION_GONE;
-    versions->packing.cancelled = versions->compaction.cancelled = true;
+    /* Even a base may hold rows that later lines of its source replaced, until it is packed. */
+    bool merged = version->stack.count == 1 && !has_plain_layer(versions, info);
     struct layer_stack stack = {0};
-    bool merged =
-        stack_push(&stack, merge(versions, &version->stack, 0, &versions->is_stopping, err)) &&
-        stack_open(&stack, err) && swap_layers(versions, info, &stack, err);
+    if (!merged) {
+        versions->packing.cancelled = versions->compaction.cancelled = true;
+        merged =
+            stack_push(&stack, merge(versions, &version->stack, 0, &versions->is_stopping, err)) &&
+            stack_open(&stack, err) && swap_layers(versions, info, &stack, err);
+    }
     stack_free(&stack);
     release_version(versions, version);
     return merged;

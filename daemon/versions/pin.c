@@ -52,7 +52,7 @@ static bool pin(struct versions *versions, struct text id, struct error *err)
     if (!info)
         return refuse_gone_version(id, err);
     damage_audit(versions);
-    struct version *version = swap_prepare(versions, info, UINT64_MAX, err);
+    struct version *version = swap_prepare(versions, info, true, err);
     if (!version)
         return false;
     bool pinned = versions_folder(versions, err) && ensure_saved(versions, info, err) &&
@@ -68,7 +68,7 @@ static bool pin(struct versions *versions, struct text id, struct error *err)
 static bool unpin(struct versions *versions, bool *needs_poll, struct error *err)
 {
     struct version_info *newest = versions->history.newest;
-    struct version *version = newest ? swap_prepare(versions, newest, UINT64_MAX, err) : NULL;
+    struct version *version = newest ? swap_prepare(versions, newest, true, err) : NULL;
     if (newest && !version && err->code != ERROR_VERSION_GONE)
         return false;
     bool unpinned =

@@ -179,9 +179,9 @@ void layers_free(struct versions *versions);
 /* The rest waits. */
 void layers_close_unused(struct versions *versions);
 bool layers_remove_unlisted(struct versions *versions, struct error *err);
-/* Before a swap: checks those up to that size, and moves them to memory. False for damage. */
-bool layers_make_ready(struct versions *versions, const struct layer_stack *stack,
-                       uint64_t largest);
+/* Before a swap: moves them to memory or checks them; unless `thorough`, only the small ones. False
+ * for damage. */
+bool layers_make_ready(struct versions *versions, const struct layer_stack *stack, bool thorough);
 /* Moves each layer to where it belongs. */
 void layers_place(struct versions *versions, bool is_urgent);
 
@@ -208,10 +208,8 @@ bool merge_before_save(struct versions *versions, bool may_put_off);
 int64_t merge_run_job(struct job *job);
 
 /* publish.c. All but the last wait. */
-/* A larger layer that is to serve at once does so from disk, until the save job has moved it. */
-enum { LARGEST_READIED = 64 << 20 };
 /* The version, held, after layers_make_ready. Swapping it in cannot fail. */
-struct version *swap_prepare(struct versions *versions, struct version_info *info, uint64_t largest,
+struct version *swap_prepare(struct versions *versions, struct version_info *info, bool thorough,
                              struct error *err);
 void swap_in(struct versions *versions, struct version_info *info, struct version *version);
 void swap_out(struct versions *versions);

@@ -24,7 +24,7 @@ void note_pinned_over(struct versions *versions, int64_t now)
     versions->pinned_over_since = is_pinned_over ? versions->pinned_over_since ?: now : 0;
 }
 
-struct version *swap_prepare(struct versions *versions, struct version_info *info, uint64_t largest,
+struct version *swap_prepare(struct versions *versions, struct version_info *info, bool thorough,
                              struct error *err)
 {
     INVARIANT(is_changing(versions));
@@ -33,7 +33,8 @@ struct version *swap_prepare(struct versions *versions, struct version_info *inf
         return NULL;
     }
     struct version *version = disk_open_version(versions, info->id, err);
-    if (!version || layers_make_ready(versions, &version->stack, largest))
+    if (!version ||
+        layers_make_ready(versions, &version->stack, thorough && info != versions->current))
         return version;
     release_version(versions, version);
     refuse_gone_version(text_of(info->id), err);
@@ -286,7 +287,7 @@ static bool admit(struct versions *versions, struct publication *publication, st
     bool swaps = !is_serving && (!history_is_pinned(history) || history->pinned == info);
     info->incoming = is_new && swaps;
     if (swaps && publication->settings->follow)
-        layers_make_ready(versions, &publication->version->stack, LARGEST_READIED);
+        layers_make_ready(versions, &publication->version->stack, false);
     if (swaps)
         announce_swap(versions);
     versions->loads++;

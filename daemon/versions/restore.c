@@ -42,7 +42,7 @@ static void end_last_run(struct versions *versions)
 static bool serve_snapshot(struct versions *versions, struct version_info *info, const char *how)
 {
     struct error err;
-    struct version *version = swap_prepare(versions, info, LARGEST_READIED, &err);
+    struct version *version = swap_prepare(versions, info, false, &err);
     if (!version) {
         if (err.code != ERROR_VERSION_GONE && !versions->resume_failed)
             log_event(LEVEL_WARNING, versions->name, "cannot serve the snapshot of version %s: %s",

@@ -13,6 +13,7 @@ enum {
     UNSAVED_PREVIOUS_MS = 10 * 60 * 1000, /* how long the previous version may take up memory */
     LONGEST_TIMELINE = 50000,             /* what is known of each version takes memory */
     AUDIT_MS_PER_TABLE = 10,
+    BUILD_ROOM_FACTOR = 4, /* a build on disk takes about so many times its packed result */
     REST_FACTOR = 50,
 };
 
@@ -354,6 +355,14 @@ void versions_shed_memory(struct versions *versions)
     change_end(versions);
 }
 
+void versions_shed_disk(struct versions *versions)
+{
+    lock_take(&versions->lock);
+    uint64_t size = versions->history.newest ? versions->history.newest->bytes : 0;
+    lock_release(&versions->lock);
+    retention_make_room(versions, BUILD_ROOM_FACTOR * size);
+}
+
 /* The layers under a version's top one hold what it has changed or deleted. */
 static bool erase_hidden_values(struct versions *versions, struct error *err)
 {
@@ -374,6 +383,8 @@ bool versions_erase(struct versions *versions, struct error *err)
     if (!change_begin(versions, err))
         return false;
     struct history *history = &versions->history;
+    /* A crash from here on must find the serving version, as there will be no other. */
+    disk_save_all(versions);
     history_cut(history, history->length ? history->length - 1 : 0);
     history->cut_short_at = 0;
     /* Writing the ledger, and with it the previous one, also makes the removals durable. */

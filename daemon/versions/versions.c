@@ -157,6 +157,7 @@ void versions_close(struct versions *versions, bool leaves_service)
     damage_audit(versions);
     damage_act(versions);
     disk_save_all(versions);
+    layers_remove_unlisted(versions, &(struct error){0});
     versions->is_closed = true;
     change_end(versions);
 }

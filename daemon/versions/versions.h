@@ -123,6 +123,8 @@ void versions_note_unchanged(struct versions *versions, int64_t source_modified_
 
 /* After a build ran out of memory: frees what versions that do not serve take of it. */
 void versions_shed_memory(struct versions *versions);
+/* After it ran out of disk: drops old versions, of any table, until another try should fit. */
+void versions_shed_disk(struct versions *versions);
 
 /* If nothing serves or is pinned: serves the last version that has a good snapshot, as stale. */
 void versions_fall_back(struct versions *versions);
