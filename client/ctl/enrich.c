@@ -67,8 +67,10 @@ static bool on_event(void *context, const struct input_line *line, bool *is_even
         return stop_at(enrichment, line,
                        "the field named by --at holds no time: it takes RFC 3339, "
                        "2021-10-14 10:00:00, or epoch seconds or milliseconds");
-    enrichment->has_events = true;
-    enrichment->has_keys = enrichment->has_keys || found_key(enrichment);
+    if (!enrichment->has_keys) {
+        enrichment->has_events = true;
+        enrichment->has_keys = found_key(enrichment);
+    }
     event->old_value = span_of(enrichment->as);
     event->old_stamp = span_of(enrichment->stamp);
     enrich_key(enrichment, event);

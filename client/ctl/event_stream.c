@@ -295,23 +295,25 @@ static enum stream_step take_line_break(struct stream_place *place, char *at)
     return GO_ON;
 }
 
-/* The fast path, for a line that is one event. NEED_MORE if it is not. */
-static enum stream_step take_whole_line(struct event_stream *stream)
+/* The fast path, for lines that are one event each. NEED_MORE if the first is not. */
+static enum stream_step take_whole_lines(struct event_stream *stream)
 {
+    const struct event_handler *handler = stream->handler;
     struct stream_place *place = &stream->place;
-    char *end = memchr(place->at, '\n', (size_t)(place->end - place->at));
-    if (!end && !place->last)
-        return NEED_MORE;
-    bool is_event;
-    place->line.text = text_between(place->at, end ?: place->end);
-    if (!stream->handler->event(stream->handler->context, &place->line, &is_event))
-        return STOPPED;
-    if (!is_event)
-        return NEED_MORE;
-    place->at = end ? end + 1 : place->end;
-    place->line.number++;
-    stream->total++;
-    return GO_ON;
+    uint64_t first = place->line.number;
+    while (place->at < place->end) {
+        char *end = memchr(place->at, '\n', (size_t)(place->end - place->at));
+        bool is_event = end || place->last;
+        place->line.text = text_between(place->at, end ?: place->end);
+        if (is_event && !handler->event(handler->context, &place->line, &is_event))
+            return STOPPED;
+        if (!is_event)
+            break;
+        place->at = end ? end + 1 : place->end;
+        place->line.number++;
+    }
+    stream->total += place->line.number - first;
+    return place->line.number > first ? GO_ON : NEED_MORE;
 }
 
 static enum stream_step step_outside(struct event_stream *stream)
@@ -321,7 +323,7 @@ static enum stream_step step_outside(struct event_stream *stream)
         return pass_line(stream);
     place->in_bad = false;
     if (place->layout == LOOSE_EVENTS && !place->mid_line && !place->ends_in_cr) {
-        enum stream_step step = take_whole_line(stream);
+        enum stream_step step = take_whole_lines(stream);
         if (step != NEED_MORE)
             return step;
     }

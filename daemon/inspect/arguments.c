@@ -156,7 +156,7 @@ bool inspect_arguments_parse(struct inspect_arguments *arguments, int argc, char
         return error_no_memory(err);
     bool takes_options = true;
     unsigned sources = 0;
-    for (char **rest = argv + 1; rest < argv + argc; rest++) {
+    for (char **rest = argv + 1; rest < argv + argc && *rest; rest++) {
         struct text word = text_of(*rest);
         if (!takes_options || *word.data != '-' || word.size == 1) {
             sources++;

@@ -164,11 +164,10 @@ int inspect_main(int argc, char **argv)
     int status;
     memory_set_limit(machine_memory_allowance());
     catch_interrupts();
-    if (!inspect_arguments_parse(&arguments, argc, argv, &err)) {
-        status = complain(&err);
-    } else if (arguments.wants_help) {
+    bool parsed = inspect_arguments_parse(&arguments, argc, argv, &err);
+    if (parsed && arguments.wants_help) {
         status = print(text_of(inspect_help), &err) ? EXIT_SUCCESS : complain(&err);
-    } else if (sources_start(&err)) {
+    } else if (parsed && sources_start(&err)) {
         status = inspect(&arguments);
         sources_stop();
     } else {

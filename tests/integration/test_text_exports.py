@@ -194,6 +194,20 @@ def test_dialects(start_daemon, tmp_path):
     })
 
 
+def test_what_postgresql_copies_out(start_daemon, tmp_path, postgres):
+    rows = {"a\\b": "two\nlines\r\t", '"q': ' \\N "', "# x": None, "|": "é\b\f,"}
+    query = f"SELECT * FROM json_each_text($${json.dumps(rows)}$$)"
+    tables = {}
+    for name, delimiter in (("tabs", "E'\\t'"), ("bars", "'|'")):
+        copied = postgres.sql(f"COPY ({query}) TO STDOUT (DELIMITER {delimiter})")
+        replace_file(tmp_path / name, "\n".join(copied))
+        tables[name] = {"source": name, **HEADLESS, **ESCAPED}
+    tables["bars"]["quoting"] = False
+    daemon = start_daemon(tables)
+    for name in tables:
+        assert daemon.get(f"/v1/tables/{name}/rows", format="map").ok() == rows
+
+
 def test_types(start_daemon, tmp_path):
     typed = {"key": "id", "types": {"N": "number", "b": "boolean", "j": "json"}}
     check(start_daemon, tmp_path, {
