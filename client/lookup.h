@@ -21,6 +21,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -124,6 +125,78 @@ typedef bool lookup_visitor(void *context, struct lookup_text key,
                             const struct lookup_value *value);
 enum lookup_status lookup_rows(struct lookup_client *client, const struct lookup_query *query,
                                lookup_visitor *visit, void *context);
+
+/* Whether the last answer was read in this process, and not over HTTP. */
+bool lookup_is_local(const struct lookup_client *client);
+
+enum lookup_type {
+    LOOKUP_MISSING, /* no such key */
+    LOOKUP_NULL,    /* a null key, a null cell, or a column that the row lacks */
+    LOOKUP_STRING,
+    LOOKUP_NUMBER,
+    LOOKUP_BOOLEAN,
+    LOOKUP_JSON, /* an array or an object */
+};
+
+/* A column of keys: either `texts` or `integers`. */
+struct lookup_keys {
+    size_t count;
+    const struct lookup_text *texts; /* NULL in `data` is a null key */
+    const int64_t *integers;
+    const bool *is_null; /* optional, beside `integers` */
+    const struct lookup_text
+        *at; /* optional: a point for each key, for a table with `key` and `range` */
+};
+
+/* A column of results, laid out as Arrow's large strings. Cell i is data[offsets[i]..offsets[i+1]]:
+ * a string's text, another value's JSON, or nothing. */
+struct lookup_cells {
+    const uint8_t *types; /* enum lookup_type */
+    const int64_t *offsets;
+    const char *data;
+};
+
+/* The fastest way for an engine. Finds each key once, and fills one `cells` for each of `columns`;
+ * with none, one for what `query` asks. */
+enum lookup_status lookup_vector(struct lookup_client *client, const struct lookup_query *query,
+                                 const struct lookup_keys *keys, const char *const *columns,
+                                 size_t column_count, struct lookup_cells *cells);
+
+/* The keys that have each value. Those of value i are cells firsts[i] up to firsts[i + 1]. */
+enum lookup_status lookup_reverse(struct lookup_client *client, const struct lookup_query *query,
+                                  const struct lookup_keys *values, const int64_t **firsts,
+                                  struct lookup_cells *keys);
+
+/* The narrowest type that holds all of a column's values exactly. */
+enum lookup_column_type {
+    LOOKUP_AS_TEXT,
+    LOOKUP_AS_INT64,
+    LOOKUP_AS_DOUBLE,
+    LOOKUP_AS_BOOLEAN,
+    LOOKUP_AS_JSON
+};
+
+/* It lasts until the client's next lookup_describe. */
+struct lookup_shape {
+    uint64_t rows;
+    size_t column_count;
+    size_t key_count;    /* the key columns come first */
+    size_t value_column; /* or column_count, if a lookup gives the row */
+    const char *const *names;
+    const enum lookup_column_type
+        *types; /* only if asked for: they take a pass over a version, once */
+};
+
+enum lookup_status lookup_describe(struct lookup_client *client, const struct lookup_query *query,
+                                   bool with_types, struct lookup_shape *shape);
+
+/* Reads a whole version in pieces, for engines that pull their rows. A client has one scan at a
+ * time. Each lookup_scan_next fills one `cells` for each of `columns` with up to `most` rows;
+ * `*count` is 0 at the end. A `most` of 0 ends the scan early. */
+enum lookup_status lookup_scan(struct lookup_client *client, const struct lookup_query *query,
+                               const char *const *columns, size_t column_count);
+enum lookup_status lookup_scan_next(struct lookup_client *client, size_t most,
+                                    struct lookup_cells *cells, size_t *count);
 
 /* Any other route. */
 struct lookup_request {

@@ -24,6 +24,6 @@ $(BUILD)/lookupctl: $(call objects_of,$(wildcard client/ctl/*.c)) $(LIBLOOKUP_OB
 	@echo "LD $@"
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
-$(BUILD)/tests/tools/library_user: $(BUILD)/liblookup.a
+$(BUILD)/tests/tools/library_user $(BUILD)/tests/tools/library_shell: $(BUILD)/liblookup.a
 
 include $(wildcard client/engines/*/rules.mk)

@@ -2,31 +2,42 @@
  * Looking keys up. The daemon answers null both for a miss and for a null value, so lookup_batch
  * tells them apart by asking for a random text as the default.
  */
-#include "client/lib/client.h"
+#include "client/lib/batch.h"
+
 #include "proto/json_write.h"
-#include "proto/utf8.h"
 
 enum { BODY_SIZE = 1 << 20 };
-
-struct key_batch {
-    struct lookup_query query; /* pinned by the first answer */
-    struct lookup_fallback fallback;
-    const struct lookup_text *keys;
-    size_t count;
-    bool keys_are_json;
-    /* The results go to one of these. */
-    struct lookup_text *answers;
-    struct lookup_value *values;
-};
 
 static struct lookup_text *answer_at(const struct key_batch *batch, size_t index)
 {
     return batch->values ? &batch->values[index].json : &batch->answers[index];
 }
 
-static bool is_askable(struct lookup_text key)
+static void write_key(struct buffer *body, const struct key_batch *batch, size_t index)
 {
-    return key.data && utf8_valid_prefix((struct text){key.data, key.size}) == key.size;
+    const struct lookup_keys *keys = &batch->keys;
+    if (batch->keys_are_json) {
+        buffer_append(body, keys->texts[index].data, keys->texts[index].size);
+        return;
+    }
+    if (!key_is_askable(keys, index)) {
+        buffer_append_string(body, "null");
+        return;
+    }
+    if (keys->at) {
+        buffer_append_string(body, "{\"at\":");
+        json_write_string(body, (struct text){keys->at[index].data, keys->at[index].size});
+        buffer_append_byte(body, ',');
+        json_write_string(body, text_of(batch->key_column));
+        buffer_append_byte(body, ':');
+    }
+    char digits[INTEGER_SIZE];
+    if (keys->texts)
+        json_write_string(body, (struct text){keys->texts[index].data, keys->texts[index].size});
+    else
+        buffer_append_text(body, integer_text(keys->integers[index], digits + sizeof digits));
+    if (keys->at)
+        buffer_append_byte(body, '}');
 }
 
 /* Returns how many keys it took. */
@@ -36,16 +47,10 @@ static size_t write_body(struct buffer *body, const struct key_batch *batch, siz
     size_t taken = 0;
     buffer_clear(body);
     buffer_append_byte(body, '[');
-    for (; taken < most && first + taken < batch->count && body->size < BODY_SIZE; taken++) {
-        struct lookup_text key = batch->keys[first + taken];
+    for (; taken < most && first + taken < batch->keys.count && body->size < BODY_SIZE; taken++) {
         if (taken)
             buffer_append_byte(body, ',');
-        if (batch->keys_are_json)
-            buffer_append(body, key.data, key.size);
-        else if (is_askable(key))
-            json_write_string(body, (struct text){key.data, key.size});
-        else
-            buffer_append_string(body, "null");
+        write_key(body, batch, first + taken);
     }
     buffer_append_byte(body, ']');
     return taken;
@@ -53,15 +58,14 @@ static size_t write_body(struct buffer *body, const struct key_batch *batch, siz
 
 static enum lookup_status post_body(struct lookup_client *client, struct key_batch *batch)
 {
-    target_set(&client->target, "/v1/lookup/", &batch->query, "");
+    target_set(&client->target, batch->reverse ? "/v1/reverse/" : "/v1/lookup/", &batch->query, "");
     target_add(&client->target, "default", batch->fallback.text);
     target_add(&client->target, "keep_missing", batch->fallback.key ? "true" : NULL);
-    struct lookup_request request = {.method = "POST",
-                                     .target = buffer_string(&client->target),
-                                     .body = {client->body.data, client->body.size}};
-    if (!request.target || client->body.failed)
+    target_add(&client->target, "counted", batch->uncounted ? "false" : NULL);
+    if (client->body.failed)
         return client_no_memory(client);
-    enum lookup_status status = lookup_send(client, &request, NULL);
+    enum lookup_status status = client_ask(
+        client, batch->reverse ? &reverse_operation : &batch_operation, buffer_text(&client->body));
     if (status)
         return status;
     char *pinned = batch->query.version;
@@ -83,12 +87,12 @@ static enum lookup_status keep_answers(struct lookup_client *client, const struc
         if (scan_element(&scanner, i == 0) != SCAN_OK || scan_value(&scanner, &value) != SCAN_OK)
             return client_bad_answer(client);
         struct text json = scanned_span(&value);
-        buffer_append(&client->answers, json.data, json.size);
+        buffer_append(batch->kept, json.data, json.size);
         answer_at(batch, first + i)->size = json.size;
     }
     if (scan_element(&scanner, count == 0) != SCAN_END || scan_peek(&scanner) != -1)
         return client_bad_answer(client);
-    return client->answers.failed ? client_no_memory(client) : LOOKUP_OK;
+    return batch->kept->failed ? client_no_memory(client) : LOOKUP_OK;
 }
 
 static enum lookup_status ask_all(struct lookup_client *client, struct key_batch *batch)
@@ -104,24 +108,19 @@ static enum lookup_status ask_all(struct lookup_client *client, struct key_batch
         if (status || (status = keep_answers(client, batch, done, taken)))
             return status;
         done += taken;
-    } while (done < batch->count);
+    } while (done < batch->keys.count);
     /* The next call tries a little more, in case a few large keys were the cause. */
-    if (most < client->batch_keys || client->batch_keys < batch->count)
+    if (most < client->batch_keys || client->batch_keys < batch->keys.count)
         client->batch_keys = most < BODY_SIZE ? most + most / 8 + 1 : most;
     return LOOKUP_OK;
 }
 
-static enum lookup_status run_batch(struct lookup_client *client, struct key_batch *batch)
+enum lookup_status batch_run(struct lookup_client *client, struct key_batch *batch)
 {
-    /* A buffer of its own, since the keys may be the last call's answers. */
-    struct buffer previous = client->answers;
-    client->answers = client->spare;
-    client->spare = previous;
-    buffer_clear(&client->answers);
-
+    buffer_clear(batch->kept);
     enum lookup_status status = ask_all(client, batch);
-    const char *at = client->answers.data;
-    for (size_t i = 0; !status && i < batch->count; i++) {
+    const char *at = batch->kept->data;
+    for (size_t i = 0; !status && i < batch->keys.count; i++) {
         answer_at(batch, i)->data = at;
         at += answer_at(batch, i)->size;
     }
@@ -141,20 +140,32 @@ struct lookup_value value_decode(const struct scanned *scanned, struct buffer *t
     return value;
 }
 
-enum lookup_status lookup_batch(struct lookup_client *client, const struct lookup_query *query,
-                                const struct lookup_text *keys, size_t count,
-                                struct lookup_value *values)
+/* The last call's answers stay whole, since they may be this call's keys. */
+static struct buffer *take_turn(struct lookup_client *client)
 {
-    enum lookup_status status = client_check(client);
+    struct buffer previous = client->answers;
+    client->answers = client->spare;
+    client->spare = previous;
+    return &client->answers;
+}
+
+static enum lookup_status fill_from_json(struct lookup_client *client,
+                                         const struct lookup_query *query,
+                                         const struct lookup_text *keys, size_t count,
+                                         struct lookup_value *values)
+{
+    struct key_batch batch = {*query,
+                              {count, .texts = keys},
+                              .fallback.text = client->miss_mark,
+                              .kept = take_turn(client),
+                              .values = values};
+    enum lookup_status status = batch_run(client, &batch);
     if (status)
-        return status;
-    struct key_batch batch = {*query, {.text = client->miss_mark}, keys, count, .values = values};
-    if ((status = run_batch(client, &batch)))
         return status;
 
     /* Before `texts` is written, since the keys may lie in it. */
     for (size_t i = 0; i < count; i++)
-        values[i].found = is_askable(keys[i]);
+        values[i].found = text_is_askable(keys[i]);
     buffer_clear(&client->texts);
     if (!buffer_reserve(&client->texts, client->answers.size + count + 1))
         return client_no_memory(client);
@@ -171,17 +182,30 @@ enum lookup_status lookup_batch(struct lookup_client *client, const struct looku
     return LOOKUP_OK;
 }
 
+enum lookup_status lookup_batch(struct lookup_client *client, const struct lookup_query *query,
+                                const struct lookup_text *keys, size_t count,
+                                struct lookup_value *values)
+{
+    enum lookup_status status = client_enter(client, query);
+    return status ?: client_leave(client, fill_from_json(client, query, keys, count, values));
+}
+
 enum lookup_status lookup_batch_json(struct lookup_client *client, const struct lookup_query *query,
                                      const struct lookup_fallback *fallback,
                                      const struct lookup_text *keys, size_t count,
                                      struct lookup_text *answers)
 {
-    struct key_batch batch = {*query, .keys = keys, count, .keys_are_json = true,
+    enum lookup_status status = client_enter(client, query);
+    if (status)
+        return status;
+    struct key_batch batch = {*query,
+                              {count, .texts = keys},
+                              .keys_are_json = true,
+                              .kept = take_turn(client),
                               .answers = answers};
     if (fallback)
         batch.fallback = *fallback;
-    enum lookup_status status = client_check(client);
-    return status ? status : run_batch(client, &batch);
+    return client_leave(client, batch_run(client, &batch));
 }
 
 enum lookup_status lookup_get(struct lookup_client *client, const struct lookup_query *query,

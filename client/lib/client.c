@@ -144,6 +144,24 @@ struct lookup_client *lookup_open(const struct lookup_options *options)
     return client;
 }
 
+struct lookup_client *client_copy(const struct lookup_client *client)
+{
+    struct lookup_client *copy = calloc(1, sizeof *copy);
+    if (!copy)
+        return NULL;
+    copy->options = client->options;
+    copy->has_answered = client->has_answered;
+    copy->multi = curl_multi_init();
+    copy->easy = curl_easy_duphandle(client->easy);
+    buffer_append_text(&copy->base, buffer_text(&client->base));
+    buffer_append_text(&copy->name, buffer_text(&client->name));
+    if (copy->multi && copy->easy && buffer_string(&copy->base) && buffer_string(&copy->name) &&
+        !curl_easy_setopt(copy->easy, CURLOPT_ERRORBUFFER, copy->curl_error))
+        return copy;
+    lookup_close(copy);
+    return NULL;
+}
+
 static enum lookup_status use_file(struct lookup_client *client, CURLoption option,
                                    const char *what, const char *path)
 {
@@ -176,6 +194,7 @@ void lookup_close(struct lookup_client *client)
 {
     if (!client)
         return;
+    scan_end(client);
     curl_easy_cleanup(client->easy);
     curl_multi_cleanup(client->multi);
     curl_slist_free_all(client->headers);
@@ -188,6 +207,13 @@ void lookup_close(struct lookup_client *client)
     buffer_free(&client->answers);
     buffer_free(&client->texts);
     buffer_free(&client->spare);
+    buffer_free(&client->gathered);
+    buffer_free(&client->spans);
+    buffer_free(&client->firsts);
+    cells_free(&client->cells[0]);
+    cells_free(&client->cells[1]);
+    description_free(&client->described);
+    description_free(&client->outlined);
     free(client);
 }
 
@@ -199,4 +225,10 @@ const char *lookup_error(const struct lookup_client *client)
 const char *lookup_version(const struct lookup_client *client)
 {
     return client ? client->version : "";
+}
+
+bool lookup_is_local(const struct lookup_client *client)
+{
+    (void)client;
+    return false;
 }

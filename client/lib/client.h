@@ -3,8 +3,11 @@
 
 #include <curl/curl.h>
 
+#include "client/lib/cells.h"
+#include "client/lib/describe.h"
 #include "client/lib/span.h"
 #include "client/lib/target.h"
+#include "proto/query/operation.h"
 
 struct lookup_client {
     struct lookup_options options; /* with defaults filled in, and without its strings */
@@ -25,6 +28,14 @@ struct lookup_client {
     struct buffer url, target, body, response;
     struct buffer answers, texts; /* what the caller's values point into */
     struct buffer spare;          /* takes turns with `answers` */
+
+    struct buffer gathered, spans; /* JSON answers on their way into cells */
+    struct cell_columns cells[2];  /* these take turns too */
+    unsigned turn;
+    struct buffer firsts;
+    struct description described; /* for the caller */
+    struct description outlined;  /* for the library */
+    struct scan *scan;
 };
 
 #define client_fail(client, status, ...)                                                           \
@@ -39,6 +50,36 @@ static inline enum lookup_status client_check(const struct lookup_client *client
 {
     return client ? client->unusable : LOOKUP_NO_MEMORY;
 }
+
+/* These surround a call that reads one table. If the first fails, the second is not called. */
+static inline enum lookup_status client_enter(struct lookup_client *client,
+                                              const struct lookup_query *query)
+{
+    (void)query;
+    return client_check(client);
+}
+
+static inline enum lookup_status client_leave(struct lookup_client *client,
+                                              enum lookup_status status)
+{
+    (void)client;
+    return status;
+}
+
+/* Puts into `response` what the route in `target` answers, whose work is this operation. It is a
+ * GET unless `body` has data. */
+enum lookup_status client_ask(struct lookup_client *client, const struct query_operation *operation,
+                              struct text body);
+
+/* A client for a second connection, which `client` must outlive. */
+struct lookup_client *client_copy(const struct lookup_client *client);
+
+void scan_end(struct lookup_client *client);
+
+/* Reports an error of this process as if the daemon had sent it. */
+enum lookup_status refusal_of(struct lookup_client *client, const struct error *err);
+
+bool answer_member(struct text object, const char *wanted, struct scanned *value);
 
 /* Names an HTTP error from its status and the body in `response`. */
 enum lookup_status refusal_read(struct lookup_client *client, long http_status);

@@ -1,7 +1,7 @@
 /* From the daemon's HTTP errors to the library's. */
 #include "client/lib/client.h"
 
-static bool find_member(struct text object, const char *wanted, struct scanned *value)
+bool answer_member(struct text object, const char *wanted, struct scanned *value)
 {
     struct scanner scanner = scanner_over(object);
     struct scanned name;
@@ -42,8 +42,9 @@ static enum lookup_status status_of(long http_status, struct text code)
 enum lookup_status refusal_read(struct lookup_client *client, long http_status)
 {
     struct scanned error, code, message;
-    if (!find_member(buffer_text(&client->response), "error", &error) ||
-        !find_member(error.text, "code", &code) || !find_member(error.text, "message", &message))
+    if (!answer_member(buffer_text(&client->response), "error", &error) ||
+        !answer_member(error.text, "code", &code) ||
+        !answer_member(error.text, "message", &message))
         return client_fail(client, status_of(http_status, TEXT("")), "%s: HTTP status %ld",
                            client->name.data, http_status);
 
@@ -54,4 +55,14 @@ enum lookup_status refusal_read(struct lookup_client *client, long http_status)
                     (int)text.size, text.data, (int)code.text.size, code.text.data);
     buffer_free(&scratch);
     return status;
+}
+
+enum lookup_status refusal_of(struct lookup_client *client, const struct error *err)
+{
+    if (err->code == ERROR_OUT_OF_MEMORY)
+        return client_no_memory(client);
+    struct error cause = *err; /* it may be the client's own */
+    const char *code = error_name(cause.code);
+    return client_fail(client, status_of(error_http_status(cause.code), text_of(code)),
+                       "%s: %s (%s)", client->name.data, cause.message, code);
 }

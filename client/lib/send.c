@@ -2,21 +2,14 @@
  * One request, with its retries. It runs on libcurl's multi interface, so that the wait is ours:
  * it can be cancelled, and time spent in the caller's sink is not taken for the daemon's silence.
  */
+#include "client/lib/send.h"
+
 #include <poll.h>
 #include <stdio.h>
 
-#include "client/lib/client.h"
 #include "proto/timestamp.h"
 
 enum { TICK_MS = 100, FIRST_PAUSE_MS = 20, LONGEST_PAUSE_MS = 1000, RESPONSE_LIMIT = 1 << 30 };
-
-struct send_attempt {
-    struct lookup_client *client;
-    const struct lookup_request *request;
-    int64_t heard_at;
-    bool streamed; /* the sink has had bytes, so the request cannot be retried */
-    enum lookup_status stopped;
-};
 
 static long http_status(struct lookup_client *client)
 {
@@ -38,7 +31,7 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     struct lookup_client *client = attempt->client;
     const struct lookup_request *request = attempt->request;
     if (request->sink && http_status(client) / 100 == 2) {
-        attempt->streamed = true;
+        attempt->streamed += size;
         if (!request->sink(request->context, (struct lookup_text){data, size}))
             attempt->stopped = client_fail(client, LOOKUP_CANCELLED, "cancelled");
     } else if (client->response.size + size > RESPONSE_LIMIT) {
@@ -107,7 +100,9 @@ static enum lookup_status transfer(struct send_attempt *attempt)
 {
     struct lookup_client *client = attempt->client;
     int timeout_ms = client->options.timeout_ms;
+    uint64_t streamed = attempt->streamed;
     attempt->heard_at = monotonic_ms();
+    attempt->in_progress = false;
     while (!check_cancelled(client)) {
         int running, left;
         if (curl_multi_perform(client->multi, &running))
@@ -115,6 +110,9 @@ static enum lookup_status transfer(struct send_attempt *attempt)
         CURLMsg *done = curl_multi_info_read(client->multi, &left);
         if (done)
             return attempt->stopped ? attempt->stopped : explain(client, done->data.result);
+        attempt->in_progress = attempt->pulls && attempt->streamed > streamed;
+        if (attempt->in_progress)
+            return LOOKUP_OK;
         if (timeout_ms > 0 && monotonic_ms() - attempt->heard_at >= timeout_ms)
             return client_fail(client, LOOKUP_TIMED_OUT, "%s: no answer for %d ms",
                                client->name.data, timeout_ms);
@@ -125,12 +123,12 @@ static enum lookup_status transfer(struct send_attempt *attempt)
     return LOOKUP_CANCELLED;
 }
 
-static enum lookup_status try_once(struct send_attempt *attempt)
+enum lookup_status send_continue(struct send_attempt *attempt)
 {
     struct lookup_client *client = attempt->client;
-    if (!prepare(attempt) || curl_multi_add_handle(client->multi, client->easy))
-        return client_no_memory(client);
     enum lookup_status status = transfer(attempt);
+    if (attempt->in_progress)
+        return status;
     curl_multi_remove_handle(client->multi, client->easy);
     if (status) {
         buffer_clear(&client->response);
@@ -142,6 +140,21 @@ static enum lookup_status try_once(struct send_attempt *attempt)
     if (!curl_easy_header(client->easy, "Lookup-Version", 0, CURLH_HEADER, -1, &header))
         (void)snprintf(client->version, sizeof client->version, "%s", header->value);
     return http_status(client) / 100 == 2 ? LOOKUP_OK : refusal_read(client, http_status(client));
+}
+
+void send_abandon(struct send_attempt *attempt)
+{
+    if (attempt->in_progress)
+        curl_multi_remove_handle(attempt->client->multi, attempt->client->easy);
+    attempt->in_progress = false;
+}
+
+static enum lookup_status try_once(struct send_attempt *attempt)
+{
+    struct lookup_client *client = attempt->client;
+    if (!prepare(attempt) || curl_multi_add_handle(client->multi, client->easy))
+        return client_no_memory(client);
+    return send_continue(attempt);
 }
 
 static bool worth_retrying(const struct send_attempt *attempt, enum lookup_status status)
@@ -170,6 +183,22 @@ static int64_t pause_after(struct lookup_client *client, unsigned failures)
     return failures < 6 ? FIRST_PAUSE_MS << failures : LONGEST_PAUSE_MS;
 }
 
+enum lookup_status send_begin(struct send_attempt *attempt)
+{
+    struct lookup_client *client = attempt->client;
+    enum lookup_status status = try_once(attempt);
+    int64_t give_up_at = monotonic_ms() + client->options.retry_ms;
+    for (unsigned failures = 0; worth_retrying(attempt, status); failures++) {
+        int64_t now = monotonic_ms(), next = now + pause_after(client, failures);
+        if (now >= give_up_at)
+            break;
+        status = pause_until(client, next < give_up_at ? next : give_up_at);
+        if (!status)
+            status = try_once(attempt);
+    }
+    return status;
+}
+
 enum lookup_status lookup_send(struct lookup_client *client, const struct lookup_request *request,
                                struct lookup_text *answer)
 {
@@ -181,18 +210,18 @@ enum lookup_status lookup_send(struct lookup_client *client, const struct lookup
     if (!request->target || request->target[0] != '/')
         return client_fail(client, LOOKUP_BAD_REQUEST, "a request's target must start with /");
 
-    struct send_attempt attempt = {.client = client, .request = request};
-    status = try_once(&attempt);
-    int64_t give_up_at = monotonic_ms() + client->options.retry_ms;
-    for (unsigned failures = 0; worth_retrying(&attempt, status); failures++) {
-        int64_t now = monotonic_ms(), next = now + pause_after(client, failures);
-        if (now >= give_up_at)
-            break;
-        status = pause_until(client, next < give_up_at ? next : give_up_at);
-        if (!status)
-            status = try_once(&attempt);
-    }
+    status = send_begin(&(struct send_attempt){.client = client, .request = request});
     if (answer)
         *answer = (struct lookup_text){buffer_text(&client->response).data, client->response.size};
     return status;
+}
+
+enum lookup_status client_ask(struct lookup_client *client, const struct query_operation *operation,
+                              struct text body)
+{
+    (void)operation;
+    struct lookup_request request = {.method = body.data ? "POST" : "GET",
+                                     .target = buffer_string(&client->target),
+                                     .body = {body.data, body.size}};
+    return request.target ? lookup_send(client, &request, NULL) : client_no_memory(client);
 }

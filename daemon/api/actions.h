@@ -5,7 +5,8 @@
 
 /* queries.c */
 extern const struct action lookup_action, batch_action, reverse_action, export_action, fetch_action,
-    diff_action, key_history_action, segments_action, audience_action, report_action;
+    columns_action, diff_action, key_history_action, segments_action, audience_action,
+    report_action;
 
 /* tables.c */
 extern const struct action tables_action, status_action, versions_action, misses_action;

@@ -28,6 +28,7 @@ static const struct route routes[] = {
     {VERB_GET, ACCESS_ADMIN, "/v1/tables/{table}/definition", &definition_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/rows", &export_action},
     {VERB_POST, ACCESS_READ, "/v1/tables/{table}/rows", &fetch_action},
+    {VERB_GET, ACCESS_READ, "/v1/tables/{table}/columns", &columns_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/diff", &diff_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/versions", &versions_action},
     {VERB_DELETE, ACCESS_ADMIN, "/v1/tables/{table}/versions", &erase_action},

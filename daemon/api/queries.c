@@ -43,6 +43,7 @@ const struct action key_history_action = {
 const struct action export_action = {.step = export_rows, .operation = &export_operation};
 const struct action batch_action = {.step = call_step_query, .operation = &batch_operation};
 const struct action reverse_action = {.step = call_step_query, .operation = &reverse_operation};
+const struct action columns_action = {.step = call_step_query, .operation = &columns_operation};
 const struct action fetch_action = {.step = call_step_query, .operation = &fetch_operation};
 const struct action diff_action = {.step = call_step_query, .operation = &diff_operation};
 const struct action segments_action = {.step = call_step_query, .operation = &segments_operation};

@@ -9,9 +9,9 @@
 
 #include <stdalign.h>
 
-#include "daemon/catalog/misses.h"
 #include "daemon/source/source.h"
 #include "daemon/versions/versions.h"
+#include "proto/query/misses.h"
 
 struct catalog;
 struct table;

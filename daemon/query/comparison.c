@@ -1,6 +1,6 @@
 #include "daemon/query/comparison.h"
 
-#include "daemon/query/projection.h"
+#include "proto/query/projection.h"
 
 static void compare_columns(struct comparison *comparison, uint32_t before, uint32_t after)
 {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/query/options.h"
 #include "proto/image/image.h"
+#include "proto/query/options.h"
 
 struct compared_side {
     const struct image *image;

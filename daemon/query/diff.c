@@ -7,9 +7,9 @@
 #include <stdlib.h>
 
 #include "daemon/query/comparison.h"
-#include "daemon/query/projection.h"
 #include "daemon/query/query.h"
 #include "proto/json_write.h"
+#include "proto/query/projection.h"
 
 enum change_kind { CHANGE_ADDED, CHANGE_CHANGED, CHANGE_REMOVED, CHANGE_KINDS };
 

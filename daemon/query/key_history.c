@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 #include "daemon/query/comparison.h"
-#include "daemon/query/keys.h"
-#include "daemon/query/projection.h"
+#include "daemon/query/query.h"
+#include "proto/query/keys.h"
+#include "proto/query/projection.h"
 #include "proto/timestamp.h"
 
 /* Opening a version may take as long as looking up this many keys. */

@@ -1,11 +1,7 @@
 #include "daemon/query/query.h"
 
-#include "daemon/query/projection.h"
 #include "daemon/runtime/lock.h"
 #include "proto/timestamp.h"
-
-/* A closed query keeps no buffer larger than this. */
-enum { KEPT_CAPACITY = 256 << 10 };
 
 const uint64_t query_latency_bounds[LATENCY_BUCKETS - 1] = {
     5000,     25000,     100000,    250000,     1000000,    5000000,
@@ -19,7 +15,10 @@ bool query_open(struct query *query, const struct catalog *catalog, struct text 
     query->limits = catalog_settings(catalog)->limits;
     query->opened_ns = monotonic_ns();
     query->table = grant_covers(query->grant, name) ? catalog_find(catalog, name) : NULL;
-    return query->table || catalog_refuse_unknown(name, query->err);
+    if (!query->table)
+        return catalog_refuse_unknown(name, query->err);
+    query->missed = table_misses(query->table);
+    return true;
 }
 
 /* NULL unless a version is asked for by its id. A diff answers from the version that `to` names. */
@@ -27,11 +26,6 @@ static const struct text *asked_id(const struct query_options *options)
 {
     enum option option = option_given(options, OPTION_TO) ? OPTION_TO : OPTION_VERSION;
     return option_given(options, option) ? &options->values[option] : NULL;
-}
-
-static bool is_counted(const struct query *query)
-{
-    return !(query->options.turned_off & TAKES(OPTION_COUNTED));
 }
 
 bool query_plan(struct query *query, const struct query_operation *operation)
@@ -82,36 +76,9 @@ static bool open_older_version(struct query *query)
 
 bool query_begin(struct query *query)
 {
-    const struct query_operation *operation = query->operation;
     INVARIANT(!query->begun && (query->held || query->cost == COST_BRIEF));
     query->begun = true;
-    query->media_type = JSON_TYPE;
-    query->streams = false;
-    query->picker = (struct miss_picker){.next = is_counted(query) ? 0 : UINT64_MAX,
-                                         .random = query->picker.random};
-    if (!query->image && !open_older_version(query))
-        return false;
-    if (!operation->own_projection &&
-        !projection_choose(query->image, &query->options, &query->projection_storage,
-                           &query->projection, query->err))
-        return false;
-    if (operation->state_size) {
-        query->state = buffer_reserve(&query->state_storage, operation->state_size);
-        if (!query->state)
-            return error_no_memory(query->err);
-        memset(query->state, 0, operation->state_size);
-    }
-    return !operation->begin || operation->begin(query);
-}
-
-enum query_step query_step(struct query *query, struct step_budget budget)
-{
-    INVARIANT(query->begun);
-    enum query_step step = query->operation->step(query, budget);
-    /* Also after a failure, since a row in a damaged block reads as missing. */
-    if (!image_check_intact(query->image, query->err))
-        return QUERY_FAILED;
-    return step != QUERY_FAILED && query_lacks_memory(query) ? query_no_memory(query) : step;
+    return (query->image || open_older_version(query)) && query_start(query);
 }
 
 /* Only its own event loop writes to a counter, so a load and a store do without a bus lock. */
@@ -133,19 +100,11 @@ static void count_traffic(const struct query *query, struct traffic *traffic)
     counter_add(&traffic->requests[bucket], 1);
 }
 
-static void recycle(struct buffer *buffer)
-{
-    if (buffer->capacity > KEPT_CAPACITY)
-        buffer_free(buffer);
-    buffer_clear(buffer);
-}
-
 void query_close(struct query *query, unsigned loop)
 {
-    if (query->state && query->operation->release)
-        query->operation->release(query);
-    if (query->keys && is_counted(query))
+    if (query->keys && query_is_counted(query))
         count_traffic(query, table_traffic(query->table, loop));
+    query_finish(query);
     if (query->held && query->version)
         version_release(query->version);
     if (query->held && query->table)
@@ -154,18 +113,5 @@ void query_close(struct query *query, unsigned loop)
     query->table = NULL;
     query->version = NULL;
     query->image = NULL;
-    query->state = NULL;
-    query->keys = query->misses = 0;
     query->held = query->begun = false;
-    recycle(&query->scratch);
-    recycle(&query->text);
-    buffer_clear(&query->state_storage);
-}
-
-void query_free(struct query *query)
-{
-    buffer_free(&query->scratch);
-    buffer_free(&query->text);
-    buffer_free(&query->state_storage);
-    buffer_free(&query->projection_storage);
 }

@@ -1,7 +1,8 @@
 /* The formats of an export or a fetch: how each writes a row and reads a key. */
 #pragma once
 
-#include "daemon/query/keys.h"
+#include "daemon/query/query.h"
+#include "proto/query/keys.h"
 
 /* Writes the rows of one query. */
 struct row_writer {

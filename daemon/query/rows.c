@@ -3,8 +3,8 @@
  * one a line; its answer is not streamed, so that a bad line anywhere gets an error rather than a
  * short answer.
  */
-#include "daemon/query/projection.h"
 #include "daemon/query/row_format.h"
+#include "proto/query/projection.h"
 
 struct rows_state {
     struct row_writer writer;

@@ -4,9 +4,10 @@
  */
 #include <inttypes.h>
 
-#include "daemon/query/keys.h"
+#include "daemon/query/query.h"
 #include "proto/image/segments/audience.h"
 #include "proto/json_write.h"
+#include "proto/query/keys.h"
 
 #define AUDIENCE_FORM "{\"all\": [...], \"any\": [...], \"none\": [...]}"
 

@@ -1,11 +1,11 @@
 /* The small parsers, each given the whole input. Where there is a way back, it must lead back. */
 #include <stdlib.h>
 
-#include "daemon/query/options.h"
 #include "daemon/settings/units.h"
 #include "daemon/source/url.h"
 #include "proto/json_write.h"
 #include "proto/percent.h"
+#include "proto/query/options.h"
 #include "proto/timestamp.h"
 #include "proto/tsv.h"
 #include "tests/fuzz/fuzz.h"

@@ -106,7 +106,7 @@ def test_real_answers_fit_it(daemon):
 
     for name in ("lookup", "listTables", "getTable", "diff", "listVersions", "alive", "ready",
                  "metrics", "openapi", "console", "consoleFile", "reload", "keyHistory",
-                 "getToken"):
+                 "getToken", "columns"):
         ask(name)
     ask("lookup", 404, key="absent")
     ask("lookup", 503, table="gone")
@@ -118,6 +118,7 @@ def test_real_answers_fit_it(daemon):
     ask("listMisses")
     ask("keyHistoryByQuery", query="key=b")
     ask("diff", query="totals=true")
+    ask("columns", query="types=true")
     ask("reverse", body=[3, "x"])
     for name in resolved({"$ref": "#/components/parameters/format"})["schema"]["enum"]:
         ask("exportRows", query=f"format={name}")

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/query/keys.h"
+#include "proto/query/keys.h"
 
 enum { PREFIX_SIZE = 8, WINDOW_RUNS = 2 * IMAGE_WINDOW };
 

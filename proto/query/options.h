@@ -25,6 +25,7 @@
     X(OPTION_LOAD, "load", true)                                                                   \
     X(OPTION_TABLE, "table", false)                                                                \
     X(OPTION_FORCE, "force", true)                                                                 \
+    X(OPTION_TYPES, "types", true)                                                                 \
     X(OPTION_CLEAN, "clean", true)                                                                 \
     X(OPTION_MEMBERS, "members", true)
 

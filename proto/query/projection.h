@@ -1,8 +1,8 @@
 /* Turns the options `column` and `columns` into a projection: the columns that an answer holds. */
 #pragma once
 
-#include "daemon/query/options.h"
 #include "proto/image/image.h"
+#include "proto/query/options.h"
 
 /*
  * Takes the next name off a list that is separated by commas. A column's name may hold commas

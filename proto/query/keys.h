@@ -1,8 +1,8 @@
 /* What the operations that take keys share: limits, the JSON forms of a key, and defaults. */
 #pragma once
 
-#include "daemon/query/query.h"
 #include "proto/json_scan.h"
+#include "proto/query/operation.h"
 
 /* Checks against limits.key, limits.keys and limits.answer. A "refuse" function always fails. */
 bool keys_refuse_size(struct query *query);

@@ -1,6 +1,6 @@
 /* Reverse lookups. The input is a JSON array of values; each is answered by an array of keys. */
-#include "daemon/query/keys.h"
 #include "proto/json_write.h"
+#include "proto/query/keys.h"
 
 struct reverse_state {
     struct scanner scanner;

@@ -1,4 +1,4 @@
-#include "daemon/query/options.h"
+#include "proto/query/options.h"
 
 #include <errno.h>
 #include <stdlib.h>

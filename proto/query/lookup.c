@@ -2,7 +2,7 @@
  * Lookups. The input of a single lookup is the key itself. That of a batch is a JSON array of keys,
  * which may nest (a basket is an inner array); the answer has the same shape.
  */
-#include "daemon/query/window.h"
+#include "proto/query/window.h"
 
 struct batch_state {
     struct key_window window;

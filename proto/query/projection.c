@@ -1,4 +1,4 @@
-#include "daemon/query/projection.h"
+#include "proto/query/projection.h"
 
 bool projection_next_name(const struct image *image, struct text *list, struct text *name)
 {

@@ -1,4 +1,4 @@
-#include "daemon/query/window.h"
+#include "proto/query/window.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
-#include "daemon/query/keys.h"
+#include "proto/query/keys.h"
 
 #include <inttypes.h>
 
-#include "daemon/query/projection.h"
 #include "proto/json_write.h"
 #include "proto/number.h"
+#include "proto/query/projection.h"
 
 /* Each unquoted number in a composite key may be stored as written (5.0) or normalized (5). With up
  * to this many, every combination is tried; with more, only all as written and all normalized. */

@@ -3,7 +3,7 @@
  * to that rank, as in the Space-Saving method (Metwally, Agrawal and El Abbadi, 2005), so a flood
  * of keys that never repeat cannot keep a frequent one out.
  */
-#include "daemon/catalog/misses.h"
+#include "proto/query/misses.h"
 
 #include <sched.h>
 #include <stdlib.h>
