@@ -87,7 +87,7 @@ static unsigned classify(struct query *query, struct typed_cell cell)
     }
 }
 
-static enum column_type narrowest(unsigned seen)
+static enum narrowest_type narrowest(unsigned seen)
 {
     if (seen & SEEN_NESTED)
         return COLUMN_AS_JSON;

@@ -11,7 +11,7 @@
     X(COLUMN_AS_BOOLEAN, "boolean")                                                                \
     X(COLUMN_AS_JSON, "json")
 
-enum column_type {
+enum narrowest_type {
 #define X(constant, name) constant,
     COLUMN_TYPE_LIST(X)
 #undef X
