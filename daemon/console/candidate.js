@@ -1,8 +1,11 @@
 // What serving a version would do: one that a guard holds back, or one that waits under a pin.
-import { diff, MOST_ROWS_UNASKED, totalsText } from "./diff.js";
+import { diff, totalsText } from "./diff.js";
 import { element } from "./dom.js";
 import { counted } from "./format.js";
 import { outcome } from "./outcome.js";
+
+// Counting reads both versions whole, which for so rare an event is worth some seconds.
+const MOST_ROWS_UNASKED = 20_000_000;
 
 export async function effectOf(name, candidate, { version, rows }, signal) {
   const { totals } = await diff(name, { from: version, to: candidate, limit: 0 }, signal);

@@ -1,5 +1,5 @@
 // The changes between any two versions, a page at a time.
-import { diff, KINDS, MOST_ROWS_UNASKED, totalsText } from "./diff.js";
+import { diff, KINDS, totalsText } from "./diff.js";
 import { element, show } from "./dom.js";
 import { members } from "./exact.js";
 import { count } from "./format.js";
@@ -7,6 +7,8 @@ import { outcome } from "./outcome.js";
 import { actions, badge, button, card, chooser, grid, quiet, searchBox, value } from "./widgets.js";
 
 const PAGE = 100;
+// Comparing reads both versions whole, so larger tables wait to be asked.
+const MOST_ROWS_UNASKED = 500_000;
 
 // The cells for Before and After. Of whole rows they hold only the columns that differ.
 function sides(change, kind, { column, columns }) {

@@ -4,8 +4,6 @@ import { members } from "./exact.js";
 import { count } from "./format.js";
 
 export const KINDS = ["added", "changed", "removed"];
-// Comparing reads both versions whole, so larger tables wait to be asked.
-export const MOST_ROWS_UNASKED = 500_000;
 
 // The version that has passed the guards and would serve but for a pin, if there is one.
 export const behindPin = ({ pinned, newest }) => (pinned && newest !== pinned ? newest : null);

@@ -3,7 +3,7 @@
 import { request } from "./api.js";
 import { element, show } from "./dom.js";
 import { size } from "./format.js";
-import { cutOff } from "./http.js";
+import { failure } from "./http.js";
 import { outcome } from "./outcome.js";
 import { actions, button, quiet } from "./widgets.js";
 
@@ -18,7 +18,9 @@ function received(response, onprogress) {
       stream.enqueue(chunk);
     },
   });
-  return new Response(response.body.pipeThrough(meter)).blob().catch(cutOff);
+  return new Response(response.body.pipeThrough(meter)).blob().catch(() => {
+    throw failure("Not saved", "The download was cut off.");
+  });
 }
 
 function save(blob, file) {

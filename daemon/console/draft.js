@@ -3,6 +3,10 @@
 import { requestText } from "./api.js";
 import { members } from "./exact.js";
 
+// A table loads without these, and they change its answers. So a guess at them can be declined, and
+// none is made for a table that exists.
+const NEEDLESS = ["value", "key_type"];
+
 export const objectOf = (settings) =>
   `{${[...settings].map(([name, json]) => `${JSON.stringify(name)}:${json}`)}}`;
 
@@ -16,14 +20,13 @@ function keyToInsistOn({ settings, columns }, given) {
 
 export function newDraft(settings = new Map()) {
   const guessed = new Set();
-  // These change the answers of a table that already loads, so they are not guessed for one.
-  const declined = new Set(settings.has("key") ? ["value", "key_type"] : []);
+  const declined = new Set(settings.has("key") ? NEEDLESS : []);
 
-  // Without `json` the setting is left out, whatever the daemon proposes.
+  // Without `json` the setting is left out. Only an empty `header` keeps one from being guessed.
   function set(name, json) {
     guessed.delete(name);
-    if (json) settings.set(name, json);
-    else if (settings.delete(name)) declined.add(name);
+    if (json || name === "header") settings.set(name, json || "[]");
+    else if (settings.delete(name) && NEEDLESS.includes(name)) declined.add(name);
   }
 
   function guessAgain(...names) {

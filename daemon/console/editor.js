@@ -31,17 +31,35 @@ function origin() {
 }
 
 // A table that follows another daemon has no source to preview.
-const canSave = () => loads || draft.settings.has("follow");
+const follows = () => draft.settings.has("follow");
+const canSave = () => loads || follows();
 
 function showState() {
   for (const fieldset of form.querySelectorAll("fieldset")) {
     fieldset.hidden = fieldset.disabled = fieldset.name !== `from-${fields.from.value}`;
   }
-  fields.source.required = !draft.settings.has("follow");
+  fields.source.required = !follows();
   show(fields.proceed, !canSave() ? "Preview" : edited ? "Save" : "Add");
   const allowed = tokens().admin?.allow_sources;
   show(byId("allowed"), allowed && (allowed.length ? `It must be under ${allowed.join(" or ")}`
     : "The daemon's config allows none: see allow_sources."));
+}
+
+async function inspect(signal) {
+  await loadSchemas(signal);
+  if (follows()) return settings.update("", []);
+  if (!previewing.node.firstChild) show(previewing.node, "Reading the source…");
+  try {
+    const found = await draft.inspect(origin(), { query: { table: edited?.name }, signal });
+    loads = !found.error;
+    settings.update(found.error?.message ?? "", settingsIn(found, draft));
+    return preview(found, draft, pick);
+  } catch (error) {
+    if (signal.aborted) throw error;
+    loads = false;
+    settings.update(error.message, []);
+    throw error;
+  }
 }
 
 // The preview is drawn anew after each choice, and the keyboard must keep its place in it.
@@ -49,18 +67,7 @@ async function runPreview() {
   const { activeElement } = document;
   const inUse = previewing.node.contains(activeElement) && activeElement.ariaLabel;
   saving.clear();
-  await previewing.run(async (signal) => {
-    if (!previewing.node.firstChild) show(previewing.node, "Reading the source…");
-    await loadSchemas(signal);
-    const found = await draft.inspect(origin(), { query: { table: edited?.name }, signal })
-      .catch((error) => {
-        if (!signal.aborted) settings.update(error.message, []);
-        throw error;
-      });
-    loads = !found.error;
-    settings.update(found.error?.message ?? "", settingsIn(found, draft));
-    return preview(found, draft, pick);
-  });
+  await previewing.run(inspect);
   showState();
   if (!inUse || document.activeElement !== document.body) return;
   [...previewing.node.querySelectorAll("[aria-label]")]
@@ -152,7 +159,7 @@ form.addEventListener("input", ({ target }) => {
 });
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (!canSave()) runPreview();
+  if (!canSave()) runPreview().then(() => settings.node.scrollIntoView({ block: "nearest" }));
   else if (!saving.node.ariaBusy) saving.run(save);
 });
 fields.cancel.addEventListener("click", closeEditor);

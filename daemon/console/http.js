@@ -4,8 +4,8 @@
 export const failure = (code, message, passing) =>
   Object.assign(new Error(message), { code, passing });
 
-export function cutOff() {
-  throw failure("unreachable", "The daemon does not answer.", true);
+function cutOff() {
+  throw failure("unreachable", "The daemon did not answer.", true);
 }
 
 export function send(method, path, token, { query, body, headers, signal } = {}) {

@@ -35,9 +35,11 @@ function isWanted(status) {
 function summaryOf(status, hasCharts) {
   if (status.progress) return progressText(status.progress);
   if (!status.version) return "Nothing to serve yet";
-  return [counted(status.rows, "row"),
-    hasCharts ? size(status.bytes) : `${rough(lookupRate(status.name))}/s`,
-    `${dataAge(status)} old`].join(" · ");
+  const rows = counted(status.rows, "row");
+  const age = dataAge(status);
+  if (hasCharts) return `${rows} · ${size(status.bytes)} · ${age} old`;
+  // An age in seconds would have every item of a long list laid out again at each poll.
+  return `${rows} · ${rough(lookupRate(status.name))}/s · ${age.replace(/\d+ s/, "< 2 min")} old`;
 }
 
 function newItem(name) {

@@ -99,7 +99,7 @@ async function poll() {
   polling?.abort();
   const own = polling = new AbortController();
   const signal = AbortSignal.any([own.signal, AbortSignal.timeout(GIVE_UP_MS)]);
-  timer = setTimeout(showOutage, SILENCE_MS, "The daemon does not answer.");
+  timer = setTimeout(showOutage, SILENCE_MS, "The daemon did not answer.");
   try {
     const { tables } = await getJson("v1/tables", { signal });
     const { problems = [] } = await getJson("v1/health", { signal, also: 503 });

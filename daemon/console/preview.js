@@ -55,38 +55,46 @@ function valueChoices(columns, draft, pick) {
   ];
 }
 
-// An empty `header` tells the daemon not to guess that the first row is data.
 function headerChoice({ length }, draft, pick) {
   return checkbox("The first row names the columns", !draft.names("header").length, (isHeader) => {
     const names = length === 2
       ? ["key", "value"] : Array.from({ length }, (_, index) => `column${index + 1}`);
     draft.guessAgain("key", "value", "columns");
-    pick("header", isHeader ? [] : names);
+    pick("header", isHeader ? undefined : names);
   });
 }
 
-function verdict({ error, table }) {
-  if (error) return notice("bad", "It does not load yet", error.message);
-  const skipped = skippedRows(table.skipped);
-  return notice("good", "It loads", `${counted(table.rows, "row")} in ${size(table.bytes)}.${
-    skipped && ` Skipped: ${skipped}.`}`);
+// An example shows at a glance when a guess has made a key that no caller would ask for.
+function keyExample([row], draft) {
+  const parts = draft.names("key").map((column) => row?.[column]);
+  const [separator = "-"] = draft.names("key_separator");
+  return parts.length && parts.every(Boolean) && `A key looks like "${parts.join(separator)}".`;
 }
 
-// The settings that the preview has controls for.
-export function settingsIn({ columns, key_to_value }, draft) {
-  if (!columns.length || key_to_value) return [];
-  return ["key", "value", "columns", ...draft.names("header").length ? [] : ["header"]];
+function verdict({ error, table, sample }, draft) {
+  if (error) return notice("bad", "It does not load yet", error.message);
+  const skipped = skippedRows(table.skipped);
+  return notice("good", "It loads", [`${counted(table.rows, "row")} in ${size(table.bytes)}.`,
+    skipped && `Skipped: ${skipped}.`, keyExample(sample, draft)].filter(Boolean).join(" "));
+}
+
+const hasColumns = ({ columns, key_to_value }) => columns.length > 0 && !key_to_value;
+const hasCells = (found) => hasColumns(found) && (found.delimiter || found.format === "xlsx");
+
+// The settings that the preview's controls show in full.
+export function settingsIn(found, draft) {
+  return [...hasColumns(found) ? ["key", "value", "columns"] : [],
+    ...hasCells(found) && !draft.names("header").length ? ["header"] : []];
 }
 
 // `pick(setting, value)` is called with each choice.
 export function preview(found, draft, pick) {
-  const { columns, sample, delimiter, format, notes } = found;
+  const { columns, sample, notes } = found;
   return [
-    (delimiter || format === "xlsx") && columns.length && headerChoice(columns, draft, pick),
+    hasCells(found) && headerChoice(columns, draft, pick),
     sample.length &&
       rowsGrid(columns.map(({ name }) => name), sample.map((row) => JSON.stringify(row))),
-    settingsIn(found, draft).length &&
-      [keyChoice(columns, draft, pick), valueChoices(columns, draft, pick)],
-    notes.map(quiet), verdict(found),
+    hasColumns(found) && [keyChoice(columns, draft, pick), valueChoices(columns, draft, pick)],
+    notes.map(quiet), verdict(found, draft),
   ];
 }

@@ -165,7 +165,7 @@ def test_a_frozen_daemon_is_not_healthy(page, shop):
     try:
         page.try_keys("0002")
         page.sees("#health", "offline")
-        page.sees("#trouble", "does not answer", "What is shown is from")
+        page.sees("#trouble", "did not answer", "What is shown is from")
     finally:
         shop.process.send_signal(signal.SIGCONT)
     page.sees("#health", "healthy")
@@ -182,12 +182,12 @@ def test_panels_recover_from_an_outage(page, shop):
     page.try_keys("0002")
     page.press("Reload")
     for panel in ["#trouble", "#sample", "#versions", "#answers", "#detail > div"]:
-        page.sees(panel, "does not answer")
+        page.sees(panel, "did not answer")
     shop.start()
     page.sees("#sample", "Staple Remover")
     page.sees("#versions", "3 rows")
     page.sees_rows("#answers", [["0002", "Red Herring"]])
-    page.lacks("body", "does not answer")
+    page.lacks("body", "did not answer")
 
 
 def test_tokens(page, start_daemon, tmp_path):
@@ -294,3 +294,13 @@ def test_keyboard_dark_mode_and_a_narrow_window(page, shop):
     page.sees("#try", '"tier":1.10')
     assert page.script("return document.documentElement.scrollWidth <= innerWidth")
     assert not page.find("nav").is_displayed()
+
+
+def test_what_was_read_and_kept_is_told(page, start_daemon, tmp_path):
+    replace_file(tmp_path / "feed/20240707/t.csv", "id,v\n--,-\n1,a\n")
+    daemon = start_daemon({"t": {"source": "feed", "select": "newest_folder", "key": "id",
+                                 "publish": "place"}})
+    status = daemon.wait_for_status("t", lambda status: status["published"])
+    page.open(daemon)
+    page.sees("#facts", "Selected", "20240707", "1 not data", f"Published\n{status['version']}")
+    page.until(lambda: re.search(r"take [1-9].*B on disk", page.find("#versions").text))

@@ -76,7 +76,7 @@ def test_the_guess_about_a_header_can_be_overruled(admin, daemon):
     assert daemon.lookup("words", "cat") == "Katze"
 
     preview(admin, "years", "2024\t2025\n1\t2\n")
-    admin.click(HAS_HEADER)
+    admin.press("Remove header")
     admin.sees_rows("#preview", [["1", "2"]])
     finish(admin)
     assert daemon.batch("years", ["1", "2024"]) == ["2", None]
@@ -103,7 +103,7 @@ def test_a_source_is_mended_in_the_dialog_and_added_once_it_loads(admin, daemon,
     admin.choose("Key column", "land")
     admin.sees("#preview", "does not load")
     admin.choose("Key column 2", "id")
-    admin.sees("#preview", "It loads")
+    admin.sees("#preview", "It loads", '"DE-1"')
     admin.click('[aria-label="note"]')
 
     moved = path.rename(tmp_path / "moved")

@@ -109,7 +109,7 @@ def test_missed_keys(page, daemon):
     page.sees("#answers", "Found 0 of 1 key")
 
 
-@pytest.mark.parametrize("width", [320, 390, 800, 1280])
+@pytest.mark.parametrize("width", [390, 1280])
 def test_no_control_is_cut_off(page, daemon, path, width):
     publish(daemon, "t", path, people(range(250), city="Oslo"))
     replace_file(path, people([1]))

@@ -132,6 +132,6 @@ def page(browser):
     page = Page(browser)
     page.emulate()
     yield page
-    page.script("sessionStorage.clear()")
+    page.script("if (location.host) sessionStorage.clear()")
     browser.get("about:blank")
     assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
