@@ -10,10 +10,16 @@ const NEEDLESS = ["value", "key_type"];
 export const objectOf = (settings) =>
   `{${[...settings].map(([name, json]) => `${JSON.stringify(name)}:${json}`)}}`;
 
+// Spreadsheets copy with tabs, however many commas the cells hold.
+function delimiterToInsistOn({ settings, delimiter }, given) {
+  const hasTabs = /^[^[{\s][^\n]*\t/.test(JSON.parse(given.get("text") ?? '""').trimStart());
+  return hasTabs && delimiter !== "\t" && !settings.delimiter && !settings.format && "\t";
+}
+
 // A repeated key is for a person to decide on, and a first guess may avoid it: by collecting the
 // rows, or by taking the second of two pasted columns for the key.
-function keyToInsistOn({ settings, columns }, given) {
-  if (given.has("key")) return undefined;
+function keyToInsistOn({ settings, columns, key_to_value }, given) {
+  if (given.has("key") || key_to_value) return undefined;
   if (given.has("text") && columns.length === 2 && !columns[0].unique) return columns[0].name;
   return settings.on_duplicate && !given.has("on_duplicate") ? settings.key : undefined;
 }
@@ -40,11 +46,16 @@ export function newDraft(settings = new Map()) {
   // rest. Resolves to its findings.
   async function inspect(origin, options) {
     const given = new Map([...origin, ...[...settings].filter(([name]) => !guessed.has(name))]);
-    const ask = (asked) =>
+    const asked = new Map(given);
+    const ask = () =>
       requestText("POST", "v1/inspect", { ...options, admin: true, body: objectOf(asked) });
-    let answer = await ask(given);
-    const key = keyToInsistOn(JSON.parse(answer), given);
-    if (key) answer = await ask([...given, ["key", JSON.stringify(key)]]);
+    let answer = await ask();
+    for (const [name, insistOn] of [["delimiter", delimiterToInsistOn], ["key", keyToInsistOn]]) {
+      const value = insistOn(JSON.parse(answer), given);
+      if (!value) continue;
+      asked.set(name, JSON.stringify(value));
+      answer = await ask();
+    }
 
     guessAgain(...guessed);
     guessed.clear();

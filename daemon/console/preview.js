@@ -79,12 +79,13 @@ function verdict({ error, table, sample }, draft) {
 }
 
 const hasColumns = ({ columns, key_to_value }) => columns.length > 0 && !key_to_value;
-const hasCells = (found) => hasColumns(found) && (found.delimiter || found.format === "xlsx");
+const hasCells = (found) => hasColumns(found) && ["csv", "tsv", "xlsx"].includes(found.format);
 
 // The settings that the preview's controls show in full.
 export function settingsIn(found, draft) {
+  const needsNames = draft.names("header").length || found.error?.settings.includes("header");
   return [...hasColumns(found) ? ["key", "value", "columns"] : [],
-    ...hasCells(found) && !draft.names("header").length ? ["header"] : []];
+    ...hasCells(found) && !needsNames ? ["header"] : []];
 }
 
 // `pick(setting, value)` is called with each choice.

@@ -69,11 +69,16 @@ def test_pasted_rows_go_through_the_reader(page, daemon):
 
 
 def test_the_guess_about_a_header_can_be_overruled(admin, daemon):
-    preview(admin, "words", "cat\tKatze\ndog\tHund\n")
+    preview(admin, "words", "cat, a\tKatze, die\ndog, a\tHund, der\n")
     admin.click(HAS_HEADER)
-    admin.sees_rows("#preview", [["cat", "Katze"], ["dog", "Hund"]])
+    admin.sees_rows("#preview", [["cat, a", "Katze, die"], ["dog, a", "Hund, der"]])
     finish(admin)
-    assert daemon.lookup("words", "cat") == "Katze"
+    assert daemon.lookup("words", "cat, a") == "Katze, die"
+
+    preview(admin, "list", "a\nb\n")
+    admin.click(HAS_HEADER)
+    admin.sees_rows("#preview", [["a"], ["b"]])
+    admin.press("Cancel")
 
     preview(admin, "years", "2024\t2025\n1\t2\n")
     admin.press("Remove header")
