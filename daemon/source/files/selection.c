@@ -235,7 +235,7 @@ static void choose_all(struct selection *selection, bool only_first)
             return;
         }
     }
-    if (has_all_parts(selection, listing->entries, listing->count, ""))
+    if (listing->count && has_all_parts(selection, listing->entries, listing->count, ""))
         take_files(selection, listing->entries, listing->count, only_first);
 }
 
