@@ -20,7 +20,8 @@ enum { VERSION_ID_SIZE = 17 };
 struct layer {
     enum image_kind kind;
     struct image_bytes bytes;
-    char *draft; /* the temporary file that it was built in, until that is saved */
+    char *draft;          /* the temporary file that it was built in, until that is saved */
+    struct digest origin; /* the name of the file that a follower made it from, or zeros */
 
     /* The rest is private to layer.c. */
     atomic_size_t references;

@@ -288,7 +288,9 @@ struct layer *layer_of_file_bytes(struct region *region, struct layer_name name,
     }
     /* With its salt, saving it gives the same file again. */
     struct layer *layer = layer_of_region((enum image_kind)trailer.kind, region, trailer.size, err);
-    if (layer)
+    if (layer) {
         layer->bytes.salt = (uint32_t)trailer.salt;
+        layer->origin = name.digest;
+    }
     return layer;
 }

@@ -85,9 +85,11 @@ static bool install(struct versions *versions, struct version_info *info,
                     const struct layer_stack *run, size_t first, struct layer *merged,
                     struct error *err)
 {
-    const struct layer_stack *present = info && info->open ? &info->open->stack : NULL;
+    if (!info || !info->open)
+        return true;
+    const struct layer_stack *present = &info->open->stack;
     size_t count = run->count - first;
-    size_t end = present ? height_of(present, run->layers[run->count - 1]) : 0;
+    size_t end = height_of(present, run->layers[run->count - 1]);
     if (end < count || memcmp(&present->layers[end - count], &run->layers[first],
                               count * sizeof(struct layer *)) != 0)
         return true;

@@ -405,8 +405,10 @@ static bool publish(struct versions *versions, struct publication *publication, 
     if (versions->unconfirmed && (is_unchanged || info == history->newest))
         confirm_snapshot(versions, is_unchanged);
     if (is_published(versions, info)) {
+        if (publication->settings->follow && !take_layers(versions, publication, err))
+            return false;
         adopt_source(versions, publication);
-        return !publication->settings->follow || take_layers(versions, publication, err);
+        return true;
     }
     bool has_passed = info && (info == history->newest || info == history->pinned);
     return (publication->forced || has_passed || pass_guards(versions, publication, err)) &&

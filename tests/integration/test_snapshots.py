@@ -38,7 +38,8 @@ def test_a_restart_serves_at_once_and_downloads_nothing(start_daemon, shelf):
 def test_a_serving_version_needs_its_files_no_more_and_saves_them_again(saved, tmp_path):
     first = saved.status("t")["version"]
     second = publish(saved, 2)
-    for change, version, number in ((saved.restart, second, 2), (lambda: pin(saved, first), first, 1),
+    for change, version, number in ((saved.restart, second, 2),
+                                    (lambda: pin(saved, first), first, 1),
                                     (lambda: unpin(saved), second, 2)):
         change()
         (tmp_path / "t.csv").unlink(missing_ok=True)
@@ -200,7 +201,8 @@ def test_a_snapshot_from_a_newer_release_is_neither_deleted_nor_replaced(saved, 
     for version in ids:
         subprocess.run([BUILD / "tests/tools/future_format", snapshot(saved, version), part],
                        check=True)
-    files = [path for version in ids for path in (snapshot(saved, version), *layers(saved, version))]
+    files = [path for version in ids
+             for path in (snapshot(saved, version), *layers(saved, version))]
     before = [path.read_bytes() for path in files]
     saved.config["tables"]["brief"] = {"map": {"k": "v"}, "history": "0s"}
     saved.write_config()
@@ -272,6 +274,7 @@ def test_files_are_private_and_names_are_safe(start_daemon):
     assert [daemon.lookup(name, "k") for name in names] == names
     assert daemon.log.count("from its snapshot") == len(names)
     assert table_folder(daemon, quote("a b%2F")).is_dir()
+    daemon.stop()
     for path in [daemon.state_dir, *daemon.state_dir.rglob("*")]:
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
 
