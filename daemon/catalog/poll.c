@@ -131,6 +131,8 @@ static void remember_refusal(struct poll_memory *memory, struct poll *poll)
         may_pass ? monotonic_ms() + back_off(FIRST_REBUILD_MS, LONGEST_REBUILD_MS, memory) : NEVER;
     if (code == ERROR_OUT_OF_MEMORY)
         versions_shed_memory(poll->versions);
+    if (code == ERROR_DISK)
+        versions_shed_disk(poll->versions);
 }
 
 /* Jitter spreads a fleet's polls. Rounding to a tick lets one wake-up serve many tables. */
@@ -152,7 +154,9 @@ static int64_t next_poll_at(struct poll_memory *memory, const struct poll *poll)
         poll->result == FETCH_DONE || (poll->result == FETCH_UNCHANGED && !memory->refused_cursor);
     memory->has_loaded |= is_up_to_date;
     int64_t interval = memory->settings->poll_ms;
-    if (interval == POLL_NEVER && memory->has_loaded && !poll->followed.must_erase)
+    /* A version can be lost to damage after it has loaded. */
+    bool is_done = memory->has_loaded && (is_up_to_date || versions_serving(poll->versions));
+    if (interval == POLL_NEVER && is_done && !poll->followed.must_erase)
         return NEVER;
 
     bool retries = interval == POLL_NEVER || (has_failed && !poll->built.refused);

@@ -54,7 +54,8 @@ struct poller {
     pthread_cond_t poll_ended;
     struct table_settings *settings;
     bool stopping;
-    int64_t poll_at; /* monotonic_ms(), like `searched_at` */
+    char publisher_pin[VERSION_ID_SIZE]; /* as the last poll of a follower found it */
+    int64_t poll_at;                     /* monotonic_ms(), like `searched_at` */
     uint64_t polls_begun;
     _Atomic uint64_t polls_ended;
     uint64_t configured_poll; /* the first under these settings */
@@ -68,8 +69,7 @@ struct poller {
 
     const struct poll *publishing; /* a poll whose version may be serving already, or NULL */
     uint64_t loads_before;         /* the versions' count of loads before that one */
-    char publisher_pin[VERSION_ID_SIZE];
-    struct table_status status; /* only the fields that tell of polls */
+    struct table_status status;    /* only the fields that tell of polls */
 };
 
 static void poll_by(struct poller *poller, int64_t due)

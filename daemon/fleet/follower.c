@@ -9,6 +9,8 @@
 #include "daemon/runtime/deadline.h"
 #include "proto/timestamp.h"
 
+#define CURSOR_START "manifest "
+
 struct follower {
     const struct table_settings *settings;
     struct intake intake;
@@ -26,10 +28,10 @@ struct follower_cursor {
 static struct follower_cursor parse_cursor(const char *text)
 {
     struct follower_cursor cursor = {0};
-    if (!text)
+    if (!text || !text_starts_with(text_of(text), CURSOR_START))
         return cursor;
     char *rest;
-    cursor.sequence = strtoull(text, &rest, 10);
+    cursor.sequence = strtoull(text + strlen(CURSOR_START), &rest, 10);
     cursor.erased_at = strtoll(rest, &rest, 10);
     cursor.must_erase = strtol(rest, &rest, 10);
     rest += *rest == ' ';
@@ -44,8 +46,9 @@ static struct follower_cursor parse_cursor(const char *text)
 static char *format_cursor(const struct follower_cursor *cursor)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "%" PRIu64 " %" PRId64 " %d %s %s", cursor->sequence, cursor->erased_at,
-                  cursor->must_erase, cursor->pinned[0] ? cursor->pinned : "-", cursor->tag.text);
+    buffer_printf(&text, CURSOR_START "%" PRIu64 " %" PRId64 " %d %s %s", cursor->sequence,
+                  cursor->erased_at, cursor->must_erase, cursor->pinned[0] ? cursor->pinned : "-",
+                  cursor->tag.text);
     return buffer_detach(&text);
 }
 
@@ -192,7 +195,7 @@ bool follower_fetch(struct follower *follower, const char *id, const atomic_bool
                     struct error *err)
 {
     struct intake intake = {follower->intake.place, follower->intake.versions,
-                            .residence = follower->settings->residence};
+                            follower->settings->residence, .is_for_history = true};
     struct kept_version version;
     struct layer_stack stack = {0};
     bool ok = place_begin(intake.place, &(struct fetch){.cancelled = cancelled}, err) &&

@@ -85,7 +85,34 @@ static bool check_image(struct layer *layer, enum image_kind kind, struct error 
     return ok;
 }
 
-/* As with a build, trouble with the disk does not keep a table that serves from memory behind. */
+/*
+ * A layer that is to serve from memory goes straight there, which takes a fraction of the processor
+ * time, and is saved after its first answers. Others go to disk. Either way stands in for the
+ * other.
+ */
+static struct layer *download_somewhere(const struct intake *intake, enum image_kind kind,
+                                        struct layer_download download, struct error *err)
+{
+    bool suits_memory = intake->residence == RESIDENCE_MEMORY && kind == KIND_ROWS;
+    struct error cause = {0};
+    if (suits_memory && !intake->is_for_history) {
+        struct layer *layer = download_to_memory(intake, download, err);
+        if (layer || err->code != ERROR_OUT_OF_MEMORY)
+            return layer;
+        cause = *err;
+    }
+    struct layer *layer = download_to_file(intake, download, err);
+    if (layer || err->code != ERROR_DISK)
+        return layer;
+    if (suits_memory && intake->is_for_history)
+        return download_to_memory(intake, download, err);
+    if (suits_memory)
+        *err = cause;
+    else
+        error_prepend(err, "this table serves from the state directory");
+    return NULL;
+}
+
 static struct layer *download_layer(const struct intake *intake, enum image_kind kind,
                                     struct layer_name name, struct build_progress *progress,
                                     struct error *err)
@@ -93,18 +120,12 @@ static struct layer *download_layer(const struct intake *intake, enum image_kind
     const char *url = intake->place->options.url;
     struct place_name file = place_name_of_layer(name.digest);
     struct layer_download download = {{take_bytes}, name, progress, progress->bytes_done, .fd = -1};
-    struct layer *layer = download_to_file(intake, download, err);
-    if (!layer && err->code == ERROR_DISK) {
-        if (intake->residence == RESIDENCE_MEMORY && kind == KIND_ROWS)
-            layer = download_to_memory(intake, download, err);
-        else
-            error_prepend(err, "this table serves from the state directory");
-    }
+    struct layer *layer = download_somewhere(intake, kind, download, err);
     if (!layer && err->code == ERROR_BAD_DATA)
         error_format(err, ERROR_BAD_DATA,
-                     "%s%s is damaged, or is from a newer release; if this lookupd is as new as "
-                     "the publisher, delete that file, and the publisher writes it again",
-                     url, file.text);
+                     "%s%s cannot be used (%s); if it is damaged, delete it, and the publisher "
+                     "writes it again",
+                     url, file.text, err->message);
     if (layer && !check_image(layer, kind, err)) {
         error_prepend(err, "%s%s", url, file.text);
         layer_release(layer);

@@ -5,11 +5,12 @@
 #include "daemon/fleet/manifest.h"
 #include "daemon/fleet/place.h"
 
-/* It starts as zeros, but for its first three members. */
+/* It starts as zeros, but for its first four members. */
 struct intake {
     struct place *place;
     struct versions *versions;
     enum residence residence;
+    bool is_for_history; /* the version is not about to serve */
 
     /* The layers that an attempt which failed had gathered, for the next one. */
     struct layer_stack spare;

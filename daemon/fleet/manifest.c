@@ -95,7 +95,8 @@ static bool unpack_version(struct unpacker *fields, struct kept_version *version
     for (struct layer_name *layer = version->layers; layer < version->layers + count; layer++) {
         layer->digest = unpack_digest(fields);
         layer->size = unpack_number(fields);
-        if (layer->size == 0 || layer->size > LARGEST_LAYER)
+        if (digest_equal(layer->digest, (struct digest){0}) || layer->size == 0 ||
+            layer->size > LARGEST_LAYER)
             return false;
     }
     return true;

@@ -18,6 +18,8 @@ enum {
     LISTING_INTERVAL_MS = 15 * 60 * 1000,
     SHORT_LISTING = 1000, /* so many files are one page of S3's, and are listed for each change */
     MERGE_PATIENCE_MS = 30 * 1000,
+    MISS_PAUSE_MS = 250,
+    MOST_MISSES = 10,
     LONGEST_DESCRIPTION = 400,
 };
 
@@ -241,7 +243,8 @@ static bool sweep(struct mirror *mirror, struct mirror_pass *pass, const struct 
     int64_t due = place_index_mark(&mirror->index, kept, grace_ms);
     if (due <= monotonic_ms()) {
         if (!still_has_claim(mirror, pass->record.id, err) ||
-            !place_index_sweep(&mirror->index, pass->interrupted, err))
+            !place_index_sweep(&mirror->index, (struct chore){pass->interrupted, monotonic_ms()},
+                               err))
             return false;
         due = place_index_mark(&mirror->index, kept, grace_ms);
     }
@@ -255,7 +258,8 @@ static bool supply_others(struct mirror *mirror, const struct mirror_pass *pass,
                           const struct kept_versions *kept, struct error *err)
 {
     bool ok = true;
-    for (size_t i = kept->count; i-- > 0 && !*pass->interrupted;) {
+    struct chore chore = {pass->interrupted, monotonic_ms()};
+    for (size_t i = kept->count; i-- > 0 && !chore_is_to_yield(chore);) {
         struct error cause;
         if ((check_cancelled(pass->cancelled, &cause) &&
              place_index_supply(&mirror->index, &kept->versions[i], &cause)) ||
@@ -267,6 +271,13 @@ static bool supply_others(struct mirror *mirror, const struct mirror_pass *pass,
             break;
     }
     return ok;
+}
+
+/* A layer that has gone since the versions were listed was merged or dropped, which is no fault. */
+static bool may_try_again(struct mirror *mirror, struct mirror_pass *pass, const struct error *err)
+{
+    pass->due = monotonic_ms() + MISS_PAUSE_MS;
+    return err->code == ERROR_VERSION_GONE && ++mirror->misses <= MOST_MISSES;
 }
 
 static bool run_steps(struct mirror *mirror, struct mirror_pass *pass,
@@ -283,9 +294,9 @@ static bool run_steps(struct mirror *mirror, struct mirror_pass *pass,
     struct manifest wanted = {.erased_at = later_of(found.erased_at, pass->record.erased_at),
                               .version = kept->versions[period->version]};
     wanted.is_pinned = strcmp(wanted.version.id, kept->pinned) == 0;
-    /* A layer that has gone meanwhile was merged or dropped, which brings another pass. */
     if (!publish_serving(mirror, pass, &found, &tag, &wanted, err))
-        return err->code == ERROR_VERSION_GONE && *pass->interrupted;
+        return may_try_again(mirror, pass, err);
+    mirror->misses = 0;
     mirror->served_from = period->from;
     pass->tell_published(pass, wanted.version.id);
 

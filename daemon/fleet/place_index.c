@@ -8,6 +8,8 @@
 #include "daemon/runtime/deadline.h"
 #include "proto/timestamp.h"
 
+enum { TURN_MS = 500 };
+
 struct placed_file {
     struct place_name name;
     uint64_t size;
@@ -178,7 +180,12 @@ int64_t place_index_mark(struct place_index *index, const struct kept_versions *
     return first;
 }
 
-bool place_index_sweep(struct place_index *index, const atomic_bool *interrupted, struct error *err)
+bool chore_is_to_yield(struct chore chore)
+{
+    return *chore.interrupted && monotonic_ms() - chore.began_at >= TURN_MS;
+}
+
+bool place_index_sweep(struct place_index *index, struct chore chore, struct error *err)
 {
     int64_t now = monotonic_ms();
     for (struct placed_file *file = LIST_FIRST(&index->files), *next; file; file = next) {
@@ -189,7 +196,7 @@ bool place_index_sweep(struct place_index *index, const atomic_bool *interrupted
             !place_delete(index->place, file->name.text, err))
             return false;
         forget(index, file);
-        if (*interrupted)
+        if (chore_is_to_yield(chore))
             break;
     }
     return true;

@@ -9,6 +9,14 @@
 #include "daemon/fleet/manifest.h"
 #include "daemon/fleet/place.h"
 
+/* Work that gives way to a new version, but only after a turn, or a busy table would starve it. */
+struct chore {
+    const atomic_bool *interrupted;
+    int64_t began_at; /* monotonic_ms() */
+};
+
+bool chore_is_to_yield(struct chore chore);
+
 /* It starts as zeros, but for its first two members. */
 struct place_index {
     struct place *place;
@@ -33,9 +41,8 @@ bool place_index_supply(struct place_index *index, const struct kept_version *ve
 int64_t place_index_mark(struct place_index *index, const struct kept_versions *kept,
                          int64_t grace_ms);
 
-/* Deletes the files that are due. It returns early, with success, once `interrupted` is set. */
-bool place_index_sweep(struct place_index *index, const atomic_bool *interrupted,
-                       struct error *err);
+/* Deletes the files that are due, but succeeds early once the chore is to yield. */
+bool place_index_sweep(struct place_index *index, struct chore chore, struct error *err);
 
 /* It then knows of no file. */
 void place_index_clear(struct place_index *index);

@@ -116,16 +116,27 @@ static struct layer *find_layer(struct versions *versions, struct layer_name nam
     return NULL;
 }
 
+/* One that a follower has downloaded into memory need not have been saved. */
+static struct layer *find_downloaded(const struct versions *versions, struct digest name)
+{
+    const struct open_layer *entry;
+    LIST_FOREACH (entry, &versions->layers, link)
+        if (!entry->file && !entry->layer->bytes.damaged &&
+            digest_equal(entry->layer->origin, name))
+            return layer_hold(entry->layer);
+    return NULL;
+}
+
 struct layer *versions_find_layer(struct versions *versions, struct layer_name name,
                                   struct error *err)
 {
     lock_take(&versions->lock);
     layers_close_unused(versions);
     const struct layer_file *file = inventory_find(&versions->history.inventory, name.digest);
-    struct layer *layer = NULL;
-    if (file && (file->users || layers_entry_of_file(versions, file)))
+    struct layer *layer = find_downloaded(versions, name.digest);
+    if (!layer && file && (file->users || layers_entry_of_file(versions, file)))
         layer = find_layer(versions, name, err);
-    else
+    else if (!layer)
         refuse_gone_layer(name, err);
     lock_release(&versions->lock);
     return layer;

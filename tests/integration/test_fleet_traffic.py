@@ -97,7 +97,7 @@ def test_a_large_layer_goes_in_parts_and_a_failed_upload_is_aborted(bucket_fleet
 def test_a_store_without_conditional_writes_still_has_one_publisher(bucket_fleet, watched):
     fleet = bucket_fleet
     watched.fault = lambda request: (
-        request.method == "PUT" and (request.headers["If-Match"] or request.headers["If-None-Match"])
+        request.method == "PUT" and any(name.startswith("If-") for name in request.headers)
         and refusal(501, "NotImplemented"))
     fleet.published(fleet.start_publisher(env=watched.env))
     fleet.agree(fleet.follower(), fleet.change(1))

@@ -1,5 +1,7 @@
 """One daemon publishes a table, and others follow it."""
 import json
+import pathlib
+import random
 import shutil
 import subprocess
 
@@ -7,9 +9,11 @@ import pytest
 
 from support.api import refused
 from support.daemon import BUILD, LOOKUPD, replace_file, wait_until
-from support.editions import pin
-from support.fleet import CLAIM, MANIFEST, FolderPlace, complains, edition
+from support.editions import pin, unpin, versions
+from support.fleet import CLAIM, MANIFEST, FolderPlace, complains, edition, export_digest
 from support.segments import Model, audience_members, person, tab_lines
+
+SAMPLES = pathlib.Path(__file__).with_name("places")
 
 
 def export(daemon, **options):
@@ -59,11 +63,11 @@ def test_pins_reach_followers_and_a_local_pin_wins(folder_fleet):
     late = fleet.follower()
     assert fleet.agree(late, ids[0])["pinned"] == ids[0]
     assert pin(late, ids[1]).ok()["version"] == ids[1]
-    fleet.publisher.admin("DELETE", "/v1/tables/t/pin").ok()
+    unpin(fleet.publisher).ok()
     follower.wait_for_status("t", lambda status: (status["version"], status["pinned"]) ==
                              (ids[2], None))
     assert late.reload("t")["version"] == ids[1]
-    assert late.admin("DELETE", "/v1/tables/t/pin").ok()["version"] == ids[2]
+    assert unpin(late).ok()["version"] == ids[2]
 
 
 def test_any_kept_version_is_fetched_when_it_is_asked_for(fleet):
@@ -99,11 +103,15 @@ def test_a_follower_restarts_without_its_place(folder_fleet, serve_from):
 
 def test_a_follower_needs_no_state_directory_unless_it_serves_from_disk(folder_fleet):
     fleet = folder_fleet
-    follower = fleet.follower(state_dir="t.csv/state")
-    for number in (1, 2):
-        fleet.change(number)
-        follower.wait_for_value("t", "changing", f"edition {number}")
+    follower = fleet.follower(state_dir="t.csv/state", poll="1h")
     complains(fleet.follower(state_dir="t.csv/state", serve_from="disk"), "state directory")
+    [base] = fleet.place.names("layers/")
+    fleet.change(1)
+    version = fleet.change(2)
+    fleet.publisher.stop()
+    fleet.place.delete(base)
+    assert follower.reload("t")["version"] == version
+    assert follower.lookup("t", "changing") == "edition 2"
     complains(fleet.start_daemon({"t": {"map": {"k": "v"}, "publish": "other"}},
                                  state_dir="t.csv/state"), "state")
 
@@ -260,6 +268,41 @@ def test_erasing_reaches_the_place_and_the_followers(fleet):
     assert running.log.count("have been erased") == 1
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_followers_catch_up_through_any_history(folder_fleet, seed):
+    fleet = folder_fleet
+    draw = random.Random(seed)
+    rows = {f"k{row}": "first" for row in range(400)}
+    replace_file(fleet.source, "id,v\n" + "".join(f"{key},first\n" for key in rows))
+    publisher = fleet.start_publisher(poll="20ms", publish_grace="0s", max_shrink=1)
+    fleet.published()
+    followers = [fleet.follower(poll="10ms"), fleet.follower(poll="10ms", serve_from="disk")]
+
+    def change():
+        for _ in range(draw.choice([1, 5, 100])):
+            rows[f"k{draw.randrange(500)}"] = draw.choice([None, f"v{draw.random()}"])
+        replace_file(fleet.source, "id,v\n" + "".join(
+            f"{key},{value}\n" for key, value in rows.items() if value))
+
+    def crash():
+        daemon = draw.choice([publisher, *followers])
+        daemon.kill()
+        daemon.start()
+
+    steps = [change] * 6 + [crash, crash, lambda: publisher.reload("t"),
+                            lambda: publisher.admin("DELETE", "/v1/tables/t/versions").ok(),
+                            lambda: pin(publisher, draw.choice(versions(publisher))),
+                            lambda: unpin(publisher).ok()]
+    for _ in range(6):
+        for _ in range(6):
+            draw.choice(steps)()
+        publisher.reload("t")
+        version = fleet.published()
+        for follower in followers:
+            fleet.agree(follower, version)
+            assert export(follower) == export(publisher)
+
+
 def test_files_are_as_readable_as_the_umask_allows(folder_fleet):
     fleet = folder_fleet
     fleet.published(fleet.start_daemon({"t": {"map": {"k": "v"}, "publish": fleet.place.url}},
@@ -303,6 +346,20 @@ def test_a_follower_defined_over_http_is_confined(folder_fleet, tmp_path):
     (allowed.path / "layers").unlink()
     shutil.copytree(fleet.place.path / "layers", allowed.path / "layers")
     assert daemon.reload("t")["version"] == version
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("format-*/")), ids=lambda path: path.name)
+def test_what_any_release_has_published_can_be_followed(start_daemon, sample):
+    """The samples come from places/write_sample.py."""
+    expected = json.loads(sample.with_suffix(".json").read_text())
+    daemon = start_daemon({name: {"follow": str(sample / name)} for name in expected})
+    for name, table in expected.items():
+        status = daemon.status(name)
+        assert (status["version"], status["pinned"]) == (table["serving"], table["pinned"])
+        for version, digest in table["exports"].items():
+            wait_until(lambda: daemon.get(f"/v1/lookup/{name}/k", version=version).status != 503)
+            assert export_digest(daemon, name, version) == digest
+        assert daemon.batch(name, list(table["answers"])) == list(table["answers"].values())
 
 
 DELETES = {"source": "t.csv", "key": "id", "on_duplicate": "last",

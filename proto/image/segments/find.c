@@ -5,9 +5,9 @@
 #include "proto/image/segments/id.h"
 
 struct id_probe {
-    struct text id; /* the key as a stored id; empty if it is too long to be one */
-    uint32_t hash;
+    struct text id;              /* the key as a stored id; empty if it is too long to be one */
     const struct stripe *stripe; /* NULL: a miss */
+    uint32_t hash;
     uint32_t bucket;
     uint32_t first; /* the bucket's rows */
     uint32_t end;
@@ -143,14 +143,14 @@ void segment_image_find(const struct image *base, const struct text *keys, size_
         if (probe->stripe)
             read_bucket(image, probe);
     for (struct id_probe *probe = probes; probe < probes + count; probe++) {
-        if (probe->first >= probe->end)
+        if (!probe->stripe || probe->first >= probe->end)
             continue;
         row_id row = segment_read_position(&probe->offsets, probe->stripe, probe->first);
         prefetch(image, row);
         prefetch(image, row + 64);
     }
     for (size_t i = 0; i < count; i++)
-        rows[i] = search_bucket(image, &probes[i]);
+        rows[i] = probes[i].stripe ? search_bucket(image, &probes[i]) : NO_ROW;
     for (size_t i = 0; image->alias_count && i < count; i++)
         if (rows[i] == NO_ROW && probes[i].id.size)
             rows[i] = find_alias(image, &probes[i], scratch);

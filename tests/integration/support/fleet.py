@@ -4,13 +4,15 @@
         follower = fleet.follower()
         fleet.agree(follower, fleet.change(1))
 """
+import hashlib
 import http.client
+import json
 import pathlib
 import urllib.parse
 
 import pytest
 
-from support.api import publish
+from support.api import parsed_lines, publish
 from support.daemon import replace_file, wait_until
 from support.web_mock import Reply
 
@@ -115,6 +117,12 @@ def complains(daemon, *words):
     """Waits for an error that has these words, and gives the status."""
     return daemon.wait_for_status("t", lambda status: status["error"] and all(
         word in status["error"]["message"] for word in words))
+
+
+def export_digest(daemon, table, version):
+    """Of the version's rows, in any order and any spelling of their JSON."""
+    rows = parsed_lines(daemon.get(f"/v1/tables/{table}/rows", version=version))
+    return hashlib.sha256("".join(sorted(map(json.dumps, rows))).encode()).hexdigest()
 
 
 def relay(endpoint, request):
