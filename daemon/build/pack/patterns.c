@@ -15,6 +15,7 @@ enum {
 };
 
 /* Indexed by whether the letters are small ones. The entries are the digit's value ^ NO_DIGIT. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a designated initialiser. */
 #define DIGIT(byte, value) [byte] = (value) ^ NO_DIGIT
 #define DIGITS(a)                                                                                  \
     {                                                                                              \

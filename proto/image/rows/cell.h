@@ -145,7 +145,7 @@ ALWAYS_INLINE bool cells_take(struct cell_reader *cells, struct cell_value *valu
     if ((uint8_t)*cells->at > LEAD_GAP) {
         *value = cell_take_text(&cells->at, cells->slot++);
     } else {
-        *value = (struct cell_value){.slot = cells->slot++};
+        *value = (struct cell_value){TEXT(""), cells->slot++, false};
         cells->stored = STORED_AS_CODE;
         cells->code = cell_take_code(&cells->at);
     }

@@ -175,7 +175,7 @@ static void search_stack(const struct image *image, struct layer_search *base,
 {
     const struct row_layout *layers = row_image_of(image)->layers;
     uint64_t bits[IMAGE_WINDOW];
-    uint8_t sought[MOST_LAYERS][IMAGE_WINDOW];
+    uint8_t sought[MOST_LAYERS][IMAGE_WINDOW] = {0};
     size_t counts[MOST_LAYERS] = {0};
     for (size_t key = 0; key < count; key++)
         bits[key] = filter_bits(base->probes[key].hash);

@@ -151,9 +151,9 @@ void rows_find(const struct image *image, const struct text *keys, size_t count,
                struct buffer *scratch);
 row_id rows_find_parts(const struct image *image, const struct text *parts, struct buffer *scratch);
 void rows_write_key(const struct image *image, row_id row, struct buffer *out);
-bool rows_write_cell(const struct image *image, row_id row, uint32_t column,
+bool rows_write_cell(const struct image *image, row_id id, uint32_t column,
                      struct cell_cursor *cursor, struct buffer *out);
-struct typed_cell rows_read_cell(const struct image *image, row_id row, uint32_t column,
+struct typed_cell rows_read_cell(const struct image *image, row_id id, uint32_t column,
                                  struct cell_cursor *cursor, struct buffer *scratch);
 void rows_write_answer(const struct image *image, row_id row, const struct projection *projection,
                        struct buffer *out);

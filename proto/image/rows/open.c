@@ -251,7 +251,7 @@ static bool read_headers(struct image_bytes *const *layers, size_t count,
 
 struct image *row_image_open(struct image_bytes *const *layers, size_t count, struct error *err)
 {
-    struct row_header read[MOST_LAYERS];
+    struct row_header read[MOST_LAYERS] = {0};
     if (!read_headers(layers, count, read, err))
         return NULL;
     const struct row_header *top = &read[count - 1];

@@ -55,4 +55,4 @@ uint64_t record_hash(struct record record, const struct dictionary *dictionary, 
 uint64_t rows_sum(const struct image *image);
 
 /* That sum over a plain layer's own records, without its tombstones. */
-uint64_t layer_sum(const struct row_layout *layer);
+uint64_t layer_sum(const struct row_layout *layout);
