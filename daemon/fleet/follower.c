@@ -58,7 +58,8 @@ struct follower *follower_open(const struct table_settings *settings, struct ver
     struct place *place = place_open(&settings->source, err);
     struct follower *follower = place ? allocate(sizeof *follower, err) : NULL;
     if (follower)
-        *follower = (struct follower){settings, .intake = {place, versions, settings->residence}};
+        *follower = (struct follower){
+            settings, .intake = {place, versions, .residence = settings->residence}};
     else
         place_close(place);
     return follower;

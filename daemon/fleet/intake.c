@@ -126,11 +126,14 @@ static struct layer *download_layer(const struct intake *intake, enum image_kind
                      "%s%s cannot be used (%s); if it is damaged, delete it, and the publisher "
                      "writes it again",
                      url, file.text, err->message);
-    if (layer && !check_image(layer, kind, err)) {
+    if (!layer)
+        return NULL;
+    if (!check_image(layer, kind, err)) {
         error_prepend(err, "%s%s", url, file.text);
         layer_release(layer);
         return NULL;
     }
+    layer_end_stride(layer, layer->bytes.text);
     progress->files_done++;
     return layer;
 }

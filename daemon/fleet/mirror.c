@@ -20,6 +20,7 @@ enum {
     MERGE_PATIENCE_MS = 30 * 1000,
     MISS_PAUSE_MS = 250,
     MOST_MISSES = 10,
+    VERSIONS_FOR_A_MS_OF_REST = 50,
     LONGEST_DESCRIPTION = 400,
 };
 
@@ -35,7 +36,7 @@ struct mirror *mirror_open(struct table_settings *settings, struct versions *ver
         return NULL;
     }
     *mirror = (struct mirror){.settings = settings,
-                              .index = {place, versions},
+                              .index = {.place = place, .versions = versions},
                               .writer = (uint64_t)monotonic_ns(),
                               .served_from = NEVER,
                               .waiting_since = NEVER};
@@ -318,10 +319,12 @@ bool mirror_run(struct mirror *mirror, struct mirror_pass *pass, struct error *e
     struct fetch fetch = {.cancelled = pass->cancelled, .urgent = pass->distrusts};
     bool ok = place_begin(place, &fetch, err) && run_steps(mirror, pass, &kept, err);
     place_end(place);
-    /* A pass visits every version, so a long history is checked less often. */
-    int64_t interval =
-        (is_folder(mirror) ? FOLDER_CHECK_MS : S3_CHECK_MS) + 10 * (int64_t)kept.count;
-    pass->due = earlier_of(pass->due, monotonic_ms() + interval);
+    /* A pass visits every version, so with a long history passes are further apart. */
+    int64_t now = monotonic_ms();
+    int64_t count = (int64_t)kept.count;
+    int64_t interval = is_folder(mirror) ? FOLDER_CHECK_MS : S3_CHECK_MS;
+    pass->due = earlier_of(pass->due, now + later_of(interval, count));
+    mirror->rested_at = now + count / VERSIONS_FOR_A_MS_OF_REST;
     kept_versions_free(&kept);
     return ok;
 }

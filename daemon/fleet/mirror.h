@@ -23,7 +23,8 @@ struct mirror {
     bool has_claim;
     uint64_t sequence; /* of the last manifest that it has seen or written under its claim */
     bool has_written;
-    unsigned misses; /* passes in a row that found a layer to be gone */
+    unsigned misses;   /* passes in a row that found a layer to be gone */
+    int64_t rested_at; /* no pass is to start before */
     int64_t listed_at;
     int64_t served_from;   /* timestamp_now(): the start of the period that it published last */
     int64_t waiting_since; /* for a merge, or NEVER */

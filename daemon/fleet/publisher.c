@@ -133,6 +133,8 @@ static void note_outcome(struct publisher *publisher, const struct table_setting
 static int64_t run_job(struct job *job)
 {
     struct publisher *publisher = CONTAINER_OF(job, struct publisher, job);
+    if (publisher->mirror && monotonic_ms() < publisher->mirror->rested_at)
+        return publisher->mirror->rested_at;
     lock_take(&publisher->lock);
     struct table_settings *settings = publisher->stopping ? NULL : publisher->settings;
     if (settings)

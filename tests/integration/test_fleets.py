@@ -268,6 +268,7 @@ def test_erasing_reaches_the_place_and_the_followers(fleet):
     assert running.log.count("have been erased") == 1
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("seed", [1, 2])
 def test_followers_catch_up_through_any_history(folder_fleet, seed):
     fleet = folder_fleet
