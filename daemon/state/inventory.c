@@ -11,6 +11,14 @@ static int compare_digests(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct digest));
 }
 
+bool listed_files_have(const struct listed_files *files, const struct layer_file *file)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (files->layers[i] == file)
+            return true;
+    return false;
+}
+
 struct layer_file *inventory_find(const struct inventory *inventory, struct digest digest)
 {
     struct layer_file **found = tfind(&digest, &inventory->by_digest, compare_digests);

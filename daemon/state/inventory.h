@@ -25,6 +25,8 @@ struct listed_files {
     struct layer_file *layers[MOST_LAYERS];
 };
 
+bool listed_files_have(const struct listed_files *files, const struct layer_file *file);
+
 /* All zeros is empty. */
 struct inventory {
     void *by_digest; /* a tree for tsearch */

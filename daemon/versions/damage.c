@@ -6,14 +6,6 @@
 #include "daemon/state/snapshot.h"
 #include "daemon/versions/private.h"
 
-static bool lists(const struct version_info *info, const struct layer_file *file)
-{
-    for (size_t i = 0; i < info->files.count; i++)
-        if (info->files.layers[i] == file)
-            return true;
-    return false;
-}
-
 void damage_lose_version(struct versions *versions, struct version_info *info,
                          const struct error *cause)
 {
@@ -36,7 +28,7 @@ void damage_lose_file(struct versions *versions, struct layer_file *file, const 
     const struct history *history = &versions->history;
     file->is_lost = true;
     for (size_t i = 0; i < history->count; i++)
-        if (lists(history->infos[i], file))
+        if (listed_files_have(&history->infos[i]->files, file))
             damage_lose_version(versions, history->infos[i], cause);
 }
 

@@ -105,6 +105,25 @@ static bool install(struct versions *versions, struct version_info *info,
     return installed;
 }
 
+/* A plain layer that had to be saved takes about twice the disk, so old versions give it up too. */
+static bool install_in_old_versions(struct versions *versions, const struct layer_stack *run,
+                                    struct layer *merged, struct error *err)
+{
+    const struct history *history = &versions->history;
+    size_t first = run->count - 1;
+    const struct open_layer *plain = layers_entry(versions, run->layers[first]);
+    bool installed = true;
+    for (size_t i = history->count; installed && i-- > 0 && plain->file && plain->file->users;) {
+        struct version_info *info = history->infos[i];
+        if (!info->saved || !listed_files_have(&info->files, plain->file))
+            continue;
+        struct version *version = disk_open_version(versions, info->id, err);
+        installed = version && install(versions, info, run, first, merged, err);
+        release_version(versions, version);
+    }
+    return installed;
+}
+
 static void note_outcome(struct versions *versions, bool succeeded, const struct error *err)
 {
     if (succeeded) {
@@ -124,7 +143,12 @@ static void run_merge(struct versions *versions, struct merge_run *run, struct v
                       size_t first)
 {
     struct error err = {.code = ERROR_CANCELLED};
-    const struct layer_stack *stack = &version_hold(version)->stack;
+    struct layer_stack part = version_hold(version)->stack;
+    const struct layer_stack *stack = &part;
+    /* A saved plain base is packed alone, so that the result suits every version that has it. */
+    const struct open_layer *base = layers_entry(versions, part.layers[0]);
+    if (first == 0 && run == &versions->compaction && !base->is_packed && base->file)
+        part.count = 1;
     run->top = stack->layers[stack->count - 1];
     run->cancelled = false;
     uint64_t size = size_from(stack, first);
@@ -137,8 +161,10 @@ static void run_merge(struct versions *versions, struct merge_run *run, struct v
     lock_release(&versions->lock);
     bool installed = merged && change_begin(versions, &err);
     if (installed) {
-        installed = install(versions, versions->current, stack, first, merged, &err) &&
-                    install(versions, versions->history.newest, stack, first, merged, &err);
+        installed =
+            install(versions, versions->current, stack, first, merged, &err) &&
+            install(versions, versions->history.newest, stack, first, merged, &err) &&
+            (first + 1 < stack->count || install_in_old_versions(versions, stack, merged, &err));
         change_end(versions);
     }
     layer_release(merged);

@@ -229,3 +229,18 @@ def test_a_swap_writes_no_more_as_the_history_grows(saved):
     history = versions(saved)
     saved.kill()
     assert versions(saved.start()) == history
+
+
+@pytest.mark.unsanitized
+def test_old_versions_give_up_a_base_that_was_saved_unpacked(start_daemon, tmp_path):
+    """On disk, a base of this size is saved before it is packed, while changes go on arriving."""
+    replace_file(tmp_path / "f/0.csv",
+                 "id,v\n" + "".join(f"k{row},{row:01000}\n" for row in range(70000)))
+    daemon = start_daemon({"t": {**ON_REQUEST, "source": "f/", "on_duplicate": "last",
+                                 "serve_from": "disk"}})
+    for number in (1, 2):
+        replace_file(tmp_path / f"f/{number}.csv", f"id,v\nk0,{number}\n")
+        daemon.reload("t")
+    daemon.restart()
+    wait_until(lambda: daemon.status("t")["history_bytes"] < 60_000_000, describe=daemon.statuses)
+    assert [int(daemon.lookup("t", "k0", version=id)) for id in versions(daemon)] == [2, 1, 0]
