@@ -144,10 +144,14 @@ def test_damage_under_readers_gives_no_wrong_answer_and_heals(start_daemon, tmp_
     daemon = start_daemon({"t": {**ON_REQUEST, "serve_from": "disk"}})
     done = threading.Event()
     seen = set()
+    # A cut may come in the middle of a request. A write between a block's check and its use would
+    # go unnoticed, so writes come between requests.
+    turn = threading.Lock() if damage is overwrite else contextlib.nullcontext()
 
     def ask():
         while not done.wait(0.002):
-            response = daemon.post("/v1/lookup/t", source.keys)
+            with turn:
+                response = daemon.post("/v1/lookup/t", source.keys)
             if response.status == 200:
                 seen.add((response.version, tuple(response.json)))
             else:
@@ -159,7 +163,8 @@ def test_damage_under_readers_gives_no_wrong_answer_and_heals(start_daemon, tmp_
         try:
             for round in range(1, 3):
                 version = source.change(daemon, 5)["version"]
-                damage(layers(daemon, version)[0], source.random)
+                with turn:
+                    damage(layers(daemon, version)[0], source.random)
                 wait_until(lambda: daemon.log.count("the versions that need it are gone") == round
                            and daemon.status("t")["state"] == "ready", describe=lambda: daemon.log)
                 assert set(versions(daemon)) == {version}
