@@ -14,8 +14,7 @@
 
 enum {
     SETS = 16,
-    SLOTS_IN_A_SET = 16,
-    SLOTS = SETS * SLOTS_IN_A_SET,
+    SLOTS_IN_A_SET = MISSED_KEYS / SETS,
     TAKEN_IN_FULL = 4096,
     TAKEN_AT_A_STRIDE = 1024,
 };
@@ -45,33 +44,45 @@ static void fade(struct miss_sample *sample, int64_t now)
     if (halvings <= 0)
         return;
     sample->faded_at += halvings * HALF_LIFE_NS;
-    for (struct missed_key *slot = sample->keys; slot < sample->keys + SLOTS; slot++) {
+    for (struct missed_key *slot = sample->keys; slot < sample->keys + MISSED_KEYS; slot++) {
         slot->count >>= MIN(halvings, 63);
         slot->rank >>= MIN(halvings, 63);
     }
 }
 
-static void count_key(struct missed_key *keys, struct text key, uint64_t weight)
+/* Adds `weight` to the key's slot. A slot that the key has just taken has a count of 0. */
+static struct missed_key *claim_slot(struct missed_key *keys, uint64_t hash, struct text key,
+                                     uint64_t weight)
 {
-    uint64_t hash = digest_of(key).low;
     struct missed_key *set = keys + hash % SETS * SLOTS_IN_A_SET;
     struct missed_key *lowest = set;
     for (struct missed_key *slot = set; slot < set + SLOTS_IN_A_SET; slot++) {
         if (slot->hash == hash) {
-            slot->count += weight;
             slot->rank += weight;
-            return;
+            slot->count += weight;
+            return slot;
         }
         if (slot->rank < lowest->rank)
             lowest = slot;
     }
-    /* Its count starts at 1, or a key that missed once and happened to be taken would stand out. */
-    lowest->count = 1;
+    lowest->count = 0;
     lowest->rank += weight;
     lowest->hash = hash;
     lowest->size = key.size;
     if (key.size)
         memcpy(lowest->text, key.data, MIN(key.size, MISSED_KEY_SIZE));
+    return lowest;
+}
+
+static bool make_ready(struct miss_sample *sample, int64_t now)
+{
+    if (!sample->keys) {
+        sample->keys = calloc(MISSED_KEYS, sizeof *sample->keys);
+        sample->faded_at = now;
+    }
+    if (sample->keys)
+        fade(sample, now);
+    return sample->keys;
 }
 
 static void slow_down(struct miss_sample *sample, int64_t now)
@@ -89,13 +100,11 @@ static void take(struct miss_sample *sample, struct text key, uint64_t weight, i
 {
     if (!try_lock(sample))
         return;
-    if (!sample->keys) {
-        sample->keys = calloc(SLOTS, sizeof *sample->keys);
-        sample->faded_at = now;
-    }
-    if (sample->keys) {
-        fade(sample, now);
-        count_key(sample->keys, key, weight);
+    if (make_ready(sample, now)) {
+        /* A count starts at 1, or a key that missed once and happened to be taken would stand out.
+         */
+        struct missed_key *slot = claim_slot(sample->keys, digest_of(key).low, key, weight);
+        slot->count = slot->count ?: 1;
     }
     slow_down(sample, now);
     unlock(sample);
@@ -122,6 +131,32 @@ void misses_offer(struct miss_sample *sample, struct miss_picker *picker, uint64
     draw(sample, picker, now);
 }
 
+size_t misses_drain(struct miss_sample *sample, struct missed_key keys[MISSED_KEYS])
+{
+    size_t count = 0;
+    await_lock(sample);
+    for (size_t i = 0; sample->keys && i < MISSED_KEYS; i++) {
+        if (sample->keys[i].count)
+            keys[count++] = sample->keys[i];
+        sample->keys[i] = (struct missed_key){0};
+    }
+    unlock(sample);
+    return count;
+}
+
+void misses_merge(struct miss_sample *sample, const struct missed_key *keys, size_t count)
+{
+    int64_t now = monotonic_ns();
+    await_lock(sample);
+    for (const struct missed_key *key = keys; key < keys + count && make_ready(sample, now);
+         key++) {
+        struct missed_key *slot =
+            claim_slot(sample->keys, key->hash, (struct text){key->text, key->size}, key->count);
+        slot->count = slot->count ?: key->count;
+    }
+    unlock(sample);
+}
+
 static int most_missed_first(const void *left, const void *right)
 {
     const struct missed_key *a = left;
@@ -134,17 +169,17 @@ static int most_missed_first(const void *left, const void *right)
 
 struct missed_key *misses_list(struct miss_sample *sample, size_t *count, struct error *err)
 {
-    struct missed_key *list = allocate(SLOTS * sizeof *list, err);
+    struct missed_key *list = allocate(MISSED_KEYS * sizeof *list, err);
     if (!list)
         return NULL;
     await_lock(sample);
     if (sample->keys) {
         fade(sample, monotonic_ns());
-        memcpy(list, sample->keys, SLOTS * sizeof *list);
+        memcpy(list, sample->keys, MISSED_KEYS * sizeof *list);
     }
     unlock(sample);
-    qsort(list, SLOTS, sizeof *list, most_missed_first);
-    for (*count = 0; *count < SLOTS && list[*count].count;)
+    qsort(list, MISSED_KEYS, sizeof *list, most_missed_first);
+    for (*count = 0; *count < MISSED_KEYS && list[*count].count;)
         ++*count;
     return list;
 }

@@ -12,7 +12,7 @@
 
 #include "proto/error.h"
 
-enum { MISSED_KEY_SIZE = 224 };
+enum { MISSED_KEY_SIZE = 224, MISSED_KEYS = 256 };
 
 struct missed_key {
     uint64_t count;
@@ -45,6 +45,11 @@ struct miss_picker {
 void misses_offer(struct miss_sample *sample, struct miss_picker *picker, uint64_t number,
                   struct text key, int64_t now);
 
-/* The most missed first, to be freed. These two may wait. */
+/* The rest may wait. The first takes the keys out of a client's sample, and gives their number. The
+ * second adds them to the daemon's. */
+size_t misses_drain(struct miss_sample *sample, struct missed_key keys[MISSED_KEYS]);
+void misses_merge(struct miss_sample *sample, const struct missed_key *keys, size_t count);
+
+/* The most missed first, to be freed. */
 struct missed_key *misses_list(struct miss_sample *sample, size_t *count, struct error *err);
 void misses_forget(struct miss_sample *sample);
