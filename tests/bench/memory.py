@@ -30,8 +30,10 @@ def measure(bench):
 
     rows = bench.scaled(names.ROWS)
     path = names.large_file(bench, rows)
-    bench.report(f"resident memory, {rows:,} real names", "bytes a row",
-                 bench.alternate(lambda: load_names(bench, path)[0] / rows, rounds=3)[0],
+    with Lookupd(bench, {}).ready() as daemon:
+        empty = daemon.memory()
+    bench.report(f"resident memory beyond an empty daemon's, {rows:,} real names", "bytes a row",
+                 bench.alternate(lambda: (load_names(bench, path)[0] - empty) / rows, rounds=3)[0],
                  peer=("the CSV file", [path.stat().st_size / rows]), at_most=0.75)
     for table in (names.characters, names.vendors):
         path = names.file(bench, table)

@@ -101,7 +101,7 @@ static bool take_header(struct text *bytes, bool *is_empty)
 roaring_bitmap_t *deletions_decode(const struct deletion_vector *vector, struct text file,
                                    struct delta_pool *pool, struct error *err)
 {
-    struct text bytes;
+    struct text bytes = {0};
     bool is_empty;
     if (!find_bytes(vector, file, pool, &bytes, err) ||
         !(take_header(&bytes, &is_empty) || delta_damaged(err, "a deletion vector is malformed")))
