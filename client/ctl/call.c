@@ -73,6 +73,18 @@ int call_misused(const struct verb_call *call, const char *format, ...)
     return call->verb->usage_status ? call->verb->usage_status : EXIT_USAGE;
 }
 
+static int check_options(const struct verb_call *call, const struct verb_option *options,
+                         size_t count)
+{
+    for (const struct verb_option *option = options; option < options + count; option++) {
+        if (option->required && !call_option(call, option->name))
+            return call_misused(call, "%s needs --%s", call->verb->name, option->name);
+        if (!option->repeats && call_option_at(call, option->name, 1))
+            return call_misused(call, "%s takes --%s only once", call->verb->name, option->name);
+    }
+    return EXIT_DONE;
+}
+
 static int check_call(const struct verb_call *call, const struct verb_option *options, size_t count)
 {
     const struct verb *verb = call->verb;
@@ -81,13 +93,30 @@ static int check_call(const struct verb_call *call, const struct verb_option *op
     if (call->operand_count > verb->max_operands)
         return call_misused(call, "%s is one argument too many",
                             QUOTED(text_of(call->operands[verb->max_operands])));
-    for (size_t i = 0; i < count; i++) {
-        if (options[i].required && !call_option(call, options[i].name))
-            return call_misused(call, "%s needs --%s", verb->name, options[i].name);
-        if (!options[i].repeats && call_option_at(call, options[i].name, 1))
-            return call_misused(call, "%s takes --%s only once", verb->name, options[i].name);
+    /* The options of each part are checked by call_part. */
+    size_t first = verb->opener ? count - COUNT_OF(connection_options) : 0;
+    return check_options(call, options + first, count - first);
+}
+
+int call_part(const struct verb_call *call, size_t number, struct verb_call *part)
+{
+    const char *opener = call->verb->opener;
+    *part = *call;
+    struct given_option *first = call->given;
+    for (; number; first++) {
+        if (!strcmp(first->name, opener) && !--number) {
+            part->operands = (char **)&first->value;
+            part->operand_count = 1;
+        }
     }
-    return EXIT_DONE;
+    size_t count = 0;
+    while (first[count].name && strcmp(first[count].name, opener) != 0)
+        count++;
+    if (!(part->given = calloc(count + 1, sizeof *first)))
+        return complain("out of memory");
+    memcpy(part->given, first, count * sizeof *first);
+    struct verb_option options[MAX_OPTIONS];
+    return check_options(part, options, list_options(call->verb, options));
 }
 
 static int refuse_option(const struct verb_call *call, bool lacks_value, const char *argument)

@@ -13,13 +13,15 @@ static bool finish_batch(void *context)
     bool going = enrich_ask(enrichment);
     for (size_t i = 0; i < enrichment->batch_size; i++) {
         const struct pending_event *event = &enrichment->batch[i];
-        if ((event->end.brace && !event->version) || !enrich_write(enrichment, event))
+        if (event->end.brace && !event->version)
+            break;
+        if (!enrich_write(enrichment, event))
             return false;
     }
     enrichment->batch_size = 0;
     buffer_clear(&enrichment->keys);
     buffer_clear(&enrichment->answers);
-    return going;
+    return (!enrichment->next || enrich_pass_on(enrichment)) && going;
 }
 
 /* Ends the run at `line`, after writing all that came before it. */
@@ -77,15 +79,38 @@ static bool on_event(void *context, const struct input_line *line, bool *is_even
     return add_to_batch(enrichment);
 }
 
+static bool add_unchanged(struct enrichment *enrichment, const struct input_line *line)
+{
+    enrichment->batch[enrichment->batch_size] = (struct pending_event){.line = *line};
+    return add_to_batch(enrichment);
+}
+
+bool enrich_pass_on(struct enrichment *enrichment)
+{
+    struct text rest = buffer_text(&enrichment->written);
+    if (enrichment->written.failed)
+        return !complain("out of memory");
+    enrichment->written.size = 0;
+    for (const char *at = rest.data; at < rest.data + rest.size;) {
+        struct input_line line;
+        bool is_event;
+        memcpy(&line, at, sizeof line);
+        line.text.data = at + sizeof line;
+        at = line.text.data + line.text.size;
+        if (!on_event(enrichment->next, &line, &is_event) ||
+            (!is_event && !add_unchanged(enrichment->next, &line)))
+            return false;
+    }
+    return finish_batch(enrichment->next);
+}
+
 static bool on_other(void *context, const struct input_line *piece, bool starts, bool ends)
 {
     struct enrichment *enrichment = context;
     if (starts && !line_is_blank(piece))
         tally_add(&enrichment->not_json, piece->file, piece->number);
-    if (ends) {
-        enrichment->batch[enrichment->batch_size] = (struct pending_event){.line = *piece};
-        return add_to_batch(enrichment);
-    }
+    if (ends)
+        return add_unchanged(enrichment, piece);
     if (!finish_batch(enrichment))
         return false;
     buffer_append_text(&output, piece->text);
@@ -140,22 +165,44 @@ static int learn_key_columns(struct enrichment *enrichment, const struct verb_ca
     return EXIT_DONE;
 }
 
-static int enrich_files(struct enrichment *enrichment, const struct verb_call *call)
+static int prepare(struct enrichment *enrichment, bool is_first)
 {
-    int status;
-    if ((status = choose_fields(enrichment, call)) ||
-        (status = remote_pin(enrichment->remote, call, &enrichment->query)) ||
-        (status = learn_key_columns(enrichment, call)))
-        return status;
-    struct event_handler handler = {on_event, on_other, has_key, stop_at, finish_batch, enrichment};
-    bool done = events_read(call->operands + 1, call->operand_count - 1,
-                            call_option(call, "rows-at"), &handler);
+    const struct verb_call *call = &enrichment->call;
+    enrichment->fallback.text = call_option(call, "default");
+    enrichment->fallback.key = call_option(call, "keep-missing") != NULL;
+    enrichment->explode = call_option(call, "explode") != NULL;
+    if (!is_first && call_option(call, "rows-at"))
+        return call_misused(call, "--rows-at is about the input, so it goes before --then");
+    int status = choose_fields(enrichment, call);
+    if (!status)
+        status = remote_pin(enrichment->remote, call, &enrichment->query);
+    return status ?: learn_key_columns(enrichment, call);
+}
+
+/* Makes the lookup of that number, and those that follow it. */
+static int create(struct enrichment **made, struct ctl_remote *remote, const struct verb_call *call,
+                  size_t number)
+{
+    struct enrichment *enrichment = *made = calloc(1, sizeof *enrichment);
+    if (!enrichment)
+        return complain("out of memory");
+    bool is_last = !call_option_at(call, "then", number);
+    enrichment->remote = remote;
+    enrichment->out = is_last ? &output : &enrichment->written;
+    int status = call_part(call, number, &enrichment->call) ?: prepare(enrichment, number == 0);
+    return status || is_last ? status : create(&enrichment->next, remote, call, number + 1);
+}
+
+static void report_tallies(const struct enrichment *enrichment)
+{
     tally_report(&enrichment->not_json, "line", "passed through unchanged: not a JSON object");
     tally_report(&enrichment->without_key, "key", "absent or null");
     tally_report(&enrichment->bad_key, "key", "taken as null: neither text nor a number");
     tally_report(&enrichment->empty_basket, "event", "left out: an empty array to explode");
-    if (!done)
-        return EXIT_FAILED;
+}
+
+static int check_keys_were_found(const struct enrichment *enrichment)
+{
     if (enrichment->has_events && !enrichment->has_keys)
         return complain("no event had the key %s%s; correct --key",
                         QUOTED(enrichment->fields[0].name),
@@ -165,23 +212,41 @@ static int enrich_files(struct enrichment *enrichment, const struct verb_call *c
     return EXIT_DONE;
 }
 
-static int enrich(struct ctl_remote *remote, const struct verb_call *call)
+static int enrich_files(struct enrichment *first, const struct verb_call *call)
 {
-    struct enrichment *enrichment = calloc(1, sizeof *enrichment);
+    struct event_handler handler = {on_event, on_other, has_key, stop_at, finish_batch, first};
+    int status = events_read(call->operands + 1, call->operand_count - 1,
+                             call_option(call, "rows-at"), &handler)
+                     ? EXIT_DONE
+                     : EXIT_FAILED;
+    for (const struct enrichment *each = first; each; each = each->next) {
+        report_tallies(each);
+        status = status ?: check_keys_were_found(each);
+    }
+    return status;
+}
+
+static void enrichment_free(struct enrichment *enrichment)
+{
     if (!enrichment)
-        return complain("out of memory");
-    enrichment->remote = remote;
-    enrichment->fallback.text = call_option(call, "default");
-    enrichment->fallback.key = call_option(call, "keep-missing") != NULL;
-    enrichment->explode = call_option(call, "explode") != NULL;
-    int status = enrich_files(enrichment, call);
+        return;
+    enrichment_free(enrichment->next);
     timeline_free(&enrichment->timeline);
     json_decref(enrichment->status);
     buffer_free(&enrichment->as_member);
     buffer_free(&enrichment->stamp_member);
     buffer_free(&enrichment->keys);
     buffer_free(&enrichment->answers);
+    buffer_free(&enrichment->written);
+    free(enrichment->call.given);
     free(enrichment);
+}
+
+static int enrich(struct ctl_remote *remote, const struct verb_call *call)
+{
+    struct enrichment *first;
+    int status = create(&first, remote, call, 0) ?: enrich_files(first, call);
+    enrichment_free(first);
     return status;
 }
 
@@ -201,6 +266,7 @@ static const struct verb_option options[] = {
     OPTION_VERSION,
     {"at", "FIELD", .help = "use the version that was served at the time in this field"},
     {"stamp", "FIELD", .help = "write the version used into this field"},
+    {"then", "TABLE", "another lookup, with the options that follow", .repeats = true},
     {0},
 };
 
@@ -213,6 +279,7 @@ const struct verb verb_enrich = {
     .details = "The whole run uses one version, unless --at picks one for each event.",
     .example = "lookupctl enrich advertisers --key advertiser_id --as advertiser clicks.jsonl",
     .options = options,
+    .opener = "then",
     .reach = REACH_DAEMON,
     .run = run,
 };

@@ -1,7 +1,8 @@
 /*
  * What the parts of `enrich` share. Lines gather in a batch, still lying in the input's buffer.
  * When the batch is full or the input pauses, their keys are looked up and they are written out
- * in order, with the answers spliced in.
+ * in order, with the answers spliced in. Under --then they are written to a buffer instead, from
+ * which the next lookup takes them as its input.
  */
 #pragma once
 
@@ -29,6 +30,7 @@ struct pending_event {
 
 struct enrichment {
     struct ctl_remote *remote;
+    struct verb_call call; /* its part of the command line */
     struct lookup_query query;
     struct lookup_fallback fallback;
     bool explode;
@@ -46,6 +48,10 @@ struct enrichment {
     struct buffer keys, answers;
     bool has_events, has_keys; /* any so far */
     struct line_tally not_json, without_key, bad_key, empty_basket;
+
+    struct enrichment *next;
+    struct buffer *out;
+    struct buffer written; /* for `next`: events, each after its struct input_line */
 };
 
 /* Appends the scanned event's key to `keys` as JSON, null if it has none. */
@@ -53,5 +59,8 @@ void enrich_key(struct enrichment *enrichment, struct pending_event *event);
 
 /* Answers the batch. After a failure, which it reports, some events have no version. */
 bool enrich_ask(struct enrichment *enrichment);
+
+/* Gives the next lookup all that has been written for it, and has that finish its batch. */
+bool enrich_pass_on(struct enrichment *enrichment);
 
 bool enrich_write(struct enrichment *enrichment, const struct pending_event *event);

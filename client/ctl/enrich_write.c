@@ -32,30 +32,52 @@ static struct edit setting(const struct pending_event *event, struct text old,
     return (struct edit){{event->end.brace, 0}, buffer_text(member), .value = value};
 }
 
-static void apply(const struct pending_event *event, const struct edits *edits)
+static size_t begin_line(struct enrichment *enrichment, const struct pending_event *event)
+{
+    if (enrichment->next)
+        buffer_append(enrichment->out, &event->line, sizeof event->line);
+    return enrichment->out->size;
+}
+
+static bool end_line(struct enrichment *enrichment, size_t start)
+{
+    enum { MOST_WRITTEN = 1 << 20 };
+    struct buffer *out = enrichment->out;
+    if (!enrichment->next) {
+        buffer_append_byte(out, '\n');
+        return output_flush_if_full();
+    }
+    size_t size = out->size - start;
+    if (!out->failed)
+        memcpy(out->data + start - sizeof(struct input_line) +
+                   offsetof(struct input_line, text.size),
+               &size, sizeof size);
+    return out->size < MOST_WRITTEN || enrich_pass_on(enrichment);
+}
+
+static void apply(const struct pending_event *event, const struct edits *edits, struct buffer *out)
 {
     const char *at = event->line.text.data, *end = at + event->line.text.size;
     size_t skip_comma = !event->end.needs_comma;
     for (const struct edit *edit = edits->list; edit < edits->list + edits->count; edit++) {
         if (edit->old.data < at) /* a key inside the field that --as has replaced */
             continue;
-        buffer_append_text(&output, text_between(at, edit->old.data));
+        buffer_append_text(out, text_between(at, edit->old.data));
         if (edit->member.size) {
-            buffer_append(&output, edit->member.data + skip_comma, edit->member.size - skip_comma);
+            buffer_append(out, edit->member.data + skip_comma, edit->member.size - skip_comma);
             skip_comma = 0;
         }
         if (edit->quote)
-            json_write_string(&output, edit->value);
+            json_write_string(out, edit->value);
         else
-            buffer_append_text(&output, edit->value);
+            buffer_append_text(out, edit->value);
         at = edit->old.data + edit->old.size;
     }
-    buffer_append_text(&output, text_between(at, end));
-    buffer_append_byte(&output, '\n');
+    buffer_append_text(out, text_between(at, end));
 }
 
 /* `element` takes the basket's place, if there is one. */
-static bool write_one(const struct enrichment *enrichment, const struct pending_event *event,
+static bool write_one(struct enrichment *enrichment, const struct pending_event *event,
                       struct text answer, const struct scanned *element)
 {
     struct edits edits;
@@ -69,8 +91,9 @@ static bool write_one(const struct enrichment *enrichment, const struct pending_
     }
     if (element)
         add_edit(&edits, (struct edit){event->basket, .value = scanned_span(element)});
-    apply(event, &edits);
-    return output_flush_if_full();
+    size_t start = begin_line(enrichment, event);
+    apply(event, &edits, enrichment->out);
+    return end_line(enrichment, start);
 }
 
 static bool write_exploded(struct enrichment *enrichment, const struct pending_event *event,
@@ -95,9 +118,9 @@ static bool write_exploded(struct enrichment *enrichment, const struct pending_e
 bool enrich_write(struct enrichment *enrichment, const struct pending_event *event)
 {
     if (!event->end.brace) {
-        buffer_append_text(&output, event->line.text);
-        buffer_append_byte(&output, '\n');
-        return output_flush_if_full();
+        size_t start = begin_line(enrichment, event);
+        buffer_append_text(enrichment->out, event->line.text);
+        return end_line(enrichment, start);
     }
     struct text answer = {enrichment->answers.data + event->answer_at, event->answer_size};
     if (enrichment->explode && event->basket.data)

@@ -47,8 +47,9 @@ struct verb {
     const char *details; /* may be NULL */
     const char *example;
     const struct verb_option *options; /* ends with {0}; may be NULL */
-    enum reach reach;                  /* adds --url and its kin */
-    int usage_status;                  /* EXIT_USAGE unless set */
+    const char *opener; /* an option after each use of which the others start afresh, or NULL */
+    enum reach reach;   /* adds --url and its kin */
+    int usage_status;   /* EXIT_USAGE unless set */
     int (*run)(const struct verb_call *call);
 };
 
@@ -74,6 +75,12 @@ const char *call_option(const struct verb_call *call, const char *name);
 
 /* The same for each use of an option that repeats, counted from 0. */
 const char *call_option_at(const struct verb_call *call, const char *name, size_t index);
+
+/*
+ * For a verb with an `opener`: makes a call of the options after that many uses of it, up to the
+ * next. The opener's value is its operand. Returns an exit status; the caller frees `part->given`.
+ */
+int call_part(const struct verb_call *call, size_t number, struct verb_call *part);
 
 /* Says what is wrong with the command line, and returns the exit status for that. */
 int call_misused(const struct verb_call *call, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -4,9 +4,9 @@
 #include "daemon/api/call.h"
 
 /* queries.c */
-extern const struct action lookup_action, batch_action, reverse_action, export_action, fetch_action,
-    columns_action, diff_action, key_history_action, segments_action, audience_action,
-    report_action;
+extern const struct action lookup_action, batch_action, several_action, reverse_action,
+    export_action, fetch_action, columns_action, diff_action, key_history_action, segments_action,
+    audience_action, report_action;
 
 /* tables.c */
 extern const struct action tables_action, status_action, versions_action, misses_action;

@@ -18,6 +18,7 @@ static const struct route routes[] = {
     {VERB_GET, ACCESS_READ, "/v1/lookup/{table}/{key}", &lookup_action},
     {VERB_GET, ACCESS_READ, "/v1/lookup/{table}", &lookup_action},
     {VERB_POST, ACCESS_READ, "/v1/lookup/{table}", &batch_action},
+    {VERB_POST, ACCESS_READ, "/v1/lookup", &several_action},
     {VERB_POST, ACCESS_READ, "/v1/reverse/{table}", &reverse_action},
     {VERB_GET, ACCESS_READ, "/v1/history/{table}/{key}", &key_history_action},
     {VERB_GET, ACCESS_READ, "/v1/history/{table}", &key_history_action},

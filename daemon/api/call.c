@@ -14,6 +14,7 @@ void call_free(struct call *call)
     if (!call)
         return;
     query_free(&call->query);
+    several_free(&call->several);
     buffer_free(&call->decoded);
     free(call);
 }
@@ -24,6 +25,8 @@ static void finish(struct http_task *task)
     if (call->query.held)
         settings_release(call->settings);
     query_close(&call->query, call->loop);
+    if (call->several.is_in_use)
+        several_close(&call->several, call->loop);
     if (*call->spare)
         call_free(call);
     else
@@ -43,9 +46,9 @@ enum call_step call_respond(struct call *call, int status, const char *content_t
  * microseconds, between which the loop serves other connections. A stream's step ends even if it
  * has written nothing, as in a diff without changes, so that a client that has gone is noticed.
  */
-static struct step_budget next_budget(const struct call *call)
+struct step_budget call_budget(const struct call *call)
 {
-    enum { ORDINARY_BODY = 64 << 10, STREAM_ROWS = 1 << 16, STREAM_SIZE = 128 << 10 };
+    enum { STREAM_ROWS = 1 << 16, STREAM_SIZE = 128 << 10 };
     enum { LONG_KEYS = 4096, LONG_SIZE = 256 << 10 };
     enum { SHORT_KEYS = 2 * IMAGE_WINDOW, SHORT_SIZE = 32 << 10 };
     if (call->query.streams)
@@ -59,7 +62,7 @@ static struct step_budget next_budget(const struct call *call)
 enum call_step call_step_query(struct call *call)
 {
     struct query *query = &call->query;
-    enum query_step step = query_step(query, next_budget(call));
+    enum query_step step = query_step(query, call_budget(call));
     if (step == QUERY_FAILED)
         return CALL_FAILED;
     /* An answer that ends in its first step is sent with a length, even if it could stream. */

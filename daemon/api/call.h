@@ -11,7 +11,7 @@
 #pragma once
 
 #include "daemon/http/exchange.h"
-#include "daemon/query/query.h"
+#include "daemon/query/several.h"
 
 enum call_step {
     CALL_AGAIN,
@@ -46,13 +46,15 @@ struct call {
     struct buffer *out;     /* the answer's body */
     struct path_parts path; /* decoded */
     struct query query;     /* has the options, grant, body and table, also with no operation */
+    struct several several; /* for a lookup in several tables */
     struct error err;
     bool streaming; /* the answer's head has been sent */
+
+    unsigned loop;
 
     /* Private to call.c. */
     struct call **spare;
     struct buffer decoded; /* the path's parts and the options' values */
-    unsigned loop;
 };
 
 #define call_fail(call, code, ...) (error_format(&(call)->err, code, __VA_ARGS__), CALL_FAILED)
@@ -60,6 +62,12 @@ struct call {
 
 /* Answers with `out` as the whole body. */
 enum call_step call_respond(struct call *call, int status, const char *content_type);
+
+/* A body up to this size takes so little time that an event loop may deal with it at once. */
+enum { ORDINARY_BODY = 64 << 10 };
+
+/* How much the next step may do. */
+struct step_budget call_budget(const struct call *call);
 
 /* Runs one step of the action's operation, and sends or streams what it has written. */
 enum call_step call_step_query(struct call *call);

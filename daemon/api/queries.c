@@ -36,6 +36,53 @@ static enum call_step export_rows(struct call *call)
     return call_respond(call, 304, query->media_type);
 }
 
+/* Until its first step has ended, a call is still between catalog_enter and catalog_leave. */
+static bool open_several(struct call *call)
+{
+    struct several *several = &call->several;
+    if (!call->query.held)
+        return several_open(several, &call->query, call->catalog);
+    catalog_enter(call->catalog, call->loop);
+    bool opened = several_open(several, &call->query, call->catalog);
+    several_hold(several);
+    catalog_leave(call->catalog, call->loop);
+    return opened;
+}
+
+static enum call_step move_to(struct call *call, enum http_place place)
+{
+    call->task.place = place;
+    several_hold(&call->several);
+    return CALL_AGAIN;
+}
+
+/* The tables' names may stand anywhere in the body, so a worker reads through a long one first. */
+static enum call_step look_up_several(struct call *call)
+{
+    struct several *several = &call->several;
+    bool is_on_loop = call->task.place == PLACE_LOOP;
+    if (!several->is_in_use) {
+        if (is_on_loop && call->request->body.size > ORDINARY_BODY)
+            return move_to(call, PLACE_WORKER);
+        if (!several_parse(several, &call->query, &call->settings->limits))
+            return CALL_FAILED;
+        if (!is_on_loop)
+            return move_to(call, PLACE_LOOP);
+    }
+    if (!several->opened && !open_several(call))
+        return CALL_FAILED;
+    const struct query *blocker = is_on_loop ? several_blocker(several) : NULL;
+    if (blocker) {
+        call->task.lanes = table_lanes(blocker->table);
+        return move_to(call, PLACE_WORKER);
+    }
+    enum query_step step = several_step(several, &call->query, call_budget(call));
+    if (step == QUERY_AGAIN)
+        return move_to(call, call->task.place);
+    return step == QUERY_DONE ? call_respond(call, 200, JSON_TYPE) : CALL_FAILED;
+}
+
+const struct action several_action = {.step = look_up_several};
 const struct action lookup_action = {
     .step = look_up, .operation = &lookup_operation, .options = TAKES(OPTION_KEY)};
 const struct action key_history_action = {

@@ -115,6 +115,7 @@ def test_real_answers_fit_it(daemon):
     ask("lookupByQuery", query="key=a")
     ask("lookupBatch", body=["a", [1, None], {"key": "c"}])
     ask("lookupBatch", 413, body=["k" * 9000])
+    ask("lookupSeveral", body={"t": ["a"]})
     ask("listMisses")
     ask("keyHistoryByQuery", query="key=b")
     ask("diff", query="totals=true")
