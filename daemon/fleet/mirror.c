@@ -199,14 +199,15 @@ static const struct kept_period *choose_period(struct mirror *mirror,
     return NULL;
 }
 
-static bool refresh_index(struct mirror *mirror, bool distrusts, bool changes, struct error *err)
+static bool refresh_index(struct mirror *mirror, const struct mirror_pass *pass, bool is_as_left,
+                          bool changes, struct error *err)
 {
     int64_t now = monotonic_ms();
+    bool distrusts = !is_as_left || !mirror->listed_at;
     bool is_cheap = mirror->index.count <= SHORT_LISTING && (changes || is_folder(mirror));
-    if (mirror->listed_at && !distrusts && !is_cheap &&
-        now - mirror->listed_at < LISTING_INTERVAL_MS)
+    if (!distrusts && !pass->is_check && !is_cheap && now - mirror->listed_at < LISTING_INTERVAL_MS)
         return true;
-    bool ok = place_index_refresh(&mirror->index, distrusts || !mirror->listed_at, err);
+    bool ok = place_index_refresh(&mirror->index, distrusts, err);
     mirror->listed_at = ok ? now : 0;
     return ok;
 }
@@ -220,7 +221,7 @@ static bool publish_serving(struct mirror *mirror, struct mirror_pass *pass,
     bool is_as_left = found->sequence == mirror->sequence;
     bool changes = is_rolled_back || !manifest_equal(found, wanted);
     uint64_t uploads = mirror->index.uploads;
-    if (!refresh_index(mirror, pass->distrusts || !is_as_left, changes, err))
+    if (!refresh_index(mirror, pass, is_as_left, changes, err))
         return false;
     mirror->sequence = is_rolled_back ? mirror->sequence : found->sequence;
     if (!place_index_supply(&mirror->index, &wanted->version, err))
@@ -316,7 +317,7 @@ bool mirror_run(struct mirror *mirror, struct mirror_pass *pass, struct error *e
     if (!versions_list(mirror->index.versions, &kept, err))
         return false;
     pass->due = NEVER;
-    struct fetch fetch = {.cancelled = pass->cancelled, .urgent = pass->distrusts};
+    struct fetch fetch = {.cancelled = pass->cancelled, .urgent = pass->is_check};
     bool ok = place_begin(place, &fetch, err) && run_steps(mirror, pass, &kept, err);
     place_end(place);
     /* A pass visits every version, so with a long history passes are further apart. */

@@ -34,7 +34,7 @@ struct mirror_pass {
     struct publisher_record record;
     const atomic_bool *cancelled;
     const atomic_bool *interrupted; /* there is more to publish, which comes before steps 4 and 5 */
-    bool distrusts;                 /* an operator has asked for the place to be checked */
+    bool is_check;                  /* an operator has asked for the place to be checked */
     /* Called as soon as it is known which version followers get. */
     void (*tell_published)(struct mirror_pass *pass, const char *id);
 

@@ -18,7 +18,7 @@ struct publisher {
     atomic_bool has_started;
     atomic_bool cancelled;
     atomic_bool interrupted;
-    atomic_bool distrusts;
+    atomic_bool wants_check;
 
     /* The job's own. */
     struct mirror *mirror;
@@ -151,7 +151,7 @@ static int64_t run_job(struct job *job)
 
     struct publisher_pass self = {{.cancelled = &publisher->cancelled,
                                    .interrupted = &publisher->interrupted,
-                                   .distrusts = atomic_exchange(&publisher->distrusts, false),
+                                   .is_check = atomic_exchange(&publisher->wants_check, false),
                                    .tell_published = tell_published},
                                   publisher};
     struct error err;
@@ -233,7 +233,7 @@ void publisher_free(struct publisher *publisher)
 
 void publisher_check(struct publisher *publisher)
 {
-    publisher->distrusts = true;
+    publisher->wants_check = true;
     wake(publisher);
 }
 

@@ -53,6 +53,10 @@ def test_a_change_is_published_in_order_and_with_nothing_twice(bucket_fleet, wat
     writes = [request for request in watched.requests if request.method != "GET"]
     assert [request.path.rsplit(".")[-1] for request in writes] == ["layer", "version", "manifest"]
     assert writes[-1].headers["If-Match"]
+    watched.requests.clear()
+    fleet.change(2)
+    assert not [request for request in watched.requests
+                if request.method == "GET" and request.path.endswith((".layer", ".version"))]
 
 
 def test_a_download_that_fails_loses_no_layer_before_it(bucket_fleet, watched):

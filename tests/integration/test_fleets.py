@@ -9,7 +9,7 @@ import pytest
 
 from support.api import refused
 from support.daemon import BUILD, LOOKUPD, replace_file, wait_until
-from support.editions import pin, unpin, versions
+from support.editions import apply_config, pin, unpin, versions
 from support.fleet import CLAIM, MANIFEST, FolderPlace, complains, edition, export_digest
 from support.segments import Model, audience_members, person, tab_lines
 
@@ -238,8 +238,7 @@ def test_only_needless_files_of_ours_are_removed_and_after_their_grace(fleet):
     assert old in place.names()
 
     fleet.publisher.config["tables"]["t"]["publish_grace"] = "50ms"
-    fleet.publisher.write_config()
-    fleet.publisher.hang_up()
+    apply_config(fleet.publisher)
     fleet.wait_for_names("", lambda names: old not in names)
     assert set(foreign) < set(place.names())
     assert fleet.follower().lookup("t", "all") == "new"
@@ -302,6 +301,30 @@ def test_followers_catch_up_through_any_history(folder_fleet, seed):
         for follower in followers:
             fleet.agree(follower, version)
             assert export(follower) == export(publisher)
+
+
+@pytest.mark.threads
+def test_a_new_config_moves_or_ends_publishing_and_following(folder_fleet, tmp_path):
+    fleet = folder_fleet
+    follower = fleet.follower()
+    publisher = fleet.publisher
+    publisher.config["tables"]["t"]["publish"] = follower.config["tables"]["t"]["follow"] = "other"
+    apply_config(publisher)
+    apply_config(follower)
+    version = fleet.change(1)
+    fleet.agree(follower, version)
+    assert f"versions/{version}.version" not in fleet.place.names()
+    other = FolderPlace(tmp_path / "other")
+    wait_until(lambda: len(other.names("versions/")) == 2)
+
+    del publisher.config["tables"]["t"]["publish"]
+    apply_config(publisher)
+    assert publisher.status("t")["published"] is None
+    follower.config["tables"] = publisher.config["tables"]
+    replace_file(fleet.source, edition(2))
+    apply_config(follower)
+    fleet.agree(follower, publisher.reload("t")["version"])
+    assert len(other.names("versions/")) == 2
 
 
 def test_files_are_as_readable_as_the_umask_allows(folder_fleet):
