@@ -1,119 +1,182 @@
-/* The SQL functions. */
-#include "client/engines/postgresql/statement.h"
+/* The SQL functions that take keys. Each serves every type of key, and arrays of them. */
+#include "client/engines/postgresql/answers.h"
 
 #include "catalog/pg_type.h"
-#include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
+
+#include "client/engines/postgresql/spelling.h"
 
 PG_FUNCTION_INFO_V1(lookupd_one);
 PG_FUNCTION_INFO_V1(lookupd_many);
-PG_FUNCTION_INFO_V1(lookupd_rows);
+PG_FUNCTION_INFO_V1(lookupd_column);
+PG_FUNCTION_INFO_V1(lookupd_at);
+PG_FUNCTION_INFO_V1(lookupd_keys);
 PG_FUNCTION_INFO_V1(lookupd_version);
 
-/* NULL if it is null or was left out. */
-static text *text_argument(FunctionCallInfo fcinfo, int index)
+/* A long array goes in pieces, so that it can be cancelled and liblookup's buffers stay small. */
+enum { PIECE_SIZE = 16384 };
+
+/* What one place in a query passes, found on its first call. */
+struct call_types {
+    bool is_array;
+    Oid key; /* of an array, its elements' */
+    int16 key_size;
+    bool key_by_value;
+    char key_alignment;
+    Oid second; /* the point of lookup_at() */
+};
+
+static const struct call_types *types_of(FunctionCallInfo fcinfo)
 {
-    return index < PG_NARGS() && !PG_ARGISNULL(index) ? PG_GETARG_TEXT_PP(index) : NULL;
+    FmgrInfo *function = fcinfo->flinfo;
+    if (function->fn_extra)
+        return function->fn_extra;
+    Oid *declared;
+    int count;
+    get_func_signature(function->fn_oid, &declared, &count);
+    Oid element = get_element_type(declared[0]);
+    struct call_types *types = MemoryContextAlloc(function->fn_mcxt, sizeof *types);
+    *types = (struct call_types){
+        .is_array = OidIsValid(element),
+        .key = OidIsValid(element) ? element : declared[0],
+        .second = getBaseType(get_fn_expr_argtype(function, 1) ?: declared[1]),
+    };
+    get_typlenbyvalalign(types->key, &types->key_size, &types->key_by_value, &types->key_alignment);
+    return function->fn_extra = types;
 }
 
-Datum lookupd_one(PG_FUNCTION_ARGS)
+/* Room for a single key, which the result points into. */
+struct one_key {
+    struct lookup_text text;
+    int64_t integer;
+};
+
+static struct lookup_keys one_key(Datum key, Oid type, struct one_key *room)
 {
-    text *key = text_argument(fcinfo, 0), *table = text_argument(fcinfo, 1);
-    if (!table)
+    if (type == INT8OID) {
+        room->integer = DatumGetInt64(key);
+        return (struct lookup_keys){1, .integers = &room->integer};
+    }
+    room->text = spelling_of(key, type);
+    return (struct lookup_keys){1, .texts = &room->text};
+}
+
+static struct lookup_keys many_keys(const Datum *keys, const bool *nulls, size_t count, Oid type)
+{
+    if (type == INT8OID) {
+        int64_t *integers = palloc(count * sizeof *integers);
+        for (size_t i = 0; i < count; i++)
+            integers[i] = nulls[i] ? 0 : DatumGetInt64(keys[i]);
+        return (struct lookup_keys){count, .integers = integers, .is_null = nulls};
+    }
+    struct lookup_text *texts = palloc(count * sizeof *texts);
+    for (size_t i = 0; i < count; i++)
+        texts[i] = nulls[i] ? (struct lookup_text){0} : spelling_of(keys[i], type);
+    return (struct lookup_keys){count, .texts = texts};
+}
+
+static struct lookup_text *repeated(const struct lookup_text *point, size_t count)
+{
+    struct lookup_text *points = point ? palloc(count * sizeof *points) : NULL;
+    for (size_t i = 0; points && i < count; i++)
+        points[i] = *point;
+    return points;
+}
+
+static ArrayType *answer_array(ArrayType *array, const struct call_types *types,
+                               struct question *question, const struct lookup_text *point)
+{
+    Datum *elements;
+    bool *nulls;
+    int count;
+    deconstruct_array(array, types->key, types->key_size, types->key_by_value, types->key_alignment,
+                      &elements, &nulls, &count);
+    text **values = (text **)palloc(Min(count, PIECE_SIZE) * sizeof *values);
+    const struct lookup_text *points = repeated(point, Min(count, PIECE_SIZE));
+    for (int first = 0; first < count; first += PIECE_SIZE) {
+        CHECK_FOR_INTERRUPTS();
+        int size = Min(count - first, PIECE_SIZE);
+        question->keys = many_keys(elements + first, nulls + first, size, types->key);
+        question->keys.at = points;
+        answers_get(question, values);
+        for (int i = 0; i < size; i++) {
+            elements[first + i] = PointerGetDatum(values[i]);
+            nulls[first + i] = !values[i];
+        }
+    }
+    return construct_md_array(elements, nulls, ARR_NDIM(array), ARR_DIMS(array), ARR_LBOUND(array),
+                              TEXTOID, -1, false, TYPALIGN_INT);
+}
+
+/* Answers the call's first argument. All after `table` are optional. */
+static Datum answer(FunctionCallInfo fcinfo, const text *table, const text *column, text *fallback,
+                    const struct lookup_text *point)
+{
+    if (PG_ARGISNULL(0) || !table)
         PG_RETURN_NULL();
-    struct sql_answer answer;
-    statement_lookup(table, &key, 1, &answer);
-    text *value = answer.found ? answer.value : text_argument(fcinfo, 2);
+    const struct call_types *types = types_of(fcinfo);
+    struct question question = {statement_table(table), session_name(column), fallback, {0}};
+    if (types->is_array)
+        PG_RETURN_ARRAYTYPE_P(answer_array(PG_GETARG_ARRAYTYPE_P(0), types, &question, point));
+
+    struct one_key room;
+    question.keys = one_key(PG_GETARG_DATUM(0), types->key, &room);
+    question.keys.at = point;
+    text *value;
+    answers_get(&question, &value);
     if (!value)
         PG_RETURN_NULL();
     PG_RETURN_TEXT_P(value);
 }
 
+Datum lookupd_one(PG_FUNCTION_ARGS)
+{
+    return answer(fcinfo, text_argument(fcinfo, 1), NULL, text_argument(fcinfo, 2), NULL);
+}
+
+/* Databases hold this name for the functions on arrays. */
 Datum lookupd_many(PG_FUNCTION_ARGS)
 {
-    text *table = text_argument(fcinfo, 1), *fallback = text_argument(fcinfo, 2);
-    if (PG_ARGISNULL(0) || !table)
+    return lookupd_one(fcinfo);
+}
+
+Datum lookupd_column(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(2))
         PG_RETURN_NULL();
-    ArrayType *array = PG_GETARG_ARRAYTYPE_P(0);
-    Datum *elements;
-    bool *nulls;
-    int count;
-    deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &elements, &nulls, &count);
-
-    text **keys = palloc(count * sizeof *keys);
-    struct sql_answer *answers = palloc(count * sizeof *answers);
-    for (int i = 0; i < count; i++)
-        keys[i] = nulls[i] ? NULL : DatumGetTextPP(elements[i]);
-    statement_lookup(table, keys, count, answers);
-    for (int i = 0; i < count; i++) {
-        text *value = answers[i].found ? answers[i].value : fallback;
-        elements[i] = PointerGetDatum(value);
-        nulls[i] = !value;
-    }
-    PG_RETURN_ARRAYTYPE_P(construct_md_array(elements, nulls, ARR_NDIM(array), ARR_DIMS(array),
-                                             ARR_LBOUND(array), TEXTOID, -1, false, TYPALIGN_INT));
+    return answer(fcinfo, text_argument(fcinfo, 1), text_argument(fcinfo, 2),
+                  text_argument(fcinfo, 3), NULL);
 }
 
-struct tuple_sink {
-    ReturnSetInfo *result;
-    MemoryContext row_memory;
-    ErrorData *error;
-};
-
-static void store_row(struct tuple_sink *sink, struct lookup_text key, struct lookup_text value)
+Datum lookupd_at(PG_FUNCTION_ARGS)
 {
-    Datum cells[] = {PointerGetDatum(session_from_utf8(key)),
-                     PointerGetDatum(value.data ? session_from_utf8(value) : NULL)};
-    bool nulls[] = {false, !value.data};
-    tuplestore_putvalues(sink->result->setResult, sink->result->setDesc, cells, nulls);
+    if (PG_ARGISNULL(1))
+        PG_RETURN_NULL();
+    struct lookup_text point = spelling_of(PG_GETARG_DATUM(1), types_of(fcinfo)->second);
+    return answer(fcinfo, text_argument(fcinfo, 2), text_argument(fcinfo, 3), NULL, &point);
 }
 
-/* Runs inside libcurl, so an error is saved and raised once that has returned. */
-static bool on_row(void *context, struct lookup_text key, const struct lookup_value *value)
+Datum lookupd_keys(PG_FUNCTION_ARGS)
 {
-    struct tuple_sink *sink = context;
-    MemoryContext outer = MemoryContextSwitchTo(sink->row_memory);
-    PG_TRY();
-    {
-        store_row(sink, key, value->text);
-    }
-    PG_CATCH();
-    {
-        MemoryContextSwitchTo(outer);
-        sink->error = CopyErrorData();
-        FlushErrorState();
-    }
-    PG_END_TRY();
-    MemoryContextSwitchTo(outer);
-    MemoryContextReset(sink->row_memory);
-    return !sink->error;
-}
+    const struct pinned_table *table = statement_table(PG_GETARG_TEXT_PP(1));
+    struct one_key room;
+    struct lookup_keys value = one_key(PG_GETARG_DATUM(0), types_of(fcinfo)->key, &room);
+    const int64_t *firsts;
+    struct lookup_cells keys;
+    session_check(lookup_reverse(session_client(), &table->query, &value, &firsts, &keys));
 
-Datum lookupd_rows(PG_FUNCTION_ARGS)
-{
-    InitMaterializedSRF(fcinfo, 0);
-    text *table = text_argument(fcinfo, 0), *column = text_argument(fcinfo, 1);
-    if (!table)
-        PG_RETURN_VOID();
-    struct lookup_query query = *statement_query(table);
-    query.column = column ? session_to_utf8(column).data : NULL;
-
-    struct tuple_sink sink = {
-        .result = (ReturnSetInfo *)fcinfo->resultinfo,
-        .row_memory =
-            AllocSetContextCreate(CurrentMemoryContext, "lookupd row", ALLOCSET_SMALL_SIZES),
-    };
-    enum lookup_status status = lookup_rows(session_client(), &query, on_row, &sink);
-    if (sink.error)
-        ReThrowError(sink.error);
-    session_check(status);
-    MemoryContextDelete(sink.row_memory);
-    PG_RETURN_VOID();
+    size_t count = (size_t)(firsts[1] - firsts[0]);
+    Datum *elements = palloc(count * sizeof *elements);
+    for (size_t i = 0; i < count; i++)
+        elements[i] = PointerGetDatum(session_cell(&keys, (size_t)firsts[0] + i));
+    PG_RETURN_ARRAYTYPE_P(construct_array(elements, (int)count, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
 Datum lookupd_version(PG_FUNCTION_ARGS)
 {
-    PG_RETURN_TEXT_P(cstring_to_text(statement_query(PG_GETARG_TEXT_PP(0))->version));
+    PG_RETURN_TEXT_P(cstring_to_text(statement_table(PG_GETARG_TEXT_PP(0))->query.version));
 }

@@ -2,13 +2,10 @@
 
 #include <limits.h>
 
-#include "fmgr.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-
-PG_MODULE_MAGIC;
 
 static char *url;
 static char *token_file;
@@ -39,8 +36,7 @@ static void define_file(const char *name, const char *description, char **path)
                                NULL);
 }
 
-void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
-void _PG_init(void)  /* NOLINT(bugprone-reserved-identifier) */
+void session_define_settings(void)
 {
     DefineCustomStringVariable("lookupd.url", "The daemon's address.",
                                "http://HOST:PORT, https://HOST:PORT or unix:PATH.", &url,
@@ -55,11 +51,10 @@ void _PG_init(void)  /* NOLINT(bugprone-reserved-identifier) */
     DefineCustomIntVariable("lookupd.retry", "How long to wait for a loading or restarting daemon.",
                             NULL, &retry_ms, 10000, 0, INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL,
                             on_number_set, NULL);
-    EmitWarningsOnPlaceholders("lookupd");
+    MarkGUCPrefixReserved("lookupd");
 }
 
-/* Interrupts are served only once libcurl has returned: an error must not jump through it. */
-static bool is_interrupted(void *context)
+bool session_is_interrupted(void *context)
 {
     (void)context;
     return QueryCancelPending || ProcDiePending;
@@ -68,13 +63,15 @@ static bool is_interrupted(void *context)
 struct lookup_client *session_client(void)
 {
     if (reopen || !client) {
-        lookup_close(client);
+        /* Closing the last client would unmap the tables, so the new one comes first. */
+        struct lookup_client *old = client;
         client = lookup_open(&(struct lookup_options){.url = url,
                                                       .token_file = token_file,
                                                       .timeout_ms = timeout_ms ? timeout_ms : -1,
                                                       .retry_ms = retry_ms ? retry_ms : -1,
-                                                      .cancelled = is_interrupted});
+                                                      .cancelled = session_is_interrupted});
         lookup_use_tls(client, &(struct lookup_tls){ca_file, cert_file, key_file});
+        lookup_close(old);
         reopen = false;
     }
     return client;
@@ -111,14 +108,37 @@ void session_check(enum lookup_status status)
             errmsg("lookupd: %s", pg_any_to_server(message, (int)strlen(message), PG_UTF8)));
 }
 
+/* The server gives back the very same bytes, with no NUL after them, if they need no change. */
+static struct lookup_text converted(struct lookup_text from, const char *to)
+{
+    return to == from.data ? from : (struct lookup_text){to, strlen(to)};
+}
+
 struct lookup_text session_to_utf8(const text *value)
 {
-    char *own = text_to_cstring(value);
-    const char *converted = pg_server_to_any(own, (int)strlen(own), PG_UTF8);
-    return (struct lookup_text){converted, strlen(converted)};
+    struct lookup_text own = {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+    return converted(own, pg_server_to_any(own.data, (int)own.size, PG_UTF8));
+}
+
+const char *session_name(const text *name)
+{
+    if (!name)
+        return NULL;
+    struct lookup_text utf8 = session_to_utf8(name);
+    return pnstrdup(utf8.data, utf8.size);
 }
 
 text *session_from_utf8(struct lookup_text value)
 {
-    return cstring_to_text(pg_any_to_server(value.data, (int)value.size, PG_UTF8));
+    struct lookup_text own =
+        converted(value, pg_any_to_server(value.data, (int)value.size, PG_UTF8));
+    return cstring_to_text_with_len(own.data, (int)own.size);
+}
+
+text *session_cell(const struct lookup_cells *cells, size_t index)
+{
+    if (cells->types[index] == LOOKUP_MISSING || cells->types[index] == LOOKUP_NULL)
+        return NULL;
+    int64_t start = cells->offsets[index], end = cells->offsets[index + 1];
+    return session_from_utf8((struct lookup_text){cells->data + start, (size_t)(end - start)});
 }

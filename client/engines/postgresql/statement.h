@@ -1,16 +1,24 @@
-/* What a statement remembers: one version of each table, and the answers it has had. */
+/* What a statement remembers: one version of each table, the same in all its parallel workers. */
 #pragma once
 
 #include "client/engines/postgresql/session.h"
 
-struct sql_answer {
-    bool found;
-    text *value; /* NULL for a miss or a null */
+#include "utils/hsearch.h"
+
+/* Answers that came over HTTP. One serves all of a statement's tables. */
+struct answer_cache {
+    MemoryContext memory;
+    HTAB *answers;
 };
 
-/* The table's query, pinned to the running statement's version. */
-const struct lookup_query *statement_query(const text *table);
+struct pinned_table {
+    struct lookup_query query;
+    size_t name_size;
+    bool is_local; /* its last answer was read in this process */
+    struct answer_cache *cache;
+};
 
-/* Answers keys, asking only for those that are new. The values are the caller's own. */
-void statement_lookup(const text *table_name, text *const *keys, int count,
-                      struct sql_answer *answers);
+void statement_install_hook(void);
+
+/* The table, pinned to the running statement's version. It lasts as long as the statement. */
+struct pinned_table *statement_table(const text *name);

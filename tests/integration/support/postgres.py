@@ -11,7 +11,7 @@ import tempfile
 
 import pytest
 
-from support.daemon import DEADLINE, free_port, need, wait_until
+from support.daemon import BUILD, DEADLINE, ROOT, free_port, need, wait_until
 
 database_numbers = itertools.count()
 
@@ -46,11 +46,11 @@ class Postgres:
         (folder / "data/pg_hba.conf").write_text(
             "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n")
 
-    def start(self):
+    def start(self, *options, start=subprocess.Popen):
         with open(self.folder / "log", "ab") as log:
-            self.process = subprocess.Popen(
+            self.process = start(
                 [self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port),
-                 "-k", "", "-F"], stdout=log, stderr=log, **self.as_owner)
+                 "-k", "", "-F", *options], stdout=log, stderr=log, **self.as_owner)
         ready = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
         wait_until(lambda: subprocess.run(ready).returncode == 0,
                    describe=(self.folder / "log").read_text)
@@ -93,6 +93,20 @@ class Postgres:
     def new_database(self):
         name = f"test_{next(database_numbers)}"
         self.sql(f"CREATE DATABASE {name}")
+        return name
+
+    def database_with_extension(self):
+        """Debian's server finds extensions under `extension_destdir`, so nothing is installed."""
+        destination = self.folder / "extension"
+        if not destination.exists():
+            libraries, shared = (f"{destination}{folder}" for folder in subprocess.check_output(
+                ["pg_config", "--pkglibdir", "--sharedir"], text=True).splitlines())
+            shutil.copytree(BUILD / "postgresql", libraries)
+            shutil.copytree(ROOT / "client/engines/postgresql", f"{shared}/extension")
+            subprocess.run(["chmod", "-R", "a+rX", destination], check=True)
+        name = self.new_database()
+        self.sql(f"ALTER DATABASE {name} SET extension_destdir = '{destination}'")
+        self.sql("CREATE EXTENSION lookupd", name)
         return name
 
 
