@@ -46,7 +46,7 @@ def daemon(start_daemon, tmp_path, share_tables):
         "t": upload(tmp_path, SKUS | {"null": None, "é": [1.5], "nul": "\0"}),
         "sku": {"map": SKUS}, "sizes": {"map": {"a": 5}, "reverse": True},
         "things": {"source": "things.csv", "key": "id", "value": "name", "reverse": True},
-    }, share_tables=None if share_tables else False)
+    })
 
 
 @pytest.fixture
@@ -66,7 +66,8 @@ def across_a_swap(postgres, database, daemon, swap, converse):
         session, locker = (converse(*postgres.psql_command(database)) for _ in range(2))
         locker.say("BEGIN; LOCK gate; SELECT 1;")
         session.process.stdin.write(f"SET lookupd.url = '{daemon.url}'; {script};\n".encode())
-        wait_until(lambda: len(postgres.sql("SELECT 1 FROM pg_locks WHERE NOT granted")) >= waiting)
+        wait_until(lambda: session.process.poll() is not None
+                   or len(postgres.sql("SELECT 1 FROM pg_locks WHERE NOT granted")) >= waiting)
         swap("new")
         locker.end()
         status, printed, errors = session.end()

@@ -26,3 +26,10 @@ ifneq ($(filter test-integration,$(MAKECMDGOALS)),)
 SERVER_HEADER := $(wildcard $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/postgres.h)
 test-integration: $(if $(SANITIZE),,$(if $(SERVER_HEADER),postgresql))
 endif
+
+# The server's headers are among the benchmark's packages, so those come first.
+.PHONY: bench-postgresql
+bench: bench-postgresql
+bench-postgresql: all
+	@scripts/install-packages bench
+	@$(if $(shell command -v $(PG_CONFIG)),$(MAKE) postgresql)

@@ -7,6 +7,10 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
+/* The module may be loaded in the midst of a parallel query. Without this flag the server would
+ * then drop the values that were set before, and the lookup would go to the default address. */
+enum { FLAGS = GUC_ALLOW_IN_PARALLEL };
+
 static char *url;
 static char *token_file;
 static char *ca_file;
@@ -32,25 +36,25 @@ static void on_number_set(int value, void *extra)
 
 static void define_file(const char *name, const char *description, char **path)
 {
-    DefineCustomStringVariable(name, description, NULL, path, "", PGC_SUSET, 0, NULL, on_string_set,
-                               NULL);
+    DefineCustomStringVariable(name, description, NULL, path, "", PGC_SUSET, FLAGS, NULL,
+                               on_string_set, NULL);
 }
 
 void session_define_settings(void)
 {
     DefineCustomStringVariable("lookupd.url", "The daemon's address.",
                                "http://HOST:PORT, https://HOST:PORT or unix:PATH.", &url,
-                               LOOKUP_DEFAULT_URL, PGC_SUSET, 0, NULL, on_string_set, NULL);
+                               LOOKUP_DEFAULT_URL, PGC_SUSET, FLAGS, NULL, on_string_set, NULL);
     define_file("lookupd.token_file", "The file that holds the daemon's token.", &token_file);
     define_file("lookupd.ca_file", "The certificates to trust for https://.", &ca_file);
     define_file("lookupd.cert_file", "A client certificate to show the daemon.", &cert_file);
     define_file("lookupd.key_file", "The key of that certificate.", &key_file);
     DefineCustomIntVariable("lookupd.timeout", "How long the daemon may stay silent.",
                             "0 waits for ever.", &timeout_ms, 30000, 0, INT_MAX, PGC_USERSET,
-                            GUC_UNIT_MS, NULL, on_number_set, NULL);
+                            FLAGS | GUC_UNIT_MS, NULL, on_number_set, NULL);
     DefineCustomIntVariable("lookupd.retry", "How long to wait for a loading or restarting daemon.",
-                            NULL, &retry_ms, 10000, 0, INT_MAX, PGC_USERSET, GUC_UNIT_MS, NULL,
-                            on_number_set, NULL);
+                            NULL, &retry_ms, 10000, 0, INT_MAX, PGC_USERSET, FLAGS | GUC_UNIT_MS,
+                            NULL, on_number_set, NULL);
     MarkGUCPrefixReserved("lookupd");
 }
 
