@@ -1,12 +1,8 @@
 """From start to first answer on one core, from Parquet: beside DuckDB reading the same columns."""
 from kit import workload
-from kit.servers import Lookupd, duckdb
+from kit.servers import Lookupd, duckdb, quoted
 
 ALL_COLUMNS = ["id", "name", "country", "account", "price", "since"]
-
-
-def quoted(path):
-    return "'" + str(path).replace("'", "''") + "'"
 
 
 def write_parquet(bench, rows, codec, path):

@@ -193,6 +193,11 @@ class Nginx(Server):
         wait_until(self.is_listening, PATIENCE)
 
 
+def quoted(path):
+    """As a string of SQL."""
+    return "'" + str(path).replace("'", "''") + "'"
+
+
 def duckdb(bench, statements):
     """Runs SQL on one thread, in memory. Gives the seconds from its start to the end of the last
     statement, which leaves out its shutdown, and the lines that it printed."""
