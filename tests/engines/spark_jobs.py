@@ -65,7 +65,11 @@ def shapes():
         numbers = numbers.withColumn(kind[:6], numbers["double"].cast(kind))
     for name in numbers.columns:
         numbers = lookups.with_column(numbers, name, table="numbers", key=name)
-    return {"numbers": numbers.collect(),
+    plain = spark.createDataFrame([(5,), (None,), (2**53 + 1,)], "n long")
+    plain = lookups.with_column(plain, "text", table="numbers", key="n")
+    plain = lookups.with_column(plain, "default", table="numbers", key=plain["n"], default="?")
+    plain = lookups.with_column(plain, "typed", table="prices", key="n", value_type="double")
+    return {"numbers": numbers.collect(), "plain": plain.drop("n").collect(),
             "baskets": [row["items"] for row in named.orderBy("sale").collect()],
             "counts": items.orderBy(functions.desc("count"), "item").collect(),
             "odd": odd.drop("a", "b").collect(),

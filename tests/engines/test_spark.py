@@ -13,6 +13,7 @@ import pytest
 from support.client import (CLICK_STREAM_COUNTS, EXAMPLES, INVALID, ITEM_COUNTS, MISSING,
                             NAMED_BASKETS, SKUS, URL_HOSTS, tab_lines, upload)
 from support.daemon import ROOT, conda_program, free_port, need, replace_file, wait_until
+from support.python_package import python_environment
 
 pytestmark = pytest.mark.unsanitized
 
@@ -54,9 +55,8 @@ def cluster(start_daemon, tmp_path):
 
     with contextlib.ExitStack() as stack:
         def start(name, command, daemon, **streams):
-            env = {**os.environ, "PATH": f"{programs}:{os.environ['PATH']}",
-                   "LOOKUP_URL": daemon.url, "SPARK_LOCAL_IP": "127.0.0.1",
-                   "SPARK_LOCAL_DIRS": str(tmp_path / "scratch"), "PYTHONDONTWRITEBYTECODE": "1",
+            env = {**python_environment(daemon.url), "PATH": f"{programs}:{os.environ['PATH']}",
+                   "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_DIRS": str(tmp_path / "scratch"),
                    "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",  # starts sooner
                    "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
             log = stack.enter_context(open(tmp_path / f"{name}.log", "w"))
@@ -119,6 +119,7 @@ def test_baskets_types_and_hosts(cluster, tmp_path):
     assert result["odd"] == [["1.10", 1.1, "1.10", "1.10", [1, 2]], [None] * 5,
                              [None, None, "?", "5-é", None]]
     assert result["numbers"] == [["five", "five", None], [None] * 3, ["many", "many", None]]
+    assert result["plain"] == [["five", "five", None], [None] * 3, [None, "?", None]]
     assert result["hosts"] == {url: None if host in (INVALID, MISSING) else host
                                for url, host in URL_HOSTS.items()}
 

@@ -12,7 +12,7 @@ SAMPLES = ROOT / "tests/integration/warehouse/samples"
 
 def warehouse_python():
     return conda_program("warehouse", "python", "python", "pyarrow", "polars", "deltalake",
-                         "python-duckdb")
+                         "python-duckdb", "pandas", "pytest")
 
 
 @pytest.fixture

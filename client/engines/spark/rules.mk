@@ -1,0 +1,2 @@
+# The Spark module stands on the Python package.
+include client/python/rules.mk

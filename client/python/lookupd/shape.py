@@ -1,0 +1,61 @@
+"""A version's columns, and the type that each has in a result."""
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+from lookupd import spelling
+
+# The values of enum lookup_column_type. With AS_STORED each cell keeps its own type.
+AS_STORED, TEXT, INT64, DOUBLE, BOOLEAN, JSON = range(-1, 5)
+_DESCRIPTIONS = {TEXT: "text", INT64: "integers", DOUBLE: "numbers", BOOLEAN: "booleans"}
+
+
+class Wanted(NamedTuple):
+    name: str | None
+    type: int
+    default: str | None = None  # spelled as a cell of that type
+
+
+class Shape(NamedTuple):
+    version: str
+    rows: int
+    columns: list[tuple[str, int]]
+    key_count: int
+    value_column: int
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.columns]
+
+    @property
+    def value(self) -> str | None:
+        return self.names[self.value_column] if self.value_column < len(self.columns) else None
+
+    def type_of(self, name: str) -> int:
+        """Matches names as the daemon does, which is left to refuse an unknown one."""
+        loose = {known.strip().lower(): kind for known, kind in reversed(self.columns)}
+        if self.value is not None:
+            loose.setdefault("value", self.columns[self.value_column][1])
+        return dict(self.columns).get(name, loose.get(name.strip().lower(), TEXT))
+
+    def want(self, name: str, default: Any = None) -> Wanted:
+        """A default widens the type whether or not a key is missed."""
+        kind, default = self.type_of(name), spelling.unwrap(default)
+        if spelling.is_null(default):
+            return Wanted(name, kind)
+        if kind == JSON:
+            return Wanted(name, kind, json.dumps(default, ensure_ascii=False))
+        if isinstance(default, str):
+            return Wanted(name, TEXT, default)
+        if isinstance(default, bool):
+            if kind == BOOLEAN:
+                return Wanted(name, kind, json.dumps(default))
+        elif kind == INT64 and isinstance(default, int):
+            if -2**63 <= default < 2**63:
+                return Wanted(name, kind, str(default))
+        elif kind in (INT64, DOUBLE) and isinstance(default, (int, float)):
+            return Wanted(name, DOUBLE, str(default))
+        hint = "; the table's `types` setting makes numbers of text" if kind == TEXT else ""
+        raise TypeError(f"the default {default!r} does not fit the column {name!r}, which holds "
+                        f"{_DESCRIPTIONS[kind]}{hint}")

@@ -1,0 +1,303 @@
+"""Lookups in one table."""
+from __future__ import annotations
+
+import functools
+import itertools
+import json
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, Sequence, TypeVar
+
+from lookupd import frames, pool, shape, spelling
+from lookupd.shape import AS_STORED, TEXT, Shape, Wanted
+
+if TYPE_CHECKING:
+    from lookupd._native import Connection, Query
+    from lookupd.client import Client
+
+T = TypeVar("T")
+_MISSING = object()
+_VALUE = (Wanted(None, AS_STORED),)
+
+
+def _sequence(keys: Iterable[Any], what: str) -> tuple[Any, ...]:
+    if isinstance(keys, (str, bytes, Mapping)) or not isinstance(keys, Iterable):
+        raise TypeError(f"{what} must be a list or a column, not one {type(keys).__name__}")
+    return tuple(spelling.unwrap(keys))
+
+
+def _names(columns: Sequence[str]) -> list[str]:
+    if not (names := list(dict.fromkeys(_sequence(columns, "columns")))):
+        raise ValueError("columns names no column")
+    return names
+
+
+def _is_many(at: object) -> bool:
+    return frames.kind_of(at) is not None or isinstance(spelling.unwrap(at), (list, tuple))
+
+
+def _points(at: Any, count: int) -> tuple[str | None, ...]:
+    if not _is_many(at):
+        return (spelling.as_text(at),) * count
+    kind = frames.kind_of(at)
+    points = tuple(map(spelling.as_text, kind.objects() if kind else at))
+    if len(points) != count:
+        raise ValueError("at must be one point, or have one for each key")
+    return points
+
+
+class Table:
+    """Each call is answered from one version. After `pinned`, all calls are from the same one."""
+
+    def __init__(self, client: Client, query: Query) -> None:
+        self._client = client
+        self._query = query
+
+    def _run(self, work: Callable[[Connection], T]) -> T:
+        return pool.run(self._client._settings, work)
+
+    def _in_version(self, version: str) -> Table:
+        return Table(self._client, (self.name, version, None))
+
+    def _shape(self, with_types: bool = False) -> Shape:
+        return Shape(*self._run(lambda c: c.describe(self._query, with_types)))
+
+    @property
+    def name(self) -> str:
+        return self._query[0]
+
+    @property
+    def version(self) -> str:
+        """The id of the pinned version, or else of the one that would answer now."""
+        return self._query[1] or self._run(lambda c: c.pin(self._query))[0]
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it is read in this process, and not over HTTP."""
+        return self._run(lambda c: c.pin(self._query))[1]
+
+    @property
+    def columns(self) -> list[str]:
+        """The key columns come first."""
+        return self._shape().names
+
+    @property
+    def key_columns(self) -> list[str]:
+        described = self._shape()
+        return described.names[:described.key_count]
+
+    @property
+    def value_column(self) -> str | None:
+        """None if a lookup gives the row."""
+        return self._shape().value
+
+    def pinned(self) -> Table:
+        """The version that answers now, for good: also in a process that unpickles it."""
+        return self._in_version(self._run(lambda c: c.pin(self._query))[0])
+
+    def __enter__(self) -> Table:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """A pin holds nothing that needs releasing."""
+
+    def __repr__(self) -> str:
+        _, version, moment = self._query
+        state = f" in version {version}" if version else f" as of {moment}" if moment else ""
+        return f"<lookupd.Table {self.name!r}{state}>"
+
+    def __len__(self) -> int:
+        return self._shape().rows
+
+    def __iter__(self) -> Iterator[Any]:
+        """The keys. A composite one is a tuple."""
+        table = self.pinned()
+        keys = (tuple(row.values()) for row in table.rows(table.key_columns))
+        return (key if len(key) > 1 else key[0] for key in keys)
+
+    def __getitem__(self, key: Any) -> Any:
+        value = self.get(key, _MISSING)
+        if value is _MISSING:
+            raise KeyError(key)
+        return value
+
+    def __contains__(self, key: Any) -> bool:
+        return self.get(key, _MISSING) is not _MISSING
+
+    def get(self, key: Any, default: Any = None, *, column: str | None = None,
+            columns: Sequence[str] | None = None, at: Any = None) -> Any:
+        """The table's `value`, else its row; or what `column` or `columns` names."""
+        if type(key) is str and column is None and columns is None and at is None:
+            return self._run(lambda c: c.lists_look_up(self._query, _VALUE, (key,), False, None,
+                                                       spelling.decode, default))[0][0]
+        if isinstance(spelling.unwrap(key), list):
+            raise TypeError("give one key; lookup() takes many")
+        if spelling.key_json(key, {}, lambda: self.key_columns) == "null":
+            return default
+        return self.lookup([key], column=column, columns=columns, default=default, at=at)[0]
+
+    def lookup(self, keys: Any, *, column: str | None = None, columns: Sequence[str] | None = None,
+               default: Any = None, at: Any = None, as_text: bool = False) -> Any:
+        """A list for a list, and for a pandas, Polars or Arrow column one of that kind.
+
+        A miss gives `default`, and a null key gives null. A list among the keys gives a list. With
+        `columns`, or from a table without `value`, a list holds dictionaries and a column gives a
+        frame. `at` is one point or one for each key. `as_text` gives cells as they are spelled.
+        """
+        if column is not None and columns is not None:
+            raise ValueError("give column or columns, not both")
+        columns = None if columns is None else _names(columns)
+        if kind := frames.kind_of(keys):
+            return self._look_up_column(kind, column, columns, default, at, as_text)
+        keys, form = _sequence(keys, "keys"), TEXT if as_text else AS_STORED
+        if columns is None:
+            return self._look_up_objects(keys, at, [Wanted(column, form)], default,
+                                         lambda cells: cells)[0]
+        names = columns
+
+        def as_rows(cells: list[list[Any]]) -> list[list[Any]]:
+            return [[default if row[0] is _MISSING else dict(zip(names, row))
+                     for row in zip(*cells)]]
+
+        return self._look_up_objects(keys, at, [Wanted(name, form) for name in names], _MISSING,
+                                     as_rows)[0]
+
+    def _look_up_objects(self, keys: tuple[Any, ...], at: Any, wanted: list[Wanted], missing: Any,
+                         arrange: Callable[[list[list[Any]]], list[list[Any]]]) -> list[list[Any]]:
+        """`arrange` turns a flat list for each column into those that are shaped like `keys`."""
+        points = None if at is None else _points(at, len(keys))
+        is_plain = spelling.PLAIN.issuperset(map(type, keys))
+        texts, in_json = keys, False
+        if not is_plain:
+            groups = [tuple(spelling.flatten(key)) for key in keys]
+            texts = tuple(itertools.chain.from_iterable(groups))
+            points = points and tuple(point for point, group in zip(points, groups) for _ in group)
+            in_json = not spelling.PLAIN.issuperset(map(type, texts))
+        if in_json:
+            key_columns = functools.cache(lambda: self.key_columns)
+            texts = tuple(spelling.key_json(key, {"at": points[i]} if points else {}, key_columns)
+                          for i, key in enumerate(texts))
+        lists = arrange(self._run(lambda c: c.lists_look_up(
+            self._query, tuple(wanted), texts, in_json, None if in_json else points,
+            spelling.decode, missing)))
+        if missing is _MISSING:
+            for i in _null_places(texts, "null" if in_json else None, points):
+                for cells in lists:
+                    cells[i] = None
+        return lists if is_plain else [spelling.nest_like(list(keys), iter(cells))
+                                       for cells in lists]
+
+    def _look_up_column(self, kind: frames.Arrow, column: str | None, columns: Sequence[str] | None,
+                        default: Any, at: Any, as_text: bool) -> Any:
+        described = self._shape(with_types=not as_text)
+        if columns is None and column is None and (column := described.value) is None:
+            columns = described.names[described.key_count:] or described.names
+        if columns is None:
+            assert column is not None
+            wanted = [described.want(column, default)]
+        else:
+            wanted = [described.want(name, default.get(name) if isinstance(default, Mapping)
+                                     else default) for name in columns]
+        table = self._in_version(described.version)
+        lists = table._look_up_arrow(kind, wanted, at, described.names[0])
+        if lists is None:
+            lists = table._look_up_typed_objects(kind, wanted, at)
+        results = [frames.Result(str(one.name), one.type, cells)
+                   for one, cells in zip(wanted, lists)]
+        return kind.column(results[0]) if columns is None else kind.frame(results)
+
+    def _look_up_arrow(self, kind: frames.Arrow, wanted: list[Wanted], at: Any, key_column: str,
+                       reverse: bool = False) -> list[Any] | None:
+        """None if the keys are not to be had in Arrow's form."""
+        if (keys := kind.export()) is None:
+            return None
+        at_kind = frames.kind_of(at)
+        points = at_kind and at_kind.export()
+        if at is not None and points is None:
+            points = list(_points(at, len(kind.keys) if _is_many(at) else 1))
+        return self._run(lambda c: c.arrow_look_up(self._query, tuple(wanted), keys, points,
+                                                   key_column, reverse))
+
+    def _look_up_typed_objects(self, kind: frames.Arrow, wanted: list[Wanted],
+                               at: Any) -> list[list[Any]]:
+        def with_defaults(lists: list[list[Any]]) -> list[list[Any]]:
+            defaults = [one.default if one.type == TEXT else one.default
+                        and json.loads(one.default) for one in wanted]
+            return [[default if cell is _MISSING else cell for cell in cells]
+                    for default, cells in zip(defaults, lists)]
+
+        return self._look_up_objects(tuple(kind.objects()), at, wanted, _MISSING, with_defaults)
+
+    def lookup_json(self, keys: Iterable[str], *, column: str | None = None,
+                    default: str | None = None, keep_missing: bool = False) -> list[str]:
+        """Keys and answers as JSON texts, like the elements of a batch over HTTP."""
+        texts = _sequence(keys, "keys")
+        return self._run(lambda c: c.lists_look_up_json(self._query, column, texts, default,
+                                                        keep_missing))
+
+    def reverse(self, values: Any) -> Any:
+        """The sorted list of the keys that have each value; for one value, that one's list."""
+        kind, wanted = frames.kind_of(values), [Wanted(None, TEXT)]
+        if kind is None and (isinstance(values, (str, bytes)) or not isinstance(values, Iterable)):
+            return self.reverse([values])[0]
+        if kind and (lists := self._look_up_arrow(kind, wanted, None, "", reverse=True)):
+            return kind.column(frames.Result("keys", TEXT, lists[0]))
+        nested = kind.objects() if kind else list(_sequence(values, "values"))
+        texts = tuple(map(spelling.as_text, spelling.flatten(nested)))
+        found = self._run(lambda c: c.lists_reverse(self._query, tuple(wanted), texts,
+                                                    spelling.decode))
+        cells = spelling.nest_like(nested, (None if text is None else keys
+                                            for text, keys in zip(texts, found)))
+        return kind.column(frames.Result("keys", shape.JSON, cells)) if kind else cells
+
+    def _scan(self, columns: Sequence[str] | None,
+              with_types: bool) -> tuple[Connection, tuple[Wanted, ...]]:
+        """A scan keeps a connection to itself, and ends with it."""
+        described = self._shape(with_types)
+        names = described.names if columns is None else _names(columns)
+        wanted = tuple(described.want(name) if with_types else Wanted(name, AS_STORED)
+                       for name in names)
+        connection = pool.connect(self._client._settings)
+        connection.scan((self.name, described.version, None), wanted)
+        return connection, wanted
+
+    def rows(self, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+        """Streams one version, in no particular order."""
+        connection, wanted = self._scan(columns, with_types=False)
+        names = [str(one.name) for one in wanted]
+        return (dict(zip(names, row))
+                for lists in self._pieces(connection, wanted) for row in zip(*lists))
+
+    def _pieces(self, connection: Connection,
+                wanted: tuple[Wanted, ...]) -> Iterator[list[list[Any]]]:
+        while (lists := connection.lists_scan_next(self._query, wanted, spelling.decode))[0]:
+            yield lists
+
+    def _frame(self, kind: frames.Arrow, columns: Sequence[str] | None,
+               through_arrow: bool = True) -> Any:
+        connection, wanted = self._scan(columns, with_types=True)
+        lists: list[Any]
+        if through_arrow:
+            lists = connection.arrow_scan_rest(self._query, wanted)
+        else:
+            pieces = list(self._pieces(connection, wanted))
+            lists = [[cell for piece in pieces for cell in piece[i]] for i in range(len(wanted))]
+        return kind.frame([frames.Result(str(one.name), one.type, cells)
+                           for one, cells in zip(wanted, lists)])
+
+    def to_arrow(self, columns: Sequence[str] | None = None) -> Any:
+        """All rows, as a pyarrow Table."""
+        return self._frame(frames.Arrow(), columns)
+
+    def to_polars(self, columns: Sequence[str] | None = None) -> Any:
+        """All rows, as a Polars DataFrame."""
+        return self._frame(frames.Polars(), columns)
+
+    def to_pandas(self, columns: Sequence[str] | None = None) -> Any:
+        """All rows, as a pandas DataFrame."""
+        kind = frames.Pandas()
+        return self._frame(kind, columns, kind.has_arrow)
+
+
+def _null_places(keys: Sequence[Any], null: str | None,
+                 points: Sequence[str | None] | None) -> Iterator[int]:
+    """Where a whole row is null, which looks like a row of null cells."""
+    return (i for i, key in enumerate(keys) if key == null or (points and points[i] is None))

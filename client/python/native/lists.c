@@ -1,0 +1,226 @@
+/* Keys and cells as Python objects. The keys come in a tuple, which no other thread can change. */
+#include "client/python/native/methods.h"
+#include "proto/number.h"
+
+/* Any integer of so many digits fits in 64 bits. */
+enum { SHORT_INTEGER = 18 };
+
+static bool spell_integer(struct buffer *out, PyObject *integer)
+{
+    int overflow;
+    long long value = PyLong_AsLongLongAndOverflow(integer, &overflow);
+    if (!overflow && value >= 0) {
+        buffer_append_number(out, (uint64_t)value);
+        return true;
+    }
+    PyObject *text = PyErr_Occurred() ? NULL : PyObject_Str(integer);
+    const char *digits = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
+    if (digits)
+        buffer_append_string(out, digits);
+    Py_XDECREF(text);
+    return digits != NULL;
+}
+
+static bool put_text(struct text_block *block, size_t index, PyObject *key)
+{
+    Py_ssize_t size = 0;
+    const char *data = NULL;
+    if (PyUnicode_Check(key)) {
+        if (!(data = PyUnicode_AsUTF8AndSize(key, &size)))
+            return false;
+    } else if (key != Py_None) {
+        size_t start = block->spelled.size;
+        bool spelled = spell_integer(&block->spelled, key);
+        block_end_spelling(block, index, start);
+        return spelled;
+    }
+    block->texts[index] = (struct lookup_text){data, (size_t)size};
+    return true;
+}
+
+/* Fills the block with the keys from `*next` on. `points` is None or as long as `keys`. */
+static bool fill_block(struct key_block *block, PyObject *keys, PyObject *points, Py_ssize_t *next)
+{
+    block->has_points = points != Py_None;
+    for (Py_ssize_t end = PyTuple_Size(keys); *next < end && block->count < BLOCK_KEYS;
+         ++*next, block->count++) {
+        PyObject *point = block->has_points ? PyTuple_GetItem(points, *next) : Py_None;
+        if (!point || !put_text(&block->keys, block->count, PyTuple_GetItem(keys, *next)) ||
+            !put_text(&block->points, block->count, point))
+            return false;
+    }
+    return !PyErr_CheckSignals();
+}
+
+static PyObject *string_of(struct text text)
+{
+    return PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.size, NULL);
+}
+
+struct cell_maker {
+    PyObject *decode;  /* makes an object of JSON */
+    PyObject *missing; /* stands for a miss */
+};
+
+static PyObject *object_of(const struct cell_maker *maker, enum lookup_type type, struct text text,
+                           bool as_text)
+{
+    if (type == LOOKUP_MISSING || type == LOOKUP_NULL)
+        return Py_NewRef(type == LOOKUP_NULL ? Py_None : maker->missing);
+    if (type == LOOKUP_STRING || as_text)
+        return string_of(text);
+    if (type == LOOKUP_BOOLEAN)
+        return PyBool_FromLong(text.data[0] == 't');
+    if (text.size <= SHORT_INTEGER && number_is_plain(text)) {
+        long long value = 0;
+        for (size_t i = 0; i < text.size; i++)
+            value = value * 10 + (text.data[i] - '0');
+        return PyLong_FromLongLong(value);
+    }
+    return PyObject_CallFunction(maker->decode, "s#", text.data, (Py_ssize_t)text.size);
+}
+
+/* Takes over `item`, which is NULL after a failure. */
+static bool append_new(PyObject *list, PyObject *item)
+{
+    bool appended = item && !PyList_Append(list, item);
+    Py_XDECREF(item);
+    return appended;
+}
+
+static bool append_cells(PyObject *list, const struct call *call, size_t column,
+                         const struct cell_maker *maker, size_t first, size_t end)
+{
+    const struct lookup_cells *cells = call_cells(call, column);
+    bool as_text = call_wanted(call, column)->type == LOOKUP_AS_TEXT;
+    for (size_t i = first; i < end; i++)
+        if (!append_new(list, object_of(maker, cells->types[i], cell_at(cells, i), as_text)))
+            return false;
+    return true;
+}
+
+static bool append_columns(PyObject *lists, const struct call *call, const struct cell_maker *maker,
+                           size_t count)
+{
+    for (size_t i = 0; i < call->column_count; i++)
+        if (!append_cells(PyList_GetItem(lists, (Py_ssize_t)i), call, i, maker, 0, count))
+            return false;
+    return true;
+}
+
+static PyObject *new_lists(size_t count)
+{
+    PyObject *lists = PyList_New(0);
+    for (size_t i = 0; lists && i < count; i++)
+        if (!append_new(lists, PyList_New(0)))
+            Py_CLEAR(lists);
+    return lists;
+}
+
+PyObject *lists_look_up(struct call *call, PyObject *arguments)
+{
+    PyObject *query, *columns, *keys, *points;
+    struct cell_maker maker;
+    int in_json;
+    if (!PyArg_ParseTuple(arguments, "OOO!pOOO", &query, &columns, &PyTuple_Type, &keys, &in_json,
+                          &points, &maker.decode, &maker.missing) ||
+        !call_begin(call, query, columns))
+        return NULL;
+    call->block.form = in_json ? KEYS_AS_JSON : KEYS_AS_TEXT;
+    PyObject *lists = new_lists(call->column_count);
+    for (Py_ssize_t next = 0; lists && fill_block(&call->block, keys, points, &next);) {
+        size_t count = call->block.count;
+        call_release_gil(call);
+        if (!call_resume(call, call_look_up(call)) || !append_columns(lists, call, &maker, count))
+            break;
+        if (next == PyTuple_Size(keys))
+            return lists;
+    }
+    Py_XDECREF(lists);
+    return NULL;
+}
+
+static bool append_answers(PyObject *list, const struct lookup_text *answers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!append_new(list, string_of((struct text){answers[i].data, answers[i].size})))
+            return false;
+    return true;
+}
+
+PyObject *lists_look_up_json(struct call *call, PyObject *arguments)
+{
+    PyObject *query, *keys;
+    const char *column;
+    struct lookup_fallback fallback;
+    int keep_missing;
+    if (!PyArg_ParseTuple(arguments, "OzO!zp", &query, &column, &PyTuple_Type, &keys,
+                          &fallback.text, &keep_missing) ||
+        !call_begin(call, query, NULL))
+        return NULL;
+    fallback.key = keep_missing;
+    PyObject *list = PyList_New(0);
+    for (Py_ssize_t next = 0; list && fill_block(&call->block, keys, Py_None, &next);) {
+        size_t count = call->block.count;
+        call_release_gil(call);
+        if (!call_resume(call, call_look_up_json(call, column, &fallback)) ||
+            !append_answers(list, call->answers, count))
+            break;
+        if (next == PyTuple_Size(keys))
+            return list;
+    }
+    Py_XDECREF(list);
+    return NULL;
+}
+
+static bool append_key_lists(PyObject *lists, const struct call *call,
+                             const struct cell_maker *maker, const int64_t *firsts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        PyObject *keys = PyList_New(0);
+        if (!append_new(lists, keys) ||
+            !append_cells(keys, call, 0, maker, (size_t)firsts[i], (size_t)firsts[i + 1]))
+            return false;
+    }
+    return true;
+}
+
+PyObject *lists_reverse(struct call *call, PyObject *arguments)
+{
+    PyObject *query, *columns, *values;
+    struct cell_maker maker = {.missing = Py_None};
+    if (!PyArg_ParseTuple(arguments, "OOO!O", &query, &columns, &PyTuple_Type, &values,
+                          &maker.decode) ||
+        !call_begin(call, query, columns))
+        return NULL;
+    PyObject *lists = PyList_New(0);
+    for (Py_ssize_t next = 0; lists && fill_block(&call->block, values, Py_None, &next);) {
+        size_t count = call->block.count;
+        const int64_t *firsts = NULL;
+        call_release_gil(call);
+        if (!call_resume(call, call_reverse(call, &firsts)) ||
+            !append_key_lists(lists, call, &maker, firsts, count))
+            break;
+        if (next == PyTuple_Size(values))
+            return lists;
+    }
+    Py_XDECREF(lists);
+    return NULL;
+}
+
+PyObject *lists_scan_next(struct call *call, PyObject *arguments)
+{
+    PyObject *query, *columns;
+    struct cell_maker maker = {.missing = Py_None};
+    if (!PyArg_ParseTuple(arguments, "OOO", &query, &columns, &maker.decode) ||
+        !call_begin(call, query, columns))
+        return NULL;
+    size_t count = 0;
+    call_release_gil(call);
+    if (!call_resume(call, lookup_scan_next(call->client, BLOCK_KEYS, call_cells(call, 0), &count)))
+        return NULL;
+    PyObject *lists = new_lists(call->column_count);
+    if (lists && !append_columns(lists, call, &maker, count))
+        Py_CLEAR(lists);
+    return lists;
+}
