@@ -91,7 +91,8 @@ static void audit(struct versions *versions, struct version_info *info)
         return;
     const struct listed_files *files = &info->files;
     lock_release(&versions->lock);
-    bool is_same = file_stamp_equal(files->snapshot,
+    bool is_same = files->snapshot.size &&
+                   file_stamp_equal(files->snapshot,
                                     state_file_stamp(SNAPSHOT_PATH(versions->folder, info->id)));
     for (size_t i = 0; is_same && i < files->count; i++)
         is_same = disk_file_is_unchanged(versions, files->layers[i]);

@@ -16,7 +16,8 @@ const char *versions_folder(struct versions *versions, struct error *err)
 bool disk_file_is_unchanged(const struct versions *versions, const struct layer_file *file)
 {
     const char *path = LAYER_PATH(versions->folder, file->identity.name.digest);
-    return file->stamp.size && file_stamp_equal(file->stamp, state_file_stamp(path));
+    return file->stamp.size == file->identity.name.size &&
+           file_stamp_equal(file->stamp, state_file_stamp(path));
 }
 
 struct layer_file *disk_note_file(struct versions *versions, struct layer_identity identity,
