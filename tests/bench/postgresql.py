@@ -89,8 +89,8 @@ def compare_speed(bench, session):
 
 
 def proportional_megabytes(pids):
-    return sum(int(re.search(r"^Pss:\s+(\d+)", pathlib.Path(f"/proc/{pid}/smaps_rollup").read_text(),
-                             re.MULTILINE)[1]) for pid in pids) * 1024 / 1e6
+    rollups = (pathlib.Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
+    return sum(int(re.search(r"\nPss:\s+(\d+)", rollup)[1]) for rollup in rollups) * 1024 / 1e6
 
 
 def compare_memory(bench, server, database, daemon):

@@ -283,8 +283,8 @@ def test_an_upgrade_keeps_views_queries_and_grants(postgres, daemon):
         lookup('0003'::char(4), 't') f, lookup('0003'::name, 't') g, lookup('x'::"char", 't') h,
         lookup(key => '0003', "table" => 't') i, lookup(keys => '{0003}', "table" => 't') j,
         lookup_version('t') > '' k, count(*) FROM lookup_rows('sku')"""
-    uses = f"""{calls}; TABLE everything; PREPARE p AS SELECT lookup($1, $2); EXECUTE p('0002', 't');
-               SET ROLE pg_monitor; TABLE everything"""
+    uses = f"""{calls}; TABLE everything; PREPARE p AS SELECT lookup($1, $2);
+               EXECUTE p('0002', 't'); SET ROLE pg_monitor; TABLE everything"""
     functions = """SELECT pg_get_functiondef(oid) FROM pg_proc WHERE probin LIKE '%lookupd'
                    ORDER BY 1"""
     fresh = sql(functions)
@@ -296,7 +296,8 @@ def test_an_upgrade_keeps_views_queries_and_grants(postgres, daemon):
     sql(f"ALTER EXTENSION lookupd UPDATE; {grant.replace('lookup_users', 'pg_monitor')}")
     assert sql(uses) == before and sql(functions) == fresh
     assert sql("SET ROLE pg_monitor; SELECT lookup(5, 'things')") == ["five"]
-    dump = subprocess.check_output([postgres.programs / "pg_dump", postgres.url(database)], text=True)
+    dump = subprocess.check_output([postgres.programs / "pg_dump", postgres.url(database)],
+                                   text=True)
     assert re.search(r'GRANT ALL ON FUNCTION public.lookup\(key text, "table" text\)', dump)
 
 
