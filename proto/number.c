@@ -122,3 +122,32 @@ bool number_append_integer(struct buffer *out, struct text text, bool bare)
     decimal_append(out, &number);
     return true;
 }
+
+static uint64_t digits_from(const struct decimal *number, long first, long count)
+{
+    static const uint64_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000};
+    uint64_t value = 0;
+    long place = first;
+    for (; place < number->last && place < first + count; place++)
+        value = value * 10 + (uint64_t)(digit_at(number, place) - '0');
+    for (long zeros = first + count - place; value && zeros > 0; zeros -= 6)
+        value *= powers[zeros < 6 ? zeros : 6];
+    return value;
+}
+
+bool number_read_significand(struct text text, struct significand *number)
+{
+    enum { HALF = SIGNIFICANT_DIGITS / 2 };
+    struct decimal decimal;
+    if (!decimal_parse(text, &decimal))
+        return false;
+    unsigned __int128 upper = digits_from(&decimal, decimal.first, HALF);
+    *number = (struct significand){
+        .digits = upper * UINT64_C(10000000000000000000) +
+                  digits_from(&decimal, decimal.first + HALF, HALF),
+        .exponent = decimal.point - decimal.first,
+        .negative = decimal.negative,
+        .has_more = decimal.last - decimal.first > SIGNIFICANT_DIGITS,
+    };
+    return true;
+}

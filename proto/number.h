@@ -35,3 +35,15 @@ bool number_append_respelled(struct buffer *out, struct text text);
  * has rounded.
  */
 bool number_append_integer(struct buffer *out, struct text text, bool bare);
+
+enum { SIGNIFICANT_DIGITS = 38 };
+
+/* The value 0.digits times ten to the `exponent`. All zeros for zero. */
+struct significand {
+    unsigned __int128 digits; /* the first SIGNIFICANT_DIGITS, filled up with zeros */
+    long exponent;
+    bool negative;
+    bool has_more; /* digits after those that are not 0 */
+};
+
+bool number_read_significand(struct text text, struct significand *number);

@@ -42,6 +42,27 @@ static inline unsigned vector_mask(byte_vector compared)
 #endif
 }
 
+/* Bit N is set if the Nth of sixteen int32_t is greater than `number`. */
+static inline unsigned vector_greater_of_16(const char *at, int32_t number)
+{
+#if defined(__SSE2__)
+    const __m128i *words = (const __m128i *)at;
+    __m128i all = _mm_set1_epi32(number);
+    __m128i low = _mm_packs_epi32(_mm_cmpgt_epi32(_mm_loadu_si128(words), all),
+                                  _mm_cmpgt_epi32(_mm_loadu_si128(words + 1), all));
+    __m128i high = _mm_packs_epi32(_mm_cmpgt_epi32(_mm_loadu_si128(words + 2), all),
+                                   _mm_cmpgt_epi32(_mm_loadu_si128(words + 3), all));
+    return (unsigned)_mm_movemask_epi8(_mm_packs_epi16(low, high));
+#else
+    int32_t words[VECTOR_SIZE];
+    memcpy(words, at, sizeof words);
+    byte_vector greater;
+    for (unsigned i = 0; i < VECTOR_SIZE; i++)
+        greater[i] = -(words[i] > number);
+    return vector_mask(greater);
+#endif
+}
+
 /* Skips the ASCII that a JSON string holds unescaped. */
 static inline const char *skip_plain_ascii(const char *at, const char *end)
 {

@@ -5,10 +5,6 @@
 
 #include "proto/timestamp.h"
 
-/* As seconds this is the year 5138; as milliseconds, 1973. */
-static const long double least_milliseconds = 1e11L;
-static const long double year_10000 = 253402300800000.0L;
-
 static bool read_stretches(struct ctl_timeline *timeline, const json_t *versions)
 {
     timeline_free(timeline);
@@ -88,29 +84,11 @@ void timeline_free(struct ctl_timeline *timeline)
     *timeline = (struct ctl_timeline){0};
 }
 
-static bool parse_epoch(struct text text, int64_t *moment)
-{
-    char digits[40], *end;
-    if (!text.size || text.size >= sizeof digits)
-        return false;
-    memcpy(digits, text.data, text.size);
-    digits[text.size] = '\0';
-    long double number = strtold(digits, &end);
-    if (end != digits + text.size || digits[strspn(digits, "0123456789.eE+")])
-        return false;
-    /* The small term keeps 1.001 from falling just short of 1001 ms. */
-    number = (number < least_milliseconds ? number * 1000 : number) + 5e-4L;
-    if (number >= year_10000)
-        return false;
-    *moment = (int64_t)number;
-    return true;
-}
-
 bool event_time_parse(const struct scanned *value, int64_t *moment)
 {
     struct buffer scratch = {0};
     struct text text = scanned_text(value, &scratch);
-    bool parsed = timestamp_parse(text, moment) || parse_epoch(text, moment);
+    bool parsed = timestamp_parse_event(text, moment);
     buffer_free(&scratch);
     return parsed;
 }

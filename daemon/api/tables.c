@@ -20,21 +20,45 @@ static json_t *column_names(const struct image *image, uint32_t first, uint32_t 
     return names;
 }
 
+/* Null in a table whose keys are equal or not, whether as text or as integers. */
+static json_t *reach_json(const struct match_rules *rules)
+{
+    static const char *const names[] = {
+        [REACH_IP] = "ip", [REACH_DOMAIN] = "domain", [REACH_PREFIX] = "prefix"};
+    return json_of_optional(names[rules->reach]);
+}
+
+/* `ends` are the names of the range's columns. */
+static json_t *range_json(const struct match_rules *rules, const struct text *ends)
+{
+    if (!rules->range_parts)
+        return json_null();
+    return json_pack("{so so ss sb}", "from", json_of_text(ends[0]), "to",
+                     rules->range_parts > 1 ? json_of_text(ends[1]) : json_null(), "type",
+                     point_type_name(rules->type), "to_exclusive", rules->to_exclusive);
+}
+
 static json_t *served_shape(const struct image *image)
 {
+    uint32_t asked = image_asked_columns(image);
     json_t *value = image->value_column == NO_COLUMN
                         ? json_null()
                         : json_of_text(image->column_names[image->value_column]);
-    return json_pack("{so so so so sb}", "key", column_names(image, 0, image->key_count),
-                     "key_separator", json_of_text(image->key_separator), "value", value, "columns",
-                     column_names(image, image->key_count, image->column_count), "reverse",
-                     image->reversible);
+    return json_pack(
+        "{so so so so so so sb}", "key", column_names(image, 0, asked), "key_separator",
+        json_of_text(image->key_separator), "key_type", reach_json(&image->matching), "range",
+        range_json(&image->matching, image->column_names + asked), "value", value, "columns",
+        column_names(image, asked, image->column_count), "reverse", image->reversible);
 }
 
 static json_t *configured_shape(const struct row_rules *rules)
 {
-    return json_pack("{so so so s[] sb}", "key", json_of_names(rules->key), "key_separator",
-                     json_of_optional(rules->key_separator), "value", json_of_setting(rules->value),
+    struct match_rules matching = row_rules_matching(rules);
+    struct name_list key = {rules->key.names, rules->key.count - matching.range_parts};
+    struct text ends[] = {text_of(rules->range.from ?: ""), text_of(rules->range.to ?: "")};
+    return json_pack("{so so so so so s[] sb}", "key", json_of_names(key), "key_separator",
+                     json_of_optional(rules->key_separator), "key_type", reach_json(&matching),
+                     "range", range_json(&matching, ends), "value", json_of_setting(rules->value),
                      "columns", "reverse", rules->reverse || rules->unique_values);
 }
 
@@ -109,6 +133,7 @@ static json_t *status_json(const struct table_status *status)
         {"progress", progress_json(&status->progress)},
         {"lookups", json_of_count(status->traffic.keys)},
         {"misses", json_of_count(status->traffic.misses)},
+        {"unreadable_keys", json_of_count(status->traffic.unreadable_keys)},
         {"required", json_boolean(settings->required)},
         {"defined_over_http", json_boolean(status->defined_over_http)},
         {"error", error_json(&status->error)},

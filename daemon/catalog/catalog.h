@@ -23,6 +23,7 @@ enum { LATENCY_BUCKETS = 12, TABLE_LANES = 2 };
 struct traffic {
     alignas(64) atomic_uint_fast64_t keys;
     atomic_uint_fast64_t misses;
+    atomic_uint_fast64_t unreadable_keys;
     atomic_uint_fast64_t nanoseconds;
     atomic_uint_fast64_t requests[LATENCY_BUCKETS];
 };
@@ -30,6 +31,7 @@ struct traffic {
 struct traffic_totals {
     uint64_t keys;
     uint64_t misses;
+    uint64_t unreadable_keys;
     uint64_t nanoseconds;
     uint64_t requests[LATENCY_BUCKETS];
 };

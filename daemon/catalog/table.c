@@ -141,6 +141,7 @@ static void total_traffic(const struct table *table, struct traffic_totals *tota
         const struct traffic *traffic = &table->traffic[loop];
         totals->keys += traffic->keys;
         totals->misses += traffic->misses;
+        totals->unreadable_keys += traffic->unreadable_keys;
         totals->nanoseconds += traffic->nanoseconds;
         for (size_t i = 0; i < LATENCY_BUCKETS; i++)
             totals->requests[i] += traffic->requests[i];

@@ -96,6 +96,7 @@ static void count_traffic(const struct query *query, struct traffic *traffic)
         bucket++;
     counter_add(&traffic->keys, query->keys);
     counter_add(&traffic->misses, query->misses);
+    counter_add(&traffic->unreadable_keys, query->unreadable_keys);
     counter_add(&traffic->nanoseconds, nanoseconds);
     counter_add(&traffic->requests[bucket], 1);
 }

@@ -4,11 +4,15 @@
 #include "daemon/query/query.h"
 #include "proto/query/keys.h"
 
+/* In a fetch from a table with a range, the column that repeats the point that was asked. */
+#define POINT_COLUMN (NO_COLUMN - 1)
+
 /* Writes the rows of one query. */
 struct row_writer {
     const struct row_format *format;
     struct query *query;
     struct buffer columns; /* of uint32_t: the key columns, then the others; NO_COLUMN is null */
+    uint32_t key_count;    /* in a fetch, the range's columns are among the others */
     uint64_t written;
 
     /* The row that is being written. */
@@ -39,6 +43,11 @@ static inline size_t row_writer_width(const struct row_writer *writer)
 static inline uint32_t row_writer_column(const struct row_writer *writer, size_t index)
 {
     return ((const uint32_t *)writer->columns.data)[index];
+}
+
+static inline struct text row_writer_name(const struct row_writer *writer, uint32_t column)
+{
+    return column == POINT_COLUMN ? TEXT(POINT_MEMBER) : writer->query->image->column_names[column];
 }
 
 /* Appends a cell's JSON. False, with nothing written, if the row lacks it. */

@@ -11,11 +11,28 @@ static void write_asked_part(const struct asked_key *key, uint32_t column, struc
         json_write_string(out, asked_key_text(key, column));
 }
 
+static bool write_asked_point(const struct row_writer *writer, struct buffer *out)
+{
+    const struct asked_key *key = writer->asked;
+    const struct query_options *options = &writer->query->options;
+    if (!writer->key_count)
+        write_asked_part(key, 0, out);
+    else if (key->has_at)
+        (key->at_is_bare ? json_write_number : json_write_string)(out, buffer_text(&key->at));
+    else if (option_given(options, OPTION_AT))
+        json_write_string(out, options->values[OPTION_AT]);
+    else
+        return false;
+    return true;
+}
+
 bool row_writer_cell(struct row_writer *writer, uint32_t column, struct buffer *out)
 {
     const struct image *image = writer->query->image;
-    bool is_key = column < image->key_count;
-    if (is_key && writer->asked && asked_key_count(writer->asked) == image->key_count) {
+    if (column == POINT_COLUMN)
+        return write_asked_point(writer, out);
+    bool is_key = column < writer->key_count;
+    if (is_key && writer->asked && asked_key_count(writer->asked) == writer->key_count) {
         write_asked_part(writer->asked, column, out);
         return true;
     }
@@ -45,7 +62,7 @@ static void write_line(struct row_writer *writer)
         size_t before = out->size;
         if (before > start)
             buffer_append_byte(out, ',');
-        json_write_string(out, query->image->column_names[column]);
+        json_write_string(out, row_writer_name(writer, column));
         buffer_append_byte(out, ':');
         if (row_writer_cell(writer, column, out))
             continue;

@@ -10,7 +10,7 @@ static struct typed_cell field_of(struct row_writer *writer, size_t index)
     struct query *query = writer->query;
     const struct image *image = query->image;
     uint32_t column = row_writer_column(writer, index);
-    bool may_be_asked = writer->asked && column < image->key_count;
+    bool may_be_asked = writer->asked && (column < writer->key_count || column == POINT_COLUMN);
     if (writer->row != NO_ROW && column != NO_COLUMN && !may_be_asked)
         return image->ops->read_cell(image, writer->row, column, &writer->cursor, &query->text);
     /* A key as it was asked, or a default. */
@@ -80,9 +80,8 @@ static void end_csv_cell(const struct row_writer *writer, size_t index)
 
 static void write_csv_header(struct row_writer *writer)
 {
-    const struct query *query = writer->query;
     for (size_t i = 0; i < row_writer_width(writer); i++) {
-        write_csv_cell(writer, query->image->column_names[row_writer_column(writer, i)]);
+        write_csv_cell(writer, row_writer_name(writer, row_writer_column(writer, i)));
         end_csv_cell(writer, i);
     }
 }
@@ -153,7 +152,8 @@ typedef bool field_reader(struct query *query, struct text *rest, struct asked_k
 static bool read_fields(struct query *query, struct text *rest, struct asked_key *key,
                         char separator, field_reader *read_field)
 {
-    uint32_t wanted = query->image->key_count;
+    bool takes_points = image_takes_points(query->image);
+    uint32_t wanted = image_asked_columns(query->image) ?: 1;
     uint32_t count = 0;
     asked_key_clear(key);
     do {
@@ -162,10 +162,14 @@ static bool read_fields(struct query *query, struct text *rest, struct asked_key
             return false;
         asked_key_end_part(key, offset, false);
     } while (++count <= wanted && take_byte(rest, separator));
+    if (takes_points && count > wanted && !take_byte(rest, separator)) {
+        asked_key_make_last_the_point(key, query->image);
+        return true;
+    }
     return count == 1 || count == wanted ||
            error_set(query->err, ERROR_BAD_REQUEST,
-                     "a line must hold one field for each key column, and the table has %u",
-                     wanted);
+                     "a line must hold one field for each key column, and the table has %u%s",
+                     wanted, takes_points ? "; the point may follow" : "");
 }
 
 static bool read_tsv_key(struct query *query, struct text *rest, struct asked_key *key)

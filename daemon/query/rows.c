@@ -42,13 +42,13 @@ static bool needs_settings(const struct query *query)
 
 static void add_other_column(struct row_writer *writer, uint32_t column)
 {
-    if (column >= writer->query->image->key_count)
+    if (column >= writer->key_count)
         buffer_append(&writer->columns, &column, sizeof(column));
 }
 
-static void add_all_other_columns(struct row_writer *writer)
+static void add_columns_from(struct row_writer *writer, uint32_t first)
 {
-    for (uint32_t column = 0; column < writer->query->image->column_count; column++)
+    for (uint32_t column = first; column < writer->query->image->column_count; column++)
         add_other_column(writer, column);
 }
 
@@ -88,20 +88,25 @@ static bool add_columns_without_header(struct row_writer *writer, struct query *
     if (listed->count > 0)
         add_listed_columns(writer, listed);
     else
-        add_all_other_columns(writer);
+        add_columns_from(writer, query->image->key_count);
     table_status_release(&status);
     return ordered || refuse_unnamed_columns(query);
 }
 
 static bool choose_columns(struct row_writer *writer, struct query *query)
 {
-    for (uint32_t column = 0; column < query->image->key_count; column++)
+    const struct image *image = query->image;
+    bool is_fetch = query->operation == &fetch_operation;
+    writer->key_count = is_fetch ? image_asked_columns(image) : image->key_count;
+    for (uint32_t column = 0; column < writer->key_count; column++)
         buffer_append(&writer->columns, &column, sizeof(column));
+    if (is_fetch && image->matching.range_parts)
+        buffer_append(&writer->columns, &(uint32_t){POINT_COLUMN}, sizeof(uint32_t));
     if (query->options.given & TAKES_COLUMNS) {
         for (size_t i = 0; i < query->projection.count; i++)
             add_other_column(writer, query->projection.columns[i]);
     } else if (!needs_settings(query)) {
-        add_all_other_columns(writer);
+        add_columns_from(writer, 0);
     } else if (!add_columns_without_header(writer, query)) {
         return false;
     }
@@ -191,6 +196,8 @@ static bool is_header(const struct rows_state *fetch, const struct image *image)
 {
     if (fetch->lines > 1 || !fetch->writer.format->has_header)
         return false;
+    if (!image_asked_columns(image))
+        return text_is(asked_key_text(&fetch->key, 0), POINT_MEMBER);
     for (size_t i = 0; i < asked_key_count(&fetch->key); i++)
         if (image_column(image, asked_key_text(&fetch->key, i)) >= image->key_count)
             return false;
@@ -200,7 +207,7 @@ static bool is_header(const struct rows_state *fetch, const struct image *image)
 static bool check_header_order(struct query *query, const struct asked_key *header)
 {
     const struct image *image = query->image;
-    for (size_t i = 0; i < asked_key_count(header); i++)
+    for (size_t i = 0; i < asked_key_count(header) && image_asked_columns(image); i++)
         if (image_column(image, asked_key_text(header, i)) != i)
             return error_set(query->err, ERROR_BAD_REQUEST,
                              "the header and the keys must have the key columns in this order: %s",
@@ -211,6 +218,7 @@ static bool check_header_order(struct query *query, const struct asked_key *head
 static bool answer_line(struct query *query, struct rows_state *fetch)
 {
     row_id row;
+    uint64_t unreadable_before = query->unreadable_keys;
     if (!keys_check_count(query, ++fetch->lines))
         return false;
     if (!fetch->writer.format->read_key(query, &fetch->rest, &fetch->key) ||
@@ -218,8 +226,10 @@ static bool answer_line(struct query *query, struct rows_state *fetch)
         return error_wrap(query->err, "key %llu", (unsigned long long)fetch->lines);
     if (fetch->key.null)
         return true;
-    if (row == NO_ROW && is_header(fetch, query->image))
+    if (row == NO_ROW && is_header(fetch, query->image)) {
+        query->unreadable_keys = unreadable_before;
         return check_header_order(query, &fetch->key);
+    }
 
     query->keys++;
     struct text joined = buffer_text(&fetch->key.joined);
@@ -245,7 +255,7 @@ static enum query_step step_fetch(struct query *query, struct step_budget budget
 }
 
 const struct query_operation fetch_operation = {
-    .options = TAKES_LOOKUP | TAKES(OPTION_FORMAT),
+    .options = TAKES_LOOKUP | TAKES(OPTION_AT) | TAKES(OPTION_FORMAT),
     .state_size = sizeof(struct rows_state),
     .may_block = needs_settings,
     .begin = begin,

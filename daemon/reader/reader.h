@@ -29,6 +29,7 @@ struct read_options {
     uint64_t key_position;
     uint64_t value_position;
     const char *key_separator; /* joins the parts of a message's key */
+    size_t range_parts;        /* the last of `key`, which are the ends of a range */
 
     const char *sheet;   /* NULL: the one visible sheet that has the key column */
     const char *rows_at; /* NULL: the one array of objects that have the key column */

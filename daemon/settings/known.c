@@ -46,6 +46,16 @@ static const struct config_field delete_fields[] = {
 };
 #undef AT
 
+#define AT(member) .offset = offsetof(struct range_rule, member)
+static const struct config_field range_fields[] = {
+    {"from", AT(from), FIELD_TEXT, TRAIT_SHAPE | TRAIT_POSITIVE},
+    {"to", AT(to), FIELD_TEXT, TRAIT_SHAPE | TRAIT_POSITIVE},
+    {"type", AT(type), FIELD_CHOICE, TRAIT_SHAPE, CHOICES("number", "time", "ip")},
+    {"to_exclusive", AT(to_exclusive), FIELD_FLAG, TRAIT_SHAPE},
+    {0},
+};
+#undef AT
+
 #define AT(member) .offset = offsetof(struct tls_options, member)
 static const struct config_field tls_fields[] = {
     {"certificate_file", AT(certificate_file), FIELD_TEXT, TRAIT_PATH},
@@ -105,7 +115,8 @@ const struct config_field table_fields[] = {
     {"value", AT(read.value), FIELD_TEXT, TRAIT_SHAPE | TRAIT_POSITIVE},
     {"columns", AT(rules.columns), FIELD_NAMES, ROW_SHAPE | TRAIT_POSITIVE},
     {"key_separator", AT(rules.key_separator), FIELD_TEXT, ROW_SHAPE | TRAIT_KEY},
-    {"key_type", AT(rules.key_type), FIELD_CHOICE, ROW_SHAPE, CHOICES("text", "integer")},
+    {"key_type", AT(rules.key_type), FIELD_CHOICE, ROW_SHAPE,
+     CHOICES("text", "integer", "ip", "domain", "prefix")},
     {"ignore_case", AT(rules.ignore_case), FIELD_FLAG, ROW_SHAPE},
     {"on_duplicate", AT(rules.on_duplicate), FIELD_CHOICE, ROW_SHAPE,
      CHOICES("reject", "first", "last", "merge", "collect")},
@@ -180,6 +191,7 @@ const struct config_field table_fields[] = {
     {"publish_grace", AT(publish_grace_ms), FIELD_DURATION},
     {"description", AT(description), FIELD_TEXT},
     {"text", AT(source.inline_text), FIELD_TEXT, TRAIT_ORIGIN | FOR_ROWS | TRAIT_VERBATIM},
+    {"range", AT(rules.range), FIELD_GROUP, FOR_ROWS, .group = range_fields},
     {0},
 };
 #undef AT

@@ -96,6 +96,41 @@ static bool names_column(struct name_list list, const char *column)
     return false;
 }
 
+/* A row's own key is its `key` and then its range, so everything after this takes them as one. */
+static bool complete_range(struct table_settings *table, json_t *definition,
+                           struct settings_arena *arena, struct error *err)
+{
+    const struct range_rule *range = &table->rules.range;
+    struct read_options *read = &table->read;
+    json_t *given = json_object_get(definition, "range");
+    if (table->rules.key_type >= KEY_IP && (read->key.count > 1 || (given && !read->key.count)))
+        return BAD_CONFIG(err, "this `key_type` is for a `key` of one column");
+    if (!given)
+        return true;
+    if (!range->from || !json_object_get(given, "type"))
+        return BAD_CONFIG(err, "range: expected at least `from` and `type`, as in "
+                               "{\"from\": \"start\", \"to\": \"end\", \"type\": \"time\"}");
+    if (range->to_exclusive && !range->to)
+        return BAD_CONFIG(err, "range: `to_exclusive` needs `to`");
+    if (table->source.inline_map || read->key_position || read->value_position)
+        return BAD_CONFIG(err, "`range` needs columns with names, so not `map`, `key_position` or "
+                               "`value_position`; `header` names those of a file without a header");
+    const char **key = arena_allocate(arena, (read->key.count + 2) * sizeof *key, err);
+    if (!key)
+        return false;
+    size_t count = 0;
+    for (; count < read->key.count; count++)
+        key[count] = read->key.names[count];
+    const char *ends[] = {range->from, range->to};
+    for (size_t i = 0; i < COUNT_OF(ends) && ends[i]; key[count++] = ends[i++])
+        if (names_column((struct name_list){key, count}, ends[i]))
+            return BAD_CONFIG(err, "range: %s is already in `key` or `from`",
+                              QUOTED(text_of(ends[i])));
+    read->range_parts = count - read->key.count;
+    read->key = (struct name_list){key, count};
+    return true;
+}
+
 static bool check_deletions(const struct row_rules *rules, json_t *definition, struct error *err)
 {
     const char *column = rules->delete_when.column;
@@ -203,7 +238,8 @@ static bool read_table(struct counted_table_settings *owned, const struct config
         !places_complete(table, definition, config->settings.state_dir, &owned->arena, err))
         return false;
     const struct source_scheme *scheme = scheme_of_url(table->source.url);
-    if (!check_source(table, scheme, err) || !check_relevance(table, scheme, definition, err) ||
+    if (!complete_range(table, definition, &owned->arena, err) ||
+        !check_source(table, scheme, err) || !check_relevance(table, scheme, definition, err) ||
         !complete(table, scheme, definition, err) || !check_columns(table, err) ||
         !check_deletions(&table->rules, definition, err) ||
         !read_options_check(&table->read, err) || !source_check(&table->source, err) ||

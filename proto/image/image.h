@@ -11,6 +11,7 @@
 #include "proto/buffer.h"
 #include "proto/digest.h"
 #include "proto/image/image_bytes.h"
+#include "proto/image/match/rules.h"
 
 /* Identifies a row within one image. */
 typedef uint64_t row_id;
@@ -67,16 +68,28 @@ struct typed_cell {
 };
 
 struct image;
+struct point;
 
 /* Keys are passed as the client sent them; the image applies key_type and ignore_case, and matches
  * numbers by value. `scratch` is the caller's working space and is overwritten, so the keys must
  * lie elsewhere. If `scratch->failed` is set afterwards, the result must not be used. */
 struct image_ops {
+    /* The rows whose own keys these are. A lookup goes through image_match instead. */
     void (*find)(const struct image *image, const struct text *keys, size_t count, row_id *rows,
                  struct buffer *scratch);
     /* Takes one part for each key column. Other parts that join to the same text do not match. */
     row_id (*find_parts)(const struct image *image, const struct text *parts,
                          struct buffer *scratch);
+
+    /* Unless match_is_exact: the rows that answer these questions. It returns how many could not
+     * be read. If image_takes_points, each has a point; without `points` that is now, for a time.
+     */
+    size_t (*match)(const struct image *image, const struct text *keys, const struct point *points,
+                    size_t count, row_id *rows, struct buffer *scratch);
+    /* The same for a key of several columns, with a part for each but those of the range. */
+    row_id (*match_parts)(const struct image *image, const struct text *parts,
+                          const struct point *point, struct buffer *scratch);
+
     /* NO_ROW after the last. */
     row_id (*next)(const struct image *image, struct row_cursor *cursor, struct buffer *scratch);
 
@@ -109,13 +122,37 @@ struct image {
     uint64_t rows;
     const struct text *column_names; /* the key columns come first */
     uint32_t column_count;
-    uint32_t key_count;
+    uint32_t key_count; /* with those of a range */
+    struct match_rules matching;
     uint32_t value_column; /* or NO_COLUMN: a lookup gives the row */
     struct text key_separator;
     bool reversible;
     size_t layer_count;
     struct image_bytes *layers[MOST_LAYERS]; /* the base comes first */
 };
+
+/* How many key columns a question names. With none, the question is a point of the range. */
+static inline uint32_t image_asked_columns(const struct image *image)
+{
+    return image->key_count - image->matching.range_parts;
+}
+
+/* Whether a question has a point besides its key. */
+static inline bool image_takes_points(const struct image *image)
+{
+    return image->matching.range_parts && image_asked_columns(image);
+}
+
+/* The rows that a lookup answers with, in any table. Returns how many keys could not be read. */
+static inline size_t image_match(const struct image *image, const struct text *keys,
+                                 const struct point *points, size_t count, row_id *rows,
+                                 struct buffer *scratch)
+{
+    if (!match_is_exact(&image->matching))
+        return image->ops->match(image, keys, points, count, rows, scratch);
+    image->ops->find(image, keys, count, rows, scratch);
+    return 0;
+}
 
 /* Whether some of its pages may be on disk, so that it has to be read on a worker. */
 static inline bool image_may_block(const struct image *image)

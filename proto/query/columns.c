@@ -110,7 +110,7 @@ static enum query_step write_columns(struct query *query, const unsigned char *s
     for (uint32_t column = 0; column < image->column_count; column++) {
         buffer_append_string(out, column ? ",{\"name\":" : "{\"name\":");
         json_write_string(out, image->column_names[column]);
-        if (column < image->key_count)
+        if (column < image_asked_columns(image))
             buffer_append_string(out, ",\"key\":true");
         if (column == image->value_column)
             buffer_append_string(out, ",\"value\":true");

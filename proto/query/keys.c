@@ -34,6 +34,15 @@ bool keys_check_answer(struct query *query)
                      query->limits.answer);
 }
 
+bool keys_check_point(struct query *query)
+{
+    return query->has_at ||
+           error_set(query->err, ERROR_BAD_REQUEST,
+                     "table %s has a range, so a key needs a point; add the option `at`, or ask "
+                     "with {%s: KEY, \"at\": POINT}",
+                     QUOTED(query->name), QUOTED(query->image->column_names[0]));
+}
+
 bool keys_refuse_json(struct query *query, const struct scanner *scanner)
 {
     return error_set(query->err, ERROR_BAD_REQUEST, "the body is not valid JSON at byte %td: %s",
@@ -80,7 +89,8 @@ void asked_key_clear(struct asked_key *key)
 {
     buffer_clear(&key->joined);
     buffer_clear(&key->parts);
-    key->null = false;
+    buffer_clear(&key->at);
+    key->null = key->has_at = key->at_is_bare = false;
 }
 
 struct text asked_key_text(const struct asked_key *key, size_t index)
@@ -102,23 +112,62 @@ void asked_key_end_part(struct asked_key *key, size_t offset, bool bare)
     buffer_append(&key->parts, &part, sizeof(part));
 }
 
-static bool add_scanned_part(struct asked_key *key, struct query *query,
-                             const struct scanned *value)
+void asked_key_make_last_the_point(struct asked_key *key, const struct image *image)
+{
+    if (key->parts.failed || key->joined.failed)
+        return;
+    size_t last = asked_key_count(key) - 1;
+    buffer_append_text(&key->at, asked_key_text(key, last));
+    key->has_at = true;
+    key->joined.size = asked_key_part(key, last)->offset - image->key_separator.size;
+    key->parts.size -= sizeof(struct asked_part);
+}
+
+static bool append_scanned(struct asked_key *key, struct query *query, const struct scanned *value,
+                           struct buffer *out)
 {
     if (value->kind == SCAN_ARRAY || value->kind == SCAN_OBJECT)
         return error_set(query->err, ERROR_BAD_REQUEST,
                          "%s is no part of a key; a part is text or a number", QUOTED(value->text));
     key->null |= value->kind == SCAN_NULL;
+    scanned_append_text(out, value);
+    return true;
+}
+
+static bool add_scanned_part(struct asked_key *key, struct query *query,
+                             const struct scanned *value)
+{
     size_t offset = asked_key_begin_part(key, query->image);
-    scanned_append_text(&key->joined, value);
+    if (!append_scanned(key, query, value, &key->joined))
+        return false;
     asked_key_end_part(key, offset, value->kind != SCAN_STRING);
     return true;
+}
+
+/* The members come in the order of the key columns, and then these. */
+enum { POINT_PLACE, JOINED_PLACE, EXTRA_PLACES };
+
+static bool place_member(struct query *query, struct text name, uint32_t *place)
+{
+    const struct image *image = query->image;
+    uint32_t count = image_asked_columns(image);
+    *place = image_column(image, name);
+    if (*place < count)
+        return true;
+    bool is_point = text_is(name, POINT_MEMBER);
+    *place = count + (is_point ? POINT_PLACE : JOINED_PLACE);
+    if (is_point ? image->matching.range_parts > 0
+                 : image_takes_points(image) && text_is(name, JOINED_MEMBER))
+        return true;
+    return count
+               ? projection_refuse(image, name, count, "key column", query->err)
+               : error_set(query->err, ERROR_BAD_REQUEST,
+                           "the table has no key column %s; ask for the point alone", QUOTED(name));
 }
 
 /* Orders an object's members by key column. The scanner has already checked its syntax. */
 static bool sort_members(struct query *query, struct text object, struct scanned *by_column)
 {
-    const struct image *image = query->image;
     struct scanner scanner = keys_scanner(query, object);
     scan_take(&scanner, '{');
     struct scanned member;
@@ -126,9 +175,9 @@ static bool sort_members(struct query *query, struct text object, struct scanned
         struct text name = scanned_text(&member, &query->scratch);
         if (query->scratch.failed)
             return error_no_memory(query->err);
-        uint32_t column = image_column(image, name);
-        if (column >= image->key_count)
-            return projection_refuse(image, name, image->key_count, "key column", query->err);
+        uint32_t column;
+        if (!place_member(query, name, &column))
+            return false;
         if (by_column[column].text.data)
             return error_set(query->err, ERROR_BAD_REQUEST, "the key %s names %s twice",
                              QUOTED(object), QUOTED(name));
@@ -144,14 +193,26 @@ bool asked_key_from_json(struct asked_key *key, struct query *query, const struc
         return add_scanned_part(key, query, value);
 
     const struct image *image = query->image;
-    size_t size = image->key_count * sizeof(struct scanned);
+    uint32_t count = image_asked_columns(image);
+    size_t size = (count + EXTRA_PLACES) * sizeof(struct scanned);
     struct scanned *by_column = (struct scanned *)buffer_reserve(&key->working, size);
     if (!by_column)
         return error_no_memory(query->err);
     memset(by_column, 0, size);
     if (!sort_members(query, value->text, by_column))
         return false;
-    for (uint32_t column = 0; column < image->key_count; column++) {
+    const struct scanned *point = &by_column[count + POINT_PLACE];
+    const struct scanned *joined = &by_column[count + JOINED_PLACE];
+    if (!count)
+        return point->text.data ? add_scanned_part(key, query, point)
+                                : error_set(query->err, ERROR_BAD_REQUEST, "the key {} lacks `at`");
+    key->has_at = point->text.data;
+    key->at_is_bare = point->kind != SCAN_STRING;
+    if (key->has_at && !append_scanned(key, query, point, &key->at))
+        return false;
+    if (joined->text.data && !by_column[0].text.data)
+        return add_scanned_part(key, query, joined);
+    for (uint32_t column = 0; column < count; column++) {
         if (!by_column[column].text.data)
             return error_set(query->err, ERROR_BAD_REQUEST, "the key %s lacks the key column %s",
                              QUOTED(value->text), QUOTED(image->column_names[column]));
@@ -161,14 +222,19 @@ bool asked_key_from_json(struct asked_key *key, struct query *query, const struc
     return true;
 }
 
-static row_id find_parts(struct query *query, const struct text *parts, size_t count)
+static row_id find_parts(struct query *query, const struct text *parts, size_t count,
+                         const struct point *point)
 {
     const struct image *image = query->image;
-    if (count > 1)
-        return image->ops->find_parts(image, parts, &query->scratch);
     row_id row;
-    image->ops->find(image, parts, 1, &row, &query->scratch);
-    return row;
+    if (count == 1) {
+        query->unreadable_keys += image_match(image, parts, point, 1, &row, &query->scratch);
+        return row;
+    }
+    if (!point)
+        return image->ops->find_parts(image, parts, &query->scratch);
+    query->unreadable_keys += !point_is_readable(*point);
+    return image->ops->match_parts(image, parts, point, &query->scratch);
 }
 
 size_t keys_normalize_numbers(struct text *texts, size_t count, struct buffer *storage)
@@ -188,7 +254,8 @@ size_t keys_normalize_numbers(struct text *texts, size_t count, struct buffer *s
 }
 
 /* `parts` holds the parts as written, and has room for as many again. */
-static row_id find_by_values(struct asked_key *key, struct query *query, struct text *parts)
+static row_id find_by_values(struct asked_key *key, struct query *query, struct text *parts,
+                             const struct point *point)
 {
     size_t count = asked_key_count(key);
     struct text *values = parts + count;
@@ -203,7 +270,7 @@ static row_id find_by_values(struct asked_key *key, struct query *query, struct 
             bool by_value = values[i].size && (!mixing || mix >> number++ & 1);
             parts[i] = by_value ? values[i] : asked_key_text(key, i);
         }
-        row = find_parts(query, parts, count);
+        row = find_parts(query, parts, count, point);
     }
     return row;
 }
@@ -212,16 +279,28 @@ bool asked_key_find(struct asked_key *key, struct query *query, row_id *row)
 {
     size_t count = asked_key_count(key);
     struct text *parts = (struct text *)buffer_reserve(&key->working, 2 * count * sizeof(*parts));
-    if (!parts || key->joined.failed || key->parts.failed)
+    if (!parts || key->joined.failed || key->parts.failed || key->at.failed)
         return error_no_memory(query->err);
     if (key->joined.size > query->limits.key)
         return keys_refuse_size(query);
 
     for (size_t i = 0; i < count; i++)
         parts[i] = asked_key_text(key, i);
-    *row = key->null ? NO_ROW : find_parts(query, parts, count);
-    if (*row == NO_ROW && !key->null)
-        *row = find_by_values(key, query, parts);
+    *row = NO_ROW;
+    if (key->null)
+        return true;
+    const struct image *image = query->image;
+    struct point own;
+    const struct point *point = image_takes_points(image) ? &query->at : NULL;
+    if (key->has_at) {
+        own = point_read(image->matching.type, buffer_text(&key->at));
+        point = &own;
+    } else if (point && !keys_check_point(query)) {
+        return false;
+    }
+    *row = find_parts(query, parts, count, point);
+    if (*row == NO_ROW && keys_match_by_value(image) && (!point || point_is_readable(*point)))
+        *row = find_by_values(key, query, parts, point);
     return !(query->scratch.failed || key->values.failed) || error_no_memory(query->err);
 }
 
@@ -231,4 +310,5 @@ void asked_key_free(struct asked_key *key)
     buffer_free(&key->parts);
     buffer_free(&key->working);
     buffer_free(&key->values);
+    buffer_free(&key->at);
 }

@@ -25,6 +25,12 @@ bool keys_normalize_number(struct query *query, const struct scanned *asked);
  * if it has no other spelling. Returns how many have. */
 size_t keys_normalize_numbers(struct text *texts, size_t count, struct buffer *storage);
 
+/* Whether a number that misses is tried again in that spelling. 0049 does not start with 49. */
+static inline bool keys_match_by_value(const struct image *image)
+{
+    return image->matching.reach == REACH_ITSELF && image_asked_columns(image);
+}
+
 /* Whether a miss has an answer other than null: `default`, or under `keep_missing` the key. */
 static inline bool keys_have_default(const struct query *query)
 {
@@ -32,6 +38,13 @@ static inline bool keys_have_default(const struct query *query)
 }
 
 void keys_write_default(const struct query *query, struct text key, struct buffer *out);
+
+/* The members of an object key for a table with a range, unless a key column has such a name. */
+#define POINT_MEMBER "at"
+#define JOINED_MEMBER "key"
+
+/* Whether a key that brings no point can be looked up, in a table that takes points. */
+bool keys_check_point(struct query *query);
 
 struct asked_part {
     size_t offset; /* in `joined` */
@@ -45,7 +58,10 @@ struct asked_key {
     struct buffer parts;   /* of struct asked_part */
     struct buffer working; /* temporary arrays of the functions below */
     struct buffer values;  /* the normal spellings of the parts that are numbers */
-    bool null;             /* a part is null, so the key matches nothing and counts as no lookup */
+    struct buffer at;      /* the text of its point, if `has_at` */
+    bool has_at;
+    bool at_is_bare;
+    bool null; /* a part is null, so the key matches nothing and counts as no lookup */
 };
 
 static inline size_t asked_key_count(const struct asked_key *key)
@@ -64,6 +80,9 @@ void asked_key_clear(struct asked_key *key);
 /* Between these two, the caller appends the part's text to `joined`. */
 size_t asked_key_begin_part(struct asked_key *key, const struct image *image);
 void asked_key_end_part(struct asked_key *key, size_t offset, bool bare);
+
+/* For a key of two parts or more. */
+void asked_key_make_last_the_point(struct asked_key *key, const struct image *image);
 
 /* From a string, number, boolean or null, or an object with a member for each key column. */
 bool asked_key_from_json(struct asked_key *key, struct query *query, const struct scanned *value);

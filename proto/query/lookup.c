@@ -27,7 +27,7 @@ static __attribute__((noinline)) void find_by_values(struct query *query, struct
     if (!count || query->scratch.failed)
         return;
     row_id rows[IMAGE_WINDOW];
-    query->image->ops->find(query->image, values, window->key_count, rows, &query->scratch);
+    image_match(query->image, values, window->points, window->key_count, rows, &query->scratch);
     for (size_t key = 0; key < window->key_count && !query->scratch.failed; key++) {
         if (values[key].size)
             batch->rows[key] = rows[key];
@@ -41,8 +41,9 @@ static bool find_next_window(struct query *query, struct batch_state *batch)
     if (!window_fill(window, query))
         return false;
     if (window->key_count)
-        image->ops->find(image, window->keys, window->key_count, batch->rows, &query->scratch);
-    if (window->may_normalize && !query->scratch.failed)
+        query->unreadable_keys += image_match(image, window->keys, window->points,
+                                              window->key_count, batch->rows, &query->scratch);
+    if (window->may_normalize && keys_match_by_value(image) && !query->scratch.failed)
         find_by_values(query, batch);
     query->keys += window->key_count;
     batch->runs_written = batch->keys_written = 0;
@@ -142,11 +143,27 @@ static void release_batch(struct query *query)
 }
 
 const struct query_operation batch_operation = {
-    .options = TAKES_LOOKUP | TAKES(OPTION_COUNTED),
+    .options = TAKES_LOOKUP | TAKES(OPTION_AT) | TAKES(OPTION_COUNTED),
     .state_size = sizeof(struct batch_state),
     .step = step_batch,
     .release = release_batch,
 };
+
+static const char *miss_reason(const struct query *query)
+{
+    static const char *const not_a_point[] = {
+        [POINT_NUMBER] = ": the point is not a number",
+        [POINT_TIME] = ": the point is not a date or time like 2026-03-01T10:00:00Z",
+        [POINT_IP] = ": the point is not an IP address",
+    };
+    const struct match_rules *rules = &query->image->matching;
+    bool takes_points = image_takes_points(query->image);
+    if (!query->unreadable_keys)
+        return takes_points ? " at that point" : "";
+    if (rules->reach == REACH_ITSELF || (takes_points && !point_is_readable(query->at)))
+        return not_a_point[rules->type];
+    return rules->reach == REACH_IP ? ": it is not an IP address" : ": it is not a domain name";
+}
 
 static enum query_step look_up(struct query *query, struct step_budget budget)
 {
@@ -156,16 +173,19 @@ static enum query_step look_up(struct query *query, struct step_budget budget)
         keys_refuse_size(query);
         return QUERY_FAILED;
     }
+    if (image_takes_points(query->image) && !keys_check_point(query))
+        return QUERY_FAILED;
     row_id row;
-    query->image->ops->find(query->image, key, 1, &row, &query->scratch);
+    query->unreadable_keys = image_match(query->image, key, &query->at, 1, &row, &query->scratch);
     if (query->scratch.failed)
         return query_no_memory(query);
     query->keys = 1;
     write_answer(query, row, key);
     if (row == NO_ROW && !keys_have_default(query))
-        return query_fail(query, ERROR_KEY_NOT_FOUND, "table %s has no key %s", QUOTED(query->name),
-                          QUOTED(*key));
+        return query_fail(query, ERROR_KEY_NOT_FOUND, "table %s has no key %s%s",
+                          QUOTED(query->name), QUOTED(*key), miss_reason(query));
     return QUERY_DONE;
 }
 
-const struct query_operation lookup_operation = {.options = TAKES_LOOKUP, .step = look_up};
+const struct query_operation lookup_operation = {.options = TAKES_LOOKUP | TAKES(OPTION_AT),
+                                                 .step = look_up};

@@ -1,9 +1,27 @@
 #include "proto/query/operation.h"
 
 #include "proto/query/projection.h"
+#include "proto/timestamp.h"
 
 /* A finished query keeps no buffer larger than this. */
 enum { KEPT_CAPACITY = 256 << 10 };
+
+static bool choose_point(struct query *query)
+{
+    const struct image *image = query->image;
+    bool given = option_given(&query->options, OPTION_AT);
+    if (!image_takes_points(image))
+        return !given || error_set(query->err, ERROR_BAD_REQUEST,
+                                   "`at` is for a table with both `key` and `range`; %s",
+                                   image->matching.range_parts
+                                       ? "in this one, ask for the point as the key"
+                                       : "for what a table served at a time, use `as_of`");
+    enum point_type type = image->matching.type;
+    query->has_at = given || type == POINT_TIME;
+    query->at =
+        given ? point_read(type, query->options.values[OPTION_AT]) : point_of_time(timestamp_now());
+    return true;
+}
 
 bool query_start(struct query *query)
 {
@@ -15,6 +33,8 @@ bool query_start(struct query *query)
     if (!operation->own_projection &&
         !projection_choose(query->image, &query->options, &query->projection_storage,
                            &query->projection, query->err))
+        return false;
+    if (!choose_point(query))
         return false;
     if (operation->state_size) {
         query->state = buffer_reserve(&query->state_storage, operation->state_size);
@@ -46,7 +66,7 @@ void query_finish(struct query *query)
     if (query->state && query->operation->release)
         query->operation->release(query);
     query->state = NULL;
-    query->keys = query->misses = 0;
+    query->keys = query->misses = query->unreadable_keys = 0;
     recycle(&query->scratch);
     recycle(&query->text);
     buffer_clear(&query->state_storage);

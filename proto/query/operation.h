@@ -6,6 +6,7 @@
 #pragma once
 
 #include "proto/image/image.h"
+#include "proto/image/match/point.h"
 #include "proto/limits.h"
 #include "proto/query/misses.h"
 #include "proto/query/options.h"
@@ -64,6 +65,8 @@ struct query {
 
     /* Known after query_start. */
     struct projection projection; /* what a lookup answers with */
+    struct point at;              /* for keys that bring no point of their own, if `has_at` */
+    bool has_at;
     const char *media_type;
     bool streams; /* the answer has no size limit, so the caller empties `out` after each step */
 
@@ -71,8 +74,9 @@ struct query {
     void *state;           /* `state_size` bytes, zeros at first */
     struct buffer scratch; /* for image_ops */
     struct buffer text;    /* a key or a cell on its way to `out` */
-    uint64_t keys;         /* these two go to the table's metrics */
+    uint64_t keys;         /* these three go to the table's metrics */
     uint64_t misses;
+    uint64_t unreadable_keys; /* among those misses */
     struct miss_picker picker;
 
     struct buffer state_storage;

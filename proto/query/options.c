@@ -36,14 +36,17 @@ static bool refuse_unknown(struct text name, unsigned allowed, struct error *err
     return false;
 }
 
-static bool parse_moment(char *value, size_t size, int64_t *moment, struct error *err)
+/* The plus of a time zone offset is often left unescaped in a URL, and then decodes as a space. */
+static void restore_plus(char *value, size_t size)
 {
-    /* The plus of a time zone offset is often left unescaped in a URL, and then decodes as a space.
-     */
     const size_t offset_size = strlen("+02:00");
-    if (size > offset_size && value[size - offset_size] == ' ')
+    if (size > offset_size && value[size - offset_size] == ' ' &&
+        memchr(value, ':', size - offset_size))
         value[size - offset_size] = '+';
-    struct text text = {value, size};
+}
+
+static bool parse_moment(struct text text, int64_t *moment, struct error *err)
+{
     return timestamp_parse(text, moment) ||
            error_set(err, ERROR_BAD_REQUEST, "as_of is %s, not a time like 2024-07-07T10:00:00Z",
                      QUOTED(text));
@@ -80,8 +83,10 @@ static bool take_value(struct query_options *options, enum option option, struct
     }
     options->given |= TAKES(option);
     options->values[option] = value;
+    if (option == OPTION_AS_OF || option == OPTION_AT)
+        restore_plus(storage->data + start, value.size);
     if (option == OPTION_AS_OF)
-        return parse_moment(storage->data + start, value.size, &options->as_of, err);
+        return parse_moment(value, &options->as_of, err);
     if (option == OPTION_OFFSET)
         return parse_count(option, value, &options->offset, err);
     return option != OPTION_LIMIT || parse_count(option, value, &options->limit, err);

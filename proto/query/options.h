@@ -12,6 +12,7 @@
     X(OPTION_KEEP_MISSING, "keep_missing", true)                                                   \
     X(OPTION_VERSION, "version", false)                                                            \
     X(OPTION_AS_OF, "as_of", false)                                                                \
+    X(OPTION_AT, "at", false)                                                                      \
     X(OPTION_COUNTED, "counted", true)                                                             \
     X(OPTION_FORMAT, "format", false)                                                              \
     X(OPTION_LIMIT, "limit", false)                                                                \

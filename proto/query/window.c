@@ -11,7 +11,7 @@ _Static_assert(IMAGE_WINDOW <= 64, "window.escaped has a bit for each key");
 enum { LONGEST_ESCAPE = 6 };
 
 /* The most runs that one turn of the loop in window_fill can start. */
-enum { RUNS_IN_A_TURN = 3 };
+enum { RUNS_IN_A_TURN = 4 };
 
 /* The fast paths read this far without checking for the end: a comma, a space and one vector. */
 enum { FAST_PATH_REACH = 2 + VECTOR_SIZE };
@@ -125,7 +125,8 @@ static inline const char *plain_start(const char *at, const char *end, bool firs
 }
 
 /* Reads a string of plain ASCII or a short run of digits. Returns what follows it, else NULL. */
-static inline const char *take_plain_key(const char *at, const char *end, struct text *key)
+static inline const char *take_plain_key(const char *at, const char *end, char closer,
+                                         struct text *key)
 {
     if (*at == '"') {
         const char *last = skip_plain_ascii(at + 1, end);
@@ -136,7 +137,7 @@ static inline const char *take_plain_key(const char *at, const char *end, struct
     unsigned others = vector_mask((bytes < '0') | (bytes > '9'));
     *key = (struct text){at, others ? (size_t)__builtin_ctz(others) : 0};
     at += key->size;
-    return key->size && (*at == ',' || *at == ']') ? at : NULL;
+    return key->size && (*at == ',' || *at == closer) ? at : NULL;
 }
 
 /* The hot loop. It refuses nothing: whatever it does not know is left for the full scanner. */
@@ -150,7 +151,7 @@ static inline void scan_plain_keys(struct key_window *window, size_t longest)
         struct text key;
         if (*next == '0')
             window->may_normalize = true;
-        next = take_plain_key(next, end, &key);
+        next = take_plain_key(next, end, ']', &key);
         if (!next || key.size > longest)
             break;
         window->keys[count++] = key;
@@ -159,6 +160,78 @@ static inline void scan_plain_keys(struct key_window *window, size_t longest)
     window->scanner.at = at;
     if (count > window->key_count)
         add_keys(window, count - window->key_count);
+}
+
+/* Reads `"name":` and a plain key, with at most a space before either. */
+ALWAYS_INLINE const char *take_plain_member(const char *at, const char *end, struct text name,
+                                            struct text *value)
+{
+    if (!at || (size_t)(end - at) < name.size + 2 * FAST_PATH_REACH)
+        return NULL;
+    at += *at == ' ';
+    if (*at != '"' || !bytes_equal((struct text){at + 1, name.size}, name) ||
+        memcmp(at + 1 + name.size, "\":", 2) != 0)
+        return NULL;
+    at += name.size + 3;
+    return take_plain_key(at + (*at == ' '), end, '}', value);
+}
+
+ALWAYS_INLINE const char *after_byte(const char *at, const char *end, char byte)
+{
+    return at && at < end && *at == byte ? at + 1 : NULL;
+}
+
+/* The hot loop for objects of one key column and a point, in either order. */
+static __attribute__((noinline)) void scan_keys_with_points(struct key_window *window,
+                                                            const struct query *query)
+{
+    const struct text column = query->image->column_names[0];
+    const char *at = window->scanner.at;
+    const char *end = window->scanner.end;
+    size_t count = window->key_count;
+    const char *next = plain_start(at, end, window->at_first);
+    for (; next && *next == '{' && count < IMAGE_WINDOW; next = plain_start(at, end, false)) {
+        struct text key = {0};
+        struct text point = {0};
+        const char *second = take_plain_member(next + 1, end, TEXT(POINT_MEMBER), &point);
+        if (second) {
+            next = take_plain_member(after_byte(second, end, ','), end, column, &key);
+        } else {
+            second = take_plain_member(next + 1, end, column, &key);
+            next = take_plain_member(after_byte(second, end, ','), end, TEXT(POINT_MEMBER), &point);
+        }
+        if (!(next = after_byte(next, end, '}')) || key.size > query->limits.key)
+            break;
+        window->may_normalize |= key.data[0] == '0';
+        window->with_point |= UINT64_C(1) << count;
+        window->points[count] = point_read(query->image->matching.type, point);
+        window->keys[count++] = key;
+        at = next;
+    }
+    window->scanner.at = at;
+    if (count > window->key_count)
+        add_keys(window, count - window->key_count);
+}
+
+/* Whether the key's one column has a name that a request can spell only as that loop expects. */
+static bool has_plain_objects(const struct image *image)
+{
+    struct text name = image->column_names[0];
+    return image_takes_points(image) && image_asked_columns(image) == 1 &&
+           !text_equal_ignoring_case(text_trim(name), TEXT(POINT_MEMBER)) &&
+           skip_plain_ascii(name.data, name.data + name.size) == name.data + name.size;
+}
+
+static bool add_common_point(struct key_window *window, struct query *query)
+{
+    for (size_t key = 0; key < window->key_count; key++) {
+        if (window->with_point >> key & 1)
+            continue;
+        if (!keys_check_point(query))
+            return false;
+        window->points[key] = query->at;
+    }
+    return true;
 }
 
 /* A fast path for the `],[` between two baskets. */
@@ -198,16 +271,19 @@ bool window_fill(struct key_window *window, struct query *query)
     window->runs[0] = (struct key_run){0};
     window->run_count = 1;
     window->key_count = 0;
-    window->escaped = 0;
+    window->escaped = window->with_point = 0;
     window->may_normalize = false;
     window->has_key_by_column = false;
     buffer_clear(&query->text);
     if (!window->scanner.at && !begin(window, query))
         return false;
 
+    bool has_objects = has_plain_objects(query->image);
     while (window->depth && !window->has_key_by_column &&
            window->run_count + RUNS_IN_A_TURN <= WINDOW_RUNS) {
         scan_plain_keys(window, query->limits.key);
+        if (has_objects)
+            scan_keys_with_points(window, query);
         if (window->key_count == IMAGE_WINDOW)
             break;
         if (!scan_between_baskets(window) && !scan_any_element(window, query))
@@ -216,5 +292,6 @@ bool window_fill(struct key_window *window, struct query *query)
     if (query->text.failed)
         return error_no_memory(query->err);
     place_escaped_keys(window, query->text.data);
-    return keys_check_count(query, window->elements);
+    return keys_check_count(query, window->elements) &&
+           (!image_takes_points(query->image) || add_common_point(window, query));
 }

@@ -35,6 +35,8 @@ struct key_window {
 
     struct key_run runs[WINDOW_RUNS];
     struct text keys[IMAGE_WINDOW];
+    uint64_t with_point;               /* a bit for each key that has brought its point */
+    struct point points[IMAGE_WINDOW]; /* if image_takes_points */
 };
 
 /* Whether the input has this key without quotes. */

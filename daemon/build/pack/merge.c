@@ -4,6 +4,7 @@
  */
 #include "daemon/build/pack/merge.h"
 
+#include "daemon/build/match/sections.h"
 #include "daemon/build/pack/indexes.h"
 #include "daemon/build/pack/packer.h"
 #include "daemon/build/rows/encode.h"
@@ -12,6 +13,7 @@
 struct merge {
     struct merge_source source;
     struct pack_plan plan;
+    struct match_sections matching;
     struct row_header header;
     struct region out;
     size_t end;
@@ -42,6 +44,9 @@ static bool open_source(struct merge *merge, struct error *err)
         .rows_below = request->first ? lowest->rows_below : 0,
         .sum_below = request->first ? lowest->sum_below : 0,
     };
+    match_sections_init(&merge->matching, &row_top_layer(merge->source.image)->style, top->seed,
+                        request->folder);
+    merge->matching.cancelled = request->cancelled;
     return true;
 }
 
@@ -68,9 +73,13 @@ static void count_record(struct merge *merge, struct row_key key)
 
 static bool write_records(struct merge *merge, struct error *err)
 {
+    bool is_exact = match_is_exact(&merge->source.image->matching);
     merge->end = sizeof merge->header;
     for (struct merge_source_walk walk = {0}; merge_source_next(&merge->source, &walk);) {
         count_record(merge, walk.record.key);
+        if (!is_exact &&
+            !match_sections_add(&merge->matching, walk.record.key.text, merge->end, err))
+            return false;
         if (!record_pack(&merge->plan, &walk.record, &merge->out, &merge->end, err))
             return false;
     }
@@ -120,42 +129,21 @@ static bool write_names(struct merge *merge, struct error *err)
     return written;
 }
 
-/* A section of the directory. Without `data` it is zeros. */
-struct listed_section {
-    bool is_wanted;
-    struct section_entry entry;
-    const char *data;
-};
-
 static bool write_directory(struct merge *merge, struct error *err)
 {
     struct row_header *header = &merge->header;
     const struct encoder_set *encoders = &merge->plan.encoders;
     uint64_t filter_size = (merge->names * FILTER_BITS_A_NAME / 64 + 1) * sizeof(uint64_t);
-    struct listed_section sections[] = {
+    enum { OTHER_SECTIONS = 3 };
+    struct listed_section sections[OTHER_SECTIONS + MATCH_SECTIONS] = {
         {encoders->section_size > 0,
          {"codecs", FEATURE_CODECS, {.size = encoders->section_size}},
          encoders->section.data},
         {merge->plan.spelled_keys, {"spelled keys", FEATURE_SPELLED_KEYS, {0}}, NULL},
         {merge->source.request->first > 0, {FILTER_SECTION, 0, {.size = filter_size}}, NULL},
     };
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(sections); i++)
-        if (sections[i].is_wanted)
-            sections[count++] = sections[i];
-    if (count && !add_section(merge, &header->directory, SECTION_ALIGNMENT,
-                              count * sizeof(struct section_entry), err))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        struct section_entry *entry = &sections[i].entry;
-        if (!add_section(merge, &entry->section, SECTION_ALIGNMENT, entry->section.size, err))
-            return false;
-        if (sections[i].data)
-            memcpy(merge->out.data + entry->section.offset, sections[i].data, entry->section.size);
-        ((struct section_entry *)(merge->out.data + header->directory.offset))[i] = *entry;
-        header->features |= entry->feature;
-    }
-    return true;
+    return match_sections_finish(&merge->matching, header, sections + OTHER_SECTIONS, err) &&
+           directory_write(&merge->out, &merge->end, header, sections, COUNT_OF(sections), err);
 }
 
 /* Leaves the indexes and the filter empty, and the reverse index as large as it can get. */
@@ -196,6 +184,7 @@ struct layer *layers_merge(const struct merge_request *request, struct error *er
     bool done = open_source(&merge, err) && pack_plan_make(&merge.plan, &merge.source, err) &&
                 write_records(&merge, err) && write_sections(&merge, err);
     pack_plan_free(&merge.plan);
+    match_sections_free(&merge.matching);
     done = done && fill_indexes(&merge, err);
     if (merge.source.image)
         merge.source.image->ops->close(merge.source.image);

@@ -199,7 +199,7 @@ bool pack_plan_make(struct pack_plan *plan, struct merge_source *source, struct 
                                             .stats = empty};
     *plan = (struct pack_plan){
         .collected = header->flags & IMAGE_COLLECTED,
-        .spelled_keys = header->flags & IMAGE_IGNORE_CASE,
+        .spelled_keys = (header->flags & (IMAGE_IGNORE_CASE | IMAGE_MATCHING)) == IMAGE_IGNORE_CASE,
         .encoders = {.section = empty, .encoders = empty, .tries = empty},
         .dictionary = dictionary,
     };

@@ -168,7 +168,8 @@ static bool start(struct builder *builder, const struct row_rules *rules,
     draft->rules = rules;
     draft->limits = limits;
     draft->style = (struct key_style){text_of(rules->key_separator), (uint32_t)rules->key.count,
-                                      rules->key_type == KEY_INTEGER, rules->ignore_case};
+                                      rules->key_type == KEY_INTEGER, rules->ignore_case,
+                                      row_rules_matching(rules)};
     /* A random seed, so that nobody can craft a file or a request whose keys collide. */
     if (getrandom(&draft->seed, sizeof draft->seed, 0) != sizeof draft->seed)
         return error_set(err, ERROR_INTERNAL, "the system gives no random numbers");

@@ -389,6 +389,13 @@ static bool refuse_without_value(const struct column_map *columns, struct buffer
                      QUOTED(text_of(columns->rules->value)), listed_names(listed));
 }
 
+/* JSON rows leave an open end out, and all of a later file's may be open. */
+static bool may_be_left_out(const struct column_map *columns, size_t key_column)
+{
+    const struct known_column *column = &columns->known[key_column];
+    return column->used_in && column->setting == columns->rules->range.to;
+}
+
 bool columns_close_file(struct column_map *columns, bool had_rows, struct error *err)
 {
     /* A header without rows still says what the columns are. */
@@ -396,7 +403,7 @@ bool columns_close_file(struct column_map *columns, bool had_rows, struct error 
         if (!use_field(columns, field, err))
             return false;
     for (size_t i = 0; had_rows && i < columns->rules->key.count; i++)
-        if (columns->known[i].used_in != columns->file)
+        if (columns->known[i].used_in != columns->file && !may_be_left_out(columns, i))
             return error_set(err, ERROR_BAD_DATA,
                              "no row has the key column %s; set `key` to one of the columns there "
                              "are: %s",

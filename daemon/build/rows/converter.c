@@ -13,7 +13,7 @@ bool converter_init(struct row_converter *converter, struct draft *draft,
     *converter = (struct row_converter){
         .draft = draft,
         .columns = columns,
-        .plain_rules = style->parts == 1 && !style->integer && !style->ignore_case &&
+        .plain_rules = style->parts == 1 && key_style_is_plain(style) &&
                        !draft->rules->null_values.count && !draft->rules->require_value &&
                        !draft->rules->delete_when.column,
         .parts = calloc(style->parts, sizeof *converter->parts),
@@ -85,7 +85,7 @@ static bool make_key(struct row_converter *converter, struct error *err)
                          "the key %s has %zu bytes; raise limits.key, which is %" PRIu64,
                          QUOTED(converter->parts[0].text), size, draft->limits->key);
     struct key_part part = converter->parts[0];
-    if (draft->style.parts == 1 &&
+    if (draft->style.parts == 1 && match_is_exact(&draft->style.matching) &&
         ((!part.bare && !draft->style.integer && !draft->style.ignore_case) ||
          number_is_plain(part.text))) {
         converter->key = (struct row_key){part.text, TEXT(""), part.bare};
@@ -111,12 +111,15 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
 {
     const struct draft *draft = converter->draft;
     const uint32_t key_count = draft->style.parts;
+    const uint32_t named = key_named_parts(&draft->style);
     uint32_t parts_found = 0;
     bool has_key = false;
     size_t row_size = 0;
     bool lacks_value = draft->rules->require_value;
     converter->value_count = converter->escaped.size = 0;
     converter->deletes = false;
+    for (uint32_t position = named; position < key_count; position++)
+        converter->parts[position] = (struct key_part){TEXT(""), false};
 
     for (const struct cell *cell = cells; cell < cells + count; cell++) {
         uint32_t column = converter->columns->numbers[cell->column];
@@ -128,13 +131,21 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
         bool present = !null && cell->kind != CELL_BLANK;
         lacks_value &= !present || column != converter->columns->value;
         row_size += cell->text.size;
+        /* Without a key, only a row of nothing but blanks is skipped. */
+        has_key |= !named && present;
         if (column >= key_count) {
             take_value(converter, cell, null, column - key_count);
             continue;
         }
+        /* An end of a range that is left out is open. */
+        if (column >= named) {
+            if (present && !take_key_part(converter, cell, column, err))
+                return false;
+            continue;
+        }
         /* An empty part is a part, as in "US-", but one of several must have text. */
         parts_found += !null;
-        has_key |= key_count > 1 ? cell->text.size > 0 : present;
+        has_key |= named > 1 ? cell->text.size > 0 : present;
         if (!take_key_part(converter, cell, column, err))
             return false;
     }
@@ -147,8 +158,7 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
     if ((converter->escaped.size || converter->escaped.failed) && !locate_escaped(converter, err))
         return false;
     values_sort(draft->values, converter->value_count);
-    converter->skipped =
-        !has_key || parts_found < key_count || (lacks_value && !converter->deletes);
+    converter->skipped = !has_key || parts_found < named || (lacks_value && !converter->deletes);
     converter->columns->only_deletes &= converter->deletes;
     return converter->skipped || make_key(converter, err);
 }

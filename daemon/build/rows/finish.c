@@ -1,4 +1,5 @@
 /* Writes the header and the sections that follow a draft's records, which completes the image. */
+#include "daemon/build/match/sections.h"
 #include "daemon/build/rows/draft.h"
 #include "proto/image/rows/stack.h"
 
@@ -8,7 +9,8 @@ uint32_t draft_rule_flags(const struct draft *draft)
     return (draft->style.integer ? IMAGE_INTEGER_KEYS : 0) |
            (draft->style.ignore_case ? IMAGE_IGNORE_CASE : 0) |
            (draft->records.collected ? IMAGE_COLLECTED : 0) |
-           (rules->reverse || rules->unique_values ? IMAGE_REVERSIBLE : 0);
+           (rules->reverse || rules->unique_values ? IMAGE_REVERSIBLE : 0) |
+           match_rules_bits(&draft->style.matching) << IMAGE_MATCHING_SHIFT;
 }
 
 static bool write_name(struct region *image, size_t *end, struct text name, struct error *err)
@@ -38,6 +40,25 @@ static struct row_section close_section(size_t *start, size_t end)
     struct row_section section = {*start, end - *start};
     *start = end;
     return section;
+}
+
+static bool write_match_sections(struct draft *draft, struct row_header *header, size_t *end,
+                                 struct error *err)
+{
+    struct record_list *records = &draft->records;
+    struct match_sections sections;
+    match_sections_init(&sections, &draft->style, draft->seed, draft->folder);
+    bool done = true;
+    for (size_t offset = FIRST_RECORD; done && offset < records->end;) {
+        struct record record = record_at(records->memory.data + offset);
+        done = match_sections_add(&sections, record.key.text, offset, err);
+        offset = (size_t)(record.end - records->memory.data);
+    }
+    struct listed_section list[MATCH_SECTIONS];
+    done = done && match_sections_finish(&sections, header, list, err) &&
+           directory_write(&records->memory, end, header, list, COUNT_OF(list), err);
+    match_sections_free(&sections);
+    return done;
 }
 
 static bool write_image(struct draft *draft, const struct draft_columns *columns,
@@ -80,6 +101,8 @@ static bool write_image(struct draft *draft, const struct draft_columns *columns
             return false;
     header.names = close_section(&start, end);
 
+    if (!match_is_exact(&draft->style.matching) && !write_match_sections(draft, &header, &end, err))
+        return false;
     if (!pad(image, &end, sizeof(struct sort_pair), err))
         return false;
     header.reverse.offset = end;

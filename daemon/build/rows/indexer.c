@@ -26,7 +26,7 @@ static bool all_parts_agree(struct draft *draft, const struct row_key *a, const 
 {
     struct key_parts left = key_parts_of(&draft->style, a);
     struct key_parts right = key_parts_of(&draft->style, b);
-    while (left.left) {
+    while (left.left > draft->style.matching.range_parts) {
         struct key_part x = key_parts_take(&left);
         struct key_part y = key_parts_take(&right);
         if (!key_parts_agree(&draft->style, x, y, any_by_value || (x.bare && y.bare),
@@ -43,7 +43,7 @@ static enum key_match match_by_name(struct draft *draft, const struct row_key *a
     unsigned shared = key_roles(style, a, name) & key_roles(style, b, name);
     if (!shared)
         return UNRELATED;
-    if (style->parts == 1 || key_is_removal(a) || key_is_removal(b))
+    if (key_named_parts(style) < 2 || key_is_removal(a) || key_is_removal(b))
         return SAME_KEY;
     /* A name that a record gained from a duplicate may spell its numbers differently. */
     bool taken_over = shared & ROLE_EXACT && !text_equal(a->text, b->text);

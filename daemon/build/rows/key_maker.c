@@ -10,6 +10,12 @@ enum {
     MOST_NOTES = 256,
 };
 
+/* Any other kind of key has one form for all its spellings. */
+static bool has_other_names(const struct key_style *style)
+{
+    return !style->integer && match_is_exact(&style->matching);
+}
+
 /* Whether it is a bare number that is spelled otherwise than its value, as 001 and 1.0 are. */
 static bool is_odd_number(struct key_maker *maker, struct key_part part)
 {
@@ -69,29 +75,72 @@ static void add_part_sizes(struct key_maker *maker, const struct key_style *styl
     note_append(&maker->notes, NOTE_PARTS, buffer_text(&maker->name));
 }
 
+static bool refuse_part(const struct key_style *style, struct text text, struct error *err)
+{
+    struct ip_prefix prefix;
+    char network[IP_TEXT_SIZE];
+    if (style->matching.reach == REACH_IP && ip_prefix_read(text, &prefix)) {
+        prefix.address &= ~ip_host_mask(prefix.length);
+        return error_set(err, ERROR_BAD_ROW,
+                         "the prefix %s has host bits set; write %s for the network, or the "
+                         "address without a length",
+                         QUOTED(text), QUOTED(ip_prefix_format(network, prefix)));
+    }
+    return error_set(err, ERROR_BAD_ROW,
+                     "the key %s is not %s, as `key_type` demands; correct it, or set `key_type` "
+                     "to \"text\"",
+                     QUOTED(text),
+                     style->integer                      ? "an integer"
+                     : style->matching.reach == REACH_IP ? "an IP address or CIDR prefix"
+                                                         : "a domain name");
+}
+
+static bool append_range(struct key_maker *maker, const struct key_style *style,
+                         const struct key_part *parts, struct error *err)
+{
+    static const char *const expected[] = {
+        [POINT_NUMBER] = "a number of at most 38 digits",
+        [POINT_TIME] = "a date or time like 2026-03-01 or 2026-03-01T10:00:00Z",
+        [POINT_IP] = "an IP address or its integer",
+    };
+    const struct match_rules *rules = &style->matching;
+    struct text ends[] = {parts[0].text, rules->range_parts > 1 ? parts[1].text : TEXT("")};
+    enum range_fault fault = key_append_range(&maker->text, style, ends);
+    if (fault == RANGE_BAD_FROM || fault == RANGE_BAD_TO)
+        return error_set(err, ERROR_BAD_ROW,
+                         "the range's `%s` is %s, not %s; correct it, or the range's `type`",
+                         fault == RANGE_BAD_TO ? "to" : "from", QUOTED(ends[fault == RANGE_BAD_TO]),
+                         expected[rules->type]);
+    return fault == RANGE_FINE ||
+           error_set(err, ERROR_BAD_ROW, "the range from %s to %s %s", QUOTED(ends[0]),
+                     QUOTED(ends[1]),
+                     fault == RANGE_MIXED ? "mixes IPv4 and IPv6"
+                                          : "is inverted: it ends before it starts");
+}
+
 bool key_make(struct key_maker *maker, const struct key_style *style, const struct key_part *parts,
               struct row_key *key, struct error *err)
 {
     maker->text.size = maker->notes.size = maker->spelling.size = 0;
+    const uint32_t named = key_named_parts(style);
     bool bare = true;
     for (uint32_t position = 0; position < style->parts; position++) {
-        if (!key_append_part(&maker->text, style, position, parts[position]))
-            return error_set(err, ERROR_BAD_ROW,
-                             "the key %s is not an integer, as `key_type` demands; correct it, or "
-                             "set `key_type` to \"text\"",
-                             QUOTED(parts[position].text));
-        if (position > 0)
-            buffer_append_text(&maker->spelling, style->separator);
+        if (position < named && !key_append_part(&maker->text, style, position, parts[position]))
+            return maker->text.failed ? error_no_memory(err)
+                                      : refuse_part(style, parts[position].text, err);
+        buffer_append_text(&maker->spelling, key_separator_before(style, position));
         buffer_append_text(&maker->spelling, parts[position].text);
         bare &= parts[position].bare;
     }
+    if (named < style->parts && !append_range(maker, style, parts + named, err))
+        return false;
 
     struct row_key joined = {.text = buffer_text(&maker->spelling), .bare = bare};
     if (!text_equal(joined.text, buffer_text(&maker->text)))
         note_append(&maker->notes, NOTE_SPELLING, joined.text);
     if (!splits_into(style, &joined, parts))
         add_part_sizes(maker, style, parts);
-    if (!style->integer)
+    if (has_other_names(style))
         add_aliases(maker, style, parts);
 
     *key = (struct row_key){buffer_text(&maker->text), buffer_text(&maker->notes), bare};
@@ -130,7 +179,7 @@ static void add_name(struct key_maker *maker, const struct key_style *style, str
 void key_merge(struct key_maker *maker, const struct key_style *style, struct row_key *key,
                const struct row_key *other)
 {
-    if (style->integer)
+    if (!has_other_names(style))
         return;
     add_name(maker, style, key, (struct key_note){NOTE_NAME, other->text});
     if (other->bare)

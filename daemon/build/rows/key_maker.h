@@ -12,7 +12,7 @@ struct key_maker {
     struct buffer value;
 };
 
-/* A part that has to be an integer and is not fails with ERROR_BAD_ROW. */
+/* A part that is not of its type fails with ERROR_BAD_ROW. */
 bool key_make(struct key_maker *maker, const struct key_style *style, const struct key_part *parts,
               struct row_key *key, struct error *err);
 

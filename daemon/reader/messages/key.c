@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/reader/messages/envelope.h"
+#include "proto/image/match/rules.h"
 
 bool message_key_init(struct message_key *key, const struct read_options *options,
                       struct error *err)
@@ -53,6 +54,11 @@ static const char *separator_of(const struct read_options *options)
     return options->key_separator ?: "";
 }
 
+static bool is_of_range(const struct read_options *options, size_t place)
+{
+    return options->range_parts && place + options->range_parts >= options->key.count;
+}
+
 /* Makes the cells of `parts`. A part that is null leaves the message without a key. */
 static bool take_parts(struct message_key *key, const struct read_options *options,
                        struct error *err)
@@ -62,21 +68,27 @@ static bool take_parts(struct message_key *key, const struct read_options *optio
         struct scanned part = key->parts[place];
         if (!check_part(part, err))
             return false;
-        buffer_append_string(&key->joined, place ? separator_of(options) : "");
+        bool is_open_end = is_of_range(options, place) && part.kind == SCAN_NULL;
+        if (place && is_of_range(options, place))
+            buffer_append_byte(&key->joined, RANGE_SEPARATOR);
+        else if (place)
+            buffer_append_string(&key->joined, separator_of(options));
         size_t start = key->joined.size;
-        scanned_append_text(&key->joined, &part);
+        if (!is_open_end)
+            scanned_append_text(&key->joined, &part);
         key->cells[place].text.size = key->joined.size - start;
         key->cells[place].kind = part.kind == SCAN_NULL     ? CELL_NULL
                                  : part.kind == SCAN_NUMBER ? CELL_NUMBER
                                                             : CELL_TEXT;
-        is_whole &= part.kind != SCAN_NULL;
+        is_whole &= part.kind != SCAN_NULL || is_open_end;
     }
     if (key->joined.failed)
         return error_no_memory(err);
     struct text joined = buffer_text(&key->joined);
     for (size_t place = 0, at = 0; place < key->count; place++) {
         key->cells[place].text.data = joined.data + at;
-        at += key->cells[place].text.size + strlen(separator_of(options));
+        at += key->cells[place].text.size +
+              (is_of_range(options, place + 1) ? 1 : strlen(separator_of(options)));
     }
     key->whole = is_whole ? joined : (struct text){0};
     return true;

@@ -10,15 +10,17 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
+#include "proto/image/match/groups.h"
 #include "proto/image/rows/reverse.h"
 #include "proto/json_scan.h"
 #include "proto/number.h"
 
 enum {
-    /* The reverse index is checked against a bitmap of the records' starts. For a large layer that
-     * takes a few passes, each over a part of the records, to keep the bitmap small. */
+    /* The reverse index and the intervals are checked against a bitmap of the records' starts. For
+     * a large layer that takes a few passes, each over a part of the records, to keep the bitmap
+     * small. */
     LEAST_MAPPED = 128 << 20,
-    MOST_REVERSE_PASSES = 16,
+    MOST_PASSES = 16,
 };
 
 struct layer_checker {
@@ -275,7 +277,7 @@ static bool parts_are_valid(const struct key_style *style, struct text spelling,
             start + (head >> 1) > spelling.size ||
             !is_valid((struct text){spelling.data + start, head >> 1}, false))
             return false;
-        start += (head >> 1) + style->separator.size;
+        start += (head >> 1) + key_separator_before(style, position + 1).size;
     }
     return true;
 }
@@ -350,9 +352,9 @@ static bool counts_are_valid(const struct layer_checker *checker)
            (!checker->tombstones || header->flags & IMAGE_TOMBSTONES);
 }
 
-static bool index_is_valid(const struct layer_checker *checker, uint64_t offsets_sum)
+static bool index_is_valid(const struct layer_checker *checker, const struct hash_index index,
+                           uint64_t offsets_sum)
 {
-    const struct hash_index index = checker->layer->index;
     const unsigned slots = index.wide ? WIDE_SLOTS : NARROW_SLOTS;
     uint32_t everywhere = UINT32_MAX;
     uint32_t ever_used = 0;
@@ -368,62 +370,98 @@ static bool index_is_valid(const struct layer_checker *checker, uint64_t offsets
     return !offsets_sum && !everywhere && !(ever_used >> slots);
 }
 
-/* Whether the pairs that name an offset in this part of the records name starts. */
-static bool pairs_name_starts(const struct row_layout *layer, struct row_section part,
-                              const uint8_t *starts)
+static bool intervals_are_valid(const struct layer_checker *checker)
 {
-    const struct sort_pair *pairs = reverse_pairs(layer);
-    uint64_t count = layer->header->reverse.size / sizeof *pairs;
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t bit = (pairs[i].minor & ROW_MASK) - part.offset;
-        if (bit < part.size && !(starts[bit / 8] >> bit % 8 & 1))
+    const struct row_layout *layer = checker->layer;
+    if (!match_has_intervals(&layer->style.matching))
+        return true;
+    uint64_t offsets_sum = 0;
+    struct group_walk walk = {0};
+    while (groups_next(layer, &walk)) {
+        if (!group_directory_is_valid(layer, &walk))
             return false;
+        offsets_sum += hash_offset(checker, walk.offset);
     }
-    return true;
+    return groups_are_done(layer, &walk) &&
+           index_is_valid(checker, layer->interval_index, offsets_sum);
 }
 
-static bool check_reverse_index(const struct row_layout *layer, struct error *err)
+/* The starts of the records in one part of their section. */
+struct start_map {
+    struct row_section records;
+    struct row_section part;
+    const uint8_t *bits;
+};
+
+/* False for an offset outside the records, or one in that part at which none starts. */
+ALWAYS_INLINE bool may_be_start(const struct start_map *map, uint64_t offset)
+{
+    uint64_t bit = offset - map->part.offset;
+    return offset - map->records.offset < map->records.size &&
+           (bit >= map->part.size || map->bits[bit / 8] >> bit % 8 & 1);
+}
+
+/* The section that names something else than the start of a record, or NULL. */
+static const char *section_with_stray_offset(const struct row_layout *layer,
+                                             const struct start_map *map)
+{
+    const struct sort_pair *pairs = reverse_pairs(layer);
+    for (uint64_t i = 0; i < layer->header->reverse.size / sizeof *pairs; i++)
+        if (!may_be_start(map, pairs[i].minor & ROW_MASK))
+            return "reverse index";
+    unsigned row_size = intervals_row_size(layer->header);
+    for (struct group_walk walk = {0}; groups_next(layer, &walk);) {
+        for (size_t list = 0; list < COUNT_OF(walk.lists); list++) {
+            for (uint32_t i = 0; i < walk.lists[list].count; i++) {
+                uint64_t offset = stored_offset(walk.lists[list].rows, i, row_size);
+                if (offset && !may_be_start(map, offset))
+                    return "intervals";
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool check_named_records(const struct row_layout *layer, struct error *err)
 {
     struct row_section records = layer->header->records;
-    const struct sort_pair *pairs = reverse_pairs(layer);
-    uint64_t count = layer->header->reverse.size / sizeof *pairs;
-    for (uint64_t i = 0; i < count; i++)
-        if ((pairs[i].minor & ROW_MASK) - records.offset >= records.size)
-            return layer_refuse("reverse index", err);
-    if (!count)
+    if (!layer->header->reverse.size && !match_has_intervals(&layer->style.matching))
         return true;
 
-    uint64_t share = records.size / MOST_REVERSE_PASSES + 1;
+    uint64_t share = records.size / MOST_PASSES + 1;
     struct row_section part = {records.offset, records.size < LEAST_MAPPED ? records.size
                                                : share < LEAST_MAPPED      ? LEAST_MAPPED
                                                                            : share};
     uint8_t *starts = allocate(part.size / 8 + 1, err);
     if (!starts)
         return false;
-    bool valid = true;
+    const char *stray;
     uint64_t end = records.offset + records.size;
-    for (uint64_t at = records.offset; valid && part.offset < end; part.offset += part.size) {
+    uint64_t at = records.offset;
+    do {
         memset(starts, 0, part.size / 8 + 1);
         for (uint64_t bit; at < end && (bit = at - part.offset) < part.size;
              at = (uint64_t)(record_at(layer->base + at).end - layer->base))
             starts[bit / 8] |= 1U << bit % 8;
-        valid = pairs_name_starts(layer, part, starts);
-    }
+        stray = section_with_stray_offset(layer, &(struct start_map){records, part, starts});
+        part.offset += part.size;
+    } while (!stray && part.offset < end);
     free(starts);
-    return valid || layer_refuse("reverse index", err);
+    return !stray || layer_refuse(stray, err);
 }
 
 /* The part that has a fault, or NULL. */
 static const char *faulty_part(struct layer_checker *checker, const struct image *image)
 {
     uint64_t offsets_sum;
-    return !names_are_valid(image)                     ? "names"
-           : !codecs_are_valid(checker->layer)         ? "codecs"
-           : !dictionary_is_valid(checker)             ? "dictionary"
-           : !records_are_valid(checker, &offsets_sum) ? "records"
-           : !counts_are_valid(checker)                ? "header"
-           : !index_is_valid(checker, offsets_sum)     ? "index"
-                                                       : NULL;
+    return !names_are_valid(image)                                        ? "names"
+           : !codecs_are_valid(checker->layer)                            ? "codecs"
+           : !dictionary_is_valid(checker)                                ? "dictionary"
+           : !records_are_valid(checker, &offsets_sum)                    ? "records"
+           : !counts_are_valid(checker)                                   ? "header"
+           : !index_is_valid(checker, checker->layer->index, offsets_sum) ? "index"
+           : !intervals_are_valid(checker)                                ? "intervals"
+                                                                          : NULL;
 }
 
 bool row_image_check(struct text layer, struct error *err)
@@ -439,7 +477,7 @@ bool row_image_check(struct text layer, struct error *err)
     const char *part = faulty_part(&checker, image);
     bool valid = checker.decoded.failed || checker.strict.failed ? error_no_memory(err)
                  : part                                          ? layer_refuse(part, err)
-                        : check_reverse_index(checker.layer, err);
+                        : check_named_records(checker.layer, err);
     buffer_free(&checker.decoded);
     buffer_free(&checker.strict);
     image->ops->close(image);

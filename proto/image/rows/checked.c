@@ -62,28 +62,23 @@ const struct dictionary *layer_checked_dictionary(const struct row_layout *layer
     return first;
 }
 
-static bool check_at(const struct row_layout *layer, const void *at, size_t size)
-{
-    return image_bytes_check(layer->bytes, (uint64_t)((const char *)at - layer->base), size);
-}
-
 static bool check_value(const struct row_layout *layer, const struct cell_reader *cells)
 {
     const struct dictionary *dictionary = &layer->dictionary;
     if (cells->slot > dictionary->slots ||
-        !check_at(layer, &dictionary->firsts[cells->slot - 1], 2 * sizeof(uint32_t)))
+        !layer_check_at(layer, &dictionary->firsts[cells->slot - 1], 2 * sizeof(uint32_t)))
         return false;
     const uint32_t *entry = cells_entry(cells, dictionary);
-    if (!entry || !check_at(layer, entry, sizeof *entry))
+    if (!entry || !layer_check_at(layer, entry, sizeof *entry))
         return false;
     const char *start = dictionary->values + *entry;
     const char *at = start;
-    if (!check_at(layer, start, 1 + VARINT_MAX))
+    if (!layer_check_at(layer, start, 1 + VARINT_MAX))
         return false;
     cell_take_text(&at, 0);
     bool in_one_block =
         (size_t)(start - layer->base) / CHECKED_BLOCK == (size_t)(at - layer->base) / CHECKED_BLOCK;
-    return in_one_block || check_at(layer, start, (size_t)(at - start));
+    return in_one_block || layer_check_at(layer, start, (size_t)(at - start));
 }
 
 static bool check_row_values(const struct row_layout *layer, struct payload payload)

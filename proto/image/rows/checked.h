@@ -26,11 +26,38 @@ ALWAYS_INLINE const struct dictionary *layer_dictionary(const struct row_layout 
                                                          : layer_checked_dictionary(layer);
 }
 
+ALWAYS_INLINE bool layer_check_at(const struct row_layout *layer, const void *at, size_t size)
+{
+    return image_bytes_check(layer->bytes, (uint64_t)((const char *)at - layer->base), size);
+}
+
 ALWAYS_INLINE bool layer_check_bucket(const struct row_layout *layer,
                                       const struct index_bucket *bucket)
 {
-    return image_bytes_check(layer->bytes, (uint64_t)((const char *)bucket - layer->base),
-                             sizeof *bucket);
+    return layer_check_at(layer, bucket, sizeof *bucket);
+}
+
+ALWAYS_INLINE bool layer_enter_bucket(const struct row_layout *layer, struct index_probe *probe,
+                                      struct index_bucket *bucket)
+{
+    probe->bucket = bucket;
+    if (!layer_check_bucket(layer, bucket))
+        return false;
+    probe->matches = bucket_match(bucket, hash_tag(probe->hash));
+    return true;
+}
+
+/* As probe_next, in one of the layer's indexes. `probe` starts with only its hash. */
+ALWAYS_INLINE uint64_t layer_index_next(const struct row_layout *layer,
+                                        const struct hash_index *index, struct index_probe *probe)
+{
+    if (!probe->bucket && !layer_enter_bucket(layer, probe, index_home(index, probe->hash)))
+        return 0;
+    while (!probe->matches)
+        if (!probe_overflows(probe) ||
+            !layer_enter_bucket(layer, probe, index_after(index, probe->bucket)))
+            return 0;
+    return probe_take(index, probe);
 }
 
 /* Whether this thread has read from a disk lately. */

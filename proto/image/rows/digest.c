@@ -79,7 +79,7 @@ struct digest row_image_digest(const struct image *image)
     uint64_t facts[] = {htole64(sum), htole64(image->rows), htole64(rules),
                         htole64(image->key_count), htole64(image->value_column)};
     struct digest digest = digest_of((struct text){(const char *)facts, sizeof facts});
-    if (image->key_count > 1)
+    if (image_asked_columns(image) > 1)
         digest_extend(&digest, image->key_separator);
     for (uint32_t column = 0; column < image->column_count; column++)
         digest_extend(&digest, image->column_names[column]);

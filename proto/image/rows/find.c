@@ -250,17 +250,9 @@ static void find_normalised(const struct image *image, const struct text *keys, 
                             row_id *rows, struct buffer *scratch)
 {
     struct text names[IMAGE_WINDOW];
-    scratch->size = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t start = scratch->size;
-        /* A key that is not an integer is looked up as the empty name, which matches nothing. */
-        if (!key_append_asked(scratch, &row_image_of(image)->layers[0].style, keys[i]))
-            scratch->size = start;
-        names[i].size = scratch->size - start;
-    }
-    const char *at = buffer_text(scratch).data;
-    for (size_t i = 0; i < count; i++)
-        names[i] = bytes_take(&at, names[i].size);
+    const struct key_style *style = &row_image_of(image)->layers[0].style;
+    key_normalise_all(style, style->matching.range_parts ? key_append_asked : key_append_named,
+                      keys, count, names, scratch);
     if (count > 0)
         find_names(image, names, count, rows);
 }
@@ -268,33 +260,43 @@ static void find_normalised(const struct image *image, const struct text *keys, 
 void rows_find(const struct image *image, const struct text *keys, size_t count, row_id *rows,
                struct buffer *scratch)
 {
-    const struct key_style *style = &row_image_of(image)->layers[0].style;
-    if (style->integer || style->ignore_case)
-        find_normalised(image, keys, count, rows, scratch);
-    else
+    if (key_style_is_plain(&row_image_of(image)->layers[0].style))
         find_names(image, keys, count, rows);
+    else
+        find_normalised(image, keys, count, rows, scratch);
+}
+
+bool rows_have_parts(const struct image *image, row_id row, const struct text *parts, bool by_value,
+                     struct buffer *scratch)
+{
+    const struct key_style *style = &row_image_of(image)->layers[0].style;
+    char room[PIECE_ROOM];
+    struct row_key key = rows_spelled_key(image, row, room);
+    struct key_parts stored = key_parts_of(style, &key);
+    for (uint32_t position = 0; position < key_named_parts(style); position++)
+        if (!key_parts_agree(style, (struct key_part){parts[position], false},
+                             key_parts_take(&stored), by_value, scratch))
+            return false;
+    return true;
 }
 
 row_id rows_find_parts(const struct image *image, const struct text *parts, struct buffer *scratch)
 {
     const struct key_style *style = &row_image_of(image)->layers[0].style;
+    uint32_t named = key_named_parts(style);
     scratch->size = 0;
-    for (uint32_t position = 0; position < style->parts; position++)
+    for (uint32_t position = 0; position < named; position++)
         if (!key_append_part(scratch, style, position, (struct key_part){parts[position], false}))
             return NO_ROW;
+    if (named < style->parts && key_append_range(scratch, style, parts + named) != RANGE_FINE)
+        return NO_ROW;
     struct text name = buffer_text(scratch);
     row_id row = NO_ROW;
     find_names(image, &name, 1, &row);
-    if (row == NO_ROW || style->parts == 1)
+    if (row == NO_ROW || named < 2)
         return row;
 
-    char room[PIECE_ROOM];
-    struct row_key key = rows_spelled_key(image, row, room);
-    bool by_value = key.notes.size && !text_equal(key.text, name);
-    struct key_parts stored = key_parts_of(style, &key);
-    for (uint32_t position = 0; position < style->parts; position++)
-        if (!key_parts_agree(style, (struct key_part){parts[position], false},
-                             key_parts_take(&stored), by_value, scratch))
-            return NO_ROW;
-    return row;
+    const char *at = row_layer(image, row)->base + row_offset(row);
+    bool by_value = record_at(at).key.notes.size && !text_equal(record_key(at), name);
+    return rows_have_parts(image, row, parts, by_value, scratch) ? row : NO_ROW;
 }

@@ -28,17 +28,22 @@ enum image_flag {
     IMAGE_OTHER_NAMES = 1 << 4, /* some record is found under more than its key */
     IMAGE_TOMBSTONES = 1 << 5,  /* some record deletes its key from the layers below */
     IMAGE_MERGED = 1 << 6,      /* a merge wrote it, so packing it again would gain nothing */
+    IMAGE_MATCHING = 0x7f << 7, /* match_rules_bits */
 
     /* Those that the settings decide. */
-    IMAGE_RULES = IMAGE_INTEGER_KEYS | IMAGE_IGNORE_CASE | IMAGE_COLLECTED | IMAGE_REVERSIBLE,
+    IMAGE_RULES = IMAGE_INTEGER_KEYS | IMAGE_IGNORE_CASE | IMAGE_COLLECTED | IMAGE_REVERSIBLE |
+                  IMAGE_MATCHING,
 };
+
+enum { IMAGE_MATCHING_SHIFT = 7 };
 
 /* What a reader must understand to read a layer. It refuses one with a bit that it does not know.
  */
 enum image_feature {
     FEATURE_CODECS = 1 << 0,
     FEATURE_SPELLED_KEYS = 1 << 1, /* stored_key.h */
-    KNOWN_FEATURES = (1 << 2) - 1,
+    FEATURE_MATCHING = 1 << 2,     /* ../match/ */
+    KNOWN_FEATURES = (1 << 3) - 1,
 };
 
 struct row_section {
@@ -95,6 +100,9 @@ struct row_layout {
     /* Only in a view. */
     struct row_section codecs;
     struct name_filter filter;
+    struct row_section lengths;
+    struct row_section intervals;
+    struct hash_index interval_index;
     uint32_t record_reach; /* how far from its start a record usually ends */
     _Atomic(struct dictionary *) dictionary_copy;
 };
@@ -109,6 +117,8 @@ bool layer_refuse(const char *part, struct error *err);
 struct row_image {
     struct image view;
     bool has_other_names;
+    uint8_t *lengths; /* of the keys of all layers (../match/candidates.h) */
+    size_t lengths_size;
     struct row_layout layers[MOST_LAYERS];
     struct text names[];
 };
@@ -150,6 +160,10 @@ static inline const struct row_layout *row_layer(const struct image *image, row_
 void rows_find(const struct image *image, const struct text *keys, size_t count, row_id *rows,
                struct buffer *scratch);
 row_id rows_find_parts(const struct image *image, const struct text *parts, struct buffer *scratch);
+size_t rows_match(const struct image *image, const struct text *keys, const struct point *points,
+                  size_t count, row_id *rows, struct buffer *scratch);
+row_id rows_match_parts(const struct image *image, const struct text *parts,
+                        const struct point *point, struct buffer *scratch);
 void rows_write_key(const struct image *image, row_id row, struct buffer *out);
 bool rows_write_cell(const struct image *image, row_id id, uint32_t column,
                      struct cell_cursor *cursor, struct buffer *out);

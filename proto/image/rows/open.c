@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "proto/image/match/candidates.h"
+#include "proto/image/match/intervals.h"
 #include "proto/image/rows/reverse.h"
 #include "proto/image/rows/stack.h"
 
@@ -27,6 +29,11 @@ static bool take_name(struct text *names, struct text *name)
     return true;
 }
 
+static struct match_rules matching_of(const struct row_header *header)
+{
+    return match_rules_of_bits((header->flags & IMAGE_MATCHING) >> IMAGE_MATCHING_SHIFT);
+}
+
 static struct row_layout layout_of(const char *base, const struct row_header *header)
 {
     return (struct row_layout){
@@ -40,7 +47,8 @@ static struct row_layout layout_of(const char *base, const struct row_header *he
                                     header->column_count - header->key_count),
         .style = {.parts = header->key_count,
                   .integer = header->flags & IMAGE_INTEGER_KEYS,
-                  .ignore_case = header->flags & IMAGE_IGNORE_CASE},
+                  .ignore_case = header->flags & IMAGE_IGNORE_CASE,
+                  .matching = matching_of(header)},
     };
 }
 
@@ -96,6 +104,15 @@ static bool sections_fit(const struct row_header *header, size_t size)
            header->names.size / sizeof(uint32_t) > header->column_count;
 }
 
+static bool matching_fits(const struct row_header *header)
+{
+    struct match_rules rules = matching_of(header);
+    return rules.range_parts <= 2 && rules.range_parts <= header->key_count &&
+           rules.type <= POINT_IP &&
+           (rules.reach == REACH_ITSELF || header->key_count == rules.range_parts + 1) &&
+           match_is_exact(&rules) == !(header->features & FEATURE_MATCHING);
+}
+
 static bool read_header(struct image_bytes *bytes, struct row_header *header, struct error *err)
 {
     bool fits = bytes->text.size >= sizeof *header && (uintptr_t)bytes->text.data % CACHE_LINE == 0;
@@ -126,6 +143,33 @@ static bool refuse_feature(uint32_t unknown, const struct section_entry *entries
                      name);
 }
 
+static bool is_named(const struct section_entry *entry, const char *name)
+{
+    return !strncmp(entry->name, name, sizeof entry->name);
+}
+
+static bool locate_matching(struct row_layout *layer, const struct section_entry *entries,
+                            size_t count)
+{
+    struct row_section index = {0};
+    for (const struct section_entry *entry = entries; entry < entries + count; entry++) {
+        if (is_named(entry, LENGTHS_SECTION))
+            layer->lengths = entry->section;
+        if (is_named(entry, INTERVALS_SECTION))
+            layer->intervals = entry->section;
+        if (is_named(entry, INTERVAL_INDEX_SECTION))
+            index = entry->section;
+    }
+    layer->interval_index =
+        (struct hash_index){(struct index_bucket *)(layer->base + index.offset),
+                            index.size / sizeof(struct index_bucket), layer->index.seed,
+                            index_is_wide(layer->intervals.size)};
+    return matching_fits(layer->header) &&
+           (!match_has_intervals(&layer->style.matching) ||
+            (layer->interval_index.count && index.offset % CACHE_LINE == 0 &&
+             layer->intervals.size >= FIRST_GROUP + INTERVALS_SLACK));
+}
+
 static bool read_directory(struct row_layout *layer, struct error *err)
 {
     const struct row_header *header = layer->header;
@@ -141,11 +185,12 @@ static bool read_directory(struct row_layout *layer, struct error *err)
             return layer_refuse("directory", err);
         if (entry->feature == FEATURE_CODECS)
             layer->codecs = entry->section;
-        if (!strncmp(entry->name, FILTER_SECTION, sizeof entry->name) &&
-            entry->section.size >= sizeof(uint64_t))
+        if (is_named(entry, FILTER_SECTION) && entry->section.size >= sizeof(uint64_t))
             layer->filter = (struct name_filter){(uint64_t *)(layer->base + entry->section.offset),
                                                  entry->section.size / sizeof(uint64_t)};
     }
+    if (!locate_matching(layer, entries, count))
+        return layer_refuse("directory", err);
     if (!(header->features & FEATURE_CODECS))
         return !layer->codecs.size || layer_refuse("directory", err);
     layer->dictionary.codecs = layer->base + layer->codecs.offset;
@@ -208,8 +253,29 @@ static bool share_separator(struct row_image *opened, struct error *err)
     return true;
 }
 
+static bool gather_lengths(struct row_image *opened, struct error *err)
+{
+    const struct row_layout *end = opened->layers + opened->view.layer_count;
+    for (const struct row_layout *layer = opened->layers; layer < end; layer++)
+        if (layer->lengths.size > opened->lengths_size)
+            opened->lengths_size = layer->lengths.size;
+    if (!opened->lengths_size)
+        return true;
+    if (!(opened->lengths = allocate(2 * opened->lengths_size, err)))
+        return false;
+    uint8_t *own = opened->lengths + opened->lengths_size;
+    for (const struct row_layout *layer = opened->layers; layer < end; layer++) {
+        if (!copy_checked(own, layer->bytes, layer->lengths, err))
+            return false;
+        for (size_t i = 0; i < layer->lengths.size; i++)
+            opened->lengths[i] |= own[i];
+    }
+    return true;
+}
+
 static void close_image(struct image *image)
 {
+    free(row_image_of(image)->lengths);
     for (size_t i = 0; i < image->layer_count; i++)
         free(row_image_of(image)->layers[i].dictionary_copy);
     free(image);
@@ -218,6 +284,8 @@ static void close_image(struct image *image)
 static const struct image_ops row_ops = {
     .find = rows_find,
     .find_parts = rows_find_parts,
+    .match = rows_match,
+    .match_parts = rows_match_parts,
     .next = rows_next,
     .write_key = rows_write_key,
     .write_cell = rows_write_cell,
@@ -267,6 +335,7 @@ struct image *row_image_open(struct image_bytes *const *layers, size_t count, st
         .column_names = opened->names,
         .column_count = top->column_count,
         .key_count = top->key_count,
+        .matching = matching_of(top),
         .value_column = top->value_column,
         .reversible = top->flags & IMAGE_REVERSIBLE,
         .layer_count = count,
@@ -279,9 +348,10 @@ struct image *row_image_open(struct image_bytes *const *layers, size_t count, st
         opened->has_other_names |= !!(headers[i].flags & IMAGE_OTHER_NAMES);
         open = open_layer(&opened->layers[i], layers[i], &headers[i], err);
     }
-    if (open && read_names(opened, (char *)(headers + count), err) && share_separator(opened, err))
+    if (open && read_names(opened, (char *)(headers + count), err) &&
+        share_separator(opened, err) && gather_lengths(opened, err))
         return &opened->view;
-    free(opened);
+    close_image(&opened->view);
     return NULL;
 }
 

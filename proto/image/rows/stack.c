@@ -5,27 +5,10 @@
 
 enum { READ_AHEAD = 1024 };
 
-static bool enter_bucket(const struct row_layout *layer, struct index_probe *probe,
-                         struct index_bucket *bucket)
-{
-    probe->bucket = bucket;
-    if (!layer_check_bucket(layer, bucket))
-        return false;
-    probe->matches = bucket_match(bucket, hash_tag(probe->hash));
-    return true;
-}
-
 uint64_t layer_probe_next(const struct row_layout *layer, struct index_probe *probe)
 {
-    const struct hash_index *index = &layer->index;
-    if (!probe->bucket && !enter_bucket(layer, probe, index_home(index, probe->hash)))
-        return 0;
-    while (!probe->matches)
-        if (!probe_overflows(probe) ||
-            !enter_bucket(layer, probe, index_after(index, probe->bucket)))
-            return 0;
-    uint64_t offset = probe_take(index, probe);
-    return layer_check_record(layer, offset, &(uint64_t){0}) ? offset : 0;
+    uint64_t offset = layer_index_next(layer, &layer->index, probe);
+    return offset && layer_check_record(layer, offset, &(uint64_t){0}) ? offset : 0;
 }
 
 uint64_t layer_find(const struct row_layout *layer, struct text key, uint64_t hash)

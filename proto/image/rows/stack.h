@@ -40,6 +40,10 @@ ALWAYS_INLINE bool rows_is_tombstone(const struct image *image, row_id row)
 /* As `find`, but it takes keys in their stored form and ignores a record's other names. */
 void rows_find_keys(const struct image *image, const struct text *keys, size_t count, row_id *rows);
 
+/* Whether the row's key has these parts, apart from its range. */
+bool rows_have_parts(const struct image *image, row_id row, const struct text *parts, bool by_value,
+                     struct buffer *scratch);
+
 /* The record in its plain form: no cell is a code or packed, and a row of one string in the first
  * column is a lone string. So equal rows have equal bytes. It lies in the image or in `scratch`,
  * which is overwritten. If `scratch->failed` is set afterwards, it must not be used. */

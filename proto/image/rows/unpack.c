@@ -135,7 +135,7 @@ struct record rows_unpack(const struct image *image, row_id row, struct buffer *
     struct text key = record_key(at);
     const char *end = key.data + key.size;
     struct payload payload = payload_take(&end);
-    uint32_t features = layer->header->features;
+    uint32_t features = layer->header->features & ~FEATURE_MATCHING;
     if (!payload.lone_string || record_has_notes(at))
         return unpack_any(layer, at, scratch);
     if (features) {

@@ -1,0 +1,46 @@
+/*
+ * Makes the sections by which a layer's keys match more than themselves (proto/image/match/). They
+ * depend on the layer's own keys alone, so a build and a merge make them in the same way.
+ */
+#pragma once
+
+#include "daemon/build/match/flatten.h"
+#include "daemon/build/rows/directory.h"
+
+enum { MATCH_SECTIONS = 3 };
+
+struct match_sections {
+    struct key_style style;
+    const atomic_bool *cancelled; /* or NULL */
+    struct region lengths;
+    size_t lengths_size;
+
+    /* Each record's offset and key, as varints and bytes, and where each run of one group starts.
+     */
+    struct region keys;
+    size_t keys_size;
+    struct region runs;
+    size_t run_count;
+    size_t run_name; /* where the latest run has its group's key */
+    size_t run_name_size;
+
+    struct region rows; /* of the group that is being written */
+    struct flattener flattener;
+    struct region groups; /* the hash and the offset of each */
+    size_t group_count;
+    struct region index;
+};
+
+/* With `folder`, all that grows lies in files there. */
+void match_sections_init(struct match_sections *sections, const struct key_style *style,
+                         uint64_t seed, const char *folder);
+
+/* For each record, tombstones too, unless match_is_exact. `key` is as it is looked up. */
+bool match_sections_add(struct match_sections *sections, struct text key, uint64_t offset,
+                        struct error *err);
+
+/* After the last record, once `header` has their section. The list lasts until they are freed. */
+bool match_sections_finish(struct match_sections *sections, const struct row_header *header,
+                           struct listed_section list[MATCH_SECTIONS], struct error *err);
+
+void match_sections_free(struct match_sections *sections);
