@@ -1,17 +1,18 @@
 #include "daemon/base/layer.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/base/memory_file.h"
 #include "proto/image/segments/segment_image.h"
+#include "proto/share/pages.h"
 #include "proto/timestamp.h"
-
-enum { HUGE_PAGE = 2 << 20 };
 
 /* For the handler of SIGBUS. It may take the lock, since no holder of that reads a mapped file. */
 static struct {
@@ -83,11 +84,6 @@ static void watch(struct layer *layer, uint32_t *checksums)
     pthread_mutex_unlock(&mapped.lock);
 }
 
-static size_t whole_pages(size_t size)
-{
-    return align_up(size, (size_t)sysconf(_SC_PAGESIZE));
-}
-
 static bool fail_to_map(struct error *err)
 {
     return error_set(err, errno == ENOMEM ? ERROR_OUT_OF_MEMORY : ERROR_DISK,
@@ -99,9 +95,22 @@ static struct layer *create(enum image_kind kind, struct error *err)
 {
     struct layer *layer = allocate(sizeof *layer, err);
     if (layer)
-        *layer =
-            (struct layer){.kind = kind, .references = 1, .bytes.salt = (uint32_t)monotonic_ns()};
+        *layer = (struct layer){.kind = kind,
+                                .references = 1,
+                                .bytes.salt = (uint32_t)monotonic_ns(),
+                                .moving = PTHREAD_MUTEX_INITIALIZER,
+                                .fd = -1};
     return layer;
+}
+
+/* `fd` stays the caller's. Without a descriptor to spare, the layer merely cannot be lent. */
+static void note_place(struct layer *layer, int fd, bool has_checksums)
+{
+    if (layer->fd >= 0)
+        close(layer->fd);
+    layer->fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    layer->fd_has_checksums = has_checksums;
+    layer->shared_size = 0;
 }
 
 struct layer *layer_of_region(enum image_kind kind, struct region *region, size_t size,
@@ -115,7 +124,7 @@ struct layer *layer_of_region(enum image_kind kind, struct region *region, size_
     if (region->folder) {
         layer->bytes.on_disk = true;
         layer->draft = region->path;
-        close(region->fd);
+        layer->fd = region->fd;
         watch(layer, NULL);
     } else {
         layer->charged = region->capacity;
@@ -124,30 +133,17 @@ struct layer *layer_of_region(enum image_kind kind, struct region *region, size_
     return layer;
 }
 
-/* Addresses at which the layer can have huge pages if it ever moves to memory. */
-static char *reserve_addresses(size_t size)
-{
-    size_t slack = size < HUGE_PAGE ? 0 : HUGE_PAGE;
-    char *start = mmap(NULL, size + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED || !slack)
-        return start;
-    size_t before = -(uintptr_t)start % HUGE_PAGE;
-    if (before)
-        munmap(start, before);
-    munmap(start + before + whole_pages(size), slack - before);
-    return start + before;
-}
-
 struct layer *layer_map(enum image_kind kind, int fd, size_t size, struct error *err)
 {
     struct layer *layer = create(kind, err);
     if (!layer)
         return NULL;
-    char *data = reserve_addresses(size);
+    char *data = pages_reserve(size);
     if (data != MAP_FAILED) {
         layer->bytes.text = (struct text){data, size};
         layer->bytes.on_disk = true;
         watch(layer, NULL);
+        note_place(layer, fd, false);
         if (map_over(data, size, MAP_SHARED, fd, 0))
             return layer;
     }
@@ -170,7 +166,7 @@ static bool reserve_checksums(struct layer *layer, struct error *err)
 }
 
 /* Readers begin to check before there is a file to distrust. */
-bool layer_move_to_file(struct layer *layer, int fd, struct error *err)
+static bool map_file(struct layer *layer, int fd, struct error *err)
 {
     struct image_bytes *bytes = &layer->bytes;
     if (!layer->checksums && !reserve_checksums(layer, err))
@@ -186,6 +182,16 @@ bool layer_move_to_file(struct layer *layer, int fd, struct error *err)
     memory_refund(layer->charged);
     layer->charged = 0;
     return true;
+}
+
+bool layer_move_to_file(struct layer *layer, int fd, struct error *err)
+{
+    pthread_mutex_lock(&layer->moving);
+    bool moved = map_file(layer, fd, err);
+    if (layer->bytes.on_disk)
+        note_place(layer, moved ? fd : -1, true);
+    pthread_mutex_unlock(&layer->moving);
+    return moved;
 }
 
 struct text layer_stride(const struct layer *layer, uint64_t offset)
@@ -223,27 +229,88 @@ static bool copy_checked(struct layer *layer, char *to, const atomic_bool *cance
     return !bytes->damaged || error_set(err, ERROR_DISK, "a layer's file is damaged");
 }
 
-bool layer_move_to_memory(struct layer *layer, const atomic_bool *cancelled, struct error *err)
+static bool take_pages(struct layer *layer, const struct region *region, struct error *err)
 {
     struct image_bytes *bytes = &layer->bytes;
+    pthread_mutex_lock(&layer->moving);
+    bool moved = syscall(SYS_mremap, region->data, region->capacity, region->capacity,
+                         MREMAP_MAYMOVE | MREMAP_FIXED, bytes->text.data) != -1 ||
+                 fail_to_map(err);
+    if (moved) {
+        layer->charged = region->capacity;
+        bytes->checksums = NULL;
+        bytes->on_disk = false;
+        note_place(layer, -1, false);
+    }
+    pthread_mutex_unlock(&layer->moving);
+    return moved;
+}
+
+bool layer_move_to_memory(struct layer *layer, const atomic_bool *cancelled, struct error *err)
+{
     struct region region = {0};
     if (layer->charged)
         return true;
-    if (!region_reserve(&region, bytes->text.size, err))
+    if (!region_reserve(&region, layer->bytes.text.size, err))
         return false;
-    region_trim(&region, bytes->text.size);
-    bool moved = copy_checked(layer, region.data, cancelled, err) &&
-                 (syscall(SYS_mremap, region.data, region.capacity, region.capacity,
-                          MREMAP_MAYMOVE | MREMAP_FIXED, bytes->text.data) != -1 ||
-                  fail_to_map(err));
-    if (!moved) {
-        region_free(&region);
+    region_trim(&region, layer->bytes.text.size);
+    if (copy_checked(layer, region.data, cancelled, err) && take_pages(layer, &region, err))
+        return true;
+    region_free(&region);
+    return false;
+}
+
+/* Each piece takes the place of its original at once, so the layer never needs room for two. */
+static bool move_to_shared_memory(struct layer *layer, int64_t deadline, struct error *err)
+{
+    struct text text = layer->bytes.text;
+    if (layer->shared_size == text.size)
+        return true;
+    if (layer->fd < 0 && (layer->fd = memory_file_create("lookupd-layer", text.size, err)) < 0)
         return false;
+    do {
+        size_t done = layer->shared_size, left = text.size - done;
+        struct text piece = {text.data + done, left < HUGE_PAGE ? left : HUGE_PAGE};
+        if (!memory_file_fill(layer->fd, piece, done, err) ||
+            (piece.size == left && !memory_file_seal(layer->fd, err)) ||
+            !(map_over(piece.data, piece.size, MAP_SHARED, layer->fd, done) || fail_to_map(err)))
+            return false;
+        layer->shared_size += piece.size;
+        if (layer->shared_size == text.size)
+            return true;
+    } while (monotonic_ms() < deadline);
+    return error_set(err, ERROR_TABLE_NOT_READY, "a layer is still moving into shared memory");
+}
+
+static int lend(struct layer *layer, int64_t deadline, struct share_layer *lent, struct error *err)
+{
+    const struct image_bytes *bytes = &layer->bytes;
+    if (!bytes->on_disk && !move_to_shared_memory(layer, deadline, err))
+        return -1;
+    if (layer->fd < 0 || bytes->damaged || (bytes->checksums && !layer->fd_has_checksums)) {
+        error_format(err, ERROR_TABLE_NOT_READY, "a layer has no file that a client could check");
+        return -1;
     }
-    layer->charged = region.capacity;
-    bytes->checksums = NULL;
-    bytes->on_disk = false;
-    return true;
+    *lent = (struct share_layer){
+        .size = bytes->text.size,
+        .checksums_at = bytes->checksums ? layer_checksums_at(bytes->text.size) : 0,
+        .salt = bytes->salt,
+        .on_disk = bytes->on_disk,
+    };
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", layer->fd);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        error_format(err, ERROR_INTERNAL, "cannot open %s: %s", path, strerror(errno));
+    return fd;
+}
+
+int layer_lend(struct layer *layer, int64_t deadline, struct share_layer *lent, struct error *err)
+{
+    pthread_mutex_lock(&layer->moving);
+    int fd = lend(layer, deadline, lent, err);
+    pthread_mutex_unlock(&layer->moving);
+    return fd;
 }
 
 bool layer_compute_checksums(struct layer *layer, struct digest *whole, struct error *err)
@@ -303,6 +370,7 @@ void layer_release(struct layer *layer)
     if (layer->bytes.text.data)
         munmap((void *)layer->bytes.text.data, layer->bytes.text.size);
     memory_refund(layer->charged);
+    note_place(layer, -1, false);
     if (layer->draft)
         unlink(layer->draft);
     free(layer->draft);

@@ -5,11 +5,13 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <sys/queue.h>
 
 #include "daemon/base/memory.h"
 #include "proto/digest.h"
 #include "proto/image/image.h"
+#include "proto/share/protocol.h"
 
 /* Stored files hold these numbers, so they never change. */
 enum image_kind { KIND_ROWS, KIND_SEGMENTS, KIND_COUNT };
@@ -28,6 +30,11 @@ struct layer {
     size_t charged;         /* to the budget, while it lies in memory */
     uint32_t *checksums;    /* they stay mapped once they are, as a reader may still be at them */
     LIST_ENTRY(layer) link; /* among those that have ever mapped a file */
+
+    pthread_mutex_t moving; /* for a change of where it lies, and for the rest */
+    int fd;                 /* of its file, or of its shared memory; -1 if it has neither */
+    bool fd_has_checksums;
+    size_t shared_size; /* how much of it has moved into shared memory */
 };
 
 /* The first `size` bytes of a region, which it takes over even if it fails. One reference. */
@@ -53,6 +60,13 @@ bool layer_move_to_file(struct layer *layer, int fd, struct error *err);
 
 /* Copies it into memory, which is charged, and checks the copy. `cancelled` may be NULL. */
 bool layer_move_to_memory(struct layer *layer, const atomic_bool *cancelled, struct error *err);
+
+/*
+ * A new, read-only descriptor for another process, or -1. For that, a layer in memory moves into
+ * shared memory. If this is not done by `deadline`, a monotonic_ms(), the error is
+ * ERROR_TABLE_NOT_READY and the next call goes on. Calls may overlap with any other.
+ */
+int layer_lend(struct layer *layer, int64_t deadline, struct share_layer *lent, struct error *err);
 
 /* For a mapped file without checksums of its own: reads all of it, and computes them. */
 bool layer_compute_checksums(struct layer *layer, struct digest *whole, struct error *err);

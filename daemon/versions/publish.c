@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/base/control_page.h"
 #include "daemon/base/log.h"
 #include "daemon/runtime/cancel.h"
 #include "daemon/versions/guards.h"
@@ -47,7 +48,9 @@ static void replace_serving(struct versions *versions, struct version_info *info
 {
     struct version_info *former = versions->current;
     versions->current = info;
+    control_page_begin_swap(versions->name);
     struct version *replaced = atomic_exchange(&versions->serving, version_hold(version));
+    control_page_end_swap(versions->name);
     disk_tell_soon(versions);
     if (!replaced)
         return;

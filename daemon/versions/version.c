@@ -10,6 +10,7 @@ static void version_free(struct deferred_free *deferred)
 {
     struct version *version = CONTAINER_OF(deferred, struct version, deferred);
     stack_free(&version->stack);
+    free(version->types.seen);
     free(version);
 }
 

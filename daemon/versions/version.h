@@ -3,13 +3,15 @@
 
 #include "daemon/base/layer.h"
 #include "daemon/runtime/epochs.h"
+#include "proto/query/columns.h"
 
 struct version {
     char id[VERSION_ID_SIZE];
     const struct image *image;
+    struct layer_stack stack;
+    struct column_types types;
 
     /* Only this folder uses the rest. */
-    struct layer_stack stack;
     _Atomic int64_t asked_at; /* monotonic_ms(), while it served; or 0 */
     atomic_size_t references;
     struct epochs *epochs;
