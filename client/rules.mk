@@ -1,4 +1,4 @@
-LIBLOOKUP_OBJECTS := $(call objects_of,$(wildcard client/lib/*.c))
+LIBLOOKUP_OBJECTS := $(call objects_of,$(call files_under,client/lib,*.c))
 LIBLOOKUP_SONAME := liblookup.so.0
 
 all: $(BUILD)/lookupctl $(BUILD)/liblookup.a $(BUILD)/liblookup.so

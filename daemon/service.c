@@ -101,6 +101,11 @@ static bool start(struct service *service, struct error *err)
     service->catalog = catalog_open(settings, err);
     if (service->catalog)
         service->api = api_create(service->catalog, loops, err);
+    for (size_t i = 0; service->api && i < listeners->count; i++)
+        if (!listeners->each[i].over_tcp &&
+            !text_starts_with(text_of(listeners->each[i].address), "unix:@"))
+            share_add_socket_file(api_share(service->api),
+                                  listeners->each[i].address + strlen("unix:"));
     if (service->api)
         service->server =
             server_start(listeners, loops, &settings->limits, api_handler(service->api), err);
@@ -206,6 +211,8 @@ static void serve(struct service *service)
 static void drain(struct service *service)
 {
     supervisor_stopping();
+    /* First, since a successor may serve later versions once the listeners have closed. */
+    share_stop(api_share(service->api));
     server_drain(service->server);
     log_event(LEVEL_INFO, NULL, "stopping: finishing the requests in progress");
     catalog_stop(service->catalog);

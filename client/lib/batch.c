@@ -4,6 +4,7 @@
  */
 #include "client/lib/batch.h"
 
+#include "client/lib/local/direct.h"
 #include "proto/json_write.h"
 
 enum { BODY_SIZE = 1 << 20 };
@@ -146,38 +147,40 @@ static struct buffer *take_turn(struct lookup_client *client)
     struct buffer previous = client->answers;
     client->answers = client->spare;
     client->spare = previous;
+    buffer_clear(&client->answers);
     return &client->answers;
 }
 
-static enum lookup_status fill_from_json(struct lookup_client *client,
-                                         const struct lookup_query *query,
-                                         const struct lookup_text *keys, size_t count,
-                                         struct lookup_value *values)
+static enum lookup_status ask_with_mark(struct lookup_client *client,
+                                        const struct lookup_query *query,
+                                        const struct lookup_keys *keys, struct lookup_value *values)
 {
-    struct key_batch batch = {*query,
-                              {count, .texts = keys},
-                              .fallback.text = client->miss_mark,
-                              .kept = take_turn(client),
-                              .values = values};
+    struct key_batch batch = {*query, *keys, .fallback.text = client->miss_mark,
+                              .kept = &client->answers, .values = values};
     enum lookup_status status = batch_run(client, &batch);
-    if (status)
-        return status;
+    size_t mark_size = strlen(client->miss_mark);
+    for (size_t i = 0; !status && i < keys->count; i++) {
+        struct lookup_text json = values[i].json;
+        values[i].found =
+            text_is_askable(keys->texts[i]) &&
+            !(json.size == mark_size + 2 && !memcmp(json.data + 1, client->miss_mark, mark_size));
+    }
+    return status;
+}
 
-    /* Before `texts` is written, since the keys may lie in it. */
-    for (size_t i = 0; i < count; i++)
-        values[i].found = text_is_askable(keys[i]);
+/* Each value has `found` and the size of its JSON, and those lie end to end in `answers`. */
+static enum lookup_status complete_values(struct lookup_client *client, struct lookup_value *values,
+                                          size_t count)
+{
     buffer_clear(&client->texts);
-    if (!buffer_reserve(&client->texts, client->answers.size + count + 1))
+    if (!unquote_reserve(&client->answers, &client->texts, count))
         return client_no_memory(client);
+    struct buffer texts = client->texts;
+    const char *at = client->answers.data;
     for (size_t i = 0; i < count; i++) {
-        struct scanner scanner =
-            answer_scanner((struct text){values[i].json.data, values[i].json.size});
-        struct scanned scanned;
-        if (values[i].found && scan_value(&scanner, &scanned) == SCAN_OK &&
-            !text_is(scanned.text, client->miss_mark))
-            values[i] = value_decode(&scanned, &client->texts);
-        else
-            values[i] = (struct lookup_value){.json = {"null", 4}};
+        struct text json = bytes_take(&at, values[i].json.size);
+        values[i] = values[i].found ? value_of_json(json, &texts)
+                                    : (struct lookup_value){.json = {"null", 4}};
     }
     return LOOKUP_OK;
 }
@@ -187,7 +190,13 @@ enum lookup_status lookup_batch(struct lookup_client *client, const struct looku
                                 struct lookup_value *values)
 {
     enum lookup_status status = client_enter(client, query);
-    return status ?: client_leave(client, fill_from_json(client, query, keys, count, values));
+    if (status)
+        return status;
+    struct lookup_keys column = {count, .texts = keys};
+    struct buffer *answers = take_turn(client);
+    status = client->is_local ? direct_batch(client, query->column, &column, answers, values)
+                              : ask_with_mark(client, query, &column, values);
+    return client_leave(client, status ?: complete_values(client, values, count));
 }
 
 enum lookup_status lookup_batch_json(struct lookup_client *client, const struct lookup_query *query,
@@ -216,8 +225,13 @@ enum lookup_status lookup_get(struct lookup_client *client, const struct lookup_
 
 enum lookup_status lookup_pin(struct lookup_client *client, struct lookup_query *query)
 {
-    enum lookup_status status = lookup_batch_json(client, query, NULL, NULL, 0, NULL);
-    if (!status)
+    enum lookup_status status = client_enter(client, query);
+    if (status)
+        return status;
+    if (client->is_local)
+        client->user.active->view->was_pinned = true;
+    struct key_batch none = {*query, .kept = &client->gathered};
+    if (!(status = batch_run(client, &none)))
         memcpy(query->version, client->version, LOOKUP_VERSION_SIZE);
-    return status;
+    return client_leave(client, status);
 }

@@ -1,6 +1,8 @@
 /* Any number of keys as JSON, from one version, in requests that fit the daemon's limits. */
 #pragma once
 
+#include <sys/param.h>
+
 #include "client/lib/client.h"
 #include "proto/utf8.h"
 
@@ -27,10 +29,31 @@ static inline bool key_is_null(const struct lookup_keys *keys, size_t index)
            (keys->at && !keys->at[index].data);
 }
 
-/* What is not UTF-8 is in no table, and cannot be sent. */
-static inline bool text_is_askable(struct lookup_text key)
+ALWAYS_INLINE bool text_is_ascii(struct lookup_text text)
 {
-    return key.data && utf8_valid_prefix((struct text){key.data, key.size}) == key.size;
+    uint64_t word, bits = 0;
+    uint32_t first, last;
+    if (text.size >= sizeof word) {
+        memcpy(&bits, text.data + text.size - sizeof word, sizeof word);
+        for (size_t i = 0; i + sizeof word < text.size; i += sizeof word) {
+            memcpy(&word, text.data + i, sizeof word);
+            bits |= word;
+        }
+    } else if (text.size >= sizeof first) {
+        memcpy(&first, text.data, sizeof first);
+        memcpy(&last, text.data + text.size - sizeof last, sizeof last);
+        bits = first | last;
+    } else if (text.size) {
+        bits = (uint8_t)(text.data[0] | text.data[text.size / 2] | text.data[text.size - 1]);
+    }
+    return !(bits & UINT64_C(0x8080808080808080));
+}
+
+/* What is not UTF-8 is in no table, and cannot be sent. */
+ALWAYS_INLINE bool text_is_askable(struct lookup_text key)
+{
+    return key.data && (LIKELY(text_is_ascii(key)) ||
+                        utf8_valid_prefix((struct text){key.data, key.size}) == key.size);
 }
 
 static inline bool key_is_askable(const struct lookup_keys *keys, size_t index)

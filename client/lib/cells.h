@@ -31,6 +31,10 @@ static inline void cells_end(struct cell_column *column, enum lookup_type type)
 
 void cells_add_scanned(struct cell_column *column, const struct scanned *value);
 
+/* Adds `count` cells whose JSON lies end to end in `json`. One without any is a miss. */
+void cells_add_json(struct cell_column *column, struct buffer *json, const size_t *ends,
+                    size_t count);
+
 /* False if an allocation has failed. */
 bool cells_hand_out(const struct cell_columns *set, struct lookup_cells *cells);
 

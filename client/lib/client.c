@@ -1,6 +1,7 @@
 /* Opening and closing a client. */
 #include "client/lib/client.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -38,6 +39,7 @@ static enum lookup_status use_token(struct lookup_client *client, struct text to
     struct buffer line = {0};
     buffer_append_string(&line, "Authorization: Bearer ");
     buffer_append_text(&line, token);
+    buffer_append_text(&client->identity, buffer_text(&line));
     enum lookup_status status = add_header(client, buffer_string(&line));
     buffer_free(&line);
     return status;
@@ -59,6 +61,32 @@ static enum lookup_status use_token_file(struct lookup_client *client, const cha
     return use_token(client, token_lines_next(contents, &rest, &first) ? first : TEXT(""));
 }
 
+static bool is_loopback(const char *url)
+{
+    CURLU *parsed = curl_url();
+    char *host = NULL;
+    struct in_addr address;
+    bool is_loopback = parsed && !curl_url_set(parsed, CURLUPART_URL, url, CURLU_GUESS_SCHEME) &&
+                       !curl_url_get(parsed, CURLUPART_HOST, &host, 0) &&
+                       (!strcasecmp(host, "localhost") || !strcmp(host, "[::1]") ||
+                        (inet_pton(AF_INET, host, &address) == 1 &&
+                         ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET));
+    curl_free(host);
+    curl_url_cleanup(parsed);
+    return is_loopback;
+}
+
+static enum lookup_status choose_transport(struct lookup_client *client)
+{
+    const char *transport = getenv("LOOKUP_TRANSPORT");
+    if (transport && *transport && strcasecmp(transport, "http") != 0)
+        return client_fail(client, LOOKUP_BAD_REQUEST,
+                           "LOOKUP_TRANSPORT is %s; set it to http, or leave it unset",
+                           QUOTED(text_of(transport)));
+    client->may_share = !(transport && *transport) && is_loopback(client->base.data);
+    return LOOKUP_OK;
+}
+
 static enum lookup_status use_url(struct lookup_client *client, const char *url)
 {
     struct text address = text_of(url);
@@ -78,7 +106,8 @@ static enum lookup_status use_url(struct lookup_client *client, const char *url)
     buffer_append_text(&client->name, address);
     if (!buffer_string(&client->base) || !buffer_string(&client->name))
         return client_no_memory(client);
-    return LOOKUP_OK;
+    buffer_append(&client->identity, client->name.data, client->name.size + 1);
+    return choose_transport(client);
 }
 
 static enum lookup_status configure(struct lookup_client *client,
@@ -136,12 +165,45 @@ struct lookup_client *lookup_open(const struct lookup_options *options)
         .context = options->context,
     };
     client->batch_keys = BATCH_KEYS;
+    client->process = getpid();
     client->multi = curl_multi_init();
     client->easy = curl_easy_init();
     client->unusable = configure(client, options);
     if (!client->unusable)
         client->unusable = choose_miss_mark(client);
     return client;
+}
+
+bool client_is_inherited(const struct lookup_client *client)
+{
+    return client->process != getpid();
+}
+
+/* Closing the parent's connections would end its TLS sessions, so a child only keeps them in reach.
+ */
+static void leave_to_parent(void *handle)
+{
+    struct inherited_handle {
+        struct inherited_handle *next;
+        void *handle;
+    };
+    static _Atomic(struct inherited_handle *) handles;
+    struct inherited_handle *entry = malloc(sizeof *entry);
+    if (entry)
+        *entry = (struct inherited_handle){atomic_exchange(&handles, entry), handle};
+}
+
+bool client_own_connection(struct lookup_client *client)
+{
+    if (!client_is_inherited(client))
+        return true;
+    CURLM *own = curl_multi_init();
+    if (!own)
+        return false;
+    leave_to_parent(client->multi);
+    client->multi = own;
+    client->process = getpid();
+    return true;
 }
 
 struct lookup_client *client_copy(const struct lookup_client *client)
@@ -151,6 +213,7 @@ struct lookup_client *client_copy(const struct lookup_client *client)
         return NULL;
     copy->options = client->options;
     copy->has_answered = client->has_answered;
+    copy->process = getpid();
     copy->multi = curl_multi_init();
     copy->easy = curl_easy_duphandle(client->easy);
     buffer_append_text(&copy->base, buffer_text(&client->base));
@@ -170,6 +233,7 @@ static enum lookup_status use_file(struct lookup_client *client, CURLoption opti
     if (access(path, R_OK) != 0)
         return client_fail(client, LOOKUP_BAD_REQUEST, "cannot read the %s file %s: %s", what, path,
                            strerror(errno));
+    buffer_printf(&client->identity, "\n%s %s", what, path);
     /* libcurl would trust the system's folder of certificates beside the file. */
     if (option == CURLOPT_CAINFO)
         curl_easy_setopt(client->easy, CURLOPT_CAPATH, NULL);
@@ -195,8 +259,16 @@ void lookup_close(struct lookup_client *client)
     if (!client)
         return;
     scan_end(client);
-    curl_easy_cleanup(client->easy);
-    curl_multi_cleanup(client->multi);
+    views_leave(&client->user);
+    if (client_is_inherited(client)) {
+        leave_to_parent(client->easy);
+        leave_to_parent(client->multi);
+    } else {
+        curl_easy_cleanup(client->easy);
+        curl_multi_cleanup(client->multi);
+    }
+    query_free(&client->local);
+    buffer_free(&client->identity);
     curl_slist_free_all(client->headers);
     buffer_free(&client->base);
     buffer_free(&client->name);
@@ -229,6 +301,5 @@ const char *lookup_version(const struct lookup_client *client)
 
 bool lookup_is_local(const struct lookup_client *client)
 {
-    (void)client;
-    return false;
+    return client && client->is_local;
 }

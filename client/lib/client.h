@@ -5,8 +5,10 @@
 
 #include "client/lib/cells.h"
 #include "client/lib/describe.h"
+#include "client/lib/local/views.h"
 #include "client/lib/span.h"
 #include "client/lib/target.h"
+#include "client/lib/unquote.h"
 #include "proto/query/operation.h"
 
 struct lookup_client {
@@ -36,11 +38,21 @@ struct lookup_client {
     struct description described; /* for the caller */
     struct description outlined;  /* for the library */
     struct scan *scan;
+
+    pid_t process;          /* that `multi` and its connections belong to */
+    bool may_share;         /* the daemon may be on this host */
+    bool is_local;          /* the last answer, or the call in progress, is read in this process */
+    struct buffer identity; /* the daemon and the credentials */
+    struct query local;
+    struct view_user user;
 };
 
 #define client_fail(client, status, ...)                                                           \
     (error_format(&(client)->error, ERROR_INTERNAL, __VA_ARGS__), (status))
 #define client_no_memory(client) client_fail(client, LOOKUP_NO_MEMORY, "out of memory")
+#define client_forked(client)                                                                      \
+    client_fail(client, LOOKUP_BAD_REQUEST,                                                        \
+                "this read began before a fork, and only the parent can go on with it")
 #define client_bad_answer(client)                                                                  \
     client_fail(client, LOOKUP_BAD_ANSWER, "%s: the answer is not one that lookupd sends",         \
                 (client)->name.data)
@@ -52,19 +64,17 @@ static inline enum lookup_status client_check(const struct lookup_client *client
 }
 
 /* These surround a call that reads one table. If the first fails, the second is not called. */
-static inline enum lookup_status client_enter(struct lookup_client *client,
-                                              const struct lookup_query *query)
-{
-    (void)query;
-    return client_check(client);
-}
+enum lookup_status client_enter(struct lookup_client *client, const struct lookup_query *query);
+enum lookup_status client_leave(struct lookup_client *client, enum lookup_status status);
 
-static inline enum lookup_status client_leave(struct lookup_client *client,
-                                              enum lookup_status status)
-{
-    (void)client;
-    return status;
-}
+/* Between those two: takes over the counts of `local`. */
+void client_count(struct lookup_client *client);
+
+enum lookup_status client_check_cancelled(struct lookup_client *client);
+
+/* After a fork, the client's connections are still the parent's. */
+bool client_is_inherited(const struct lookup_client *client);
+bool client_own_connection(struct lookup_client *client);
 
 /* Puts into `response` what the route in `target` answers, whose work is this operation. It is a
  * GET unless `body` has data. */

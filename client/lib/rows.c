@@ -1,5 +1,5 @@
 /* Reading a whole table, which arrives as one JSON object in pieces cut anywhere. */
-#include "client/lib/client.h"
+#include "client/lib/local/direct.h"
 
 enum { RESCAN_FREELY = 1 << 16 };
 
@@ -70,9 +70,11 @@ static bool on_bytes(void *context, struct lookup_text bytes)
 enum lookup_status lookup_rows(struct lookup_client *client, const struct lookup_query *query,
                                lookup_visitor *visit, void *context)
 {
-    enum lookup_status status = client_check(client);
+    enum lookup_status status = client_enter(client, query);
     if (status)
         return status;
+    if (client->is_local)
+        return client_leave(client, direct_rows(client, query->column, visit, context));
     target_set(&client->target, "/v1/tables/", query, "/rows?format=map");
     struct rows_parser walk = {.client = client, .visit = visit, .context = context};
     struct lookup_request request = {

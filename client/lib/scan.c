@@ -2,7 +2,7 @@
  * its own, so that the client can make other calls meanwhile. */
 #include <stdlib.h>
 
-#include "client/lib/client.h"
+#include "client/lib/local/direct.h"
 #include "client/lib/send.h"
 #include "proto/query/projection.h"
 
@@ -12,6 +12,11 @@ struct scan {
     size_t column_count;
     struct cell_columns cells;
 
+    bool has_ended;
+    bool is_local;
+    struct row_cursor cursor;
+
+    /* The rest is for HTTP. */
     struct description description;
     struct lookup_client *carrier; /* has the connection */
     struct lookup_request request;
@@ -28,6 +33,7 @@ void scan_end(struct lookup_client *client)
     struct scan *scan = client->scan;
     if (!scan)
         return;
+    views_set_scanned(&client->user, NULL);
     send_abandon(&scan->attempt);
     lookup_close(scan->carrier);
     description_free(&scan->description);
@@ -171,6 +177,18 @@ static enum lookup_status read_lines(struct lookup_client *client, size_t most, 
     return LOOKUP_OK;
 }
 
+static enum lookup_status read_rows(struct lookup_client *client, size_t most, size_t *count)
+{
+    struct scan *scan = client->scan;
+    if (scan->is_local ? !client->user.scanned : client_is_inherited(scan->carrier))
+        return client_forked(client);
+    if (!cells_reset(&scan->cells, scan->column_count))
+        return client_no_memory(client);
+    return scan->is_local ? direct_scan(client, &scan->cursor, (const uint32_t *)scan->columns.data,
+                                        most, &scan->cells, count)
+                          : read_lines(client, most, count);
+}
+
 enum lookup_status lookup_scan(struct lookup_client *client, const struct lookup_query *query,
                                const char *const *columns, size_t column_count)
 {
@@ -182,7 +200,11 @@ enum lookup_status lookup_scan(struct lookup_client *client, const struct lookup
     if (!(client->scan = calloc(1, sizeof *client->scan)))
         return client_leave(client, client_no_memory(client));
     client->scan->column_count = column_count;
-    status = open_export(client, query, columns);
+    client->scan->is_local = client->is_local;
+    if (client->is_local)
+        views_set_scanned(&client->user, client->user.active->view);
+    status = client->is_local ? choose_columns(client, client->local.image, columns)
+                              : open_export(client, query, columns);
     memcpy(client->scan->version, client->version, LOOKUP_VERSION_SIZE);
     if (status)
         scan_end(client);
@@ -204,8 +226,13 @@ enum lookup_status lookup_scan_next(struct lookup_client *client, size_t most,
     if (!scan)
         return client_fail(client, LOOKUP_BAD_REQUEST, "no scan is in progress");
     memcpy(client->version, scan->version, LOOKUP_VERSION_SIZE);
-    status = cells_reset(&scan->cells, scan->column_count) ? read_lines(client, most, count)
-                                                           : client_no_memory(client);
+    client->is_local = scan->is_local;
+    if (scan->has_ended)
+        return LOOKUP_OK;
+    status = read_rows(client, most, count);
+    scan->has_ended = *count < most;
+    if (scan->has_ended)
+        views_set_scanned(&client->user, NULL);
     if (!status && !cells_hand_out(&scan->cells, cells))
         status = client_no_memory(client);
     if (status) {

@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "client/lib/local/direct.h"
 #include "proto/timestamp.h"
 
 enum { TICK_MS = 100, FIRST_PAUSE_MS = 20, LONGEST_PAUSE_MS = 1000, RESPONSE_LIMIT = 1 << 30 };
@@ -18,7 +19,7 @@ static long http_status(struct lookup_client *client)
     return status;
 }
 
-static enum lookup_status check_cancelled(struct lookup_client *client)
+enum lookup_status client_check_cancelled(struct lookup_client *client)
 {
     if (client->options.cancelled && client->options.cancelled(client->options.context))
         return client_fail(client, LOOKUP_CANCELLED, "cancelled");
@@ -103,7 +104,7 @@ static enum lookup_status transfer(struct send_attempt *attempt)
     uint64_t streamed = attempt->streamed;
     attempt->heard_at = monotonic_ms();
     attempt->in_progress = false;
-    while (!check_cancelled(client)) {
+    while (!client_check_cancelled(client)) {
         int running, left;
         if (curl_multi_perform(client->multi, &running))
             return client_no_memory(client);
@@ -144,7 +145,7 @@ enum lookup_status send_continue(struct send_attempt *attempt)
 
 void send_abandon(struct send_attempt *attempt)
 {
-    if (attempt->in_progress)
+    if (attempt->in_progress && !client_is_inherited(attempt->client))
         curl_multi_remove_handle(attempt->client->multi, attempt->client->easy);
     attempt->in_progress = false;
 }
@@ -152,7 +153,8 @@ void send_abandon(struct send_attempt *attempt)
 static enum lookup_status try_once(struct send_attempt *attempt)
 {
     struct lookup_client *client = attempt->client;
-    if (!prepare(attempt) || curl_multi_add_handle(client->multi, client->easy))
+    if (!client_own_connection(client) || !prepare(attempt) ||
+        curl_multi_add_handle(client->multi, client->easy))
         return client_no_memory(client);
     return send_continue(attempt);
 }
@@ -166,7 +168,7 @@ static bool worth_retrying(const struct send_attempt *attempt, enum lookup_statu
 static enum lookup_status pause_until(struct lookup_client *client, int64_t moment)
 {
     for (int64_t left; (left = moment - monotonic_ms()) > 0;) {
-        if (check_cancelled(client))
+        if (client_check_cancelled(client))
             return LOOKUP_CANCELLED;
         poll(NULL, 0, left < TICK_MS ? (int)left : TICK_MS);
     }
@@ -210,6 +212,7 @@ enum lookup_status lookup_send(struct lookup_client *client, const struct lookup
     if (!request->target || request->target[0] != '/')
         return client_fail(client, LOOKUP_BAD_REQUEST, "a request's target must start with /");
 
+    client->is_local = false;
     status = send_begin(&(struct send_attempt){.client = client, .request = request});
     if (answer)
         *answer = (struct lookup_text){buffer_text(&client->response).data, client->response.size};
@@ -219,7 +222,8 @@ enum lookup_status lookup_send(struct lookup_client *client, const struct lookup
 enum lookup_status client_ask(struct lookup_client *client, const struct query_operation *operation,
                               struct text body)
 {
-    (void)operation;
+    if (client->is_local)
+        return direct_ask(client, operation, body);
     struct lookup_request request = {.method = body.data ? "POST" : "GET",
                                      .target = buffer_string(&client->target),
                                      .body = {body.data, body.size}};

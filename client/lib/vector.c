@@ -1,5 +1,6 @@
 /* Columns of keys in, columns of cells out. */
 #include "client/lib/batch.h"
+#include "client/lib/local/direct.h"
 
 /* The last call's cells stay whole, since they may be this call's keys. */
 static struct cell_columns *take_turn(struct lookup_client *client, size_t count)
@@ -73,7 +74,12 @@ enum lookup_status lookup_vector(struct lookup_client *client, const struct look
         return status;
     struct cell_columns *set = take_turn(client, column_count ?: 1);
     columns = column_count ? columns : &query->column;
-    status = set ? fill_from_json(client, query, keys, columns, set) : client_no_memory(client);
+    if (!set)
+        status = client_no_memory(client);
+    else if (client->is_local && !keys->at)
+        status = direct_vector(client, keys, columns, set);
+    else
+        status = fill_from_json(client, query, keys, columns, set);
     if (!status && !cells_hand_out(set, cells))
         status = client_no_memory(client);
     return client_leave(client, status);

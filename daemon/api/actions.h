@@ -8,6 +8,9 @@ extern const struct action lookup_action, batch_action, several_action, reverse_
     export_action, fetch_action, columns_action, diff_action, key_history_action, segments_action,
     audience_action, report_action;
 
+/* sharing.c */
+extern const struct action share_action;
+
 /* tables.c */
 extern const struct action tables_action, status_action, versions_action, misses_action;
 

@@ -30,6 +30,7 @@ static const struct route routes[] = {
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/rows", &export_action},
     {VERB_POST, ACCESS_READ, "/v1/tables/{table}/rows", &fetch_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/columns", &columns_action},
+    {VERB_POST, ACCESS_READ, "/v1/tables/{table}/share", &share_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/diff", &diff_action},
     {VERB_GET, ACCESS_READ, "/v1/tables/{table}/versions", &versions_action},
     {VERB_DELETE, ACCESS_ADMIN, "/v1/tables/{table}/versions", &erase_action},
@@ -65,6 +66,7 @@ struct api_loop {
 
 struct api {
     struct catalog *catalog;
+    struct share *share;
     unsigned loop_count;
     struct api_loop loops[];
 };
@@ -149,7 +151,8 @@ static bool dispatch(struct api *api, struct http_exchange *exchange, bool whole
     if (!admitted)
         http_respond_error(exchange, &err);
     else if (whole)
-        call_start(&api->loops[loop].spare, api->catalog, exchange, route->action, parts, grant);
+        call_start(&api->loops[loop].spare, api->catalog, api->share, exchange, route->action,
+                   parts, grant);
     catalog_leave(api->catalog, loop);
     return admitted;
 }
@@ -175,7 +178,15 @@ struct api *api_create(struct catalog *catalog, unsigned loops, struct error *er
     memset(api, 0, size);
     api->catalog = catalog;
     api->loop_count = loops;
-    return api;
+    if ((api->share = share_create(catalog, err)))
+        return api;
+    free(api);
+    return NULL;
+}
+
+struct share *api_share(struct api *api)
+{
+    return api->share;
 }
 
 struct http_handler api_handler(struct api *api)
@@ -187,5 +198,7 @@ void api_free(struct api *api)
 {
     for (unsigned loop = 0; api && loop < api->loop_count; loop++)
         call_free(api->loops[loop].spare);
+    if (api)
+        share_free(api->share);
     free(api);
 }

@@ -4,11 +4,13 @@
 
 #include "daemon/catalog/catalog.h"
 #include "daemon/http/exchange.h"
+#include "daemon/share/share.h"
 
 struct api;
 
 struct api *api_create(struct catalog *catalog, unsigned loops, struct error *err);
 struct http_handler api_handler(struct api *api);
+struct share *api_share(struct api *api);
 
 /* Once the loops have ended. */
 void api_free(struct api *api);

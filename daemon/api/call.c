@@ -212,8 +212,9 @@ static enum http_step run_step(struct http_task *task, struct http_exchange *exc
     return conclude(call, call->action->step(call));
 }
 
-void call_start(struct call **spare, struct catalog *catalog, struct http_exchange *exchange,
-                const struct action *action, struct path_parts path, const struct grant *grant)
+void call_start(struct call **spare, struct catalog *catalog, struct share *share,
+                struct http_exchange *exchange, const struct action *action, struct path_parts path,
+                const struct grant *grant)
 {
     struct call *call = *spare ? *spare : calloc(1, sizeof(*call));
     if (!call) {
@@ -226,6 +227,7 @@ void call_start(struct call **spare, struct catalog *catalog, struct http_exchan
     call->task = (struct http_task){.step = run_step, .release = finish, .place = action->place};
     call->action = action;
     call->catalog = catalog;
+    call->share = share;
     call->settings = catalog_settings(catalog);
     call->query.grant = grant;
     call->exchange = exchange;

@@ -12,6 +12,7 @@
 
 #include "daemon/http/exchange.h"
 #include "daemon/query/several.h"
+#include "daemon/share/share.h"
 
 enum call_step {
     CALL_AGAIN,
@@ -40,6 +41,7 @@ struct call {
     struct http_task task;
     const struct action *action;
     struct catalog *catalog;
+    struct share *share;
     struct settings *settings; /* as they were when it began; the grant is one of theirs */
     struct http_exchange *exchange;
     const struct http_request *request;
@@ -84,7 +86,8 @@ bool call_etag_matches(const struct call *call, struct text first, struct text s
 void call_audit(const struct call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* On a loop, between catalog_enter and catalog_leave. `spare` is where it keeps its idle call. */
-void call_start(struct call **spare, struct catalog *catalog, struct http_exchange *exchange,
-                const struct action *action, struct path_parts path, const struct grant *grant);
+void call_start(struct call **spare, struct catalog *catalog, struct share *share,
+                struct http_exchange *exchange, const struct action *action, struct path_parts path,
+                const struct grant *grant);
 
 void call_free(struct call *call);

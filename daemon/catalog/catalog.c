@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/base/control_page.h"
 #include "daemon/base/files.h"
 #include "daemon/base/log.h"
 #include "daemon/base/machine.h"
@@ -188,6 +189,16 @@ struct table *catalog_find(const struct catalog *catalog, struct text name)
     return member ? member->table : NULL;
 }
 
+struct table *catalog_hold_table(struct catalog *catalog, struct text name)
+{
+    lock_take(&catalog->lock);
+    struct table *table = catalog_find(catalog, name);
+    if (table)
+        table_hold(table);
+    lock_release(&catalog->lock);
+    return table;
+}
+
 bool catalog_refuse_unknown(struct text name, struct error *err)
 {
     return error_set(err, ERROR_TABLE_NOT_FOUND, "there is no table %s; GET /v1/tables lists them",
@@ -276,6 +287,7 @@ static void publish_set(struct catalog *catalog, struct table_set *next)
     next->references++;
     lock_take(&catalog->lock);
     struct table_set *former = atomic_exchange(&catalog->set, next);
+    control_page_note_rules();
     for (size_t i = 0; i < next->count; i++) {
         const struct table_member *member = &next->members[i];
         if (catalog->stopping)

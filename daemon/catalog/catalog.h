@@ -104,6 +104,12 @@ struct lane *table_lanes(struct table *table);
 /* For what needs no poll: the serving version, one of the past, and the timeline. */
 struct versions *table_versions(const struct table *table);
 
+/* A held table, or NULL. */
+struct table *catalog_hold_table(struct catalog *catalog, struct text name);
+
+/* Counts lookups that a client has made in its own process. */
+void table_add_local_traffic(struct table *table, uint64_t keys, uint64_t misses);
+
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
 struct version *table_version_by_id(struct table *table, struct text id, struct error *err);
 

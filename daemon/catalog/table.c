@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/base/control_page.h"
 #include "daemon/base/log.h"
 #include "daemon/runtime/deadline.h"
 
@@ -89,6 +90,12 @@ struct traffic *table_traffic(struct table *table, unsigned loop)
     return &table->traffic[loop];
 }
 
+void table_add_local_traffic(struct table *table, uint64_t keys, uint64_t misses)
+{
+    table->local_keys += keys;
+    table->local_misses += misses;
+}
+
 struct lane *table_lanes(struct table *table)
 {
     return table->lanes;
@@ -128,7 +135,9 @@ bool table_unpin(struct table *table, struct error *err)
 
 bool table_erase_history(struct table *table, struct error *err)
 {
-    if (!poller_erase_caches(table->poller, err) || !versions_erase(table->versions, err))
+    bool erased = poller_erase_caches(table->poller, err) && versions_erase(table->versions, err);
+    control_page_note_rules();
+    if (!erased)
         return false;
     misses_forget(&table->misses);
     log_event(LEVEL_INFO, table->name, "its old versions have been erased");
@@ -137,6 +146,8 @@ bool table_erase_history(struct table *table, struct error *err)
 
 static void total_traffic(const struct table *table, struct traffic_totals *totals)
 {
+    totals->misses += table->local_misses;
+    totals->keys += table->local_keys;
     for (unsigned loop = 0; loop < table->epochs->loops; loop++) {
         const struct traffic *traffic = &table->traffic[loop];
         totals->keys += traffic->keys;

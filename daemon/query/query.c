@@ -78,7 +78,10 @@ bool query_begin(struct query *query)
 {
     INVARIANT(!query->begun && (query->held || query->cost == COST_BRIEF));
     query->begun = true;
-    return (query->image || open_older_version(query)) && query_start(query);
+    if (!query->image && !open_older_version(query))
+        return false;
+    query->types = query->version ? &query->version->types : NULL;
+    return query_start(query);
 }
 
 /* Only its own event loop writes to a counter, so a load and a store do without a bus lock. */

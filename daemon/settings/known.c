@@ -85,6 +85,7 @@ const struct config_field config_fields[] = {
     {"token_file", AT(token_file), FIELD_TEXT, TRAIT_PATH},
     {"admin_token_file", AT(admin_token_file), FIELD_TEXT, TRAIT_PATH},
     {"public", AT(settings.public), FIELD_FLAG},
+    {"share_tables", AT(settings.share_tables), FIELD_FLAG},
     {"allow_sources", AT(settings.allow_sources), FIELD_NAMES, TRAIT_PATH},
     {"history_bytes", AT(settings.history_bytes), FIELD_SIZE},
     {"log_format", AT(log_format), FIELD_CHOICE, CHOICES("text", "json")},
@@ -203,6 +204,7 @@ struct settings settings_defaults(void)
         .listen = {loopback, 1},
         .listen_is_default = true,
         .history_bytes = 10 * GIB,
+        .share_tables = true,
         .drain_timeout_ms = 10 * SECOND_MS,
         .limits = DEFAULT_LIMITS,
     };

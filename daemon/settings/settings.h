@@ -61,6 +61,7 @@ struct settings {
     bool state_dir_is_default;
     struct grant_list grants;
     bool public;
+    bool share_tables;
     bool json_logs;
     struct name_list allow_sources;
     uint64_t history_bytes;

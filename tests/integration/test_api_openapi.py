@@ -106,7 +106,7 @@ def test_real_answers_fit_it(daemon):
 
     for name in ("lookup", "listTables", "getTable", "diff", "listVersions", "alive", "ready",
                  "metrics", "openapi", "console", "consoleFile", "reload", "keyHistory",
-                 "getToken", "columns"):
+                 "getToken", "columns", "share"):
         ask(name)
     ask("lookup", 404, key="absent")
     ask("lookup", 503, table="gone")

@@ -25,7 +25,8 @@ BUILDS_ON = {
     "daemon/fleet": ["daemon/versions"],
     "daemon/catalog": ["daemon/fleet"],
     "daemon/query": ["daemon/catalog"],
-    "daemon/api": ["daemon/query", "daemon/http", "daemon/inspect"],
+    "daemon/share": ["daemon/query"],
+    "daemon/api": ["daemon/share", "daemon/http", "daemon/inspect"],
 }
 MOST_MODULES = 22
 

@@ -16,7 +16,9 @@ def serve(request, start_daemon, library, tmp_path):
     def start(text, **settings):
         replace_file(tmp_path / "t.jsonl", text)
         daemon = start_daemon({"t": {"source": "t.jsonl", "key": "id", **settings}})
-        return library(daemon.url, over_http=request.param == "over http")
+        client = library(daemon.url, over_http=request.param == "over http")
+        assert client.call("pin", table="t").local == (request.param == "in process")
+        return client
 
     return start
 

@@ -14,9 +14,11 @@
 
 #include "client/lookup.h"
 
-enum { MOST_KEYS = 4096, MOST_COLUMNS = 16, MOST_THREADS = 32, KEY_BYTES = 16 };
+enum { MOST_KEYS = 4096, MOST_COLUMNS = 16, MOST_THREADS = 32, MOST_CLIENTS = 8, KEY_BYTES = 16 };
 
 static struct lookup_options options = {.retry_ms = 200};
+static struct lookup_client *clients[MOST_CLIENTS];
+static size_t client_count;
 
 struct key_column {
     struct lookup_text texts[MOST_KEYS];
@@ -272,10 +274,22 @@ static enum lookup_status call_exit(struct shell_call *call)
     exit(EXIT_SUCCESS);
 }
 
-static enum lookup_status call_reopen(struct shell_call *call)
+/* The clients so far stay open, and the calls go to the new one. */
+static enum lookup_status call_open(struct shell_call *call)
 {
-    lookup_close(call->client);
-    call->client = lookup_open(&options);
+    struct lookup_options other = options;
+    other.token = string_of(call->line, "token") ?: options.token;
+    if (client_count == MOST_CLIENTS)
+        abort();
+    call->client = clients[client_count++] = lookup_open(&other);
+    return LOOKUP_OK;
+}
+
+static enum lookup_status call_close(struct shell_call *call)
+{
+    while (client_count)
+        lookup_close(clients[--client_count]);
+    call->client = NULL;
     return LOOKUP_OK;
 }
 
@@ -289,7 +303,7 @@ static enum lookup_status run(struct shell_call *call)
         {"vector", call_vector}, {"reverse", call_reverse}, {"describe", call_describe},
         {"rows", call_rows},     {"scan", call_scan},       {"next", call_next},
         {"race", call_race},     {"fork", call_fork},       {"exit", call_exit},
-        {"reopen", call_reopen},
+        {"open", call_open},     {"close", call_close},
     };
     read_arguments(call);
     for (size_t i = 0; i < sizeof calls / sizeof calls[0]; i++)
@@ -308,8 +322,8 @@ int main(int count, char **arguments)
         return EXIT_FAILURE;
     options.url = arguments[1];
     options.token = arguments[2];
-    call.client = lookup_open(&options);
-    char *line = NULL;
+    call_open(&call);
+    static char *line;
     for (size_t size; getline(&line, &size, stdin) > 0;) {
         call.line = json_loads(line, JSON_ALLOW_NUL, NULL);
         call.result = json_array();
@@ -325,6 +339,6 @@ int main(int count, char **arguments)
         json_decref(call.line);
     }
     free(line);
-    lookup_close(call.client);
+    call_close(&call);
     return EXIT_SUCCESS;
 }

@@ -102,7 +102,8 @@ def converse():
 def scripted_server():
     """A server that sends `replies` in turn, the last for ever: (status, body), or None to stall.
 
-    A third element gives the length that the reply claims to have.
+    A third element gives the length that the reply claims to have. A request to share a table
+    gets `share`, at first the 404 of an older daemon.
     """
     ended = threading.Event()
 
@@ -111,6 +112,13 @@ def scripted_server():
 
         def do_POST(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.path.partition("?")[0].endswith("/share"):
+                server.share_requests += 1
+                self.send_response(server.share[0])
+                self.send_header("Content-Length", len(server.share[1]))
+                self.end_headers()
+                self.wfile.write(server.share[1].encode())
+                return
             server.peers.append(self.client_address)
             reply = server.replies[min(len(server.peers), len(server.replies)) - 1]
             self.close_connection = reply is None or len(reply) > 2
@@ -130,6 +138,7 @@ def scripted_server():
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.peers, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        server.share, server.share_requests = (404, ""), 0
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         yield server
         ended.set()
