@@ -1,5 +1,6 @@
 LIBLOOKUP_OBJECTS := $(call objects_of,$(call files_under,client/lib,*.c))
 LIBLOOKUP_SONAME := liblookup.so.0
+LIBLOOKUP_LIBS := -lcurl -lxxhash -lutf8proc
 
 all: $(BUILD)/lookupctl $(BUILD)/liblookup.a $(BUILD)/liblookup.so
 
@@ -8,13 +9,18 @@ $(BUILD)/obj/liblookup.o: $(LIBLOOKUP_OBJECTS) $(PROTO_ARCHIVE)
 	@$(CC) -r -nostdlib -o $@ $^
 	@objcopy --localize-hidden $@
 
-$(BUILD)/liblookup.a: $(BUILD)/obj/liblookup.o
+$(BUILD)/liblookup-code.a: $(BUILD)/obj/liblookup.o
 	@echo "AR $@"
 	@rm -f $@ && $(AR) rcs $@ $^
 
+# A linker script, like the C library's libm.a, so that a static link needs no list of libraries.
+$(BUILD)/liblookup.a: $(BUILD)/liblookup-code.a
+	@echo 'INPUT($(<F) AS_NEEDED($(LIBLOOKUP_LIBS)))' >$@
+
 $(BUILD)/$(LIBLOOKUP_SONAME): $(BUILD)/obj/liblookup.o
 	@echo "LD $@"
-	@$(LINK) -shared -Wl,-soname,$(LIBLOOKUP_SONAME) -o $@ $^ $(LIBRARY_LIBS)
+	@$(LINK) -shared -Wl,-soname,$(LIBLOOKUP_SONAME) $(if $(SANITIZE),,-z defs) -o $@ $^ \
+		$(LIBLOOKUP_LIBS)
 
 $(BUILD)/liblookup.so: $(BUILD)/$(LIBLOOKUP_SONAME)
 	@ln -sf $(LIBLOOKUP_SONAME) $@
@@ -24,6 +30,7 @@ $(BUILD)/lookupctl: $(call objects_of,$(wildcard client/ctl/*.c)) $(LIBLOOKUP_OB
 	@echo "LD $@"
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
-$(BUILD)/tests/tools/library_user $(BUILD)/tests/tools/library_shell: $(BUILD)/liblookup.a
+$(BUILD)/tests/tools/library_user $(BUILD)/tests/tools/library_shell \
+	$(BUILD)/tests/bench/tools/library_load: $(BUILD)/liblookup.a
 
 include $(wildcard client/engines/*/rules.mk)

@@ -11,7 +11,8 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 into = $(foreach file,$(2),$(file)>$(1)/$(notdir $(file)))
 below = $(foreach file,$(call files_under,$(2),*.*),$(file)>$(1)/$(file:$(2)/%=%))
 PROGRAM_FILES = $(call into,$$bin,$(BUILD)/lookupd $(BUILD)/lookupctl)
-PLAIN_FILES = $(call into,$$lib,$(BUILD)/liblookup.a $(BUILD)/$(LIBLOOKUP_SONAME)) \
+PLAIN_FILES = $(call into,$$lib,$(BUILD)/liblookup.a $(BUILD)/liblookup-code.a \
+		$(BUILD)/$(LIBLOOKUP_SONAME)) \
 	client/lookup.h>$$include/lookup.h \
 	$(call into,$$data/lookupd,$(wildcard config/*.yml config/*.yaml config/*.schema.json config/grafana-*.json)) \
 	$(call into,$$data/lookupd,$(wildcard client/engines/*/*.xml client/engines/*/*.py)) \

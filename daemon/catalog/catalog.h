@@ -109,6 +109,8 @@ struct table *catalog_hold_table(struct catalog *catalog, struct text name);
 
 /* Counts lookups that a client has made in its own process. */
 void table_add_local_traffic(struct table *table, uint64_t keys, uint64_t misses);
+/* Such a client has asked for this version by its id. */
+void table_note_pinned(struct table *table, struct text id);
 
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
 struct version *table_version_by_id(struct table *table, struct text id, struct error *err);

@@ -96,6 +96,15 @@ void table_add_local_traffic(struct table *table, uint64_t keys, uint64_t misses
     table->local_misses += misses;
 }
 
+void table_note_pinned(struct table *table, struct text id)
+{
+    struct versions_status status;
+    versions_describe(table->versions, &status, &(struct error){0});
+    if (status.serving && text_is(id, status.serving->id))
+        version_note_asked(status.serving);
+    version_release(status.serving);
+}
+
 struct lane *table_lanes(struct table *table)
 {
     return table->lanes;

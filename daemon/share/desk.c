@@ -34,15 +34,6 @@ static void send_offer(const struct share_desk *desk, int client, struct ticket 
     sendmsg(client, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void note_pinned(struct table *table, struct text id)
-{
-    struct versions_status status;
-    versions_describe(table_versions(table), &status, &(struct error){0});
-    if (status.serving && text_is(id, status.serving->id))
-        version_note_asked(status.serving);
-    version_release(status.serving);
-}
-
 static void take_report(const struct share_desk *desk, const struct share_report *report,
                         size_t missed_count)
 {
@@ -58,7 +49,7 @@ static void take_report(const struct share_desk *desk, const struct share_report
     misses_merge(table_misses(table), report->missed, missed_count);
     table_add_local_traffic(table, report->keys, report->misses);
     if (pinned.size)
-        note_pinned(table, pinned);
+        table_note_pinned(table, pinned);
     table_release(table);
 }
 

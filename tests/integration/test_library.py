@@ -20,7 +20,7 @@ def use(url, *arguments, input="", status=0):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("library, option", [("liblookup.a", "-g"), ("liblookup.so", "-D")])
+@pytest.mark.parametrize("library, option", [("liblookup-code.a", "-g"), ("liblookup.so", "-D")])
 def test_exports_exactly_what_the_header_declares(library, option):
     symbols = subprocess.check_output(["nm", option, "--defined-only", BUILD / library], text=True)
     declared = re.findall(r"^(?!typedef)\w.*\b(lookup_\w+)\(",
@@ -29,14 +29,30 @@ def test_exports_exactly_what_the_header_declares(library, option):
 
 
 @pytest.mark.unsanitized
-def test_the_program_in_the_manual_runs(start_daemon, tmp_path):
+@pytest.mark.parametrize("link", [[f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-llookup"],
+                                  [f"{BUILD}/liblookup.a", "-lcurl"]], ids=["shared", "static"])
+def test_the_program_in_the_manual_runs(start_daemon, tmp_path, link):
     daemon = start_daemon({"eshop_sku": {"map": SKUS}})
     source = re.search(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.S)[1]
     subprocess.run(["cc", "-std=c99", "-Wall", "-Werror", replace_file(tmp_path / "a.c", source),
-                    f"-I{ROOT}/client", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-llookup"],
-                   cwd=tmp_path, check=True)
+                    f"-I{ROOT}/client", *link], cwd=tmp_path, check=True)
     assert subprocess.check_output([tmp_path / "a.out", daemon.url], text=True) == (
         "0001: Mug O'Grog\n0009: no such SKU\n")
+
+
+@pytest.mark.unsanitized
+def test_a_program_built_with_the_released_header_reads_in_process(start_daemon, tmp_path, converse):
+    daemon = start_daemon({"t": {"map": {"a": "b", "b": "c"}}})
+    program = tmp_path / "user"
+    subprocess.run(["cc", "-o", program, ROOT / "tests/tools/library_user.c",
+                    f"-I{ROOT}/tests/integration/released", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}",
+                    "-llookup"], check=True)
+    for action, lines in (["follow", "t", "a"], 'found "b" b'), (["rows", "t"], 'a found "b" b'):
+        assert subprocess.check_output([program, daemon.url, *action], text=True).startswith(lines)
+    job = converse(program, daemon.url, "job", "t")
+    assert job.say("a") == 'found "b" b'
+    daemon.kill()
+    assert job.say("b") == 'found "c" c'
 
 
 def test_a_miss_a_null_and_an_error_differ(start_daemon, tmp_path):

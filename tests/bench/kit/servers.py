@@ -145,12 +145,14 @@ class Lookupd(Server):
 class Valkey(Server):
     """The standard workload as plain strings, with nothing written to disk."""
 
+    SOCKET = "valkey.sock"  # in its folder
+
     def __init__(self, bench, rows):
         program = bench.peer("Valkey", "valkey-server", conda_package="valkey-server")
         super().__init__(bench)
         self.launch([program, "--bind", "127.0.0.1", "--port", self.port, "--dir", self.folder,
                      "--save", "", "--appendonly", "no", "--io-threads", "1",
-                     "--latency-tracking", "no"])
+                     "--latency-tracking", "no", "--unixsocket", self.SOCKET])
         wait_until(self.is_listening)
         client = [pathlib.Path(program).with_name("valkey-cli"), "-h", "127.0.0.1", "-p", self.port]
         commands = bench.start([bench.tool("generate"), "valkey", rows], [bench.load_core],
