@@ -56,13 +56,18 @@ static enum lookup_status fill_from_json(struct lookup_client *client,
     if (!status && keys->at)
         status = name_key_column(client, &batch);
     batch.fallback.text = client->miss_mark;
-    for (size_t i = 0; i < set->count && !status; i++) {
+    enum lookup_status outcome = status;
+    for (size_t i = 0; i < set->count && (!status || status == LOOKUP_TOO_LARGE); i++) {
         batch.query.column = columns[i];
         batch.uncounted = i > 0;
+        /* As in process, a wrong column is reported rather than a key that is too long. */
+        if (outcome)
+            batch.keys.count = 0;
         if (!(status = batch_run(client, &batch)))
             add_answers(&batch, &set->columns[i]);
+        outcome = status ?: outcome;
     }
-    return status;
+    return outcome;
 }
 
 enum lookup_status lookup_vector(struct lookup_client *client, const struct lookup_query *query,
