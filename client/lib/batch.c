@@ -180,23 +180,37 @@ static enum lookup_status complete_values(struct lookup_client *client, struct l
     for (size_t i = 0; i < count; i++) {
         struct text json = bytes_take(&at, values[i].json.size);
         values[i] = values[i].found ? value_of_json(json, &texts)
-                                    : (struct lookup_value){.json = {"null", 4}};
+                                    : MISSED_VALUE;
     }
     return LOOKUP_OK;
 }
 
-enum lookup_status lookup_batch(struct lookup_client *client, const struct lookup_query *query,
+static __attribute__((noinline)) enum lookup_status
+find_values(struct lookup_client *client, const struct lookup_query *query, const struct lookup_text *keys, size_t count, struct lookup_value *values)
+{
+    struct lookup_keys column = {count, .texts = keys};
+    enum lookup_status status = client->is_local ? direct_batch(client, query->column, &column, &client->answers, values)
+                              : ask_with_mark(client, query, &column, values);
+    return status ?: complete_values(client, values, count);
+}
+
+ALWAYS_INLINE enum lookup_status look_up(struct lookup_client *client, const struct lookup_query *query,
                                 const struct lookup_text *keys, size_t count,
                                 struct lookup_value *values)
 {
     enum lookup_status status = client_enter(client, query);
     if (status)
         return status;
-    struct lookup_keys column = {count, .texts = keys};
     struct buffer *answers = take_turn(client);
-    status = client->is_local ? direct_batch(client, query->column, &column, answers, values)
-                              : ask_with_mark(client, query, &column, values);
-    return client_leave(client, status ?: complete_values(client, values, count));
+    return client_leave(client, client->is_local && count == 1 ? direct_get(client, query->column, *keys, answers, values)
+                                    : find_values(client, query, keys, count, values));
+}
+
+enum lookup_status lookup_batch(struct lookup_client *client, const struct lookup_query *query,
+                                const struct lookup_text *keys, size_t count,
+                                struct lookup_value *values)
+{
+    return look_up(client, query, keys, count, values);
 }
 
 enum lookup_status lookup_batch_json(struct lookup_client *client, const struct lookup_query *query,
@@ -220,7 +234,7 @@ enum lookup_status lookup_batch_json(struct lookup_client *client, const struct 
 enum lookup_status lookup_get(struct lookup_client *client, const struct lookup_query *query,
                               const char *key, struct lookup_value *value)
 {
-    return lookup_batch(client, query, &(struct lookup_text){key, key ? strlen(key) : 0}, 1, value);
+    return look_up(client, query, &(struct lookup_text){key, key ? strlen(key) : 0}, 1, value);
 }
 
 enum lookup_status lookup_pin(struct lookup_client *client, struct lookup_query *query)

@@ -32,6 +32,8 @@ ALWAYS_INLINE char *unquote(char *to, struct text json)
     return UNLIKELY(escapes && quotes) ? unquote_escaped(to, json) : to + size;
 }
 
+#define MISSED_VALUE ((struct lookup_value){.json = {"null", 4}})
+
 ALWAYS_INLINE struct lookup_value value_of_json(struct text json, struct buffer *texts)
 {
     struct lookup_value value = {.found = true, .json = {json.data, json.size}};

@@ -38,7 +38,7 @@ struct found_window {
 };
 
 /* Spreads the rows of the keys that were sought over the places of all keys. */
-static void spread_rows(struct found_window *window, uint64_t left_out, size_t sought)
+static __attribute__((noinline)) void spread_rows(struct found_window *window, uint64_t left_out, size_t sought)
 {
     for (size_t i = window->count; i-- > 0;)
         window->rows[i] = left_out >> i & 1 ? NO_ROW : window->rows[--sought];
@@ -54,9 +54,9 @@ ALWAYS_INLINE bool find_window(struct lookup_client *client, const struct lookup
     char digits[IMAGE_WINDOW][INTEGER_SIZE];
     size_t count = 0;
     uint64_t left_out = 0;
-    window->first += window->count;
-    window->count = MIN(keys->count - window->first, (size_t)IMAGE_WINDOW);
-    for (size_t i = 0, at = window->first; i < window->count; i++, at++) {
+    const size_t first = window->first += window->count;
+    const size_t taken = window->count = MIN(keys->count - first, (size_t)IMAGE_WINDOW);
+    for (size_t i = 0, at = first; i < taken; i++, at++) {
         if (UNLIKELY(texts ? !text_is_askable(texts[at]) : keys->is_null && keys->is_null[at])) {
             left_out |= UINT64_C(1) << i;
             continue;
@@ -67,7 +67,7 @@ ALWAYS_INLINE bool find_window(struct lookup_client *client, const struct lookup
             return keys_refuse_size(whole_query(client));
         sought[count++] = key;
     }
-    if (count)
+    if (LIKELY(count))
         query->image->ops->find(query->image, sought, count, window->rows, &query->scratch);
     if (UNLIKELY(query->scratch.failed)) {
         buffer_clear(&query->scratch);
@@ -80,6 +80,29 @@ ALWAYS_INLINE bool find_window(struct lookup_client *client, const struct lookup
     if (UNLIKELY(left_out))
         spread_rows(window, left_out, count);
     return true;
+}
+
+enum lookup_status direct_get(struct lookup_client *client, const char *column, struct lookup_text key,
+                              struct buffer *out, struct lookup_value *value)
+{
+    const struct image *image = client->local.image;
+    struct projection projection;
+    uint32_t number;
+    struct found_window window;
+    window.first = window.count = 0;
+    if (UNLIKELY(!project(client, column, &number, &projection) ||
+                 !find_window(client, &(struct lookup_keys){1, .texts = &key}, &window)))
+        return refusal_of(client, &client->error);
+    if (window.rows[0] == NO_ROW) {
+        *value = MISSED_VALUE;
+        return LOOKUP_OK;
+    }
+    image->ops->write_answer(image, window.rows[0], &projection, out);
+    buffer_clear(&client->texts);
+    if (UNLIKELY(!unquote_reserve(out, &client->texts, 1)))
+        return client_no_memory(client);
+    *value = value_of_json((struct text){out->data, out->size}, &client->texts);
+    return LOOKUP_OK;
 }
 
 enum lookup_status direct_batch(struct lookup_client *client, const char *column,

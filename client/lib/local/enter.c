@@ -18,7 +18,7 @@ static void put_back(struct view_hold *hold)
     atomic_store_explicit(&hold->state, HOLD_IDLE, memory_order_release);
 }
 
-static bool answers(const struct view_hold *hold, const struct lookup_query *query)
+ALWAYS_INLINE bool answers(const struct view_hold *hold, const struct lookup_query *query)
 {
     const struct view *view = hold->view;
     if (!wants_moment(query))
@@ -27,7 +27,7 @@ static bool answers(const struct view_hold *hold, const struct lookup_query *que
            share_page_is_alive(view->page);
 }
 
-static bool names(const struct view_hold *hold, const struct lookup_query *query)
+ALWAYS_INLINE bool names(const struct view_hold *hold, const struct lookup_query *query)
 {
     return !strcmp(hold->table, query->table) &&
            (*query->version
@@ -35,7 +35,7 @@ static bool names(const struct view_hold *hold, const struct lookup_query *query
                 : !query->as_of || (*hold->as_of && !strcmp(hold->as_of, query->as_of)));
 }
 
-static struct view_hold *find_hold(struct view_user *user, const struct lookup_query *query)
+ALWAYS_INLINE struct view_hold *find_hold(struct view_user *user, const struct lookup_query *query)
 {
     for (struct view_hold *hold = user->holds; hold < user->holds + HOLDS; hold++) {
         enum hold_state idle = HOLD_IDLE;
