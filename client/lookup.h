@@ -15,6 +15,9 @@
  * A miss is an answer: LOOKUP_OK, with `found` false. Any other status means that nothing is known.
  * A client keeps its connection between calls, and belongs to one thread at a time. It owns what
  * a call hands back, until its next call. Text is UTF-8. A field left zero takes its default.
+ *
+ * With a daemon on the same host, tables are mapped and read in the caller's process. The answers
+ * are the same as over HTTP. Clients share the mappings, which last until the last one is closed.
  */
 #ifndef LOOKUP_H
 #define LOOKUP_H

@@ -179,30 +179,33 @@ static enum lookup_status complete_values(struct lookup_client *client, struct l
     const char *at = client->answers.data;
     for (size_t i = 0; i < count; i++) {
         struct text json = bytes_take(&at, values[i].json.size);
-        values[i] = values[i].found ? value_of_json(json, &texts)
-                                    : MISSED_VALUE;
+        values[i] = values[i].found ? value_of_json(json, &texts) : MISSED_VALUE;
     }
     return LOOKUP_OK;
 }
 
 static __attribute__((noinline)) enum lookup_status
-find_values(struct lookup_client *client, const struct lookup_query *query, const struct lookup_text *keys, size_t count, struct lookup_value *values)
+find_values(struct lookup_client *client, const struct lookup_query *query,
+            const struct lookup_text *keys, size_t count, struct lookup_value *values)
 {
     struct lookup_keys column = {count, .texts = keys};
-    enum lookup_status status = client->is_local ? direct_batch(client, query->column, &column, &client->answers, values)
-                              : ask_with_mark(client, query, &column, values);
+    enum lookup_status status =
+        client->is_local ? direct_batch(client, query->column, &column, &client->answers, values)
+                         : ask_with_mark(client, query, &column, values);
     return status ?: complete_values(client, values, count);
 }
 
-ALWAYS_INLINE enum lookup_status look_up(struct lookup_client *client, const struct lookup_query *query,
-                                const struct lookup_text *keys, size_t count,
-                                struct lookup_value *values)
+ALWAYS_INLINE enum lookup_status look_up(struct lookup_client *client,
+                                         const struct lookup_query *query,
+                                         const struct lookup_text *keys, size_t count,
+                                         struct lookup_value *values)
 {
     enum lookup_status status = client_enter(client, query);
     if (status)
         return status;
     struct buffer *answers = take_turn(client);
-    return client_leave(client, client->is_local && count == 1 ? direct_get(client, query->column, *keys, answers, values)
+    return client_leave(client, client->is_local && count == 1
+                                    ? direct_get(client, query->column, *keys, answers, values)
                                     : find_values(client, query, keys, count, values));
 }
 

@@ -11,13 +11,14 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 
 import pytest
 
 from support.client import upload
-from support.daemon import ADMIN_TOKEN, BUILD, need, replace_file, wait_until
+from support.daemon import ADMIN_TOKEN, BUILD, DEADLINE, need, replace_file, wait_until
 
-CLAIM, REPORT = 1, 2
+CLAIM = 1
 
 
 def layers(client, pid=None):
@@ -185,6 +186,26 @@ def test_it_leaves_the_signals_and_descriptors_to_its_host(daemon, library):
                 if "memfd" in os.readlink(path)]
     client.ok("close")
     assert wait_until(lambda: len(masks("SigBlk")) == 1)
+
+
+UNLOADER = """
+import _ctypes, ctypes, os, sys
+library = ctypes.CDLL(sys.argv[1])
+library.lookup_open.restype = ctypes.c_void_p
+client = ctypes.c_void_p(library.lookup_open((ctypes.c_char_p * 16)(sys.argv[2].encode())))
+assert library.lookup_pin(client, (ctypes.c_char_p * 16)(b"t")) == 0
+threads = set(os.listdir("/proc/self/task"))
+_ctypes.dlclose(library._handle)
+assert len(threads) == 2 and "liblookup.so" not in open("/proc/self/maps").read()
+while len(os.listdir("/proc/self/task")) > 1:
+    pass
+"""
+
+
+@pytest.mark.unsanitized
+def test_its_thread_ends_when_it_is_unloaded(daemon):
+    subprocess.run([sys.executable, "-c", UNLOADER, BUILD / "liblookup.so", daemon.url], check=True,
+                   timeout=DEADLINE)
 
 
 def test_a_child_and_its_parent_go_on_after_a_fork(daemon, library, tmp_path):

@@ -60,7 +60,7 @@ def allowed_calls():
 
 
 @pytest.mark.unsanitized
-def test_what_the_daemon_does_fits_the_sandbox(start_daemon, tmp_path):
+def test_what_the_daemon_does_fits_the_sandbox(start_daemon, library, tmp_path):
     trace = tmp_path / "trace"
     rows = {"source": "rows.csv", "key": "id", "value": "name", "settle": None}
     replace_file(tmp_path / "rows.csv", "id,name\n" + "".join(f"{n},a\n" for n in range(30000)))
@@ -86,6 +86,8 @@ def test_what_the_daemon_does_fits_the_sandbox(start_daemon, tmp_path):
         assert daemon.admin("DELETE", "/v1/tables/defined").status < 300
         daemon.wait_for_status("people", lambda status: status["version"])
         daemon.post("/v1/tables/people/audience", {"all": ["1"]}).ok()
+        client = library(daemon.url)
+        assert client.get("rows", "1") == "a" and client.get("people", "ab")
         daemon.hang_up()
         wait_until(lambda: "reloaded the config" in daemon.log)
         pid = daemon.process.pid
@@ -94,7 +96,8 @@ def test_what_the_daemon_does_fits_the_sandbox(start_daemon, tmp_path):
 
     text = trace.read_text()
     made = set(re.findall(r"^\d+ +(\w+)\(", text, re.MULTILINE))
-    assert {"accept4", "connect", "fsync", "setpriority", "inotify_add_watch"} <= made
+    assert {"accept4", "connect", "fsync", "setpriority", "inotify_add_watch",
+            "memfd_create", "sendmsg"} <= made
     assert made - allowed_calls() == set()
     # getaddrinfo asks over netlink which families are in use, and does without an answer.
     families = set(re.findall(r"socket(?:pair)?\((\w+)", text)) - {"AF_NETLINK"}

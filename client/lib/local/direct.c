@@ -38,7 +38,8 @@ struct found_window {
 };
 
 /* Spreads the rows of the keys that were sought over the places of all keys. */
-static __attribute__((noinline)) void spread_rows(struct found_window *window, uint64_t left_out, size_t sought)
+static __attribute__((noinline)) void spread_rows(struct found_window *window, uint64_t left_out,
+                                                  size_t sought)
 {
     for (size_t i = window->count; i-- > 0;)
         window->rows[i] = left_out >> i & 1 ? NO_ROW : window->rows[--sought];
@@ -82,8 +83,9 @@ ALWAYS_INLINE bool find_window(struct lookup_client *client, const struct lookup
     return true;
 }
 
-enum lookup_status direct_get(struct lookup_client *client, const char *column, struct lookup_text key,
-                              struct buffer *out, struct lookup_value *value)
+enum lookup_status direct_get(struct lookup_client *client, const char *column,
+                              struct lookup_text key, struct buffer *out,
+                              struct lookup_value *value)
 {
     const struct image *image = client->local.image;
     struct projection projection;

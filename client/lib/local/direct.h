@@ -4,8 +4,9 @@
 #include "client/lib/client.h"
 
 /* `out` is empty, and gets the JSON. */
-enum lookup_status direct_get(struct lookup_client *client, const char *column, struct lookup_text key,
-                              struct buffer *out, struct lookup_value *value);
+enum lookup_status direct_get(struct lookup_client *client, const char *column,
+                              struct lookup_text key, struct buffer *out,
+                              struct lookup_value *value);
 
 /* Appends each answer to `out`, and sets the value's `found` and the size of its JSON. */
 enum lookup_status direct_batch(struct lookup_client *client, const char *column,
