@@ -1,6 +1,6 @@
 LIBLOOKUP_OBJECTS := $(call objects_of,$(call files_under,client/lib,*.c))
 LIBLOOKUP_SONAME := liblookup.so.0
-LIBLOOKUP_LIBS := -lcurl -lxxhash -lutf8proc
+LIBLOOKUP_LIBS := -lcurl -lxxhash -lutf8proc -lidn2
 
 all: $(BUILD)/lookupctl $(BUILD)/liblookup.a $(BUILD)/liblookup.so
 

@@ -28,9 +28,7 @@ static void write_key(struct buffer *body, const struct key_batch *batch, size_t
     if (keys->at) {
         buffer_append_string(body, "{\"at\":");
         json_write_string(body, (struct text){keys->at[index].data, keys->at[index].size});
-        buffer_append_byte(body, ',');
-        json_write_string(body, text_of(batch->key_column));
-        buffer_append_byte(body, ':');
+        buffer_append_string(body, ",\"key\":");
     }
     char digits[INTEGER_SIZE];
     if (keys->texts)

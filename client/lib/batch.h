@@ -10,7 +10,6 @@ struct key_batch {
     struct lookup_query query; /* pinned by the first answer */
     struct lookup_keys keys;
     bool keys_are_json;
-    const char *key_column; /* its name, if the keys have `at` */
     struct lookup_fallback fallback;
     bool reverse;
     bool uncounted; /* the metrics have had these keys already */

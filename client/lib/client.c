@@ -285,7 +285,6 @@ void lookup_close(struct lookup_client *client)
     cells_free(&client->cells[0]);
     cells_free(&client->cells[1]);
     description_free(&client->described);
-    description_free(&client->outlined);
     free(client);
 }
 

@@ -35,8 +35,7 @@ struct lookup_client {
     struct cell_columns cells[2];  /* these take turns too */
     unsigned turn;
     struct buffer firsts;
-    struct description described; /* for the caller */
-    struct description outlined;  /* for the library */
+    struct description described;
     struct scan *scan;
 
     pid_t process;          /* that `multi` and its connections belong to */

@@ -19,16 +19,6 @@ static enum lookup_status prepare(struct lookup_client *client, const struct loo
     return batch->answers ? LOOKUP_OK : client_no_memory(client);
 }
 
-static enum lookup_status name_key_column(struct lookup_client *client, struct key_batch *batch)
-{
-    enum lookup_status status = description_fetch(client, &batch->query, false, &client->outlined);
-    if (status)
-        return status;
-    memcpy(batch->query.version, client->version, LOOKUP_VERSION_SIZE);
-    batch->key_column = client->outlined.shape.names[0];
-    return LOOKUP_OK;
-}
-
 static void add_answers(const struct key_batch *batch, struct cell_column *column)
 {
     for (size_t i = 0; i < batch->keys.count; i++) {
@@ -53,8 +43,6 @@ static enum lookup_status fill_from_json(struct lookup_client *client,
 {
     struct key_batch batch;
     enum lookup_status status = prepare(client, query, keys, &batch);
-    if (!status && keys->at)
-        status = name_key_column(client, &batch);
     batch.fallback.text = client->miss_mark;
     enum lookup_status outcome = status;
     for (size_t i = 0; i < set->count && (!status || status == LOOKUP_TOO_LARGE); i++) {
@@ -81,7 +69,7 @@ enum lookup_status lookup_vector(struct lookup_client *client, const struct look
     columns = column_count ? columns : &query->column;
     if (!set)
         status = client_no_memory(client);
-    else if (client->is_local && !keys->at)
+    else if (client->is_local && (!keys->at || direct_takes_points(client)))
         status = direct_vector(client, keys, columns, set);
     else
         status = fill_from_json(client, query, keys, columns, set);

@@ -108,7 +108,7 @@ struct versions *table_versions(const struct table *table);
 struct table *catalog_hold_table(struct catalog *catalog, struct text name);
 
 /* Counts lookups that a client has made in its own process. */
-void table_add_local_traffic(struct table *table, uint64_t keys, uint64_t misses);
+void table_add_local_traffic(struct table *table, const uint64_t counts[SHARE_COUNTS]);
 /* Such a client has asked for this version by its id. */
 void table_note_pinned(struct table *table, struct text id);
 

@@ -90,10 +90,10 @@ struct traffic *table_traffic(struct table *table, unsigned loop)
     return &table->traffic[loop];
 }
 
-void table_add_local_traffic(struct table *table, uint64_t keys, uint64_t misses)
+void table_add_local_traffic(struct table *table, const uint64_t counts[SHARE_COUNTS])
 {
-    table->local_keys += keys;
-    table->local_misses += misses;
+    for (size_t i = 0; i < SHARE_COUNTS; i++)
+        table->local_counts[i] += counts[i];
 }
 
 void table_note_pinned(struct table *table, struct text id)
@@ -155,8 +155,9 @@ bool table_erase_history(struct table *table, struct error *err)
 
 static void total_traffic(const struct table *table, struct traffic_totals *totals)
 {
-    totals->misses += table->local_misses;
-    totals->keys += table->local_keys;
+    totals->unreadable_keys += table->local_counts[COUNT_UNREADABLE_KEYS];
+    totals->misses += table->local_counts[COUNT_MISSES];
+    totals->keys += table->local_counts[COUNT_KEYS];
     for (unsigned loop = 0; loop < table->epochs->loops; loop++) {
         const struct traffic *traffic = &table->traffic[loop];
         totals->keys += traffic->keys;

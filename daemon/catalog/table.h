@@ -12,9 +12,8 @@ struct table {
     struct versions *versions;
     struct poller *poller;
     struct publisher *publisher;
-    struct traffic *traffic;         /* one for each event loop */
-    atomic_uint_fast64_t local_keys; /* these two are from clients' own processes */
-    atomic_uint_fast64_t local_misses;
+    struct traffic *traffic;                     /* one for each event loop */
+    _Atomic uint64_t local_counts[SHARE_COUNTS]; /* from clients' own processes */
     struct miss_sample misses;
     struct lane lanes[TABLE_LANES];
     atomic_bool defined_over_http;

@@ -47,7 +47,7 @@ static void take_report(const struct share_desk *desk, const struct share_report
     if (!table)
         return;
     misses_merge(table_misses(table), report->missed, missed_count);
-    table_add_local_traffic(table, report->keys, report->misses);
+    table_add_local_traffic(table, report->counts);
     if (pinned.size)
         table_note_pinned(table, pinned);
     table_release(table);

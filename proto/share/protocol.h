@@ -85,14 +85,15 @@ struct share_offer {
     struct share_layer layers[MOST_LAYERS];
 };
 
+enum share_count { COUNT_KEYS, COUNT_MISSES, COUNT_UNREADABLE_KEYS, SHARE_COUNTS };
+
 /* It is sent without the part of `missed` that is not in use. */
 struct share_report {
     uint64_t message;
     struct share_secret receipt;
     char table[SHARE_NAME_SIZE];
     char pinned[SHARE_VERSION_SIZE]; /* the version, if it was asked for by its id */
-    uint64_t keys;
-    uint64_t misses;
+    uint64_t counts[SHARE_COUNTS];
     struct missed_key missed[MISSED_KEYS];
 };
 

@@ -23,9 +23,10 @@ REPLACEMENT(struct miss_sample *, table_misses, (struct table * table))
     return (struct miss_sample *)table;
 }
 
-REPLACEMENT(void, table_add_local_traffic, (struct table * table, uint64_t keys, uint64_t misses))
+REPLACEMENT(void, table_add_local_traffic,
+            (struct table * table, const uint64_t counts[SHARE_COUNTS]))
 {
-    (void)table, (void)keys, (void)misses;
+    (void)table, (void)counts;
     has_counted = true;
 }
 

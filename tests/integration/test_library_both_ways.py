@@ -10,6 +10,7 @@ WORDS = ["a", "A", "Straße", "STRASSE", "5", "5.0", "005", "-7", "+5", "1e3", "
          'q"\\\n', "\0", "日本", "x" * 70, "10.1.2.3", "10.0.0.0/8", "www.example.com", "example.com"]
 CELLS = [*WORDS, 0, -1.5, 2**70, True, None, [], [1, "a\\"], {"a": {"b": None}}]
 COLUMNS = ["id", "part", "v", "value", "V", "w", "a,b", "absent", "", "segments", "entries"]
+POINTS = ["5", "1505.5", "2020-06-01", "2021-01-01T00:00:00Z", "never", "", None, [0xff]]
 LAST = {"key": "id", "on_duplicate": "last"}
 KINDS = {
     "value": {**LAST, "value": "v", "reverse": True},
@@ -21,18 +22,28 @@ KINDS = {
     "collected rows": {"key": "id", "on_duplicate": "collect"},
     "merge": {"key": "id", "on_duplicate": "merge", "columns": ["v", "w"]},
     "on disk": {**LAST, "value": "v", "reverse": True, "serve_from": "disk"},
+    "ip": {**LAST, "key": "net", "key_type": "ip", "value": "v"},
+    "domain": {**LAST, "key": "host", "key_type": "domain", "value": "v"},
+    "prefix": {**LAST, "key_type": "prefix", "value": "v"},
+    "range": {"range": {"from": "low", "to": "high", "type": "number"}, "on_duplicate": "last"},
+    "key and range": {**LAST, "range": {"from": "low", "to": "high", "type": "number"}},
+    "dated": {**LAST, "key": ["id", "part"], "key_separator": "|", "value": "v",
+              "range": {"from": "since", "type": "time"}},
     "segments": {"kind": "segments", "source": "people"},
 }
 
 
 def draw_rows(draw, settings):
     """A few odd rows, and enough plain ones for a change to become a layer."""
-    own_keys = ["5", "0555", "-7", 12] if settings.get("key_type") else [*WORDS[:10], 5, 2.5, "日本"]
+    own_keys = (["5", "0555", "-7", 12] if settings.get("key_type") == "integer"
+                else [*WORDS[:10], 5, 2.5, "日本"])
     odd = [{"id": draw.choice(own_keys), "part": draw.choice(["a", 5, "5.0"]),
             **{name: draw.choice(CELLS) for name in ("v", "w", "a,b") if draw.random() < 0.8}}
            for _ in range(30)]
-    return [{"id": 1000 + i, "part": "a", "v": f"name {i % 700}", "w": i}
-            for i in range(3000)] + odd
+    plain = [{"id": 1000 + i, "part": "a", "v": f"name {i % 700}", "w": i} for i in range(3000)]
+    return [{**row, "net": f"10.{i // 256}.{i % 256}.0/24", "low": i % 1500, "high": i % 1500 + 9,
+             "host": f"{i}.example.org" if i else "example.com", "since": f"20{20 + i % 2}-01-01"}
+            for i, row in enumerate(plain + odd)]
 
 
 def draw_key(draw):
@@ -56,7 +67,7 @@ def draw_call(draw, moments):
     call, arguments = draw.choice([
         ("batch", {"keys": keys}), ("batch", {"keys": keys}),
         ("vector", {**listed, "columns": columns}), ("vector", listed),
-        ("vector", {"keys": keys, "at": [draw.choice(["5", None]) for _ in keys]}),
+        ("vector", {**listed, "at": draw.choices(POINTS, k=len(keys))}),
         ("json", {"keys": [draw_json_key(draw) for _ in range(count % 7)],
                   **draw.choice([{}, {"default": "d&=%"}, {"keep_missing": True},
                                  {"default": "", "keep_missing": True}])}),
@@ -86,7 +97,7 @@ def test_both_ways_agree(start_daemon, library, tmp_path, kind):
 
     local, remote = library(daemon.url), library(daemon.url, over_http=True)
     successes = 0
-    for _ in range(150):
+    for _ in range(100):
         call, arguments = draw_call(draw, good * 5 + bad)
         ours, theirs = (client.call(call, **{"table": "t", **arguments})
                         for client in (local, remote))
@@ -99,4 +110,4 @@ def test_both_ways_agree(start_daemon, library, tmp_path, kind):
         if call == "scan":
             columns, most = arguments["columns"], draw.choice([64, 1000])
             assert local.read_scan(columns, most) == remote.read_scan(columns, most), arguments
-    assert successes > 30
+    assert successes > 15

@@ -39,6 +39,15 @@ def test_a_vector_has_typed_cells(serve):
     assert refused.status == "bad_request" and 'no column "other"' in refused.error
 
 
+def test_each_key_can_have_its_own_point(serve):
+    client = serve(json_lines([{"id": 1, "since": "2026-01-01", "v": "old"},
+                               {"id": 1, "since": "2026-03-01", "v": "new"}]),
+                   value="v", range={"from": "since", "type": "time"})
+    assert client.ok("vector", table="t", integers=[1] * 5,
+                     at=["2026-02-01", "2026-03-01", "2025-01-01", "never", None]) == [
+        [["string", "old"], ["string", "new"], MISSING, MISSING, NULL]]
+
+
 def test_reverse_gives_the_keys_of_each_value(serve):
     client = serve(json_lines(ROWS), value="v", reverse=True)
     assert client.ok("reverse", table="t", keys=["none", 'x"é', None, ""]) == [

@@ -30,6 +30,14 @@ ALWAYS_INLINE bool project(struct lookup_client *client, const char *name, uint3
            projection_refuse(image, text_of(name), image->column_count, "column", &client->error);
 }
 
+bool direct_takes_points(const struct lookup_client *client)
+{
+    const struct image *image = client->local.image;
+    uint32_t asked = image_asked_columns(image);
+    return image_takes_points(image) && image_column(image, TEXT(POINT_MEMBER)) >= asked &&
+           (asked == 1 || image_column(image, TEXT(JOINED_MEMBER)) >= asked);
+}
+
 /* The keys from `first` on, with their rows. */
 struct found_window {
     size_t first;
@@ -45,6 +53,19 @@ static __attribute__((noinline)) void spread_rows(struct found_window *window, u
         window->rows[i] = left_out >> i & 1 ? NO_ROW : window->rows[--sought];
 }
 
+static __attribute__((noinline)) bool match_any(struct lookup_client *client,
+                                                const struct text *keys, const struct point *points,
+                                                size_t count, row_id *rows)
+{
+    struct query *query = &client->local;
+    const struct image *image = query->image;
+    query->has_at = points || image->matching.type == POINT_TIME;
+    if (image_takes_points(image) && !query->has_at)
+        return keys_check_point(whole_query(client));
+    query->unreadable_keys += image_match(image, keys, points, count, rows, &query->scratch);
+    return true;
+}
+
 ALWAYS_INLINE bool find_window(struct lookup_client *client, const struct lookup_keys *keys,
                                struct found_window *window)
 {
@@ -52,13 +73,16 @@ ALWAYS_INLINE bool find_window(struct lookup_client *client, const struct lookup
     const size_t longest = client->user.active->view->offer.limits.key;
     const struct lookup_text *texts = keys->texts;
     struct text sought[IMAGE_WINDOW];
+    const struct lookup_text *at_texts = keys->at;
+    struct point points[IMAGE_WINDOW];
     char digits[IMAGE_WINDOW][INTEGER_SIZE];
     size_t count = 0;
     uint64_t left_out = 0;
     const size_t first = window->first += window->count;
     const size_t taken = window->count = MIN(keys->count - first, (size_t)IMAGE_WINDOW);
     for (size_t i = 0, at = first; i < taken; i++, at++) {
-        if (UNLIKELY(texts ? !text_is_askable(texts[at]) : keys->is_null && keys->is_null[at])) {
+        if (UNLIKELY(texts ? !text_is_askable(texts[at]) : keys->is_null && keys->is_null[at]) ||
+            (at_texts && !text_is_askable(at_texts[at]))) {
             left_out |= UINT64_C(1) << i;
             continue;
         }
@@ -66,10 +90,15 @@ ALWAYS_INLINE bool find_window(struct lookup_client *client, const struct lookup
                                 : integer_text(keys->integers[at], digits[i] + INTEGER_SIZE);
         if (UNLIKELY(key.size > longest))
             return keys_refuse_size(whole_query(client));
+        if (at_texts)
+            points[count] = point_read(query->image->matching.type,
+                                       (struct text){at_texts[at].data, at_texts[at].size});
         sought[count++] = key;
     }
-    if (LIKELY(count))
+    if (LIKELY(count && match_is_exact(&query->image->matching)))
         query->image->ops->find(query->image, sought, count, window->rows, &query->scratch);
+    else if (count && !match_any(client, sought, at_texts ? points : NULL, count, window->rows))
+        return false;
     if (UNLIKELY(query->scratch.failed)) {
         buffer_clear(&query->scratch);
         return error_no_memory(&client->error);

@@ -13,6 +13,9 @@ enum lookup_status direct_batch(struct lookup_client *client, const char *column
                                 const struct lookup_keys *keys, struct buffer *out,
                                 struct lookup_value *values);
 
+/* Whether direct_vector takes keys with `at`. If not, a batch in JSON says what is wrong. */
+bool direct_takes_points(const struct lookup_client *client);
+
 enum lookup_status direct_vector(struct lookup_client *client, const struct lookup_keys *keys,
                                  const char *const *columns, struct cell_columns *set);
 

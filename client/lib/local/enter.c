@@ -176,9 +176,13 @@ static void count(_Atomic uint64_t *counter, uint64_t amount)
 void client_count(struct lookup_client *client)
 {
     struct view_hold *hold = client->user.active;
-    count(&hold->keys, client->local.keys);
-    count(&hold->misses, client->local.misses);
-    client->local.keys = client->local.misses = 0;
+    struct query *local = &client->local;
+    count(&hold->counts[COUNT_KEYS], local->keys);
+    if (local->misses) {
+        count(&hold->counts[COUNT_MISSES], local->misses);
+        count(&hold->counts[COUNT_UNREADABLE_KEYS], local->unreadable_keys);
+    }
+    local->keys = local->misses = local->unreadable_keys = 0;
 }
 
 enum lookup_status client_leave(struct lookup_client *client, enum lookup_status status)

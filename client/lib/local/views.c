@@ -58,15 +58,15 @@ struct outgoing_report {
 
 static void add_report(struct view *view, struct outgoing_report **outbox)
 {
-    struct outgoing_report *outgoing =
-        view->keys && share_page_is_alive(view->page) ? calloc(1, sizeof *outgoing) : NULL;
+    struct outgoing_report *outgoing = view->counts[COUNT_KEYS] && share_page_is_alive(view->page)
+                                           ? calloc(1, sizeof *outgoing)
+                                           : NULL;
     if (!outgoing)
         return;
     struct share_report *report = &outgoing->report;
     report->message = SHARE_REPORT;
     report->receipt = view->offer.receipt;
-    report->keys = view->keys;
-    report->misses = view->misses;
+    memcpy(report->counts, view->counts, sizeof report->counts);
     memcpy(report->table, view->table, sizeof report->table);
     if (view->was_pinned)
         memcpy(report->pinned, view->offer.version, sizeof report->pinned);
@@ -75,7 +75,7 @@ static void add_report(struct view *view, struct outgoing_report **outbox)
     outgoing->address = view->address;
     outgoing->next = *outbox;
     *outbox = outgoing;
-    view->keys = view->misses = 0;
+    memset(view->counts, 0, sizeof view->counts);
 }
 
 static void send_reports(struct outgoing_report *outbox)
@@ -109,11 +109,11 @@ bool view_is_intact(struct view *view)
 
 static void take_counts(struct view_hold *hold)
 {
-    uint64_t misses = hold->misses, keys = hold->keys;
-    hold->view->keys += keys - hold->keys_taken;
-    hold->view->misses += misses - hold->misses_taken;
-    hold->keys_taken = keys;
-    hold->misses_taken = misses;
+    for (size_t i = 0; i < SHARE_COUNTS; i++) {
+        uint64_t count = hold->counts[i];
+        hold->view->counts[i] += count - hold->taken[i];
+        hold->taken[i] = count;
+    }
     if (atomic_exchange(&hold->was_used, false) || hold->state == HOLD_BUSY)
         hold->view->idle_ticks = 0;
 }

@@ -37,8 +37,7 @@ struct view {
     size_t references;
     unsigned idle_ticks;
     unsigned ticks_since_asked;
-    uint64_t keys; /* these two are yet to be reported */
-    uint64_t misses;
+    uint64_t counts[SHARE_COUNTS]; /* yet to be reported */
     LIST_ENTRY(view) link;
 };
 
@@ -54,15 +53,13 @@ struct view_hold {
 
     /* Only the client writes these. */
     atomic_bool was_used; /* the keeper clears it */
-    _Atomic uint64_t keys;
-    _Atomic uint64_t misses;
+    _Atomic uint64_t counts[SHARE_COUNTS];
     char version[LOOKUP_VERSION_SIZE];
     char table[SHARE_NAME_SIZE];
     char as_of[AS_OF_SIZE]; /* a moment that gave this version, or empty */
     uint64_t as_of_swaps;   /* what the slot said before that was asked */
 
-    uint64_t keys_taken; /* the part of the counts that has gone to the view */
-    uint64_t misses_taken;
+    uint64_t taken[SHARE_COUNTS]; /* the part of the counts that has gone to the view */
 };
 
 /* A client's part in all this. All zeros until views_join. */
