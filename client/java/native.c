@@ -65,15 +65,16 @@ static void *make_room(JNIEnv *env, struct buffer *buffer, size_t size)
     return room;
 }
 
-static const char *copy_in(JNIEnv *env, jbyteArray array, jsize size, struct buffer *buffer)
+/* Without data if it has thrown. */
+static struct text copy_in(JNIEnv *env, jbyteArray array, jsize size, struct buffer *buffer)
 {
     char *bytes = make_room(env, buffer, (size_t)size);
     if (bytes)
         (*env)->GetByteArrayRegion(env, array, 0, size, (jbyte *)bytes);
-    return bytes;
+    return (struct text){bytes, (size_t)size};
 }
 
-static const char *copy_all_in(JNIEnv *env, jbyteArray array, struct buffer *buffer)
+static struct text copy_all_in(JNIEnv *env, jbyteArray array, struct buffer *buffer)
 {
     return copy_in(env, array, (*env)->GetArrayLength(env, array), buffer);
 }
@@ -88,7 +89,7 @@ static const char *next_string(const char **packed)
 
 static bool read_query(struct binding *binding, jbyteArray array, struct lookup_query *query)
 {
-    const char *packed = copy_all_in(binding->env, array, &binding->names);
+    const char *packed = copy_all_in(binding->env, array, &binding->names).data;
     if (!packed)
         return false;
     *query = (struct lookup_query){.table = next_string(&packed)};
@@ -106,40 +107,43 @@ static bool read_query(struct binding *binding, jbyteArray array, struct lookup_
     return true;
 }
 
-static struct lookup_text next_key(const char **packed)
+/* It trusts no size: Keys that another thread changes during a call must not crash the JVM. */
+static struct lookup_text next_key(struct text *rest)
 {
-    int32_t size;
-    memcpy(&size, *packed, sizeof size);
-    *packed += sizeof size;
-    if (size < 0)
+    int32_t size = -1;
+    if (rest->size >= sizeof size) {
+        memcpy(&size, rest->data, sizeof size);
+        *rest = (struct text){rest->data + sizeof size, rest->size - sizeof size};
+    }
+    if (size < 0 || (size_t)size > rest->size)
         return (struct lookup_text){0};
-    struct lookup_text key = {*packed, (size_t)size};
-    *packed += size;
+    struct lookup_text key = {rest->data, (size_t)size};
+    *rest = (struct text){rest->data + size, rest->size - key.size};
     return key;
 }
 
-static const struct lookup_text *read_texts(JNIEnv *env, const char *packed, size_t count,
+static const struct lookup_text *read_texts(JNIEnv *env, struct text packed, size_t count,
                                             struct buffer *array)
 {
-    struct lookup_text *texts = packed ? make_room(env, array, count * sizeof *texts) : NULL;
+    struct lookup_text *texts = packed.data ? make_room(env, array, count * sizeof *texts) : NULL;
     for (size_t i = 0; texts && i < count; i++)
         texts[i] = next_key(&packed);
     return texts;
 }
 
-static bool read_integers(struct binding *binding, const char *packed, struct lookup_keys *keys)
+static bool read_integers(struct binding *binding, struct text packed, struct lookup_keys *keys)
 {
     JNIEnv *env = binding->env;
     int64_t *integers = make_room(env, &binding->key_array, keys->count * sizeof *integers);
     bool *is_null = make_room(env, &binding->nulls, keys->count * sizeof *is_null);
-    if (!packed || !integers || !is_null)
+    if (!packed.data || !integers || !is_null)
         return false;
     for (size_t i = 0; i < keys->count; i++) {
-        const char *bytes = next_key(&packed).data;
-        is_null[i] = !bytes;
+        struct lookup_text key = next_key(&packed);
+        is_null[i] = key.size != sizeof *integers;
         integers[i] = 0;
-        if (bytes)
-            memcpy(&integers[i], bytes, sizeof *integers);
+        if (!is_null[i])
+            memcpy(&integers[i], key.data, sizeof *integers);
     }
     keys->integers = integers;
     keys->is_null = is_null;
@@ -200,7 +204,7 @@ JNIEXPORT jlong JNICALL Java_lookupd_Native_open(JNIEnv *env, jclass native, jby
         return 0;
     }
     struct binding *binding = enter(env, native, handle);
-    const char *packed = copy_all_in(env, options, &binding->names);
+    const char *packed = copy_all_in(env, options, &binding->names).data;
     if (packed && open_client(binding, packed, timeout_ms, retry_ms))
         return handle;
     Java_lookupd_Native_close(env, native, handle);
@@ -248,7 +252,7 @@ JNIEXPORT jbyteArray JNICALL Java_lookupd_Native_vector(JNIEnv *env, jclass nati
         return NULL;
 
     struct lookup_keys keys = {.count = (size_t)count};
-    const char *packed = copy_in(env, packed_keys, keys_size, &binding->keys);
+    struct text packed = copy_in(env, packed_keys, keys_size, &binding->keys);
     if (!are_integers)
         keys.texts = read_texts(env, packed, keys.count, &binding->key_array);
     if (are_integers ? !read_integers(binding, packed, &keys) : !keys.texts)
@@ -273,8 +277,8 @@ JNIEXPORT jbyteArray JNICALL Java_lookupd_Native_reverse(JNIEnv *env, jclass nat
     struct lookup_query query;
     if (!read_query(binding, packed_query, &query))
         return NULL;
-    jsize size = (*env)->GetArrayLength(env, utf8);
-    struct lookup_text value = {copy_in(env, utf8, size, &binding->keys), (size_t)size};
+    struct text text = copy_all_in(env, utf8, &binding->keys);
+    struct lookup_text value = {text.data, text.size};
     struct lookup_keys values = {.count = 1, .texts = &value};
     const int64_t *firsts;
     struct lookup_cells keys;

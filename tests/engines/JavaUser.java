@@ -18,7 +18,7 @@ public class JavaUser {
             result = call.get();
         } catch (LookupException failure) {
             result = failure.status();
-        } catch (IllegalStateException | IllegalArgumentException | IndexOutOfBoundsException failure) {
+        } catch (RuntimeException failure) {
             result = failure.getClass().getSimpleName();
         }
         if (result instanceof Cells cells) {
@@ -33,7 +33,8 @@ public class JavaUser {
         try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
             out.writeObject(query);
         }
-        return (Query) new ObjectInputStream(new ByteArrayInputStream(bytes.toByteArray())).readObject();
+        var in = new ObjectInputStream(new ByteArrayInputStream(bytes.toByteArray()));
+        return (Query) in.readObject();
     }
 
     public static void main(String[] arguments) throws Exception {
@@ -41,9 +42,11 @@ public class JavaUser {
         Query table = new Query("t");
         Query pinned = ship(client.pin(table));
         Instant then = Instant.now();
-        show("text", () -> client.lookup(table, Keys.of("1", "\u00e9\ud83d\ude00", "n", "x", null)));
+        show("text", () -> client.lookup(table, Keys.of("1", "\u00e9\ud83d\ude00", "n", "x",
+                null)));
         show("local", client::isLocal);
-        show("integers", () -> client.lookup(table, new Keys().addNull().add(1).add(Long.MAX_VALUE)));
+        show("integers",
+                () -> client.lookup(table, new Keys().addNull().add(1).add(Long.MAX_VALUE)));
         show("none", () -> client.lookup(table, new Keys()));
         show("reverse", () -> client.keysOf(table, "old"));
         show("mixed", () -> new Keys().add(1).add("1"));

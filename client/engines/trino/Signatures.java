@@ -16,7 +16,7 @@ public final class Signatures {
             new Function("lookup", "A key's value", false, false, false),
             new Function("lookup", "A key's value, or a default", false, false, true),
             new Function("lookup_column", "A column of a key's row", false, true, false),
-            new Function("lookup_column", "A column of a key's row, or a default", false, true, true),
+            new Function("lookup_column", "A column, or a default", false, true, true),
             new Function("lookup_at", "A key's value at a point", true, false, false),
             new Function("lookup_at", "A column of a key's row at a point", true, true, false));
 
@@ -39,8 +39,10 @@ public final class Signatures {
                 @ScalarFunction("lookup_version") @Description("The version that this query uses")
                 public static final class Version {
                     @SqlType("varchar")
-                    public static Slice of(ConnectorSession session, @SqlType("varchar") Slice table) {
-                        return Slices.utf8Slice(Versions.pin(session, table.toStringUtf8()).version());
+                    public static Slice of(ConnectorSession session,
+                            @SqlType("varchar") Slice table) {
+                        return Slices.utf8Slice(
+                                Versions.pin(session, table.toStringUtf8()).version());
                     }
                 }
 
@@ -73,10 +75,11 @@ public final class Signatures {
                     }
 
                     [P@TypeParameter("P")P] @SqlNullable @SqlType("varchar")
-                    public Slice row(ConnectorSession session,
-                            @BlockPosition @SqlType(value = "$SQL", nativeContainerType = $JAVA.class)
+                    public Slice row(ConnectorSession session, @BlockPosition
+                            @SqlType(value = "$SQL", nativeContainerType = $JAVA.class)
                             Block keys, @BlockIndex int position,
-                            [P@BlockPosition @SqlType("P") Block points, @BlockIndex int at,P] $REST) {
+                            [P@BlockPosition @SqlType("P") Block points, @BlockIndex int at,P]
+                            $REST) {
                         return from(session, table, $COLUMN)
                                 .getRow(session, keys, position, [Ppoints, at,P] $DEFAULT);
                     }
@@ -111,7 +114,8 @@ public final class Signatures {
         System.out.println(HEAD);
         for (Function function : FUNCTIONS) {
             for (Key key : KEYS) {
-                print(SCALAR.replace("$SQL", key.sqlType()).replace("$JAVA", key.javaType()), function);
+                print(SCALAR.replace("$SQL", key.sqlType()).replace("$JAVA", key.javaType()),
+                        function);
             }
             print(ARRAY, function);
         }

@@ -19,7 +19,7 @@ final class Argument {
 
     final Keys keys = new Keys();
     private final Type type;
-    /** Null for a type that is refused. That waits for a call: Trino hides a constructor's error. */
+    /** Null for a wrong type, which a call refuses: Trino hides a constructor's error. */
     private final Form form;
     private final String rule;
 
@@ -92,7 +92,8 @@ final class Argument {
     }
 
     String text(ConnectorSession session, Object value) {
-        return print(session, type.getObjectValue(session, TypeUtils.writeNativeValue(type, value), 0));
+        Block block = TypeUtils.writeNativeValue(type, value);
+        return print(session, type.getObjectValue(session, block, 0));
     }
 
     private void add(Slice slice, int offset, int length) {

@@ -15,8 +15,8 @@ import lookupd.Query;
 /**
  * One call of a function in a query's text. Trino makes an instance for each thread or page.
  *
- * <p>Trino calls a function row by row. Where the key is a column, it passes the whole block, so the
- * rows that follow are looked up at once: that overlaps their cache misses and spares native calls.
+ * <p>Trino calls a function row by row. Where the key is a column, it passes the whole block, so
+ * the rows that follow are looked up at once, which overlaps their cache misses.
  */
 public abstract class CallSite {
     private static final int MOST_AHEAD = 1024;

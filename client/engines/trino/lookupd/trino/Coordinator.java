@@ -22,7 +22,7 @@ import lookupd.trino.Versions.Use;
 
 /** A worker's way to the coordinator's VersionService. */
 final class Coordinator {
-    /** Longer than the coordinator waits for its daemon, so that its error is the one to be seen. */
+    /** Longer than the coordinator waits for its daemon, so that its error is the one seen. */
     private static final Duration PATIENCE = Duration.ofMinutes(1);
     private static final Duration TOKEN_LIFE = Duration.ofMinutes(5);
     private static final Pattern ANSWER = Pattern.compile("\"?([\\w-]+)\"?\\s*");
@@ -44,7 +44,7 @@ final class Coordinator {
                     + VersionService.question(use));
             HttpRequest request = HttpRequest.newBuilder(attribute).timeout(PATIENCE)
                     .header("X-Trino-Internal-Bearer", token()).build();
-            HttpResponse<String> response = http.send(request, HttpResponse.BodyHandlers.ofString());
+            var response = http.send(request, HttpResponse.BodyHandlers.ofString());
             Matcher answer = ANSWER.matcher(response.body());
             if (response.statusCode() == 200 && answer.matches()) {
                 return VersionService.version(answer.group(1));
