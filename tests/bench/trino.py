@@ -1,4 +1,5 @@
 """lookup() in Trino beside Trino's own join to a memory table."""
+import os
 import statistics
 import subprocess
 import time
@@ -23,7 +24,7 @@ ANSWER = "SELECT count(name), max(name) FROM"
 
 
 def numbers(count):
-    return (f"(SELECT sequential_number AS n FROM "
+    return ("(SELECT sequential_number AS n FROM "
             f"TABLE(sequence(start => 0, stop => {count - 1})))")
 
 
@@ -31,7 +32,8 @@ def start_trino(bench, daemon):
     home = find_trino()
     if not home:
         raise Unavailable("Trino is not installed")
-    subprocess.run(["make", "-s", "trino", f"BUILD={bench.build}"], cwd=ROOT, check=True)
+    subprocess.run(["make", "-s", "trino", f"BUILD={bench.build}"], cwd=ROOT, check=True,
+                   env=os.environ | {"MAKEFLAGS": ""})
     trino = Node(home, bench.scratch() / "trino", settings=SETTINGS)
     trino.start(JVM, {"LOOKUP_URL": daemon.url},
                 lambda command, **options: bench.start(command, bench.cores, **options))

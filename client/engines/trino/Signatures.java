@@ -78,8 +78,8 @@ public final class Signatures {
                     public Slice row(ConnectorSession session, @BlockPosition
                             @SqlType(value = "$SQL", nativeContainerType = $JAVA.class)
                             Block keys, @BlockIndex int position,
-                            [P@BlockPosition @SqlType("P") Block points, @BlockIndex int at,P]
-                            $REST) {
+                            [P@BlockPosition @SqlType("P") Block points,P]
+                            [P@BlockIndex int at,P] $REST) {
                         return from(session, table, $COLUMN)
                                 .getRow(session, keys, position, [Ppoints, at,P] $DEFAULT);
                     }
