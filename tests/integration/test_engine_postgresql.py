@@ -46,7 +46,7 @@ def daemon(start_daemon, tmp_path, share_tables):
         "t": upload(tmp_path, SKUS | {"null": None, "é": [1.5], "nul": "\0"}),
         "sku": {"map": SKUS}, "sizes": {"map": {"a": 5}, "reverse": True},
         "things": {"source": "things.csv", "key": "id", "value": "name", "reverse": True},
-    })
+    }, share_tables=share_tables)
 
 
 @pytest.fixture
@@ -244,6 +244,18 @@ def test_workers_of_a_later_query_in_a_block_keep_its_version(across_a_swap):
                 WHERE lookup(chr(97 + n % 2), name || pause()) = 'old';
         END $$;
         TABLE seen""", waiting=2) == ["20000"]
+
+
+def test_a_cursor_outlasts_the_daemon_and_a_new_statement_fails(postgres, database, daemon,
+                                                                converse):
+    session = converse(*postgres.psql_command(database))
+    assert session.say(f"""\\set ON_ERROR_STOP 0
+        SET lookupd.url = '{daemon.url}'; SET lookupd.retry = 0; BEGIN;
+        DECLARE c CURSOR FOR SELECT lookup('000' || n, 'sku') FROM generate_series(2, 3) n;
+        FETCH c;""") == "Red Herring"
+    daemon.kill()
+    assert session.say("FETCH c; COMMIT;") == "Root Beer"
+    assert session.say("SELECT lookup('0002', 'sku');\n\\echo :SQLSTATE") == "38000"
 
 
 def test_a_waiting_lookup_can_be_cancelled(sql, scripted_server):
