@@ -145,6 +145,40 @@ def test_columns_and_reverse_lookups(sql):
 
 
 @BOTH_WAYS
+def test_points_and_addresses(postgres, database, start_daemon, tmp_path, share_tables):
+    def table(name, text, **settings):
+        path = replace_file(tmp_path / f"{name}.csv", text)
+        return {"source": str(path), "value": "v", **settings}
+
+    daemon = start_daemon({
+        "prices": table("prices", "id,since,v,note\n1,2026-01-01,old,a\n1,2026-03-02,new,b\n",
+                        key="id", range={"from": "since", "type": "time"}),
+        "rates": table("rates", "id,least,v\n1,0,light\n1,2.5,heavy\n",
+                       key="id", range={"from": "least", "type": "number"}),
+        "networks": table("networks", "id,v\n10.0.0.0/8,ten\n2001:db8::/32,six\n",
+                          key="id", key_type="ip"),
+    }, share_tables=share_tables)
+    calls = {
+        "lookup_at('1', '2026-03-01', 'prices')": "old",
+        "lookup_at(1, date '2026-03-02', 'prices')": "new",
+        "lookup_at(1, date '2025-12-31', 'prices')": "",
+        "lookup_at(1, timestamp '2026-03-02 00:00', 'prices', 'note')": "b",
+        "lookup_at(1, timestamptz '2026-03-02 08:59:59.999999', 'prices')": "old",
+        "lookup_at(1, timestamptz '2026-03-02 09:00', 'prices')": "new",
+        "lookup_at(1, NULL::date, 'prices')": "",
+        "lookup_at(ARRAY[2, NULL, 1], '2026-03-02'::varchar, 'prices')": "{NULL,NULL,new}",
+        "lookup_at(1, 2, 'rates')": "light",
+        "lookup_at('1', 2.50, 'rates')": "heavy",
+        "lookup_at('1', 1e20::float8, 'rates')": "heavy",
+        "lookup('{10.1.2.3,11.0.0.0,2001:db8::5,::ffff:10.0.0.1}'::inet[], 'networks')":
+            "{ten,NULL,six,ten}",
+    }
+    [row] = postgres.sql(f"""SET lookupd.url = '{daemon.url}'; SET DateStyle = 'SQL, DMY';
+        SET TimeZone = 'Asia/Tokyo'; SELECT {", ".join(calls)}""", database)
+    assert dict(zip(calls, row.split("|"))) == calls
+
+
+@BOTH_WAYS
 def test_a_long_array(sql):
     assert sql("""SELECT array_positions(lookup(array_agg(n % 20000), 'things'), 'five')
                   FROM generate_series(1, 40006) n""") == ["{5,7,20005,20007,40005}"]
