@@ -31,6 +31,7 @@ $(BUILD)/lookupctl: $(call objects_of,$(wildcard client/ctl/*.c)) $(LIBLOOKUP_OB
 	@$(LINK) -o $@ $^ $(LIBRARY_LIBS)
 
 $(BUILD)/tests/tools/library_user $(BUILD)/tests/tools/library_shell \
-	$(BUILD)/tests/bench/tools/library_load: $(BUILD)/liblookup.a
+	$(BUILD)/tests/bench/tools/library_load $(BUILD)/tests/bench/tools/questions: \
+	$(BUILD)/liblookup.a
 
 include $(wildcard client/engines/*/rules.mk)

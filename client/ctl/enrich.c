@@ -152,17 +152,33 @@ static int choose_fields(struct enrichment *enrichment, const struct verb_call *
     return EXIT_DONE;
 }
 
+/* In a table with a key and a range, a field after the key's is the point. */
+static int learn_point(struct enrichment *enrichment, const struct verb_call *call, json_t *key)
+{
+    const char *type = member_string(json_object_get(enrichment->status, "range"), "type", "");
+    if (!*type || !json_array_size(key))
+        return EXIT_DONE;
+    if (enrichment->key_count == json_array_size(key) + 1)
+        return json_array_append_new(key, json_string("at")) == 0 ? EXIT_DONE : EXIT_FAILED;
+    if (strcmp(type, "time") != 0)
+        return call_misused(call, "%s has a range, so --key needs %zu fields, the point last",
+                            call->operands[0], json_array_size(key) + 1);
+    return EXIT_DONE;
+}
+
 static int learn_key_columns(struct enrichment *enrichment, const struct verb_call *call)
 {
     remote_aim(enrichment->remote, call->operands[0], "");
     if (!(enrichment->status = remote_json(enrichment->remote, "GET", NULL)))
         return EXIT_FAILED;
-    enrichment->key_columns = json_object_get(enrichment->status, "key");
-    size_t columns = json_array_size(enrichment->key_columns);
-    if (enrichment->key_count > 1 && enrichment->key_count != columns)
+    json_t *key = json_object_get(enrichment->status, "key");
+    int status = learn_point(enrichment, call, key);
+    enrichment->key_columns = key;
+    size_t columns = json_array_size(key);
+    if (!status && enrichment->key_count > 1 && enrichment->key_count != columns)
         return call_misused(call, "--key names %zu fields, but the key of %s has %zu",
                             enrichment->key_count, call->operands[0], columns ? columns : 1);
-    return EXIT_DONE;
+    return status;
 }
 
 static int prepare(struct enrichment *enrichment, bool is_first)
@@ -256,7 +272,8 @@ static int run(const struct verb_call *call)
 }
 
 static const struct verb_option options[] = {
-    {"key", "FIELD[,FIELD]", "the key, or its parts in order", .required = true, .repeats = true},
+    {"key", "FIELD[,FIELD]", "the key, or its parts in order; then a range's point",
+     .required = true, .repeats = true},
     {"as", "FIELD", .help = "where the value goes (the table's name)"},
     OPTION_COLUMN,
     OPTION_DEFAULT,

@@ -26,7 +26,7 @@ function keyToInsistOn({ settings, columns, key_to_value }, given) {
 
 export function newDraft(settings = new Map()) {
   const guessed = new Set();
-  const declined = new Set(settings.has("key") ? NEEDLESS : []);
+  const declined = new Set(settings.has("key") || settings.has("range") ? NEEDLESS : []);
 
   // Without `json` the setting is left out. Only an empty `header` keeps one from being guessed.
   function set(name, json) {

@@ -18,16 +18,19 @@ function figures(status) {
     fact("Age of data", dataAge(status)),
     fact("Since last poll", age(status.checked_at)),
     fact("Load time", served(duration(status.load_seconds))),
-    fact("Keys looked up", count(status.lookups)));
+    fact("Keys looked up", count(status.lookups)),
+    status.unreadable_keys > 0 && fact("Unreadable keys", count(status.unreadable_keys)));
 }
 
-function settledFacts({ source, selected, version, published, key, value, skipped }) {
+function settledFacts({ source, selected, version, published, key, key_type, range, value,
+  skipped }) {
   return [
     fact("Source", source ? code(source) : "given with the table", true),
     selected && fact("Selected", code(selected)),
     fact("Version", code(version ?? "–")),
     published && fact("Published", code(published)),
-    fact("Key", code(key.join(", ") || "–")),
+    fact(key_type ? `Key (${key_type})` : "Key", code(key.join(", ") || "–")),
+    range && fact(`Range (${range.type})`, code([range.from, range.to].filter(Boolean).join(", "))),
     fact("Value", value ? code(value) : "the row"),
     fact("Skipped", skippedRows(skipped) || "nothing"),
   ];
@@ -41,9 +44,9 @@ export function factsPanel({ name }) {
     node: element("section", { id: "facts", class: "card wide", "aria-label": "Figures" },
       live, settled),
     update(status) {
-      const { source, selected, version, published, key, value, skipped } = status;
+      const { source, selected, version, published, key, key_type, range, value, skipped } = status;
       show(live, figures(status), loadProgress(status), version && trafficCharts(name));
-      showSettled({ source, selected, version, published, key, value, skipped });
+      showSettled({ source, selected, version, published, key, key_type, range, value, skipped });
     },
   };
 }

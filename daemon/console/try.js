@@ -8,6 +8,7 @@ import { outcome } from "./outcome.js";
 import { actions, badge, button, card, chooser, code, grid, quiet, value } from "./widgets.js";
 
 const MOST_SHOWN = 500;
+const POINT_HINTS = { time: "At: now, or 2026-03-01", number: "At: a number", ip: "At: an address" };
 // Asked for as the default, to tell a miss from a value that is null.
 const MISS = `miss-${Math.random()}`;
 const isFound = ({ key, answer }) => answer && answer !== JSON.stringify(MISS) && key !== "null";
@@ -39,6 +40,26 @@ async function lookUpText(name, text, shape, options) {
   return lookUp(name, keys, options);
 }
 
+// The columns of a row's own key, in a table whose keys match more than themselves.
+function ownColumns({ key, key_type, range }) {
+  return key_type || range ? [...key, range?.from, range?.to].filter(Boolean) : [];
+}
+
+// Adds to each pair that was found the own key of the row that answered, as `own`.
+async function addOwnKeys(name, pairs, shape, { query, signal }) {
+  const columns = ownColumns(shape);
+  const found = pairs.filter(isFound);
+  if (!columns.length || !found.length) return;
+  const rows = await lookUp(name, found.map((pair) => pair.key),
+    { query: { ...query, column: "", columns: columns.join() }, signal });
+  rows.forEach(({ answer }, i) => {
+    const cells = members(answer.startsWith("[") ? elements(answer)[0] : answer);
+    const parts = columns.map((column) => keyText(cells.get(column)));
+    const ends = parts.splice(shape.key.length);
+    found[i].own = [...parts.length ? [parts.join(shape.key_separator)] : [], ...ends].join("/");
+  });
+}
+
 function keyText(json, shape) {
   if (json.startsWith('"')) return JSON.parse(json);
   if (!json.startsWith("{")) return json;
@@ -67,24 +88,30 @@ export function tryPanel({ name, versionsListed, keysSuggested }) {
   let traced = null;
 
   function answerRow(pair, shape) {
+    const matches = ownColumns(shape).length > 0;
+    const row = (answer, ...rest) => [value(pair.key), answer, ...rest.slice(matches ? 0 : 1)];
+    if (pair.refused) return row(quiet(pair.refused), null, null);
+    if (matches && !isFound(pair)) return row(notFound(), null, null);
+    const own = pair.own ?? keyText(pair.key, shape);
     function trace() {
-      traced = keyText(pair.key, shape);
+      traced = own;
       refresh();
     }
-    if (pair.refused) return [value(pair.key), quiet(pair.refused), null];
-    return [value(pair.key), isFound(pair) ? value(pair.answer) : notFound(),
-      button("History", trace, { "aria-label": `History of ${keyText(pair.key, shape)}` })];
+    return row(isFound(pair) ? value(pair.answer) : notFound(), code(own),
+      button("History", trace, { "aria-label": `History of ${own}` }));
   }
 
-  const showAnswers = result.follow(async (signal, { text }, version, column, shape) => {
+  const showAnswers = result.follow(async (signal, { text, at }, version, column, shape) => {
     if (!text.trim()) return null;
-    const query = { version, column, default: MISS, counted: "false" };
+    const query = { version, column, at, default: MISS, counted: "false" };
     const pairs = await lookUpText(name, text, shape, { query, signal });
     const missed = pairs.filter((pair) => !isFound(pair));
     const isCut = pairs.length > MOST_SHOWN;
     const shown = isCut ? [...missed, ...pairs.filter(isFound)].slice(0, MOST_SHOWN) : pairs;
+    await addOwnKeys(name, shown, shape, { query, signal });
+    const headings = ["Key", "Answer", ...ownColumns(shape).length ? ["Matched"] : [], ""];
     return [
-      grid("Answers", ["Key", "Answer", ""], shown.map((pair) => answerRow(pair, shape))),
+      grid("Answers", headings, shown.map((pair) => answerRow(pair, shape))),
       quiet(`Found ${count(pairs.length - missed.length)} of ${counted(pairs.length, "key")} ` +
         `in version ${version}.${isCut ? ` ${MOST_SHOWN} are shown, misses first.` : ""}`),
     ];
@@ -94,21 +121,22 @@ export function tryPanel({ name, versionsListed, keysSuggested }) {
     key !== null && keyHistory(name, key, column, signal));
 
   function refresh() {
-    const { key, key_separator } = status;
+    const { key, key_separator, key_type, range } = status;
     showAnswers(asked, version.node.value || status.version, column.node.value,
-      { key, key_separator });
+      { key, key_separator, key_type, range });
     showHistory(traced, column.node.value, status.version, status.history_from);
   }
 
   function onsubmit(event) {
     event.preventDefault();
-    asked = { text: keys.value, times: asked.times + 1 };
+    asked = { text: keys.value, at: point.value.trim(), times: asked.times + 1 };
     traced = null;
     refresh();
   }
 
   const column = chooser("Column", refresh);
   const version = chooser("Version", refresh);
+  const point = element("input", { type: "text", spellcheck: "false", "aria-label": "At" });
   const keys = element("textarea", {
     rows: 2, required: true, spellcheck: "false", "aria-label": "Keys",
     placeholder: "A key a line, a basket like 0001, 0002, or JSON. Shift+Enter starts a line.",
@@ -131,10 +159,13 @@ export function tryPanel({ name, versionsListed, keysSuggested }) {
   return {
     node: card("try", "Try keys",
       element("form", { class: "stack", onsubmit }, keys,
-        actions(element("button", { class: "primary" }, "Look up"), column.node, version.node)),
+        actions(element("button", { class: "primary" }, "Look up"), point, column.node,
+          version.node)),
       result.node, history.node),
     update(latest) {
       status = latest;
+      point.hidden = !(status.range && status.key.length);
+      point.placeholder = POINT_HINTS[status.range?.type] ?? "";
       const others = status.columns.filter((other) => other !== status.value);
       column.offer([["", status.value ?? "Whole row"], ...others.map((other) => [other, other])]);
       refresh();

@@ -8,11 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/inspect/likeness.h"
 #include "daemon/inspect/pass.h"
 #include "daemon/inspect/proposal.h"
 #include "daemon/reader/input.h"
 #include "daemon/settings/known.h"
 #include "daemon/source/scheme.h"
+#include "proto/image/match/point.h"
 
 struct inspection {
     const struct inspection_request *request;
@@ -26,6 +28,7 @@ struct inspection {
     struct pass reading;
     struct survey survey;
     bool has_pairs; /* the source is one object of key to value */
+    bool guesses_matching;
     struct pass trial;
 };
 
@@ -305,7 +308,7 @@ static void propose_by_key(struct inspection *inspection, struct name_list key)
         !is_set(inspection, "value") && !is_set(inspection, "columns") &&
         !is_set(inspection, "delete_when"))
         propose(inspection, "value", json_string(other->name));
-    if (integers && pointed && !is_set(inspection, "key_type")) {
+    if (integers && pointed && !is_set(inspection, "key_type") && !is_set(inspection, "range")) {
         propose(inspection, "key_type", json_string("integer"));
         note(inspection,
              "%s has whole numbers with a decimal point. With `key_type`, 101 finds 101.0.",
@@ -313,12 +316,54 @@ static void propose_by_key(struct inspection *inspection, struct name_list key)
     }
 }
 
-static void propose_rules(struct inspection *inspection)
+static void propose_range(struct inspection *inspection, const struct table_settings *given)
 {
-    if (!is_set(inspection, "key") && !is_set(inspection, "key_position"))
+    const struct survey *survey = &inspection->survey;
+    struct name_list key = given->read.key;
+    bool has_key = is_set(inspection, "key");
+    struct likely_range range;
+    if (is_set(inspection, "range") || is_set(inspection, "key_position") ||
+        is_set(inspection, "on_duplicate") || (has_key && key.count != 1) ||
+        !likeliest_range(survey, has_key ? survey_column(survey, text_of(key.names[0])) : NULL,
+                         &range))
+        return;
+    inspection->guesses_matching = true;
+    if (range.key && !has_key)
+        propose(inspection, "key", json_string(range.key->name));
+    propose(inspection, "range",
+            json_pack("{ss ss* ss}", "from", range.from->name, "to",
+                      range.to ? range.to->name : NULL, "type", point_type_name(range.type)));
+    note(inspection, "With `range`, a row answers from its %s %s. Ask for %s.",
+         QUOTED(text_of(range.from->name)), range.to ? "to its end, which counts" : "on",
+         range.key ? "a key, and give the point as `at`" : "a point as the key");
+}
+
+static void propose_reach(struct inspection *inspection, const struct row_rules *rules)
+{
+    const struct column_survey *key =
+        survey_column(&inspection->survey, text_of(rules->key.names[0]));
+    if (!key || is_set(inspection, "key_type") ||
+        rules->key.count != row_rules_matching(rules).range_parts + 1 ||
+        !(holds_networks(key) || holds_wildcards(key)))
+        return;
+    inspection->guesses_matching = true;
+    propose(inspection, "key_type", json_string(holds_networks(key) ? "ip" : "domain"));
+    note(inspection, "With `key_type`, each of %s answers for the %s.", QUOTED(text_of(key->name)),
+         holds_networks(key) ? "addresses in it" : "hosts below it");
+}
+
+static void propose_rules(struct inspection *inspection, const struct table_settings *given,
+                          bool with_matching)
+{
+    if (with_matching)
+        propose_range(inspection, given);
+    if (!is_set(inspection, "key") && !is_set(inspection, "key_position") &&
+        !is_set(inspection, "range"))
         propose_key(inspection);
     struct table_settings *settings =
         pass_settings(inspection->request, inspection->proposed, false, &(struct error){0});
+    if (settings && with_matching)
+        propose_reach(inspection, &settings->rules);
     if (settings && !settings->read.value_position)
         propose_by_key(inspection, settings->read.key);
     table_settings_release(settings);
@@ -338,6 +383,32 @@ static void load_on_trial(struct inspection *inspection)
     table_settings_release(settings);
 }
 
+/* Columns that only look like a range or like networks must not keep the table from loading. */
+static void propose_and_load(struct inspection *inspection, const struct table_settings *given)
+{
+    json_t *plain = json_copy(inspection->proposed);
+    size_t notes = json_array_size(inspection->notes);
+    inspection->out_of_memory |= !plain;
+    propose_rules(inspection, given, true);
+    if (inspection->reading.done)
+        load_on_trial(inspection);
+    struct error failure = inspection->trial.failure;
+    if (plain && inspection->guesses_matching && inspection->reading.done &&
+        !inspection->trial.done &&
+        (failure.code == ERROR_DUPLICATE_KEY || is_about_data(&failure))) {
+        json_decref(inspection->proposed);
+        inspection->proposed = json_incref(plain);
+        while (json_array_remove(inspection->notes, notes) == 0)
+            ;
+        note(inspection, "Keys match only themselves here, since `range` or `key_type` fails: %s",
+             failure.message);
+        propose_rules(inspection, given, false);
+        pass_free(&inspection->trial);
+        load_on_trial(inspection);
+    }
+    json_decref(plain);
+}
+
 static void inspect(struct inspection *inspection, const struct table_settings *given)
 {
     const struct source_scheme *scheme = scheme_of_url(given->source.url);
@@ -351,10 +422,10 @@ static void inspect(struct inspection *inspection, const struct table_settings *
         inspection->reading.done =
             error_set(&inspection->reading.failure, ERROR_BAD_DATA, "the source holds no rows");
     if (has_rows && !inspection->has_pairs && !scheme->is_stream)
-        propose_rules(inspection);
-    if (inspection->reading.done)
+        propose_and_load(inspection, given);
+    else if (inspection->reading.done)
         load_on_trial(inspection);
-    else
+    if (!inspection->reading.done)
         inspection->trial.failure = inspection->reading.failure;
 }
 

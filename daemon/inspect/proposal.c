@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "daemon/inspect/likeness.h"
+
 struct character_counts {
     size_t digits;
     size_t letters;
@@ -53,19 +55,26 @@ bool header_is_data(const struct survey *survey, struct name_list names)
     return is_data && !has_series(names);
 }
 
-static unsigned key_likeness(const struct survey *survey, size_t column)
+bool is_named_like_an_id(const struct column_survey *column)
 {
     static const char *const endings[] = {"id", "key", "code", "sku"};
-    struct text name = text_trim(text_of(survey->columns[column].name));
-    if (!name.size || !survey_could_be_key(survey, column))
-        return 0;
-    unsigned likeness = survey->columns[column].filled == survey->rows ? 3 : 1;
+    struct text name = text_trim(text_of(column->name));
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         size_t size = strlen(endings[i]);
         if (name.size >= size && strncasecmp(name.data + name.size - size, endings[i], size) == 0)
-            return likeness + 1;
+            return true;
     }
-    return likeness;
+    return false;
+}
+
+static unsigned key_likeness(const struct survey *survey, size_t number)
+{
+    const struct column_survey *column = &survey->columns[number];
+    if (!text_trim(text_of(column->name)).size || !survey_could_be_key(survey, number))
+        return 0;
+    /* A list of networks that starts with them is about them, whatever ids it has. */
+    unsigned hint = number == 0 && holds_networks(column) ? 2 : is_named_like_an_id(column);
+    return (column->filled == survey->rows ? 4 : 1) + hint;
 }
 
 const struct column_survey *likeliest_key(const struct survey *survey)

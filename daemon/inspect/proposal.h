@@ -11,3 +11,5 @@ const struct column_survey *likeliest_key(const struct survey *survey);
 
 /* After the second reading: whether there is a key of two columns, and which. */
 bool likeliest_key_pair(const struct survey *survey, const struct column_survey *pair[2]);
+
+bool is_named_like_an_id(const struct column_survey *column);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/inspect/likeness.h"
 #include "proto/digest.h"
 #include "proto/number.h"
 
@@ -117,6 +118,7 @@ static bool survey_cell(struct survey *survey, const struct cell *cell, struct e
             return error_no_memory(err);
     }
     note_integers(column, cell, &survey->scratch);
+    likeness_note(column, cell->text, &survey->scratch);
     column->holds |= what_it_holds(cell);
     return column->values.repeats ||
            uniqueness_add(&column->values, digest_of(cell->text).low, err);

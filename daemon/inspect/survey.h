@@ -31,6 +31,11 @@ struct column_survey {
     char *example; /* the start of its first value, or NULL */
     bool has_non_integers;
     bool has_pointed_integers; /* text such as 101.0 */
+
+    /* For likeness.c. */
+    unsigned unlike;     /* the types that some value does not have */
+    bool has_stars;      /* as in *.example.com */
+    uint64_t block_ends; /* integers that could be the last address of a /24 */
 };
 
 /* Two-column keys are looked for among this many first columns. */

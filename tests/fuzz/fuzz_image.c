@@ -10,7 +10,7 @@
 #include "tests/unit/support/image_transcript.h"
 #include "tests/unit/support/varied_table.h"
 
-enum { TABLES = 32 };
+enum { VARIED_TABLES = 32, TABLES = VARIED_TABLES + 4 };
 
 /* So that a finding can be repeated. */
 REPLACEMENT(ssize_t, getrandom, (void *out, size_t size, unsigned flags))
@@ -19,6 +19,38 @@ REPLACEMENT(ssize_t, getrandom, (void *out, size_t size, unsigned flags))
     for (size_t i = 0; i < size; i++)
         ((uint8_t *)out)[i] = (uint8_t)(0x9e3779b97f4a7c15 * (i + 1) * (i + 7) >> 56);
     return (ssize_t)size;
+}
+
+/* Networks, which are enough for a directory; domains; and ranges that overlap, with keys. */
+static void build_matching(struct fixture *fixture, unsigned kind)
+{
+    static const char *const key[] = {"k", "lo", "hi"};
+    *fixture = (struct fixture){.rules = {.key = {key, 1}, .on_duplicate = DUPLICATE_LAST}};
+    fixture->rules.key_type = kind == 0 ? KEY_IP : kind == 1 ? KEY_DOMAIN : KEY_TEXT;
+    if (kind > 1) {
+        fixture->rules.key.count = 3;
+        fixture->rules.range =
+            (struct range_rule){key[1], key[2], kind == 2 ? POINT_NUMBER : POINT_IP, false};
+    }
+    struct buffer own = {0};
+    for (unsigned layer = 0; layer < 3; layer++) {
+        REQUIRE(!layer || fixture_reseed(fixture));
+        for (unsigned i = layer; i < (kind ? 40 : 150); i += layer ? 7 : 1) {
+            buffer_clear(&own);
+            buffer_printf(&own,
+                          kind == 1 ? "*.%u.example"
+                          : kind    ? "%u"
+                          : i % 4   ? "%u.0.0.0/24"
+                                    : "%u.0.0.0/6",
+                          kind > 1 ? i % 3 : i);
+            const char *text = buffer_string(&own);
+            REQUIRE(layer && i % 2
+                        ? fixture_addf(fixture, kind > 1 ? "- %s/%u/%u" : "- %s", text, i, 99 - i)
+                        : fixture_addf(fixture, "k=%s;lo=%u;hi=%u;v=%u", text, i, 99 - i, layer));
+        }
+        REQUIRE(fixture_finish(fixture));
+    }
+    buffer_free(&own);
 }
 
 /* A packed base, a packed upper layer and a plain one. Every other base is too small for codecs. */
@@ -32,8 +64,11 @@ static const struct layer_stack *stack_number(unsigned number)
     struct layer_stack half = {0};
     struct error err;
     const struct layer_stack *plain = &table.fixture.stack;
-    REQUIRE(varied_build(&table, number, number % 2 ? 30 : 170) && varied_change(&table, 8) &&
-            varied_change(&table, 5));
+    if (number >= VARIED_TABLES)
+        build_matching(&table.fixture, number - VARIED_TABLES);
+    else
+        REQUIRE(varied_build(&table, number, number % 2 ? 30 : 170) && varied_change(&table, 8) &&
+                varied_change(&table, 5));
     size_t second = plain->count > 1;
     REQUIRE(stack_with_merged(&half, plain, 0, 1, NULL, &err) &&
             stack_with_merged(stack, &half, second, second + 1, NULL, &err));
@@ -47,11 +82,19 @@ static void change(char *copy, const struct row_layout *layer, struct text input
 {
     const struct row_header *header = layer->header;
     const struct row_section sections[] = {
-        {0, sizeof *header}, header->records,
-        header->records,     header->buckets,
-        header->dictionary,  header->names,
-        layer->codecs,       header->directory,
-        header->reverse,     {layer->codecs.offset, 48},
+        {0, sizeof *header},
+        header->records,
+        header->records,
+        header->buckets,
+        header->dictionary,
+        header->names,
+        layer->codecs,
+        header->directory,
+        header->reverse,
+        {layer->codecs.offset, 48},
+        layer->lengths,
+        layer->intervals,
+        {(uint64_t)((char *)layer->interval_index.buckets - layer->base), CACHE_LINE},
     };
     for (int i = 0; i < 8 && input.size; i++) {
         struct row_section section = sections[fuzz_take_byte(&input) % COUNT_OF(sections)];

@@ -62,16 +62,32 @@ static bool add_pair(struct region *pairs, size_t *count, struct sort_pair pair,
     return true;
 }
 
-bool match_sections_add(struct match_sections *sections, struct text key, uint64_t offset,
+/* Differs for keys such as (a-b, c) and (a, b-c), which join to one text and so share a group. */
+static uint64_t division_of(const struct key_style *style, const struct row_key *key)
+{
+    uint64_t division = 0;
+    struct key_parts parts = key_parts_of(style, key);
+    for (uint32_t position = 1; position < key_named_parts(style); position++) {
+        struct text part = key_parts_take(&parts).text;
+        /* Only a separator counts, since other bytes may be spelled in several ways. */
+        for (size_t i = 0; i < part.size; i++)
+            division += !style->separator.size || part.data[i] == style->separator.data[0];
+        division *= 31;
+    }
+    return style->integer ? 0 : division;
+}
+
+bool match_sections_add(struct match_sections *sections, const struct row_key *own, uint64_t offset,
                         struct error *err)
 {
     const struct match_rules *rules = &sections->style.matching;
+    const struct text key = own->text;
     struct text name = key_split_range(&sections->style, key, (struct text[2]){0});
     if (match_has_lengths(rules) && !note_length(sections, name, err))
         return false;
     if (!match_has_intervals(rules))
         return true;
-    if (!region_reserve(&sections->keys, sections->keys_size + 2 * VARINT_MAX + key.size + 2, err))
+    if (!region_reserve(&sections->keys, sections->keys_size + 3 * VARINT_MAX + key.size + 2, err))
         return false;
     name.size = rules->range_parts ? name.size : 0;
     char *keys = sections->keys.data;
@@ -79,7 +95,11 @@ bool match_sections_add(struct match_sections *sections, struct text key, uint64
                                                                           sections->run_name_size});
     /* The region is zeros, so a byte that is skipped is END_OF_RUN. */
     size_t start = sections->keys_size + !goes_on;
-    char *text = varint_put(varint_put(keys + start, offset), key.size);
+    char *text = varint_put(keys + start, offset);
+    bool is_divided =
+        sections->refuses_joined && key_named_parts(&sections->style) > 1 && !key_is_removal(own);
+    text = varint_put(text, is_divided ? 1 + division_of(&sections->style, own) : 0);
+    text = varint_put(text, key.size);
     sections->keys_size = (size_t)(bytes_put(text, key) - keys);
     sections->run_name = (size_t)(text - keys);
     sections->run_name_size = name.size;
@@ -105,16 +125,24 @@ static struct text run_name(const struct match_sections *sections, uint64_t star
 {
     const char *at = sections->keys.data + start;
     varint_take(&at);
+    varint_take(&at);
     size_t size = varint_take(&at);
     struct text key = {at, sections->style.matching.range_parts ? size : 0};
     return key_split_range(&sections->style, key, (struct text[2]){0});
 }
 
 static bool read_run(struct match_sections *sections, uint64_t start, size_t *count,
-                     struct error *err)
+                     uint64_t *division, struct error *err)
 {
     const char *at = sections->keys.data + start;
     for (uint64_t offset; (offset = varint_take(&at)) != END_OF_RUN;) {
+        uint64_t own_division = varint_take(&at);
+        if (own_division && *division && own_division != *division)
+            return error_set(err, ERROR_DUPLICATE_KEY,
+                             "two different keys both join to %s; set `key_separator` to something "
+                             "that the key columns do not hold",
+                             QUOTED(run_name(sections, start)));
+        *division = own_division ?: *division;
         size_t size = varint_take(&at);
         struct ranged_row row = {.offset = offset};
         if (!intervals_split_key(&sections->style, bytes_take(&at, size), &(struct text){0},
@@ -158,10 +186,11 @@ static bool write_runs(struct match_sections *sections, struct sort_pair *first,
 {
     struct text name = run_name(sections, first->minor);
     size_t count = 0;
+    uint64_t division = 0;
     for (struct sort_pair *run = first; run < end && run->major == first->major; run++) {
         if (run->minor == RUN_DONE || !bytes_equal(run_name(sections, run->minor), name))
             continue;
-        if (!read_run(sections, run->minor, &count, err))
+        if (!read_run(sections, run->minor, &count, &division, err))
             return false;
         run->minor = RUN_DONE;
     }

@@ -12,10 +12,12 @@ enum { MATCH_SECTIONS = 3 };
 struct match_sections {
     struct key_style style;
     const atomic_bool *cancelled; /* or NULL */
+    bool refuses_joined;          /* two keys of several columns that join to one text */
     struct region lengths;
     size_t lengths_size;
 
-    /* Each record's offset and key, as varints and bytes, and where each run of one group starts.
+    /* Each record's offset, division and key, as varints and bytes, and where each run of one group
+     * starts.
      */
     struct region keys;
     size_t keys_size;
@@ -35,8 +37,8 @@ struct match_sections {
 void match_sections_init(struct match_sections *sections, const struct key_style *style,
                          uint64_t seed, const char *folder);
 
-/* For each record, tombstones too, unless match_is_exact. `key` is as it is looked up. */
-bool match_sections_add(struct match_sections *sections, struct text key, uint64_t offset,
+/* For each record, tombstones too, unless match_is_exact. It is in its plain form. */
+bool match_sections_add(struct match_sections *sections, const struct row_key *key, uint64_t offset,
                         struct error *err);
 
 /* After the last record, once `header` has their section. The list lasts until they are freed. */

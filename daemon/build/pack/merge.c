@@ -77,8 +77,7 @@ static bool write_records(struct merge *merge, struct error *err)
     merge->end = sizeof merge->header;
     for (struct merge_source_walk walk = {0}; merge_source_next(&merge->source, &walk);) {
         count_record(merge, walk.record.key);
-        if (!is_exact &&
-            !match_sections_add(&merge->matching, walk.record.key.text, merge->end, err))
+        if (!is_exact && !match_sections_add(&merge->matching, &walk.record.key, merge->end, err))
             return false;
         if (!record_pack(&merge->plan, &walk.record, &merge->out, &merge->end, err))
             return false;

@@ -48,10 +48,11 @@ static bool write_match_sections(struct draft *draft, struct row_header *header,
     struct record_list *records = &draft->records;
     struct match_sections sections;
     match_sections_init(&sections, &draft->style, draft->seed, draft->folder);
+    sections.refuses_joined = true;
     bool done = true;
     for (size_t offset = FIRST_RECORD; done && offset < records->end;) {
         struct record record = record_at(records->memory.data + offset);
-        done = match_sections_add(&sections, record.key.text, offset, err);
+        done = match_sections_add(&sections, &record.key, offset, err);
         offset = (size_t)(record.end - records->memory.data);
     }
     struct listed_section list[MATCH_SECTIONS];

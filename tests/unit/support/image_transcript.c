@@ -77,6 +77,29 @@ static void put_lookup_by_parts(struct scribe *scribe, row_id row)
     }
 }
 
+/* Asks for the ends of the row's range or for its network, and for a little more and less. */
+static void put_matches(struct scribe *scribe, row_id row)
+{
+    const struct image *image = scribe->image;
+    struct text ends[2];
+    struct text key =
+        key_split_range(&row_layer(image, row)->style, buffer_text(&scribe->key), ends);
+    if (!image_asked_columns(image))
+        key = ends[0];
+    const char *length = memchr(key.data, '/', key.size);
+    struct text keys[] = {key,
+                          length ? text_between(key.data, length) : key,
+                          image_asked_columns(image) ? key : ends[1],
+                          {key.data, key.size / 2}};
+    struct point points[COUNT_OF(keys)];
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        points[i] = point_read(image->matching.type, ends[i % 2]);
+    row_id rows[COUNT_OF(keys)];
+    image_match(image, keys, points, COUNT_OF(keys), rows, &scribe->scratch);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        put_answer(scribe, rows[i], (struct projection){.shape = PROJECT_ROW});
+}
+
 static void put_rows_sharing_value(struct scribe *scribe, row_id row)
 {
     const struct image *image = scribe->image;
@@ -126,6 +149,8 @@ void image_transcribe(const struct image *image, struct buffer *out)
         put_lookups(&scribe, row);
         put_lookup_by_parts(&scribe, row);
         put_plain_record(&scribe, row);
+        if (!match_is_exact(&image->matching))
+            put_matches(&scribe, row);
         if (image->reversible && image->value_column != NO_COLUMN)
             put_rows_sharing_value(&scribe, row);
     }
