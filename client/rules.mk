@@ -34,4 +34,4 @@ $(BUILD)/tests/tools/library_user $(BUILD)/tests/tools/library_shell \
 	$(BUILD)/tests/bench/tools/library_load $(BUILD)/tests/bench/tools/questions: \
 	$(BUILD)/liblookup.a
 
-include $(wildcard client/engines/*/rules.mk)
+include $(wildcard client/python/rules.mk client/engines/*/rules.mk)

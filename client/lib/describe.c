@@ -50,7 +50,7 @@ static bool parse(struct description *description, struct text json)
     for (bool first = true; scan_element(&scanner, first) == SCAN_OK; first = false)
         if (scan_value(&scanner, &column) != SCAN_OK || !add_column(description, column.text))
             return false;
-    return description->outline.key_count > 0;
+    return description->outline.column_count > 0;
 }
 
 enum lookup_status description_fetch(struct lookup_client *client, const struct lookup_query *query,

@@ -14,6 +14,10 @@
 #include "proto/share/pages.h"
 #include "proto/timestamp.h"
 
+/* How long one call spends on moving a layer into shared memory. Most layers need only the first.
+ */
+enum { FIRST_COPY_MS = 1000, LATER_COPY_MS = 50 };
+
 /* For the handler of SIGBUS. It may take the lock, since no holder of that reads a mapped file. */
 static struct {
     pthread_mutex_t lock;
@@ -261,19 +265,21 @@ bool layer_move_to_memory(struct layer *layer, const atomic_bool *cancelled, str
 }
 
 /* Each piece takes the place of its original at once, so the layer never needs room for two. */
-static bool move_to_shared_memory(struct layer *layer, int64_t deadline, struct error *err)
+static bool move_to_shared_memory(struct layer *layer, struct error *err)
 {
     struct text text = layer->bytes.text;
     if (layer->shared_size == text.size)
         return true;
     if (layer->fd < 0 && (layer->fd = memory_file_create("lookupd-layer", text.size, err)) < 0)
         return false;
+    int64_t deadline = monotonic_ms() + (layer->shared_size ? LATER_COPY_MS : FIRST_COPY_MS);
     do {
         size_t done = layer->shared_size, left = text.size - done;
         struct text piece = {text.data + done, left < HUGE_PAGE ? left : HUGE_PAGE};
         if (!memory_file_fill(layer->fd, piece, done, err) ||
             (piece.size == left && !memory_file_seal(layer->fd, err)) ||
-            !(map_over(piece.data, piece.size, MAP_SHARED, layer->fd, done) || fail_to_map(err)))
+            !(map_over(piece.data, piece.size, MAP_SHARED | MAP_POPULATE, layer->fd, done) ||
+              fail_to_map(err)))
             return false;
         layer->shared_size += piece.size;
         if (layer->shared_size == text.size)
@@ -282,10 +288,10 @@ static bool move_to_shared_memory(struct layer *layer, int64_t deadline, struct 
     return error_set(err, ERROR_TABLE_NOT_READY, "a layer is still moving into shared memory");
 }
 
-static int lend(struct layer *layer, int64_t deadline, struct share_layer *lent, struct error *err)
+static int lend(struct layer *layer, struct share_layer *lent, struct error *err)
 {
     const struct image_bytes *bytes = &layer->bytes;
-    if (!bytes->on_disk && !move_to_shared_memory(layer, deadline, err))
+    if (!bytes->on_disk && !move_to_shared_memory(layer, err))
         return -1;
     if (layer->fd < 0 || bytes->damaged || (bytes->checksums && !layer->fd_has_checksums)) {
         error_format(err, ERROR_TABLE_NOT_READY, "a layer has no file that a client could check");
@@ -305,10 +311,10 @@ static int lend(struct layer *layer, int64_t deadline, struct share_layer *lent,
     return fd;
 }
 
-int layer_lend(struct layer *layer, int64_t deadline, struct share_layer *lent, struct error *err)
+int layer_lend(struct layer *layer, struct share_layer *lent, struct error *err)
 {
     pthread_mutex_lock(&layer->moving);
-    int fd = lend(layer, deadline, lent, err);
+    int fd = lend(layer, lent, err);
     pthread_mutex_unlock(&layer->moving);
     return fd;
 }

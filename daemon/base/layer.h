@@ -63,10 +63,10 @@ bool layer_move_to_memory(struct layer *layer, const atomic_bool *cancelled, str
 
 /*
  * A new, read-only descriptor for another process, or -1. For that, a layer in memory moves into
- * shared memory. If this is not done by `deadline`, a monotonic_ms(), the error is
- * ERROR_TABLE_NOT_READY and the next call goes on. Calls may overlap with any other.
+ * shared memory. If that takes long, the error is ERROR_TABLE_NOT_READY and the next call goes on
+ * with it. Calls may overlap with any other.
  */
-int layer_lend(struct layer *layer, int64_t deadline, struct share_layer *lent, struct error *err);
+int layer_lend(struct layer *layer, struct share_layer *lent, struct error *err);
 
 /* For a mapped file without checksums of its own: reads all of it, and computes them. */
 bool layer_compute_checksums(struct layer *layer, struct digest *whole, struct error *err);

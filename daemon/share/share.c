@@ -12,8 +12,7 @@
 #define NAME_PREFIX "lookupd-"
 
 enum {
-    /* A request spends so long on moving layers into shared memory; the next one goes on. */
-    COPY_MS = 1000,
+    RETRY_SOON_MS = 50,
     RETRY_LATER_MS = 10000,
     WARNING_INTERVAL_MS = 10 * 60 * 1000,
 };
@@ -103,7 +102,6 @@ static bool fill_ticket(struct share *share, const struct query *query, struct t
 {
     const struct version *version = query->version;
     struct share_offer *offer = &ticket->offer;
-    int64_t deadline = query->opened_ns / 1000000 + COPY_MS;
     if (!draw_secret(&ticket->secret, err) || !draw_secret(&offer->proof, err) ||
         !(desk_receipt(&share->desk, query->name, &offer->receipt) || error_no_memory(err)))
         return false;
@@ -112,7 +110,7 @@ static bool fill_ticket(struct share *share, const struct query *query, struct t
     offer->is_serving = version == versions_serving(table_versions(query->table));
     offer->is_segments = version->stack.layers[0]->kind == KIND_SEGMENTS;
     for (size_t i = 0; i < version->stack.count; i++, offer->layer_count++) {
-        ticket->layers[i] = layer_lend(version->stack.layers[i], deadline, &offer->layers[i], err);
+        ticket->layers[i] = layer_lend(version->stack.layers[i], &offer->layers[i], err);
         if (ticket->layers[i] < 0)
             return false;
     }
@@ -146,5 +144,5 @@ void share_answer(struct share *share, struct query *query, bool is_allowed)
     bool is_passing = err.code == ERROR_TABLE_NOT_READY || err.code == ERROR_CANCELLED;
     if (!is_passing && err.code != ERROR_FORBIDDEN)
         warn(share, &err);
-    buffer_printf(query->out, "\"retry_ms\":%d}", is_passing ? 0 : RETRY_LATER_MS);
+    buffer_printf(query->out, "\"retry_ms\":%d}", is_passing ? RETRY_SOON_MS : RETRY_LATER_MS);
 }

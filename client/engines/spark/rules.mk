@@ -1,2 +1,0 @@
-# The Spark module stands on the Python package.
-include client/python/rules.mk
