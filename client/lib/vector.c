@@ -35,6 +35,19 @@ static void add_answers(const struct key_batch *batch, struct cell_column *colum
     }
 }
 
+/* As in process, a wrong column is reported rather than a wrong key. */
+static enum lookup_status check_columns(struct lookup_client *client, struct key_batch *batch,
+                                        const char *const *columns, size_t count)
+{
+    enum lookup_status status = LOOKUP_OK;
+    batch->keys.count = 0;
+    for (size_t i = 0; i < count && !status; i++) {
+        batch->query.column = columns[i];
+        status = batch_run(client, batch);
+    }
+    return status;
+}
+
 /* One batch for each column. */
 static enum lookup_status fill_from_json(struct lookup_client *client,
                                          const struct lookup_query *query,
@@ -44,18 +57,15 @@ static enum lookup_status fill_from_json(struct lookup_client *client,
     struct key_batch batch;
     enum lookup_status status = prepare(client, query, keys, &batch);
     batch.fallback.text = client->miss_mark;
-    enum lookup_status outcome = status;
-    for (size_t i = 0; i < set->count && (!status || status == LOOKUP_TOO_LARGE); i++) {
+    for (size_t i = 0; i < set->count && !status; i++) {
         batch.query.column = columns[i];
         batch.uncounted = i > 0;
-        /* As in process, a wrong column is reported rather than a key that is too long. */
-        if (outcome)
-            batch.keys.count = 0;
         if (!(status = batch_run(client, &batch)))
             add_answers(&batch, &set->columns[i]);
-        outcome = status ?: outcome;
     }
-    return outcome;
+    if (set->count == 1 || (status != LOOKUP_BAD_REQUEST && status != LOOKUP_TOO_LARGE))
+        return status;
+    return check_columns(client, &batch, columns, set->count) ?: status;
 }
 
 enum lookup_status lookup_vector(struct lookup_client *client, const struct lookup_query *query,

@@ -47,6 +47,6 @@ def test_the_clients_link_only_the_libraries_that_they_use():
     def needed(path):
         return set(re.findall(r"NEEDED +lib(\w+)", run("objdump", "-p", path))) - {"c", "pthread"}
 
-    assert needed(BUILD / "liblookup.so") == {"curl", "xxhash", "utf8proc"}
+    assert needed(BUILD / "liblookup.so") == {"curl", "xxhash", "utf8proc", "idn2"}
     assert needed(LOOKUPCTL) == {"curl", "jansson", "xxhash", "isal", "zstd", "utf8proc",
-                                 "uriparser", "lzma", "bz2"}
+                                 "uriparser", "lzma", "bz2", "idn2"}

@@ -365,10 +365,3 @@ def test_a_large_table_is_held_once(start_daemon, library, tmp_path):
 
     wait_until(lambda: [client.get("t", "k0") for client in clients] and
                inodes(daemon.process.pid) == inodes(clients[0].pid) == inodes(clients[1].pid))
-
-
-@pytest.mark.unsanitized
-def test_the_library_links_only_what_it_needs():
-    dynamic = subprocess.check_output(["readelf", "-d", BUILD / "liblookup.so"], text=True)
-    assert set(re.findall(r"NEEDED.*\[lib(\w+)", dynamic)) <= {
-        "c", "m", "curl", "xxhash", "utf8proc", "idn2"}
