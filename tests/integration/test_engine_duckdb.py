@@ -223,6 +223,13 @@ def test_rows_are_typed_and_counted(sql):
     assert plan["extra_info"]["Estimated Cardinality"] == "3"
 
 
+def test_names_that_differ_only_in_case(open_host, start_daemon, tmp_path):
+    replace_file(tmp_path / "t.json", json_lines([{"id": 1, "v": 2, "V": 3, "v_1": 4, "ID": 5}]))
+    sql = open_host(LOOKUP_URL=start_daemon({"t": {"source": "t.json", "key": "id"}}).url)
+    assert sql.row("r FROM lookup_rows('t') r") == [
+        {"id": 1, "v": 2, "V_1_1": 3, "v_1": 4, "ID_1": 5}]
+
+
 def test_scans_of_many_vectors_may_end_early(sql, daemon, tmp_path):
     upload(tmp_path, {str(n): n for n in range(9000)})
     daemon.wait_for_value("t", "1", 1)

@@ -1,7 +1,7 @@
 /*
  * One version a query takes the functions around binding. DuckDB has had them since 1.4, but their
  * places in the table moved twice before it froze them in 1.5.6. Taking each from its place lets
- * one file load into all these releases, also into a program that exports no symbols.
+ * one file load into every 1.4 and 1.5, also into a program that exports no symbols.
  */
 #include "client/engines/duckdb/api.h"
 
@@ -44,8 +44,10 @@ static bool fill_table(void *const *host, struct error *err)
     /* The stable members end where this one begins. */
     memcpy(&duckdb_ext_api, host, (size_t)((char *)&duckdb_row_count - (char *)&duckdb_ext_api));
     long release = release_number(duckdb_library_version());
-    if (release < RELEASE(1, 4, 0))
-        return error_set(err, ERROR_BAD_CONFIG, "needs DuckDB 1.4 or later, and this is %s",
+    /* From 2.0 on, now() is a constant once it is bound. A session could then not tell the runs of
+     * a prepared statement apart, and would keep its first version for ever. */
+    if (release < RELEASE(1, 4, 0) || release >= RELEASE(2, 0, 0))
+        return error_set(err, ERROR_BAD_CONFIG, "needs DuckDB 1.4 or 1.5, and this is %s",
                          duckdb_library_version());
     int layout = (release >= RELEASE(1, 5, 0)) + (release >= RELEASE(1, 5, 2));
 #define X(name, ...) name = (__typeof__(name))host[(const int[]){__VA_ARGS__}[layout]];

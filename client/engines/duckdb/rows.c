@@ -45,17 +45,42 @@ static void plan_free(void *freed)
     free(plan);
 }
 
-static void add_result_column(duckdb_bind_info info, struct planned_column column)
+static bool is_taken(const struct plan *plan, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!strcasecmp(plan->columns[i].name, name))
+            return true;
+    return false;
+}
+
+/* DuckDB ignores the case of names, so a second "Name" after "name" becomes "Name_1". */
+static const char *result_name(const struct plan *plan, size_t index, struct buffer *room)
+{
+    const char *name = plan->columns[index].name;
+    if (!is_taken(plan, index, name))
+        return name;
+    size_t twins = 0;
+    for (size_t i = 0; i < index; i++)
+        twins += !strcasecmp(plan->columns[i].name, name);
+    buffer_clear(room);
+    buffer_append_string(room, name);
+    do
+        buffer_printf(room, "_%zu", twins);
+    while (buffer_string(room) && is_taken(plan, plan->column_count, room->data));
+    return buffer_string(room);
+}
+
+static void add_result_column(duckdb_bind_info info, const char *name, enum lookup_column_type as)
 {
     static const duckdb_type types[] = {
         [LOOKUP_AS_TEXT] = DUCKDB_TYPE_VARCHAR,  [LOOKUP_AS_INT64] = DUCKDB_TYPE_BIGINT,
         [LOOKUP_AS_DOUBLE] = DUCKDB_TYPE_DOUBLE, [LOOKUP_AS_BOOLEAN] = DUCKDB_TYPE_BOOLEAN,
         [LOOKUP_AS_JSON] = DUCKDB_TYPE_VARCHAR,
     };
-    duckdb_logical_type type = duckdb_create_logical_type(types[column.type]);
-    if (column.type == LOOKUP_AS_JSON)
+    duckdb_logical_type type = duckdb_create_logical_type(types[as]);
+    if (as == LOOKUP_AS_JSON)
         duckdb_logical_type_set_alias(type, "JSON");
-    duckdb_bind_add_result_column(info, column.name, type);
+    duckdb_bind_add_result_column(info, name, type);
     duckdb_destroy_logical_type(&type);
 }
 
@@ -73,7 +98,12 @@ static bool plan_columns(struct plan *plan, struct worker *worker, duckdb_bind_i
         plan->columns[i] = (struct planned_column){strdup(shape.names[i]), shape.types[i]};
         if (!plan->columns[i].name)
             return error_no_memory(err);
-        add_result_column(info, plan->columns[i]);
+    }
+    for (size_t i = 0; i < shape.column_count; i++) {
+        const char *name = result_name(plan, i, &worker->scratch);
+        if (!name)
+            return error_no_memory(err);
+        add_result_column(info, name, shape.types[i]);
     }
     /* Not exact, since a prepared statement may run on a later version. */
     duckdb_bind_set_cardinality(info, shape.rows, false);
