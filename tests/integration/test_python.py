@@ -52,7 +52,10 @@ def lookupd(monkeypatch):
 def daemon(start_daemon, tmp_path):
     goods = {"source": str(replace_file(tmp_path / "goods.json", json_lines(GOODS))), "key": "id"}
     pairs = replace_file(tmp_path / "pairs.csv", "a,b,v\nUS,5,five\nDE,7,seven\n")
+    rates = replace_file(tmp_path / "rates.csv", "n,since,v\n1,2026-01-01,old\n1,2026-03-01,new\n")
+    spans = {"source": str(rates), "value": "v", "range": {"from": "since", "type": "time"}}
     return start_daemon({
+        "rates": spans | {"key": "n"}, "eras": spans,
         "sku": {"map": SKUS}, "goods": goods | {"value": "name"}, "whole": goods,
         "odd": {"map": {key: f"<{key}>" for key in ODD_KEYS if key}},
         "pairs": {"source": str(pairs), "key": ["a", "b"], "value": "v"},
@@ -73,8 +76,9 @@ def test_baskets(client):
     assert collections.Counter(sum(named, [])) == dict(ITEM_COUNTS)
 
 
-def test_one_key(client):
+def test_one_key(client, transport):
     goods = client.table("goods")
+    assert goods.is_local == (transport == "local")
     assert (goods["1"], goods[2], goods["3"]) == ("Mug", GOODS[1]["name"], None)
     assert [key in goods for key in ("3", "4", 1.0, None)] == [True, False, True, False]
     assert (goods.get("4"), goods.get(4, 0), goods.get("3", 0)) == (None, 0, None)
@@ -109,6 +113,17 @@ def test_kinds_of_keys(client):
     assert pairs.lookup([("US", 5), {"b": 7.0, "a": "DE"}, "US-5", ("US", None), ("x", 1)],
                         default="?") == ["five", "seven", "five", None, "?"]
     assert pairs["DE", 7] == "seven" and ("DE", None) not in pairs
+
+
+def test_points(client):
+    rates, days = client.table("rates"), [datetime.date(2026, 2, 28), "2026-03-01", None, 0]
+    for key in ("1", 1.0, (1,)):
+        assert rates.lookup([key] * 4, at=days, default="?") == ["old", "new", None, "?"]
+    assert rates.lookup([[1, 2], 1], at=days[:2]) == [["old", None], "new"]
+    assert rates.get(1, at=datetime.datetime(2026, 2, 1)) == "old"
+    assert client.table("eras").lookup(days) == ["old", "new", None, None]
+    with pytest.raises(ValueError, match="one for each key"):
+        rates.lookup([1], at=days)
 
 
 def test_numbers_stay_exact(lookupd, start_daemon, tmp_path):
@@ -166,6 +181,17 @@ def test_tokens(lookupd, start_daemon, tmp_path, monkeypatch):
     daemon.token = replace_file(token_file, "the-second-secret-token").read_text()
     daemon.restart()
     assert skus["0002"] == SKUS["0002"]
+
+
+def test_tls(lookupd, start_daemon, certificate):
+    port = free_port()
+    start_daemon({"sku": {"map": SKUS}}, listen=["127.0.0.1:0", f"tls:127.0.0.1:{port}"],
+                 tls={"certificate_file": str(certificate.path),
+                      "key_file": str(certificate.key_path)})
+    url = f"https://127.0.0.1:{port}"
+    assert lookupd.Client(url, ca_file=certificate.path).table("sku")["0002"] == SKUS["0002"]
+    with pytest.raises(lookupd.Error, match="certificate"):
+        lookupd.Client(url, retry=0).table("sku")["0002"]
 
 
 def values_of(table):

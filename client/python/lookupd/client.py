@@ -39,7 +39,8 @@ class Client:
             _setting(url, "LOOKUP_URL"), _setting(token, "LOOKUP_TOKEN"),
             None if token and not token_file else _setting(token_file, "LOOKUP_TOKEN_FILE"),
             _setting(ca_file, "LOOKUP_CA_FILE"), _setting(cert_file, "LOOKUP_CERT_FILE"),
-            _setting(key_file, "LOOKUP_KEY_FILE"), _milliseconds(timeout), _milliseconds(retry))
+            _setting(key_file, "LOOKUP_KEY_FILE"), _milliseconds(timeout), _milliseconds(retry),
+            os.environ.get("LOOKUP_TRANSPORT"))
 
     def table(self, name: str, *, version: str | None = None,
               as_of: datetime.datetime | str | None = None) -> Table:

@@ -23,6 +23,7 @@ class Settings(NamedTuple):
     key_file: str | None
     timeout_ms: int
     retry_ms: int
+    transport: str | None  # liblookup reads it from the environment itself
 
 
 # Taking from a list and adding to it are atomic, so there is no lock for a fork to leave held.
@@ -31,7 +32,7 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 
 def connect(settings: Settings) -> Connection:
-    return Connection(*settings, os.urandom(8).hex())
+    return Connection(*settings[:-1], os.urandom(8).hex())
 
 
 def run(settings: Settings, work: Callable[[Connection], T]) -> T:

@@ -110,7 +110,9 @@ class Table:
     def __iter__(self) -> Iterator[Any]:
         """The keys. A composite one is a tuple."""
         table = self.pinned()
-        keys = (tuple(row.values()) for row in table.rows(table.key_columns))
+        if not (names := table.key_columns):
+            raise TypeError(f"the table {self.name!r} has ranges and no keys; use rows()")
+        keys = (tuple(row.values()) for row in table.rows(names))
         return (key if len(key) > 1 else key[0] for key in keys)
 
     def __getitem__(self, key: Any) -> Any:

@@ -160,6 +160,22 @@ def test_composite_keys(pandas_alone):
     assert plain(pairs.lookup(pd.Series([("US", 5)]))) == ["five"]
 
 
+@pytest.mark.parametrize("key", ["1", 1, 1.0])
+def test_points(key, pandas_alone):
+    rates = client.table("rates")
+    times = pd.to_datetime(pd.Series(["2026-02-28 23:59:59.999999999", "2026-03-01", None] * 700),
+                           format="ISO8601")
+    keys, expected = pd.Series([key] * len(times)), ["old", "new", None] * 700
+    for points in times, times.dt.date, list(times), times.to_numpy(), pl.Series(times):
+        assert plain(rates.lookup(keys, at=points)) == expected
+    chunked = pa.chunked_array([times[:5], times[5:]])
+    assert rates.lookup(pa.table({"n": keys}), at=chunked).to_pylist() == expected
+    assert rates.lookup(pl.Series([[key, key]]), at="2026-02-01").to_list() == [["old", "old"]]
+    assert plain(client.table("eras").lookup(times)) == expected
+    with pytest.raises(ValueError, match="one for each key"):
+        rates.lookup(pa.array([key, key]), at=chunked)
+
+
 def test_reverse(pandas_alone):
     colours, values = client.table("colours"), ["red", None, "x"] * 1000
     expected = [["1", "2"], None, []] * 1000
