@@ -90,7 +90,7 @@ def key_json(key: Any, point: Mapping[str, Any], key_columns: Callable[[], Seque
     elif not isinstance(key, Mapping):
         if not point:
             return _scalar_json(key)
-        key = {key_columns()[0]: key}
+        key = {"key": key}
     parts = {name: _scalar_json(part) for name, part in {**key, **point}.items()}
     if "null" in parts.values():
         return "null"

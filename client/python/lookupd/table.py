@@ -199,14 +199,14 @@ class Table:
             wanted = [described.want(name, default.get(name) if isinstance(default, Mapping)
                                      else default) for name in columns]
         table = self._in_version(described.version)
-        lists = table._look_up_arrow(kind, wanted, at, described.names[0])
+        lists = table._look_up_arrow(kind, wanted, at)
         if lists is None:
             lists = table._look_up_typed_objects(kind, wanted, at)
         results = [frames.Result(str(one.name), one.type, cells)
                    for one, cells in zip(wanted, lists)]
         return kind.column(results[0]) if columns is None else kind.frame(results)
 
-    def _look_up_arrow(self, kind: frames.Arrow, wanted: list[Wanted], at: Any, key_column: str,
+    def _look_up_arrow(self, kind: frames.Arrow, wanted: list[Wanted], at: Any,
                        reverse: bool = False) -> list[Any] | None:
         """None if the keys are not to be had in Arrow's form."""
         if (keys := kind.export()) is None:
@@ -216,7 +216,7 @@ class Table:
         if at is not None and points is None:
             points = list(_points(at, len(kind.keys) if _is_many(at) else 1))
         return self._run(lambda c: c.arrow_look_up(self._query, tuple(wanted), keys, points,
-                                                   key_column, reverse))
+                                                   reverse))
 
     def _look_up_typed_objects(self, kind: frames.Arrow, wanted: list[Wanted],
                                at: Any) -> list[list[Any]]:
@@ -240,7 +240,7 @@ class Table:
         kind, wanted = frames.kind_of(values), [Wanted(None, TEXT)]
         if kind is None and (isinstance(values, (str, bytes)) or not isinstance(values, Iterable)):
             return self.reverse([values])[0]
-        if kind and (lists := self._look_up_arrow(kind, wanted, None, "", reverse=True)):
+        if kind and (lists := self._look_up_arrow(kind, wanted, None, reverse=True)):
             return kind.column(frames.Result("keys", TEXT, lists[0]))
         nested = kind.objects() if kind else list(_sequence(values, "values"))
         texts = tuple(map(spelling.as_text, spelling.flatten(nested)))

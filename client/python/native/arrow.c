@@ -13,7 +13,6 @@ struct job {
     struct call *call;
     enum lookup_status status;
     bool is_reverse;
-    const char *key_column;
     struct arrow_input keys, points;
     bool has_points, has_one_point;
     struct arrow_value point; /* of the current row; null if it has no type */
@@ -98,7 +97,7 @@ static void write_json_key(const struct job *job, struct buffer *out, const stru
             write_member(out, i ? ',' : '{', type->name, is_valid ? &part : NULL);
         }
     } else if (job->has_points) {
-        write_member(out, '{', job->key_column, key);
+        write_member(out, '{', "key", key);
     } else {
         arrow_spell_json(out, key);
         return;
@@ -270,8 +269,7 @@ PyObject *arrow_look_up(struct call *call, PyObject *arguments)
     PyObject *query, *columns, *keys, *points;
     struct job job = {.call = call};
     int is_reverse;
-    if (!PyArg_ParseTuple(arguments, "OOOOsp", &query, &columns, &keys, &points, &job.key_column,
-                          &is_reverse) ||
+    if (!PyArg_ParseTuple(arguments, "OOOOp", &query, &columns, &keys, &points, &is_reverse) ||
         !call_begin(call, query, columns))
         return NULL;
     job.is_reverse = is_reverse;
