@@ -16,6 +16,11 @@ class Wanted(NamedTuple):
     type: int
     default: str | None = None  # spelled as a cell of that type
 
+    def default_object(self) -> Any:
+        if self.default is None or self.type == TEXT:
+            return self.default
+        return float(self.default) if self.type == DOUBLE else json.loads(self.default)
+
 
 class Shape(NamedTuple):
     version: str

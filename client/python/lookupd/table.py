@@ -1,13 +1,11 @@
 """Lookups in one table."""
 from __future__ import annotations
 
-import functools
-import itertools
-import json
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, Sequence, TypeVar
 
-from lookupd import frames, pool, shape, spelling
-from lookupd.shape import AS_STORED, TEXT, Shape, Wanted
+from lookupd import frames, pool, spelling
+from lookupd.key_list import KeyList, is_many, spell_points
+from lookupd.shape import AS_STORED, JSON, TEXT, Shape, Wanted
 
 if TYPE_CHECKING:
     from lookupd._native import Connection, Query
@@ -28,20 +26,6 @@ def _names(columns: Sequence[str]) -> list[str]:
     if not (names := list(dict.fromkeys(_sequence(columns, "columns")))):
         raise ValueError("columns names no column")
     return names
-
-
-def _is_many(at: object) -> bool:
-    return frames.kind_of(at) is not None or isinstance(spelling.unwrap(at), (list, tuple))
-
-
-def _points(at: Any, count: int) -> tuple[str | None, ...]:
-    if not _is_many(at):
-        return (spelling.as_text(at),) * count
-    kind = frames.kind_of(at)
-    points = tuple(map(spelling.as_text, kind.objects() if kind else at))
-    if len(points) != count:
-        raise ValueError("at must be one point, or have one for each key")
-    return points
 
 
 class Table:
@@ -149,43 +133,19 @@ class Table:
         columns = None if columns is None else _names(columns)
         if kind := frames.kind_of(keys):
             return self._look_up_column(kind, column, columns, default, at, as_text)
-        keys, form = _sequence(keys, "keys"), TEXT if as_text else AS_STORED
+        listed = KeyList(_sequence(keys, "keys"), at, lambda: self.key_columns)
+        form = TEXT if as_text else AS_STORED
         if columns is None:
-            return self._look_up_objects(keys, at, [Wanted(column, form)], default,
-                                         lambda cells: cells)[0]
-        names = columns
+            return listed.nest(self._look_up_list(listed, [Wanted(column, form)], default)[0])
+        lists = self._look_up_list(listed, [Wanted(name, form) for name in columns], _MISSING)
+        return listed.nest([
+            None if is_null else default if row[0] is _MISSING else dict(zip(columns, row))
+            for is_null, row in zip(listed.nulls(), zip(*lists))])
 
-        def as_rows(cells: list[list[Any]]) -> list[list[Any]]:
-            return [[default if row[0] is _MISSING else dict(zip(names, row))
-                     for row in zip(*cells)]]
-
-        return self._look_up_objects(keys, at, [Wanted(name, form) for name in names], _MISSING,
-                                     as_rows)[0]
-
-    def _look_up_objects(self, keys: tuple[Any, ...], at: Any, wanted: list[Wanted], missing: Any,
-                         arrange: Callable[[list[list[Any]]], list[list[Any]]]) -> list[list[Any]]:
-        """`arrange` turns a flat list for each column into those that are shaped like `keys`."""
-        points = None if at is None else _points(at, len(keys))
-        is_plain = spelling.PLAIN.issuperset(map(type, keys))
-        texts, in_json = keys, False
-        if not is_plain:
-            groups = [tuple(spelling.flatten(key)) for key in keys]
-            texts = tuple(itertools.chain.from_iterable(groups))
-            points = points and tuple(point for point, group in zip(points, groups) for _ in group)
-            in_json = not spelling.PLAIN.issuperset(map(type, texts))
-        if in_json:
-            key_columns = functools.cache(lambda: self.key_columns)
-            texts = tuple(spelling.key_json(key, {"at": points[i]} if points else {}, key_columns)
-                          for i, key in enumerate(texts))
-        lists = arrange(self._run(lambda c: c.lists_look_up(
-            self._query, tuple(wanted), texts, in_json, None if in_json else points,
-            spelling.decode, missing)))
-        if missing is _MISSING:
-            for i in _null_places(texts, "null" if in_json else None, points):
-                for cells in lists:
-                    cells[i] = None
-        return lists if is_plain else [spelling.nest_like(list(keys), iter(cells))
-                                       for cells in lists]
+    def _look_up_list(self, keys: KeyList, wanted: list[Wanted], missing: Any) -> list[list[Any]]:
+        return self._run(lambda c: c.lists_look_up(self._query, tuple(wanted), keys.texts,
+                                                   keys.in_json, keys.points, spelling.decode,
+                                                   missing))
 
     def _look_up_column(self, kind: frames.Arrow, column: str | None, columns: Sequence[str] | None,
                         default: Any, at: Any, as_text: bool) -> Any:
@@ -201,7 +161,7 @@ class Table:
         table = self._in_version(described.version)
         lists = table._look_up_arrow(kind, wanted, at)
         if lists is None:
-            lists = table._look_up_typed_objects(kind, wanted, at)
+            lists = table._look_up_objects(kind, wanted, at)
         results = [frames.Result(str(one.name), one.type, cells)
                    for one, cells in zip(wanted, lists)]
         return kind.column(results[0]) if columns is None else kind.frame(results)
@@ -214,19 +174,15 @@ class Table:
         at_kind = frames.kind_of(at)
         points = at_kind and at_kind.export()
         if at is not None and points is None:
-            points = list(_points(at, len(kind.keys) if _is_many(at) else 1))
+            points = list(spell_points(at, len(kind.keys) if is_many(at) else 1))
         return self._run(lambda c: c.arrow_look_up(self._query, tuple(wanted), keys, points,
                                                    reverse))
 
-    def _look_up_typed_objects(self, kind: frames.Arrow, wanted: list[Wanted],
-                               at: Any) -> list[list[Any]]:
-        def with_defaults(lists: list[list[Any]]) -> list[list[Any]]:
-            defaults = [one.default if one.type == TEXT else one.default
-                        and json.loads(one.default) for one in wanted]
-            return [[default if cell is _MISSING else cell for cell in cells]
-                    for default, cells in zip(defaults, lists)]
-
-        return self._look_up_objects(tuple(kind.objects()), at, wanted, _MISSING, with_defaults)
+    def _look_up_objects(self, kind: frames.Arrow, wanted: list[Wanted], at: Any) -> list[Any]:
+        listed = KeyList(tuple(kind.objects()), at, lambda: self.key_columns)
+        defaults = (one.default_object() for one in wanted)
+        return [listed.nest([default if cell is _MISSING else cell for cell in cells])
+                for default, cells in zip(defaults, self._look_up_list(listed, wanted, _MISSING))]
 
     def lookup_json(self, keys: Iterable[str], *, column: str | None = None,
                     default: str | None = None, keep_missing: bool = False) -> list[str]:
@@ -248,7 +204,7 @@ class Table:
                                                     spelling.decode))
         cells = spelling.nest_like(nested, (None if text is None else keys
                                             for text, keys in zip(texts, found)))
-        return kind.column(frames.Result("keys", shape.JSON, cells)) if kind else cells
+        return kind.column(frames.Result("keys", JSON, cells)) if kind else cells
 
     def _scan(self, columns: Sequence[str] | None,
               with_types: bool) -> tuple[Connection, tuple[Wanted, ...]]:
@@ -297,9 +253,3 @@ class Table:
         """All rows, as a pandas DataFrame."""
         kind = frames.Pandas()
         return self._frame(kind, columns, kind.has_arrow)
-
-
-def _null_places(keys: Sequence[Any], null: str | None,
-                 points: Sequence[str | None] | None) -> Iterator[int]:
-    """Where a whole row is null, which looks like a row of null cells."""
-    return (i for i, key in enumerate(keys) if key == null or (points and points[i] is None))
