@@ -27,8 +27,8 @@ class Settings(NamedTuple):
 
 
 # Taking from a list and adding to it are atomic, so there is no lock for a fork to leave held.
+# liblookup itself notices that a connection has come into a child process.
 _idle: dict[Settings, list[Connection]] = {}
-os.register_at_fork(after_in_child=_idle.clear)
 
 
 def connect(settings: Settings) -> Connection:

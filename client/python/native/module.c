@@ -5,7 +5,6 @@
 struct connection {
     PyObject head;
     struct call *call;
-    pid_t process;
 };
 
 static struct call *call_of(PyObject *self)
@@ -33,7 +32,6 @@ static PyObject *connection_new(PyTypeObject *type, PyObject *arguments, PyObjec
     struct connection *self = (struct connection *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
-    self->process = getpid();
     if (!(self->call = calloc(1, sizeof *self->call)))
         PyErr_NoMemory();
     else if (open_client(self->call, arguments))
@@ -42,12 +40,12 @@ static PyObject *connection_new(PyTypeObject *type, PyObject *arguments, PyObjec
     return NULL;
 }
 
-/* After a fork the client is the parent's, and one of its threads may have been in mid-call. */
+/* After a fork, a client may be in the midst of a call by a thread that no longer exists. */
 static void connection_free(PyObject *object)
 {
     struct connection *self = (struct connection *)object;
     PyTypeObject *type = Py_TYPE(object);
-    if (self->call && self->process == getpid())
+    if (self->call && !self->call->thread)
         call_free(self->call);
     free(self->call);
     PyObject_Free(object);
