@@ -180,7 +180,7 @@ int remote_pin(struct ctl_remote *remote, const struct verb_call *call, struct l
                                    .as_of = call_option(call, "as-of")};
     if (call_option(call, "default") && call_option(call, "keep-missing"))
         return call_misused(call, "give --default or --keep-missing, not both");
-    if (version && (query->as_of || call_option(call, "at")))
+    if (version && (query->as_of || (call->verb == &verb_enrich && call_option(call, "at"))))
         return call_misused(call, "give a version or a time, not both");
     if (version && (!*version || strlen(version) >= sizeof query->version))
         return call_misused(call, "%s is no version id", QUOTED(text_of(version)));

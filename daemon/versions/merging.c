@@ -16,6 +16,7 @@ enum {
     GROWTH = 4,                       /* a layer is this many times the size of those above it */
     BASE_SHARE = 8,                   /* and the base this many times */
     HIGHEST_MERGED = MOST_LAYERS - 3, /* leaves room for a packed layer and a build on top */
+    MOST_DELETED_DEPTH = 16,          /* since each slows the lookups below it */
     SMALL_MERGE = 256 << 10,
     WORKING_ROOM = 12 << 20, /* that a merge takes beside its result, and some for requests */
     MOST_LARGE_MERGES = 2,   /* of each sort, in all tables; they take save threads and memory */
@@ -46,7 +47,8 @@ static size_t plan(const struct versions *versions, const struct layer_stack *st
     while (first > floor && first > 1 &&
            stack->layers[first - 1]->bytes.text.size < GROWTH * size_from(stack, first))
         first--;
-    if (floor == 0 && size_from(stack, 1) > stack->layers[0]->bytes.text.size / BASE_SHARE)
+    if (floor == 0 && (size_from(stack, 1) > stack->layers[0]->bytes.text.size / BASE_SHARE ||
+                       (stack->image && stack->image->deleted_depth > MOST_DELETED_DEPTH)))
         first = 0;
     bool is_done =
         first + 1 == stack->count && layers_entry(versions, stack->layers[first])->is_packed;

@@ -127,6 +127,7 @@ struct image {
     uint32_t value_column; /* or NO_COLUMN: a lookup gives the row */
     struct text key_separator;
     bool reversible;
+    uint64_t deleted_depth; /* how many deleted ranges a lookup may have to pass over */
     size_t layer_count;
     struct image_bytes *layers[MOST_LAYERS]; /* the base comes first */
 };

@@ -113,7 +113,8 @@ void fuzz(struct text input)
                 continue;
             REQUIRE(layer && i % 4 != 1
                         ? i % 4 == 2 || fixture_addf(&fixture, "- %s", buffer_string(&key))
-                        : fixture_addf(&fixture, "a=%s;b=%s;v=x", words[i], words[i + 1]));
+                        : fixture_addf(&fixture, "a=%s;b=%s;v=x", words[i],
+                                       style.parts > 1 ? words[i + 1] : ""));
         }
         REQUIRE(fixture_finish(&fixture));
         const struct layer *top = fixture.stack.layers[fixture.stack.count - 1];

@@ -111,6 +111,7 @@ def test_the_ways_to_give_a_point(start_daemon):
     assert daemon.get("/v1/lookup/prices/A1?at=2026-03-01T01:00:00+02:00").ok() == "9.90"
     refused(daemon.post("/v1/lookup/t", ["DE-7"]), 400, "bad_request", "needs a point")
     refused(daemon.get("/v1/lookup/networks/10.0.0.1", at=1), 400, "bad_request", "as_of")
+    assert ctl("get", "t", "DE-7", "no", "--at", "11", "--default", "?", daemon=daemon).out == "many\n?\n"
     assert "the point last" in ctl("enrich", "t", "--key", "a,b", daemon=daemon, status=2).err
     events = json_lines([{"s": "DE", "i": [7, 8], "n": 3}, {"s": "DE", "i": 7}])
     enriched = ctl("enrich", "t", "--key", "s,i,n", input=events, daemon=daemon).out
@@ -151,6 +152,18 @@ def test_diffs_guards_and_histories_go_by_own_keys(start_daemon, tmp_path):
     assert daemon.post("/v1/reverse/t", ["wide"]).ok() == [["10.0.0.0/8"]]
     replace_file(tmp_path / "t.csv", "".join(rows[:2]))
     assert daemon.reload("t")["held"]
+
+
+@pytest.mark.parametrize("deleted, layers", [(10, 2), (40, 1)])
+def test_many_deletions_over_one_point_bring_a_new_base(start_daemon, tmp_path, deleted, layers):
+    rows = ["lo,v\n", *(f"{i},step {i}\n" for i in range(5000))]
+    replace_file(tmp_path / "t.csv", "".join(rows))
+    daemon = start_daemon({"t": {"source": "t.csv", "range": {"from": "lo", "type": "number"},
+                                 "value": "v", "poll": "1h"}})
+    replace_file(tmp_path / "t.csv", "".join(rows[:-deleted]))
+    daemon.reload("t")
+    assert daemon.lookup("t", "1e9") == f"step {4999 - deleted}"
+    daemon.wait_for_status("t", lambda status: status["layers"] == layers)
 
 
 def test_the_rules_are_part_of_the_version(start_daemon):

@@ -13,6 +13,8 @@ struct sweep {
     bool keeps_empty; /* intervals, since each row must then have one */
     uint32_t *stack;
     size_t depth;
+    uint32_t tombstones; /* on the stack */
+    uint32_t most_tombstones;
     char *starts;
     char *winners;
     struct point last_start;
@@ -93,8 +95,10 @@ static void end_rows_before(struct sweep *sweep, struct point point)
 {
     while (sweep->depth && point_less(top_row(sweep)->span.last, point)) {
         struct point next = point_after(top_row(sweep)->span.last);
-        while (sweep->depth && point_less(top_row(sweep)->span.last, next))
+        while (sweep->depth && point_less(top_row(sweep)->span.last, next)) {
+            sweep->tombstones -= top_row(sweep)->is_tombstone;
             sweep->depth--;
+        }
         start_interval(sweep, next);
     }
 }
@@ -110,6 +114,9 @@ static void sweep_rows(struct sweep *sweep, size_t count)
             sweep->head.covered++;
         }
         sweep->stack[sweep->depth++] = (uint32_t)i;
+        sweep->tombstones += sweep->rows[i].is_tombstone;
+        if (sweep->tombstones > sweep->most_tombstones)
+            sweep->most_tombstones = sweep->tombstones;
         start_interval(sweep, first);
     }
     end_rows_before(sweep, sweep->bounds.last);
@@ -166,6 +173,7 @@ bool flatten_group(struct flattener *flattener, struct text name, unsigned width
         sort_rows(rows, count, flattener->seed);
     struct sweep sweep = {
         .rows = rows,
+        .most_tombstones = flattener->deleted_depth,
         .bounds = width_span(width),
         .width = width,
         .row_size = flattener->row_size,
@@ -176,6 +184,7 @@ bool flatten_group(struct flattener *flattener, struct text name, unsigned width
         .head.name_size = (uint32_t)name.size,
     };
     sweep_rows(&sweep, count);
+    flattener->deleted_depth = sweep.most_tombstones;
 
     struct group_layout at = group_layout_of(sweep.head, width, sweep.row_size);
     if (!region_reserve(&flattener->out, flattener->size + at.end, err))

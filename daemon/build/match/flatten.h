@@ -7,7 +7,8 @@
 /* A record of the group. */
 struct ranged_row {
     struct span span;
-    uint64_t offset : 63;
+    uint64_t offset : 62;
+    uint64_t is_tombstone : 1;
     uint64_t is_covered : 1;
 };
 
@@ -18,6 +19,7 @@ struct flattener {
     unsigned row_size;
     uint64_t seed;
     bool lists_covered;
+    uint32_t deleted_depth; /* the most tombstones that a sweep has had on its stack */
     struct region stack;
     struct region starts;
     struct region winners;

@@ -95,7 +95,7 @@ bool match_sections_add(struct match_sections *sections, const struct row_key *o
                                                                           sections->run_name_size});
     /* The region is zeros, so a byte that is skipped is END_OF_RUN. */
     size_t start = sections->keys_size + !goes_on;
-    char *text = varint_put(keys + start, offset);
+    char *text = varint_put(keys + start, offset << 1 | key_is_removal(own));
     bool is_divided =
         sections->refuses_joined && key_named_parts(&sections->style) > 1 && !key_is_removal(own);
     text = varint_put(text, is_divided ? 1 + division_of(&sections->style, own) : 0);
@@ -135,7 +135,7 @@ static bool read_run(struct match_sections *sections, uint64_t start, size_t *co
                      uint64_t *division, struct error *err)
 {
     const char *at = sections->keys.data + start;
-    for (uint64_t offset; (offset = varint_take(&at)) != END_OF_RUN;) {
+    for (uint64_t head; (head = varint_take(&at)) != END_OF_RUN;) {
         uint64_t own_division = varint_take(&at);
         if (own_division && *division && own_division != *division)
             return error_set(err, ERROR_DUPLICATE_KEY,
@@ -144,7 +144,7 @@ static bool read_run(struct match_sections *sections, uint64_t start, size_t *co
                              QUOTED(run_name(sections, start)));
         *division = own_division ?: *division;
         size_t size = varint_take(&at);
-        struct ranged_row row = {.offset = offset};
+        struct ranged_row row = {.offset = head >> 1, .is_tombstone = head & 1};
         if (!intervals_split_key(&sections->style, bytes_take(&at, size), &(struct text){0},
                                  &row.span))
             continue;
@@ -224,7 +224,10 @@ static bool write_groups(struct match_sections *sections, struct error *err)
     region_free(&sections->runs);
     region_free(&sections->rows);
     sections->flattener.size += INTERVALS_SLACK;
-    return region_reserve(&sections->flattener.out, sections->flattener.size, err);
+    if (!region_reserve(&sections->flattener.out, sections->flattener.size, err))
+        return false;
+    *(uint32_t *)sections->flattener.out.data = sections->flattener.deleted_depth;
+    return true;
 }
 
 static bool write_index(struct match_sections *sections, uint64_t *size, struct error *err)

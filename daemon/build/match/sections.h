@@ -16,9 +16,8 @@ struct match_sections {
     struct region lengths;
     size_t lengths_size;
 
-    /* Each record's offset, division and key, as varints and bytes, and where each run of one group
-     * starts.
-     */
+    /* For each record, as varints: its offset << 1 | tombstone, its division and its key's size;
+     * then the key. `runs` says where each run of one group starts. */
     struct region keys;
     size_t keys_size;
     struct region runs;

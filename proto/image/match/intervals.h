@@ -16,6 +16,8 @@
  * been deleted, and what it covered answers instead. For that, the last four arrays list the
  * records that lose somewhere, the weakest first. `reaches` is a Fenwick tree of the greatest of
  * `lasts`. Without `to` they are empty, since the interval before is then the next best.
+ *
+ * Before the groups, a uint32_t says how many tombstones there are at most over any one point.
  */
 #pragma once
 
@@ -29,7 +31,7 @@
 enum point_width { WIDTH_IPV4 = 4, WIDTH_TIME = 8, WIDTH_IPV6 = 16, WIDTH_NUMBER = 24 };
 
 enum {
-    FIRST_GROUP = 4, /* since 0 is no offset in an index */
+    FIRST_GROUP = sizeof(uint32_t),
     GROUP_ALIGNMENT = 4,
     INTERVALS_SLACK = 64, /* after the last group, for reads of whole vectors and words */
     FEWEST_WITH_DIRECTORY = 256,

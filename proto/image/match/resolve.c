@@ -1,6 +1,6 @@
 /*
- * Answers for a point at which an upper layer has a record. Each layer offers its best row that no
- * higher one hides, and the best of those wins.
+ * Answers for a point at which an upper layer has a record. Each layer offers its best record that
+ * has not been deleted, and the best of those wins.
  */
 #include "proto/image/match/intervals.h"
 #include "proto/image/rows/checked.h"
@@ -51,9 +51,16 @@ static row_id record_of(const struct resolver *resolver, const char *rows, uint6
                : NO_ROW;
 }
 
-static bool is_row(const struct resolver *resolver, row_id row)
+/* The row that now has this record's key, and so its span; NO_ROW if that has been deleted. */
+static row_id current_row(const struct resolver *resolver, row_id record)
 {
-    return row && stack_has_row(resolver->image, row, resolver->scratch);
+    const struct image *image = resolver->image;
+    if (!record || resolver->layer_number + 1 == image->layer_count)
+        return record && !rows_is_tombstone(image, record) ? record : NO_ROW;
+    struct text key = rows_unpack_key(image, record, resolver->scratch);
+    row_id row;
+    rows_find_keys(image, &key, 1, &row);
+    return row;
 }
 
 static bool reaches_point(const struct resolver *resolver, const char *lasts, uint64_t index)
@@ -71,8 +78,8 @@ static row_id best_covered(const struct resolver *resolver, const char *firsts, 
         if (!reaches_point(resolver, reaches, left - 1)) {
             left &= left - 1;
         } else if (reaches_point(resolver, lasts, --left)) {
-            row_id row = record_of(resolver, reaches + size, left);
-            if (is_row(resolver, row))
+            row_id row = current_row(resolver, record_of(resolver, reaches + size, left));
+            if (row)
                 return row;
         }
     }
@@ -84,8 +91,9 @@ static row_id best_in_group(const struct resolver *resolver, const char *group)
     struct group_head head = *(const struct group_head *)group;
     struct group_layout at = group_layout_of(head, resolver->width, resolver->row_size);
     for (uint32_t left = rank_in(resolver, group + at.starts, head.count); left--;) {
-        row_id row = record_of(resolver, group + at.rows, left);
-        if (!row || is_row(resolver, row))
+        row_id record = record_of(resolver, group + at.rows, left);
+        row_id row = current_row(resolver, record);
+        if (row || !record)
             return row;
         if (resolver->image->matching.range_parts != 1)
             return best_covered(resolver, group + at.firsts, head.covered);
@@ -127,7 +135,7 @@ row_id intervals_resolve(const struct image *image, const char *const *groups, s
         struct resolver resolver = {
             image, number, layer, point, width, intervals_row_size(layer->header), scratch};
         row_id row = groups[number] ? best_in_group(&resolver, groups[number]) : NO_ROW;
-        if (row && best) {
+        if (row && best && row != best) {
             struct span own = span_of_row(image, row, scratch);
             struct span other = span_of_row(image, best, scratch);
             best = span_wins(&own, &other) ? row : best;

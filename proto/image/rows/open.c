@@ -273,6 +273,20 @@ static bool gather_lengths(struct row_image *opened, struct error *err)
     return true;
 }
 
+static bool add_up_deleted_depth(struct row_image *opened, struct error *err)
+{
+    for (size_t i = 1; match_has_intervals(&opened->view.matching) && i < opened->view.layer_count;
+         i++) {
+        const struct row_layout *layer = &opened->layers[i];
+        uint32_t depth;
+        if (!copy_checked(&depth, layer->bytes,
+                          (struct row_section){layer->intervals.offset, sizeof depth}, err))
+            return false;
+        opened->view.deleted_depth += depth;
+    }
+    return true;
+}
+
 static void close_image(struct image *image)
 {
     free(row_image_of(image)->lengths);
@@ -349,7 +363,8 @@ struct image *row_image_open(struct image_bytes *const *layers, size_t count, st
         open = open_layer(&opened->layers[i], layers[i], &headers[i], err);
     }
     if (open && read_names(opened, (char *)(headers + count), err) &&
-        share_separator(opened, err) && gather_lengths(opened, err))
+        share_separator(opened, err) && gather_lengths(opened, err) &&
+        add_up_deleted_depth(opened, err))
         return &opened->view;
     close_image(&opened->view);
     return NULL;
