@@ -386,6 +386,28 @@ def test_a_migration_survives_a_kill_at_each_step(start_daemon, tmp_path, sample
         assert_whole(daemon.start(), sample)
 
 
+def test_a_segment_table_of_format_1_keeps_its_versions_and_integer_keys(start_daemon, tmp_path):
+    shutil.copytree(STATES / "format-1-segments", tmp_path / "state")
+    written = json.loads((STATES / "format-1-segments.json").read_text())
+    # The sample was built from this folder, which need not exist.
+    table = {"kind": "segments", "source": "/tmp/lookupd-sample-feed", "history": "36500d"}
+    daemon = start_daemon({"people": table}, state_dir="state")
+    for _ in range(2):
+        for version in written:
+            ids, rows = map(list, zip(*version["rows"].items()))
+            assert daemon.batch("people", ids, version=version["version"]) == rows
+        assert daemon.get("/v1/tables/people/segments").ok() == {"12": 2, "40": 2, "77": 1, "9": 1}
+        daemon.restart()
+
+    keys = {**{name: row["key"] for name, row in written[-1]["rows"].items()}, "00000001": 4}
+    (tmp_path / "feed").mkdir()
+    (tmp_path / "feed/part-0").write_text("".join(f"{name}\t5\n" for name in keys))
+    daemon.config["tables"]["people"]["source"] = "feed"
+    apply_config(daemon)
+    daemon.reload("people")
+    assert daemon.batch("people", list(keys), column="key") == list(keys.values())
+
+
 def test_a_crash_under_format_1_costs_no_time_of_the_timeline(start_daemon, tmp_path):
     shutil.copytree(STATES / "format-1-crashed", tmp_path / "state")
     table = {**ON_REQUEST, "source": "http://127.0.0.1:9/t.csv", "history": "36500d"}
