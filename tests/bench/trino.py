@@ -12,7 +12,7 @@ from support.trino import Node, find_trino
 
 EVENTS = 10_000_000
 JVM = ["-Xms6g", "-Xmx6g", "-XX:+UseG1GC", "-XX:G1HeapRegionSize=32M",
-       "-XX:ReservedCodeCacheSize=512M"]
+       "-XX:ReservedCodeCacheSize=512M", "-XX:+UseTransparentHugePages"]
 SETTINGS = {"task.concurrency": 1, "query.max-memory-per-node": "4GB"}
 # The key and the value of row n, as in tools/workload.h.
 NUMBER = "CAST((n * 2654435761 + 12345) % 1000000007 AS varchar)"

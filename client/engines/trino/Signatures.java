@@ -64,7 +64,8 @@ public final class Signatures {
                 @ScalarFunction("$NAME") @Description("$DESCRIPTION")
                 public static final class $CLASS extends CallSite {
                     [P@TypeParameter("P")P]
-                    public $CLASS(@TypeParameter("$SQL") Type key[P, @TypeParameter("P") Type atP]) {
+                    public $CLASS(@TypeParameter("$SQL") Type key
+                            [P, @TypeParameter("P") Type atP]) {
                         super(key[P, atP]);
                     }
 
