@@ -38,15 +38,15 @@ def parse_arguments(measurements):
                         help="the share of the full sizes and durations; targets hold for 1")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--publish", action="store_true",
-                        help="put the figures and the chart in docs/performance.md")
+                        help="put the latest figures of every measurement in docs/performance.md")
     arguments = parser.parse_args()
     for name in arguments.names:
         if name not in measurements:
             parser.error(f"no measurement is called {name}; there are: {', '.join(measurements)}")
     if arguments.scale <= 0 or arguments.rounds < 1:
         parser.error("--scale and --rounds must be more than 0")
-    if arguments.publish and (arguments.names or arguments.scale != 1):
-        parser.error("--publish takes all measurements at full scale")
+    if arguments.publish and arguments.scale != 1:
+        parser.error("--publish takes measurements at full scale")
     return arguments
 
 
@@ -54,6 +54,7 @@ def run_measurement(bench, name, module):
     """Whether it ended without a fault. A missed target is a result, not a fault."""
     print(f"\n{name}: {module.__doc__.splitlines()[0]}", flush=True)
     started = time.monotonic()
+    results, notes = len(bench.results), len(bench.notes)
     try:
         with bench.measurement():
             module.measure(bench)
@@ -63,6 +64,8 @@ def run_measurement(bench, name, module):
         traceback.print_exc()
         bench.note(f"FAILED: {name}.")
         return False
+    if bench.scale == 1:
+        report.keep(bench, name, bench.results[results:], bench.notes[notes:])
     print(f"  (took {time.monotonic() - started:.0f} s)")
     return True
 
@@ -77,7 +80,7 @@ def main():
     print(f"\n{report.markdown(bench)}")
     report.save(bench)
     if arguments.publish and sound:
-        report.publish(bench)
+        report.publish(bench, measurements)
     return 0 if sound else 1
 
 

@@ -1,4 +1,5 @@
 """The results as Markdown, with the machine and the peers that they came from."""
+import json
 import os
 import pathlib
 import platform
@@ -6,6 +7,7 @@ import re
 import subprocess
 
 from kit.chart import draw_chart
+from kit.result import Result
 from support.daemon import LOOKUPD, ROOT
 
 HEADINGS = ["Work", "lookupd", "Compared with", "Ratio", "Target", "Verdict"]
@@ -41,7 +43,29 @@ def save(bench):
     print(f"Saved as results.md and performance.svg in {bench.folder}")
 
 
-def publish(bench):
+def keep(bench, name, results, notes):
+    """A full run is long, so each measurement is kept, and can be repeated by itself."""
+    (bench.folder / f"{name}.json").write_text(json.dumps({
+        "results": [vars(result) for result in results], "notes": notes, "peers": bench.peers,
+        "rounds": bench.rounds}))
+
+
+def take_kept(bench, names):
+    bench.results, bench.notes = [], []
+    for name in names:
+        path = bench.folder / f"{name}.json"
+        if not path.exists():
+            bench.notes.append(f"Not measured: {name}.")
+            continue
+        kept = json.loads(path.read_text())
+        bench.results += [Result(**fields) for fields in kept["results"]]
+        bench.notes += kept["notes"]
+        bench.peers.update(kept["peers"])
+        bench.rounds = max(bench.rounds, kept["rounds"])
+
+
+def publish(bench, names):
+    take_kept(bench, names)
     page = ROOT / "docs/performance.md"
     figures = f"![lookupd beside its peers](performance.svg)\n\n{markdown(bench)}"
     page.write_text(FIGURES.sub(lambda _: figures, page.read_text()))
