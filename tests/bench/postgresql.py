@@ -65,7 +65,9 @@ def fill(bench, server, database, rows, events):
     Session(bench, server, database).run(f"""
         SET maintenance_work_mem = '2GB'; ALTER TABLE t ADD PRIMARY KEY (id);
         SELECT setseed(0);
-        CREATE TABLE events AS SELECT id FROM t ORDER BY random() LIMIT {events};
+        CREATE TABLE events AS
+            SELECT id FROM t WHERE random() < {1.1 * events / rows}
+            ORDER BY random() LIMIT {events};
         VACUUM (FREEZE, ANALYZE) events; ANALYZE t""")
 
 

@@ -299,6 +299,33 @@ def test_a_waiting_lookup_can_be_cancelled(sql, scripted_server):
             SET statement_timeout = '200ms'; SELECT lookup('a', 't')""")
 
 
+@BOTH_WAYS
+def test_a_session_goes_on_after_a_cancelled_scan(postgres, database, start_daemon, tmp_path,
+                                                  share_tables):
+    daemon = start_daemon({"t": upload(tmp_path, {str(n): "v" for n in range(20000)})},
+                          share_tables=share_tables)
+    assert postgres.sql(f"""SET lookupd.url = '{daemon.url}'; SELECT lookup(1, 't');
+        \\set ON_ERROR_STOP 0
+        SET statement_timeout = '100ms';
+        SELECT count(*) FROM events, lookup_rows(name || left('', n));
+        \\echo :SQLSTATE
+        RESET statement_timeout; SELECT lookup(2, 't'), count(*) FROM lookup_rows('t')""",
+                        database) == ["v", "57014", "v|20000"]
+
+
+def test_the_lookups_of_workers_are_counted(sql, daemon):
+    assert sql(f"{IN_WORKERS} SELECT count(lookup(n, 'things')) FROM events") == ["2"]
+    daemon.wait_for_status("things", lambda status: status["lookups"] == 20000)
+
+
+def test_the_manual(postgres, start_daemon):
+    daemon = start_daemon({"eshop_sku": {"map": SKUS}})
+    first = re.search(r"```sql\n(.*?)```", MANUAL, re.DOTALL)[1]
+    assert postgres.sql(f"DROP EXTENSION lookupd; SET lookupd.url = '{daemon.url}'; {first}",
+                        postgres.database_with_extension()) == [
+        "Mug O'Grog", '{"Red Herring",unknown}', "Mug O'Grog|2", "Red Herring|2", "Root Beer|1"]
+
+
 def test_only_a_superuser_sets_the_address(sql):
     for setting in ("url", "token_file", "ca_file", "cert_file", "key_file"):
         with pytest.raises(AssertionError, match="permission denied to set parameter"):

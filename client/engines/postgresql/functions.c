@@ -169,11 +169,12 @@ Datum lookupd_keys(PG_FUNCTION_ARGS)
     struct lookup_cells keys;
     session_check(lookup_reverse(session_client(), &table->query, &value, &firsts, &keys));
 
-    size_t count = (size_t)(firsts[1] - firsts[0]);
-    Datum *elements = palloc(count * sizeof *elements);
-    for (size_t i = 0; i < count; i++)
-        elements[i] = PointerGetDatum(session_cell(&keys, (size_t)firsts[0] + i));
-    PG_RETURN_ARRAYTYPE_P(construct_array(elements, (int)count, TEXTOID, -1, false, TYPALIGN_INT));
+    ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    for (int64_t i = firsts[0]; i < firsts[1]; i++) {
+        text *key = session_cell(&keys, (size_t)i);
+        accumArrayResult(array, PointerGetDatum(key), !key, TEXTOID, CurrentMemoryContext);
+    }
+    return makeArrayResult(array, CurrentMemoryContext);
 }
 
 Datum lookupd_version(PG_FUNCTION_ARGS)

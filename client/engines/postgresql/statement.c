@@ -144,7 +144,9 @@ static struct pinned_table *pin_table(struct statement *statement, const char *n
         if (is_shared)
             shared_pins_offer(name, query.version);
     }
-    return add_table(statement, name, query.version);
+    struct pinned_table *table = add_table(statement, name, query.version);
+    table->is_local = lookup_is_local(session_client());
+    return table;
 }
 
 struct pinned_table *statement_table(const text *name)
