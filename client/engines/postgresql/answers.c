@@ -109,15 +109,16 @@ static struct lookup_cells ask_some(const struct question *question, const size_
                                     size_t count)
 {
     const struct lookup_keys *all = &question->keys;
-    struct lookup_text *texts = all->texts ? palloc(count * sizeof *texts) : NULL;
-    int64_t *integers = all->texts ? NULL : palloc(count * sizeof *integers);
-    for (size_t i = 0; i < count; i++) {
-        if (texts)
-            texts[i] = all->texts[wanted[i]];
-        else
+    if (!all->texts) {
+        int64_t *integers = palloc(count * sizeof *integers);
+        for (size_t i = 0; i < count; i++)
             integers[i] = all->integers[wanted[i]];
+        return ask(question, &(struct lookup_keys){count, .integers = integers, .at = all->at});
     }
-    return ask(question, &(struct lookup_keys){count, texts, integers, .at = all->at});
+    struct lookup_text *texts = palloc(count * sizeof *texts);
+    for (size_t i = 0; i < count; i++)
+        texts[i] = all->texts[wanted[i]];
+    return ask(question, &(struct lookup_keys){count, .texts = texts, .at = all->at});
 }
 
 static void get_through_cache(const struct question *question, text **values)

@@ -47,6 +47,6 @@ BEGIN
             form.name, form.parameters, form.result, 'MODULE_PATHNAME', form.symbol,
             form.strictness, form.cost);
         EXECUTE pg_catalog.format('REVOKE EXECUTE ON FUNCTION %s(%s) FROM PUBLIC',
-                                  form.name, pg_catalog.replace(form.parameters, ' DEFAULT NULL', ''));
+            form.name, pg_catalog.replace(form.parameters, ' DEFAULT NULL', ''));
     END LOOP;
 END $$;
