@@ -192,10 +192,11 @@ static enum lookup_status read_rows(struct lookup_client *client, size_t most, s
 enum lookup_status lookup_scan(struct lookup_client *client, const struct lookup_query *query,
                                const char *const *columns, size_t column_count)
 {
-    if (client)
-        scan_end(client);
-    enum lookup_status status = client_enter(client, query);
+    enum lookup_status status = client_check(client);
     if (status)
+        return status;
+    scan_end(client);
+    if ((status = client_enter(client, query)))
         return status;
     if (!(client->scan = calloc(1, sizeof *client->scan)))
         return client_leave(client, client_no_memory(client));

@@ -23,7 +23,8 @@ def dictionaries(bench, rows, count):
                    f"ORDER BY cityHash64(id) LIMIT {count}")
 
     def rate(layout):
-        [[size]] = clickhouse.sql(f"SELECT sum(length(dictGet('{layout}', 'name', id))) FROM events")
+        [[size]] = clickhouse.sql(
+            f"SELECT sum(length(dictGet('{layout}', 'name', id))) FROM events")
         assert int(size) == 24 * count
         return count / clickhouse.seconds
 

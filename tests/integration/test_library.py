@@ -41,7 +41,7 @@ def test_the_program_in_the_manual_runs(start_daemon, tmp_path, link):
 
 
 @pytest.mark.unsanitized
-def test_a_program_built_with_the_released_header_reads_in_process(start_daemon, tmp_path, converse):
+def test_a_program_built_with_the_old_header_reads_in_process(start_daemon, tmp_path, converse):
     daemon = start_daemon({"t": {"map": {"a": "b", "b": "c"}}})
     program = tmp_path / "user"
     subprocess.run(["cc", "-o", program, ROOT / "tests/tools/library_user.c",

@@ -6,8 +6,9 @@ import pytest
 
 from support.daemon import json_lines, replace_file, wait_until
 
-WORDS = ["a", "A", "Straße", "STRASSE", "5", "5.0", "005", "-7", "+5", "1e3", "", " ", "a-b", "null",
-         'q"\\\n', "\0", "日本", "x" * 70, "10.1.2.3", "10.0.0.0/8", "www.example.com", "example.com"]
+WORDS = ["a", "A", "Straße", "STRASSE", "5", "5.0", "005", "-7", "+5", "1e3", "", " ", "a-b",
+         "null", 'q"\\\n', "\0", "日本", "x" * 70, "10.1.2.3", "10.0.0.0/8", "www.example.com",
+         "example.com"]
 CELLS = [*WORDS, 0, -1.5, 2**70, True, None, [], [1, "a\\"], {"a": {"b": None}}]
 COLUMNS = ["id", "part", "v", "value", "V", "w", "a,b", "absent", "", "segments", "entries"]
 POINTS = ["5", "1505.5", "2020-06-01", "2021-01-01T00:00:00Z", "never", "", None, [0xff]]

@@ -60,8 +60,10 @@ static __attribute__((noinline)) bool match_any(struct lookup_client *client,
     struct query *query = &client->local;
     const struct image *image = query->image;
     query->has_at = points || image->matching.type == POINT_TIME;
-    if (image_takes_points(image) && !query->has_at)
-        return keys_check_point(whole_query(client));
+    if (image_takes_points(image) && !query->has_at) {
+        keys_check_point(whole_query(client));
+        return false;
+    }
     query->unreadable_keys += image_match(image, keys, points, count, rows, &query->scratch);
     return true;
 }

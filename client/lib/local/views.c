@@ -425,7 +425,7 @@ static struct view *view_create(const char *table, const struct received_offer *
     if (is_mapped)
         view->image = offer->is_segments ? segment_image_open(bytes[0], &err)
                                          : row_image_open(bytes, offer->layer_count, &err);
-    if (!view->image) {
+    if (!is_mapped || !view->image) {
         view_free(view);
         return NULL;
     }

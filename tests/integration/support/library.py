@@ -67,4 +67,7 @@ def library(converse):
 
     yield start
     for one in started:
-        assert one.conversation.end() == (0, "", "")
+        status, out, err = one.conversation.end()
+        # In a child, LeakSanitizer remarks on the threads that stayed with the parent.
+        err = re.sub(r"==\d+==Running thread \d+ was not suspended.*\n", "", err)
+        assert (status, out, err) == (0, "", ""), (status, out, err)
