@@ -77,9 +77,13 @@ def daemon(start_daemon, tmp_path):
         "sku": {"map": SKUS}, "typed": {"source": "typed.json", "key": "id"}})
 
 
-@pytest.fixture(params=["default", "http"])
-def sql(request, open_host, daemon):
-    transport = {"LOOKUP_TRANSPORT": "http"} if request.param == "http" else {}
+@pytest.fixture(params=["local", "http"])
+def transport(request):
+    return {"LOOKUP_TRANSPORT": "http"} if request.param == "http" else {}
+
+
+@pytest.fixture
+def sql(open_host, daemon, transport):
     return open_host(LOOKUP_URL=daemon.url, **transport)
 
 
@@ -161,6 +165,32 @@ def test_keys_of_every_type(open_host, start_daemon):
     for key, spelling in spellings.items():
         assert sql.row(f"lookup({key}, 't'), lookup([NULL, {key}], 't')") == [
             f"={spelling}", [None, f"={spelling}"]], key
+
+
+def test_ranges_and_addresses(open_host, start_daemon, tmp_path, transport):
+    replace_file(tmp_path / "prices.csv",
+                 "sku,since,price,note\n7,2026-01-01,10,old\n7,2026-03-01T12:00:00Z,12,new\n")
+    replace_file(tmp_path / "tiers.csv", "id,least,tier\n7,0,low\n7,2.5,high\n")
+    replace_file(tmp_path / "nets.csv", "net,name\n192.0.2.0/24,four\n2001:db8::/32,six\n")
+    daemon = start_daemon({
+        "prices": {"source": "prices.csv", "key": "sku", "value": "price",
+                   "range": {"from": "since", "type": "time"}},
+        "tiers": {"source": "tiers.csv", "key": "id", "value": "tier",
+                  "range": {"from": "least", "type": "number"}},
+        "nets": {"source": "nets.csv", "key": "net", "value": "name", "key_type": "ip"}})
+    sql = open_host(LOOKUP_URL=daemon.url, **transport)
+    for call, answer in {
+        "lookup_at(7, DATE '2026-03-01', 'prices')": "10",
+        "lookup_at(7, TIMESTAMP '2026-03-01 11:59:59.9999', 'prices')": "10",
+        "lookup_at('7', TIMESTAMPTZ '2026-03-01 07:00:00-05', 'prices', 'note')": "new",
+        "lookup_at([7, 8, NULL], '2026-04-01', 'prices')": ["12", None, None],
+        "lookup_at(7, '2025-12-31', 'prices')": None, "lookup_at(7, NULL, 'prices')": None,
+        "lookup_at(7, 2.49, 'tiers')": "low", "lookup_at(7, 2.5::DOUBLE, 'tiers')": "high",
+        "list(lookup_at(7, n, 'tiers') ORDER BY n) FROM range(-1, 4, 2) r(n)":
+            [None, "low", "high"],
+        "lookup(['192.0.2.9', '2001:DB8::1', 'x'], 'nets', '?')": ["four", "six", "?"],
+    }.items():
+        assert sql.row(call) == [answer], call
 
 
 def test_vectors_agree_with_a_join(open_host, start_daemon, tmp_path):
@@ -251,6 +281,15 @@ def test_a_query_keeps_one_version_and_other_connections_go_on(sql, swap):
     assert sql.row(both, "second") == ["new", new]
     assert sql.resume() == [["old", "old", old, ["a"], "old"]]
     assert sql.row(both) == ["new", new]
+
+
+def test_a_running_query_outlives_the_daemon(open_host, daemon):
+    sql = open_host(LOOKUP_URL=daemon.url)
+    sql("CREATE TABLE events AS SELECT '0003' AS k FROM range(500000)")
+    sql.start("""WITH first AS MATERIALIZED (SELECT pause(max(lookup('0003', 't'))) v FROM range(2))
+        SELECT count(*) FROM first, events WHERE lookup(k || v[:0], 't') = v""")
+    daemon.kill()
+    assert sql.resume() == [[500000]]
 
 
 def test_each_run_of_a_prepared_statement_takes_the_new_version(sql, swap):
