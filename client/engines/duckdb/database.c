@@ -34,9 +34,9 @@ static void free_workers(struct worker *first)
     }
 }
 
-void database_release(void *released)
+void database_release(void *object)
 {
-    struct database *database = released;
+    struct database *database = object;
     if (atomic_fetch_sub(&database->references, 1) > 1)
         return;
     free_workers(database->idle_workers);

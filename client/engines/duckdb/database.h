@@ -27,7 +27,8 @@ struct worker {
 
 struct database *database_create(struct error *err);
 struct database *database_retain(struct database *database);
-void database_release(void *database);
+/* Untyped, since DuckDB calls it. */
+void database_release(void *object);
 
 struct worker *worker_borrow(struct database *database, struct error *err);
 /* Takes NULL too. */

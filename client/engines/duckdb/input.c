@@ -33,6 +33,14 @@ static bool open_address(struct input *input, duckdb_vector vector, duckdb_logic
     return matches;
 }
 
+static bool open_timestamp(struct input *input, duckdb_vector vector, int scale)
+{
+    input->storage = DUCKDB_TYPE_BIGINT;
+    input->scale = scale;
+    input->data = duckdb_vector_get_data(vector);
+    return true;
+}
+
 static bool open_as(struct input *input, duckdb_vector vector, duckdb_logical_type type)
 {
     *input = (struct input){.logical_type = type,
@@ -52,19 +60,15 @@ static bool open_as(struct input *input, duckdb_vector vector, duckdb_logical_ty
     case DUCKDB_TYPE_DATE:
         input->storage = DUCKDB_TYPE_INTEGER;
         break;
-    case DUCKDB_TYPE_TIMESTAMP_NS:
-        input->scale += 3;
-        /* fall through */
+    case DUCKDB_TYPE_TIMESTAMP_S:
+        return open_timestamp(input, vector, 0);
+    case DUCKDB_TYPE_TIMESTAMP_MS:
+        return open_timestamp(input, vector, 3);
     case DUCKDB_TYPE_TIMESTAMP:
     case DUCKDB_TYPE_TIMESTAMP_TZ:
-        input->scale += 3;
-        /* fall through */
-    case DUCKDB_TYPE_TIMESTAMP_MS:
-        input->scale += 3;
-        /* fall through */
-    case DUCKDB_TYPE_TIMESTAMP_S:
-        input->storage = DUCKDB_TYPE_BIGINT;
-        break;
+        return open_timestamp(input, vector, 6);
+    case DUCKDB_TYPE_TIMESTAMP_NS:
+        return open_timestamp(input, vector, 9);
     case DUCKDB_TYPE_VARCHAR:
     case DUCKDB_TYPE_UUID:
     case DUCKDB_TYPE_UBIGINT:

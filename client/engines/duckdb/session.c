@@ -74,18 +74,18 @@ struct session *session_bind(struct database *database, duckdb_client_context co
     return session;
 }
 
-void *session_retain(void *retained)
+void *session_retain(void *object)
 {
-    struct session *session = retained;
+    struct session *session = object;
     pthread_mutex_lock(&session->database->lock);
     session->references++;
     pthread_mutex_unlock(&session->database->lock);
     return session;
 }
 
-void session_release(void *released)
+void session_release(void *object)
 {
-    struct session *session = released;
+    struct session *session = object;
     struct database *database = session->database;
     pthread_mutex_lock(&database->lock);
     bool unused = --session->references == 0;

@@ -6,8 +6,9 @@
 /* For a function that is being bound. It takes over `context`, and lasts while a plan holds it. */
 struct session *session_bind(struct database *database, duckdb_client_context context,
                              struct error *err);
-void *session_retain(void *session);
-void session_release(void *session);
+/* These two are untyped, since DuckDB calls them. */
+void *session_retain(void *object);
+void session_release(void *object);
 
 /* Fills in the version of `query->table` that the running query uses. Any thread may call it. */
 bool session_pin(struct session *session, struct worker *worker, struct lookup_query *query,
