@@ -158,10 +158,11 @@ def test_files_in_order_packed_or_not(daemon, tmp_path):
     assert "absent" in enrich(daemon, "", "--key", "k", tmp_path / "absent", status=1).err
 
 
-def test_a_slow_pipe_gets_prompt_answers_from_one_version(daemon, tmp_path, converse):
+@pytest.mark.parametrize("transport", ["", "http"])
+def test_a_slow_pipe_gets_prompt_answers_from_one_version(daemon, tmp_path, converse, transport):
     version = daemon.status("t")["version"]
-    run = converse(LOOKUPCTL, "enrich", "t", "--key", "k", "--stamp", "v", "--retry", "0.1",
-                   "--url", daemon.url)
+    run = converse("env", f"LOOKUP_TRANSPORT={transport}", LOOKUPCTL, "enrich", "t", "--key", "k",
+                   "--stamp", "v", "--retry", "0.1", "--url", daemon.url)
     expected = {"k": 7, "t": "Seven", "v": version}
     assert json.loads(run.say('{"k":7}')) == expected
     upload(tmp_path, {"7": "Sieben"})
@@ -169,10 +170,15 @@ def test_a_slow_pipe_gets_prompt_answers_from_one_version(daemon, tmp_path, conv
     assert json.loads(run.say('{"k":7}')) == expected
     assert values(daemon, [{"k": 7}], "--key", "k", "--version", version) == ["Seven"]
 
+    # In process, the version is still mapped when the daemon has gone.
+    assert json.loads(run.say('{"k":7}')) == expected
     daemon.stop()
+    if not transport:
+        assert json.loads(run.say('{"k":7}')) == expected and run.end()[0] == 0
+        return
     assert run.say('{"k":7}') == ""
     status, _, message = run.end()
-    assert status == 1 and "line 3" in message
+    assert status == 1 and "line 4" in message
 
 
 def test_what_the_daemon_refuses_ends_the_run_at_its_line(daemon):
