@@ -13,7 +13,7 @@ _Static_assert(SPELLING_SIZE >= INET6_ADDRSTRLEN && (int)SPELLING_SIZE >= (int)T
 static const uint64_t TOP_BIT = UINT64_C(1) << 63;
 
 /* The inet extension's type is a struct of family, address and prefix length. */
-static bool open_address(struct input *input, duckdb_vector vector, duckdb_logical_type type)
+static bool open_address(struct input_vector *input, duckdb_vector vector, duckdb_logical_type type)
 {
     static const duckdb_type members[] = {DUCKDB_TYPE_UTINYINT, DUCKDB_TYPE_HUGEINT,
                                           DUCKDB_TYPE_USMALLINT};
@@ -33,7 +33,7 @@ static bool open_address(struct input *input, duckdb_vector vector, duckdb_logic
     return matches;
 }
 
-static bool open_timestamp(struct input *input, duckdb_vector vector, int scale)
+static bool open_timestamp(struct input_vector *input, duckdb_vector vector, int scale)
 {
     input->storage = DUCKDB_TYPE_BIGINT;
     input->scale = scale;
@@ -41,11 +41,11 @@ static bool open_timestamp(struct input *input, duckdb_vector vector, int scale)
     return true;
 }
 
-static bool open_as(struct input *input, duckdb_vector vector, duckdb_logical_type type)
+static bool open_as(struct input_vector *input, duckdb_vector vector, duckdb_logical_type type)
 {
-    *input = (struct input){.logical_type = type,
-                            .type = duckdb_get_type_id(type),
-                            .validity = duckdb_vector_get_validity(vector)};
+    *input = (struct input_vector){.logical_type = type,
+                                   .type = duckdb_get_type_id(type),
+                                   .validity = duckdb_vector_get_validity(vector)};
     input->storage = input->type;
     switch (input->type) {
     case DUCKDB_TYPE_STRUCT:
@@ -86,7 +86,8 @@ static bool open_as(struct input *input, duckdb_vector vector, duckdb_logical_ty
     return true;
 }
 
-bool input_open(struct input *input, duckdb_vector vector, const char *what, struct error *err)
+bool input_open(struct input_vector *input, duckdb_vector vector, const char *what,
+                struct error *err)
 {
     return open_as(input, vector, duckdb_vector_get_column_type(vector)) ||
            error_set(err, ERROR_BAD_REQUEST,
@@ -95,7 +96,7 @@ bool input_open(struct input *input, duckdb_vector vector, const char *what, str
                      what);
 }
 
-void input_close(struct input *input)
+void input_close(struct input_vector *input)
 {
     for (size_t i = 0; i < input->labels.size / sizeof(char *); i++)
         duckdb_free(((char **)input->labels.data)[i]);
@@ -113,14 +114,14 @@ void input_close(struct input *input)
     X(DUCKDB_TYPE_USMALLINT, uint16_t)                                                             \
     X(DUCKDB_TYPE_UINTEGER, uint32_t)
 
-bool input_has_integers(const struct input *input)
+bool input_has_integers(const struct input_vector *input)
 {
 #define X(name, c_type) input->type == (name) ||
     return INTEGER_TYPES(X) false;
 #undef X
 }
 
-int64_t input_integer(const struct input *input, idx_t row)
+int64_t input_integer(const struct input_vector *input, idx_t row)
 {
     switch (input->storage) {
 #define X(name, c_type)                                                                            \
@@ -133,14 +134,14 @@ int64_t input_integer(const struct input *input, idx_t row)
     }
 }
 
-static unsigned __int128 wide_bits(const struct input *input, idx_t row)
+static unsigned __int128 wide_bits(const struct input_vector *input, idx_t row)
 {
     duckdb_uhugeint halves = ((const duckdb_uhugeint *)input->data)[row];
     return (unsigned __int128)halves.upper << 64 | halves.lower;
 }
 
 /* An integer of any width, or a decimal. A whole decimal has no fraction, to find integer keys. */
-static struct lookup_text spell_exact(const struct input *input, idx_t row,
+static struct lookup_text spell_exact(const struct input_vector *input, idx_t row,
                                       char room[SPELLING_SIZE])
 {
     unsigned __int128 number;
@@ -169,7 +170,7 @@ static struct lookup_text spell_exact(const struct input *input, idx_t row,
 }
 
 /* DuckDB's shortest spelling, less the ".0" of a whole number. */
-static size_t spell_float(const struct input *input, idx_t row, char room[SPELLING_SIZE])
+static size_t spell_float(const struct input_vector *input, idx_t row, char room[SPELLING_SIZE])
 {
     duckdb_value value = input->type == DUCKDB_TYPE_FLOAT
                              ? duckdb_create_float(((const float *)input->data)[row])
@@ -181,7 +182,7 @@ static size_t spell_float(const struct input *input, idx_t row, char room[SPELLI
     return text_ends_with((struct text){room, size}, ".0") ? size - 2 : size;
 }
 
-static size_t spell_uuid(const struct input *input, idx_t row, char room[SPELLING_SIZE])
+static size_t spell_uuid(const struct input_vector *input, idx_t row, char room[SPELLING_SIZE])
 {
     duckdb_uhugeint halves = ((const duckdb_uhugeint *)input->data)[row];
     char *at = room;
@@ -194,7 +195,7 @@ static size_t spell_uuid(const struct input *input, idx_t row, char room[SPELLIN
     return (size_t)(at - room);
 }
 
-static size_t spell_address(const struct input *input, idx_t row, char room[SPELLING_SIZE])
+static size_t spell_address(const struct input_vector *input, idx_t row, char room[SPELLING_SIZE])
 {
     enum { FAMILY_IPV4 = 1 };
     duckdb_uhugeint halves = ((const duckdb_uhugeint *)input->data)[row];
@@ -207,7 +208,7 @@ static size_t spell_address(const struct input *input, idx_t row, char room[SPEL
 }
 
 /* A date as 2024-07-07, a timestamp in RFC 3339. Infinities become the ends of that calendar. */
-static size_t spell_time(const struct input *input, idx_t row, char room[SPELLING_SIZE])
+static size_t spell_time(const struct input_vector *input, idx_t row, char room[SPELLING_SIZE])
 {
     static const int64_t first = -62135596800000, last = 253402300799999;
     __int128 moment = (__int128)input_integer(input, row) * 1000;
@@ -221,7 +222,7 @@ static size_t spell_time(const struct input *input, idx_t row, char room[SPELLIN
     return strcspn(room, input->type == DUCKDB_TYPE_DATE ? "T" : "");
 }
 
-static struct lookup_text spell_enum(struct input *input, idx_t row)
+static struct lookup_text spell_enum(struct input_vector *input, idx_t row)
 {
     char *label = NULL;
     if (buffer_reserve(&input->labels, sizeof label))
@@ -231,7 +232,7 @@ static struct lookup_text spell_enum(struct input *input, idx_t row)
     return (struct lookup_text){label, label ? strlen(label) : 0};
 }
 
-struct lookup_text input_spell(struct input *input, idx_t row, char room[SPELLING_SIZE])
+struct lookup_text input_spell(struct input_vector *input, idx_t row, char room[SPELLING_SIZE])
 {
     switch (input->type) {
     case DUCKDB_TYPE_ENUM:

@@ -7,7 +7,7 @@
 
 enum { SPELLING_SIZE = 48 };
 
-struct input {
+struct input_vector {
     duckdb_logical_type logical_type;
     duckdb_type type;
     duckdb_type storage; /* differs from `type` for an enum, a decimal, a date or a timestamp */
@@ -19,18 +19,19 @@ struct input {
 };
 
 /* Fails for a type that is no key. `what` names the argument for the message. */
-bool input_open(struct input *input, duckdb_vector vector, const char *what, struct error *err);
+bool input_open(struct input_vector *input, duckdb_vector vector, const char *what,
+                struct error *err);
 /* Also after a failure, or on all zeros. */
-void input_close(struct input *input);
+void input_close(struct input_vector *input);
 
 /* Whether input_integer gives every value. */
-bool input_has_integers(const struct input *input);
-int64_t input_integer(const struct input *input, idx_t row);
+bool input_has_integers(const struct input_vector *input);
+int64_t input_integer(const struct input_vector *input, idx_t row);
 
-struct lookup_text input_spell(struct input *input, idx_t row, char room[SPELLING_SIZE]);
+struct lookup_text input_spell(struct input_vector *input, idx_t row, char room[SPELLING_SIZE]);
 
 /* Any type's value, which is not null, as text. */
-static inline struct lookup_text input_text(struct input *input, idx_t row,
+static inline struct lookup_text input_text(struct input_vector *input, idx_t row,
                                             char room[SPELLING_SIZE])
 {
     if (input->type != DUCKDB_TYPE_VARCHAR)

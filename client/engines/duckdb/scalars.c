@@ -26,15 +26,15 @@ struct batch {
     bool done[]; /* for each row of the call */
 };
 
-struct call {
+struct scalar_call {
     struct session *session;
     struct worker *worker;
     struct batch *batch;
     struct lookup_query query;
     idx_t row_count;
     /* By role, with null `data` if the function lacks it. The keys of lists are their elements. */
-    struct input inputs[ROLE_COUNT];
-    struct input *asked; /* the keys or the values, if any */
+    struct input_vector inputs[ROLE_COUNT];
+    struct input_vector *asked; /* the keys or the values, if any */
     bool asks_integers;
     const duckdb_list_entry *lists;
     const uint64_t *list_validity;
@@ -42,13 +42,13 @@ struct call {
     struct error err;
 };
 
-static const duckdb_string_t *string_at(const struct call *call, enum role role, idx_t row)
+static const duckdb_string_t *string_at(const struct scalar_call *call, enum role role, idx_t row)
 {
     return (const duckdb_string_t *)call->inputs[role].data + row;
 }
 
 /* A constant argument repeats the same sixteen bytes, so the texts are rarely compared. */
-static bool same_string(const struct call *call, enum role role, idx_t row, idx_t other)
+static bool same_string(const struct scalar_call *call, enum role role, idx_t row, idx_t other)
 {
     if (!call->inputs[role].data)
         return true;
@@ -58,7 +58,7 @@ static bool same_string(const struct call *call, enum role role, idx_t row, idx_
                : text_equal(string_text(a), string_text(b));
 }
 
-static void fill_defaults(const struct call *call, const struct lookup_cells *cells)
+static void fill_defaults(const struct scalar_call *call, const struct lookup_cells *cells)
 {
     const struct batch *batch = call->batch;
     duckdb_string_t *strings = duckdb_vector_get_data(call->strings);
@@ -80,7 +80,7 @@ static void fill_defaults(const struct call *call, const struct lookup_cells *ce
     }
 }
 
-static bool find_values(struct call *call, const struct lookup_keys *keys)
+static bool find_values(struct scalar_call *call, const struct lookup_keys *keys)
 {
     struct lookup_cells cells;
     enum lookup_status status =
@@ -94,7 +94,7 @@ static bool find_values(struct call *call, const struct lookup_keys *keys)
 }
 
 /* Makes the result's lists hold `size` elements in all. */
-static bool resize_elements(struct call *call, idx_t size)
+static bool resize_elements(struct scalar_call *call, idx_t size)
 {
     if (duckdb_list_vector_reserve(call->result, size) ||
         duckdb_list_vector_set_size(call->result, size))
@@ -103,7 +103,7 @@ static bool resize_elements(struct call *call, idx_t size)
     return true;
 }
 
-static bool find_keys(struct call *call, const struct lookup_keys *values)
+static bool find_keys(struct scalar_call *call, const struct lookup_keys *values)
 {
     struct lookup_cells cells;
     const int64_t *firsts;
@@ -120,7 +120,7 @@ static bool find_keys(struct call *call, const struct lookup_keys *values)
            output_strings(call->strings, &cells, count, NULL, start, &call->err);
 }
 
-static bool flush(struct call *call)
+static bool flush(struct scalar_call *call)
 {
     struct batch *batch = call->batch;
     if (call->inputs[ROLE_AT].labels.failed || (call->asked && call->asked->labels.failed))
@@ -138,7 +138,7 @@ static bool flush(struct call *call)
     return found;
 }
 
-static inline bool add_key(struct call *call, idx_t row, idx_t source, idx_t target)
+static inline bool add_key(struct scalar_call *call, idx_t row, idx_t source, idx_t target)
 {
     struct batch *batch = call->batch;
     size_t i = batch->count++;
@@ -153,7 +153,7 @@ static inline bool add_key(struct call *call, idx_t row, idx_t source, idx_t tar
     return batch->count < BATCH_SIZE || flush(call);
 }
 
-static bool add_list(struct call *call, idx_t row)
+static bool add_list(struct scalar_call *call, idx_t row)
 {
     duckdb_list_entry list = call->lists[row];
     idx_t start = ((const duckdb_list_entry *)duckdb_vector_get_data(call->result))[row].offset;
@@ -165,7 +165,7 @@ static bool add_list(struct call *call, idx_t row)
     return true;
 }
 
-static bool add_row(struct call *call, idx_t row)
+static bool add_row(struct scalar_call *call, idx_t row)
 {
     if (call->lists)
         return add_list(call, row);
@@ -176,7 +176,7 @@ static bool add_row(struct call *call, idx_t row)
 }
 
 /* The argument as a C string, if the function has it. */
-static bool copy_name(struct call *call, enum role role, idx_t row, struct buffer *room,
+static bool copy_name(struct scalar_call *call, enum role role, idx_t row, struct buffer *room,
                       const char **name)
 {
     if (!call->inputs[role].data)
@@ -191,7 +191,7 @@ static bool copy_name(struct call *call, enum role role, idx_t row, struct buffe
 }
 
 /* Answers row `first`, and all later ones that ask the same table and column. */
-static bool answer_group(struct call *call, idx_t first)
+static bool answer_group(struct scalar_call *call, idx_t first)
 {
     struct worker *worker = call->worker;
     if (!copy_name(call, ROLE_TABLE, first, &worker->table, &call->query.table) ||
@@ -211,7 +211,7 @@ static bool answer_group(struct call *call, idx_t first)
 }
 
 /* A null in any argument but the default makes the row's result null. */
-static void answer_nulls(struct call *call)
+static void answer_nulls(struct scalar_call *call)
 {
     memset(call->batch->done, false, call->row_count);
     for (enum role role = 0; role < ROLE_DEFAULT; role++) {
@@ -227,7 +227,7 @@ static void answer_nulls(struct call *call)
 }
 
 /* Each list of results is as long as its list of keys. */
-static bool lay_out_lists(struct call *call)
+static bool lay_out_lists(struct scalar_call *call)
 {
     duckdb_list_entry *lists = duckdb_vector_get_data(call->result);
     idx_t size = 0;
@@ -247,7 +247,7 @@ static bool is_list(duckdb_vector vector)
     return list;
 }
 
-static bool open_arguments(struct call *call, const struct signature *signature,
+static bool open_arguments(struct scalar_call *call, const struct signature *signature,
                            duckdb_data_chunk chunk)
 {
     static const char *const names[ROLE_COUNT] = {
@@ -269,7 +269,7 @@ static bool open_arguments(struct call *call, const struct signature *signature,
     return true;
 }
 
-static bool answer(struct call *call)
+static bool answer(struct scalar_call *call)
 {
     buffer_clear(&call->worker->scratch);
     call->batch = (struct batch *)buffer_reserve(&call->worker->scratch,
@@ -295,10 +295,10 @@ struct overload {
 static void run(duckdb_function_info info, duckdb_data_chunk chunk, duckdb_vector result)
 {
     const struct overload *overload = duckdb_scalar_function_get_extra_info(info);
-    struct call call = {.session = duckdb_scalar_function_get_bind_data(info),
-                        .row_count = duckdb_data_chunk_get_size(chunk),
-                        .result = result,
-                        .strings = result};
+    struct scalar_call call = {.session = duckdb_scalar_function_get_bind_data(info),
+                               .row_count = duckdb_data_chunk_get_size(chunk),
+                               .result = result,
+                               .strings = result};
     if (!open_arguments(&call, overload->signature, chunk) ||
         !(call.worker = worker_borrow(overload->database, &call.err)) || !answer(&call))
         duckdb_scalar_function_set_error(info, error_for_duckdb(&call.err));
