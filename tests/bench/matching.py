@@ -35,7 +35,8 @@ def fetch_ranges(path):
 def read_networks(ranges, share):
     """Debian's ranges of IPv4 addresses as prefixes, each with its country."""
     rows = [line.split(",") for line in ranges.read_text().splitlines() if line[0] != "#"]
-    return [(network, country) for first, last, country in rows[:max(round(len(rows) * share), 1000)]
+    rows = rows[:max(round(len(rows) * share), 1000)]
+    return [(network, country) for first, last, country in rows
             for network in ipaddress.summarize_address_range(ipaddress.IPv4Address(int(first)),
                                                              ipaddress.IPv4Address(int(last)))]
 
@@ -69,7 +70,8 @@ def dated_files(bench, keys, count):
         yield "sku,first,last,value\n"
         for key in range(keys):
             for period in range(10):
-                yield f"SKU{key:07},{DAYS[100 * period]},{DAYS[100 * period + 99]},{price(key, period)}\n"
+                first, last = DAYS[100 * period], DAYS[100 * period + 99]
+                yield f"SKU{key:07},{first},{last},{price(key, period)}\n"
 
     def questions():
         draw = random.Random(2)
@@ -103,7 +105,7 @@ def in_process(bench, daemon, table, questions):
 
 
 def in_clickhouse(bench, rows, columns, dictionary, questions, call):
-    """A function that gives the rate of dictGet over questions in memory, and the dictionary's size."""
+    """A function that gives dictGet's rate over questions in memory; the dictionary's size."""
     if not clickhouse_library():
         raise Unavailable("npm is not installed")
     clickhouse = ClickHouse(bench.scratch(), start=bench.start)
@@ -128,9 +130,10 @@ def in_clickhouse(bench, rows, columns, dictionary, questions, call):
 def measure_addresses(bench, count):
     networks, addresses, questions = address_files(bench, count)
     plain = {"key": "key", "value": "value"}
-    with Lookupd(bench, {"equal": {"source": str(addresses), **plain},
-                         "ip": {"source": str(networks), **plain, "key_type": "ip"}}).ready() as daemon:
-        ours, equal = bench.alternate(*(in_batches(daemon, name, questions) for name in ("ip", "equal")))
+    tables = {"ip": {"source": str(networks), **plain, "key_type": "ip"},
+              "equal": {"source": str(addresses), **plain}}
+    with Lookupd(bench, tables).ready() as daemon:
+        ours, equal = bench.alternate(*(in_batches(daemon, name, questions) for name in tables))
         bench.report("batches of 1,000 IPv4 addresses", "keys per CPU second", ours,
                      peer=("equal keys", equal), at_least=0.8)
         trie, size = in_clickhouse(bench, networks, "key String, value String",

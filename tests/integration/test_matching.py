@@ -39,13 +39,15 @@ def test_the_examples_of_the_manual(start_daemon, tmp_path):
     for command, shown in commands:
         command = command.replace("localhost:7070", daemon.url).replace(
             "lookupctl", shlex.join([str(LOOKUPCTL), "--url", daemon.url]))
-        assert subprocess.run(command, shell=True, capture_output=True, text=True).stdout.strip() == shown
+        done = subprocess.run(command, shell=True, capture_output=True, text=True)
+        assert done.stdout.strip() == shown
 
 
 @pytest.mark.parametrize("settings, row, cause", [
     ({"key": "k", "key_type": "ip"}, "10.0.0.1/8,,", 'host bits set; write "10.0.0.0/8"'),
     *(({"key": "k", "key_type": "ip"}, f"{bad},,", "not an IP address")
-      for bad in ("10.0.0.256", "10.0.0", "010.0.0.1", "10.0.0.0/33", "::/129", "1234", "1.2.3.4/")),
+      for bad in ("10.0.0.256", "10.0.0", "010.0.0.1", "10.0.0.0/33", "::/129", "1234",
+                  "1.2.3.4/")),
     *(({"key": "k", "key_type": "domain"}, f"{bad},,", "not a domain")
       for bad in ("http://a.com", "a..com", "a.*.com", "a b.com")),
     ({"key": "k", "range": DATED}, "a,2026-03-02,2026-03-01", "inverted"),
@@ -89,7 +91,8 @@ def test_what_cannot_be_read_is_a_miss_that_is_counted_apart(start_daemon):
     asked = ["10.1.1.1", ["8.8.8.8", "", "10.1.1"], 7, None, "10.0.0.1/8"]
     assert daemon.batch("networks", asked, default="?") == ["Internal", ["?"] * 3, "?", None, "?"]
     refused(daemon.get("/v1/lookup/networks/x"), 404, "key_not_found", "not an IP address")
-    assert daemon.batch("prices", [{"sku": "A1", "at": "soon"}] * 9 + ["A1"]) == [None] * 9 + ["10.90"]
+    asked = [{"sku": "A1", "at": "soon"}] * 9 + ["A1"]
+    assert daemon.batch("prices", asked) == [None] * 9 + ["10.90"]
     assert daemon.batch("prices", ["A1"], at="soon") == [None]
     assert [(status["misses"], status["unreadable_keys"]) for status in daemon.statuses()] == [
         (6, 5), (10, 10)]
@@ -103,7 +106,8 @@ def test_the_ways_to_give_a_point(start_daemon):
         "text": rows, "key": ["shop", "id"], "value": "v", "ignore_case": True,
         "range": {**DATED, "type": "number"}}})
     assert daemon.batch("t", [
-        {"shop": "de", "id": 7.0, "at": 10}, {"key": "DE-7", "at": "1e9"}, "DE-7", {"id": 7, "shop": "DE"},
+        {"shop": "de", "id": 7.0, "at": 10}, {"key": "DE-7", "at": "1e9"}, "DE-7",
+        {"id": 7, "shop": "DE"},
         {"shop": "DE", "id": 7, "at": None}, {"shop": "DE", "id": "7-", "at": 0},
         {"shop": "DE-7", "id": "", "at": -1},
     ], at=11) == ["few", "many", "many", "many", None, None, "other"]
@@ -111,7 +115,8 @@ def test_the_ways_to_give_a_point(start_daemon):
     assert daemon.get("/v1/lookup/prices/A1?at=2026-03-01T01:00:00+02:00").ok() == "9.90"
     refused(daemon.post("/v1/lookup/t", ["DE-7"]), 400, "bad_request", "needs a point")
     refused(daemon.get("/v1/lookup/networks/10.0.0.1", at=1), 400, "bad_request", "as_of")
-    assert ctl("get", "t", "DE-7", "no", "--at", "11", "--default", "?", daemon=daemon).out == "many\n?\n"
+    got = ctl("get", "t", "DE-7", "no", "--at", "11", "--default", "?", daemon=daemon)
+    assert got.out == "many\n?\n"
     assert "the point last" in ctl("enrich", "t", "--key", "a,b", daemon=daemon, status=2).err
     events = json_lines([{"s": "DE", "i": [7, 8], "n": 3}, {"s": "DE", "i": 7}])
     enriched = ctl("enrich", "t", "--key", "s,i,n", input=events, daemon=daemon).out
@@ -199,7 +204,8 @@ def test_two_keys_that_join_alike_are_refused_whatever_their_ranges(start_daemon
 ])
 def test_inspect_proposes_the_settings(tmp_path, text, proposed):
     replace_file(tmp_path / "t.csv", text)
-    done = subprocess.run([LOOKUPD, "inspect", "--json", "t.csv"], cwd=tmp_path, capture_output=True)
+    done = subprocess.run([LOOKUPD, "inspect", "--json", "t.csv"], cwd=tmp_path,
+                          capture_output=True)
     findings = json.loads(done.stdout)
     assert findings["error"] is None
     assert {**findings["settings"], "source": None} == {**proposed, "source": None}

@@ -21,7 +21,9 @@ class Table:
         for _ in range(count):
             key, cells = self.kind.row(self.rng)
             self.made += 1
-            self.rows[key] = cells, f"value {self.made} {self.rng.getrandbits(1024 if count > 100 else 8):x}"
+            # A large base keeps the layers above it from being merged into it.
+            padding = self.rng.getrandbits(1024 if count > 100 else 8)
+            self.rows[key] = cells, f"value {self.made} {padding:x}"
             lines.append(self.line(*self.rows[key], "U"))
         return lines
 

@@ -17,8 +17,8 @@ struct candidate_walk {
     char *text; /* the caller's copy of the question; for a network, room for IP_TEXT_SIZE */
     size_t size;
     size_t next; /* one more than the longest length that is left */
-    ip_address address;
     bool is_star_due;
+    ip_address address;
 };
 
 /* Appends the question in the form of the keys, and starts the walk but for its `text`. False if it

@@ -1,7 +1,7 @@
 """Random tables whose keys match more than themselves, each kind with a small model of its rule.
 
-A kind makes rows, as (own key, cells), and questions, as (what is sent, what it means). Own keys and
-meanings are Python values; cells and what is sent are spelled in one of several ways.
+A kind makes rows, as (own key, cells), and questions, as (what is sent, what it means). Own keys
+and meanings are Python values; cells and what is sent are spelled in one of several ways.
 """
 import datetime
 import decimal
@@ -20,8 +20,8 @@ def longest(rows, holds):
 
 def spell_address(rng, address):
     if address.version == 4:
-        return rng.choice([str(address)] * 4 + [f"::ffff:{address}", f"::FFFF:{int(address) >> 16:x}:"
-                                                f"{int(address) & 0xffff:x}"])
+        in_hex = f"::FFFF:{int(address) >> 16:x}:{int(address) & 0xffff:x}"
+        return rng.choice([str(address)] * 4 + [f"::ffff:{address}", in_hex])
     return rng.choice([str(address), address.exploded, str(address).upper()])
 
 
@@ -77,7 +77,8 @@ class Domains:
 
     def length(self, key, host):
         if key[0] == "*":
-            return len(key) - 0.5 if len(host) >= len(key) and host[1 - len(key):] == key[1:] else None
+            is_below = len(host) >= len(key) and host[1 - len(key):] == key[1:]
+            return len(key) - 0.5 if is_below else None
         return len(key) if host[-len(key):] == key else None
 
     answer = Networks.answer
@@ -122,7 +123,8 @@ class Times:
         """Under `is_end`, a date stands for the last moment of its day."""
         day = rng.choice([20_500 + rng.randint(0, 20)] * 12 + [-719_161, 2_932_895, -1, 0])
         if rng.random() < 0.5:
-            return day * DAY + is_end * (DAY - 1), (EPOCH + datetime.timedelta(day)).date().isoformat()
+            date = (EPOCH + datetime.timedelta(day)).date()
+            return day * DAY + is_end * (DAY - 1), date.isoformat()
         moment = day * DAY + rng.choice([0, 1, 1000, DAY // 2, DAY - 1000, DAY - 1])
         time = EPOCH + datetime.timedelta(milliseconds=moment)
         forms = [time.isoformat() + "Z", time.isoformat(" "),
