@@ -9,8 +9,8 @@
 
 enum { DEEPEST = 8 };
 
-struct job {
-    struct call *call;
+struct python_job {
+    struct python_call *call;
     enum lookup_status status;
     bool is_reverse;
     struct arrow_input keys, points;
@@ -24,9 +24,9 @@ struct job {
     struct arrow_output *columns;
 };
 
-static bool add_cells(struct job *job, size_t count)
+static bool add_cells(struct python_job *job, size_t count)
 {
-    const struct call *call = job->call;
+    const struct python_call *call = job->call;
     for (size_t i = 0; i < call->column_count && !job->status; i++)
         if (!arrow_output_add_cells(&job->columns[i], call_wanted(call, i), call_cells(call, i),
                                     count))
@@ -36,7 +36,7 @@ static bool add_cells(struct job *job, size_t count)
     return !job->status;
 }
 
-static bool reverse_block(struct job *job)
+static bool reverse_block(struct python_job *job)
 {
     const struct key_block *block = &job->call->block;
     size_t count = block->count;
@@ -49,7 +49,7 @@ static bool reverse_block(struct job *job)
     return add_cells(job, (size_t)firsts[count]);
 }
 
-static bool answer_block(struct job *job)
+static bool answer_block(struct python_job *job)
 {
     size_t count = job->call->block.count;
     if (job->is_reverse)
@@ -83,7 +83,8 @@ static void write_member(struct buffer *out, char before, const char *name,
     arrow_spell_json(out, value);
 }
 
-static void write_json_key(const struct job *job, struct buffer *out, const struct arrow_value *key)
+static void write_json_key(const struct python_job *job, struct buffer *out,
+                           const struct arrow_value *key)
 {
     if (!key || (job->has_points && (!job->point.type || arrow_is_nan(&job->point)))) {
         arrow_spell_json(out, NULL);
@@ -107,7 +108,7 @@ static void write_json_key(const struct job *job, struct buffer *out, const stru
     buffer_append_byte(out, '}');
 }
 
-static inline bool add_key(struct job *job, const struct arrow_value *key)
+static inline bool add_key(struct python_job *job, const struct arrow_value *key)
 {
     struct key_block *block = &job->call->block;
     size_t index = block->count++;
@@ -130,7 +131,7 @@ static inline bool add_key(struct job *job, const struct arrow_value *key)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most DEEPEST levels */
-static bool add_list(struct job *job, const struct arrow_value *list, size_t level)
+static bool add_list(struct python_job *job, const struct arrow_value *list, size_t level)
 {
     bool holds_keys = level + 1 == job->depth;
     int64_t row = 0, end = 0;
@@ -148,7 +149,7 @@ static bool add_list(struct job *job, const struct arrow_value *list, size_t lev
     return true;
 }
 
-static void look_up_all(struct job *job)
+static void look_up_all(struct python_job *job)
 {
     for (int64_t row = 0; row < job->keys.length; row++) {
         if (job->has_points && !(row && job->has_one_point) &&
@@ -161,9 +162,9 @@ static void look_up_all(struct job *job)
     answer_block(job);
 }
 
-static void scan_all(struct job *job)
+static void scan_all(struct python_job *job)
 {
-    struct call *call = job->call;
+    struct python_call *call = job->call;
     size_t count;
     do
         job->status = lookup_scan_next(call->client, BLOCK_KEYS, call_cells(call, 0), &count);
@@ -181,7 +182,7 @@ static bool refuse(PyObject *exception, const char *message)
     return false;
 }
 
-static bool choose_form(struct job *job)
+static bool choose_form(struct python_job *job)
 {
     const struct arrow_type *type = arrow_decoded(&job->keys.type);
     for (; type->kind > ARROW_STRUCT; type = arrow_decoded(type->children))
@@ -204,7 +205,7 @@ static bool choose_form(struct job *job)
 }
 
 /* `points` is None, capsules, or a list of texts. A list of one is for all keys. */
-static bool open_points(struct job *job, PyObject *points)
+static bool open_points(struct python_job *job, PyObject *points)
 {
     if (!(job->has_points = points != Py_None))
         return true;
@@ -221,7 +222,7 @@ static bool open_points(struct job *job, PyObject *points)
            refuse(PyExc_ValueError, "at must be one point, or have one for each key");
 }
 
-static PyObject *export_columns(struct job *job)
+static PyObject *export_columns(struct python_job *job)
 {
     PyObject *list = PyList_New((Py_ssize_t)job->call->column_count);
     for (size_t i = 0; list && i < job->call->column_count; i++) {
@@ -233,9 +234,9 @@ static PyObject *export_columns(struct job *job)
     return list;
 }
 
-static PyObject *run(struct job *job, void (*work)(struct job *))
+static PyObject *run(struct python_job *job, void (*work)(struct python_job *))
 {
-    struct call *call = job->call;
+    struct python_call *call = job->call;
     job->columns = calloc(call->column_count, sizeof *job->columns);
     locale_t plain = job->columns ? newlocale(LC_ALL_MASK, "C", (locale_t)0) : (locale_t)0;
     if (!plain)
@@ -249,7 +250,7 @@ static PyObject *run(struct job *job, void (*work)(struct job *))
 }
 
 /* The producers' release callbacks may run Python, which must not see a pending exception. */
-static PyObject *finish(struct job *job, PyObject *result)
+static PyObject *finish(struct python_job *job, PyObject *result)
 {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
@@ -264,10 +265,10 @@ static PyObject *finish(struct job *job, PyObject *result)
     return result;
 }
 
-PyObject *arrow_look_up(struct call *call, PyObject *arguments)
+PyObject *arrow_look_up(struct python_call *call, PyObject *arguments)
 {
     PyObject *query, *columns, *keys, *points;
-    struct job job = {.call = call};
+    struct python_job job = {.call = call};
     int is_reverse;
     if (!PyArg_ParseTuple(arguments, "OOOOp", &query, &columns, &keys, &points, &is_reverse) ||
         !call_begin(call, query, columns))
@@ -278,10 +279,10 @@ PyObject *arrow_look_up(struct call *call, PyObject *arguments)
     return finish(&job, is_open ? run(&job, look_up_all) : NULL);
 }
 
-PyObject *arrow_scan_rest(struct call *call, PyObject *arguments)
+PyObject *arrow_scan_rest(struct python_call *call, PyObject *arguments)
 {
     PyObject *query, *columns;
-    struct job job = {.call = call};
+    struct python_job job = {.call = call};
     if (!PyArg_ParseTuple(arguments, "OO", &query, &columns) || !call_begin(call, query, columns))
         return NULL;
     return finish(&job, run(&job, scan_all));

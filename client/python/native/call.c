@@ -8,7 +8,7 @@ enum { SIGNAL_CHECK_MS = 50 };
 /* Stands in for a spelled text's address while its buffer may still move. */
 static const char spelled_mark;
 
-static bool add_column(struct call *call, PyObject *column)
+static bool add_column(struct python_call *call, PyObject *column)
 {
     const char *name;
     struct wanted_column wanted;
@@ -30,7 +30,7 @@ static void clear_block(struct key_block *block)
     buffer_clear(&block->points.spelled);
 }
 
-bool call_begin(struct call *call, PyObject *query, PyObject *columns)
+bool call_begin(struct python_call *call, PyObject *query, PyObject *columns)
 {
     const char *version;
     call->query = (struct lookup_query){0};
@@ -57,7 +57,7 @@ bool call_begin(struct call *call, PyObject *query, PyObject *columns)
     return !PyErr_Occurred() && call_check(call, failed ? LOOKUP_NO_MEMORY : LOOKUP_OK);
 }
 
-void call_free(struct call *call)
+void call_free(struct python_call *call)
 {
     lookup_close(call->client);
     buffer_free(&call->names);
@@ -68,19 +68,19 @@ void call_free(struct call *call)
     cells_free(&call->parsed);
 }
 
-void call_release_gil(struct call *call)
+void call_release_gil(struct python_call *call)
 {
     call->thread = PyEval_SaveThread();
 }
 
-bool call_resume(struct call *call, enum lookup_status status)
+bool call_resume(struct python_call *call, enum lookup_status status)
 {
     PyEval_RestoreThread(call->thread);
     call->thread = NULL;
     return call_check(call, status);
 }
 
-bool call_check(struct call *call, enum lookup_status status)
+bool call_check(struct python_call *call, enum lookup_status status)
 {
     if (PyErr_Occurred())
         return false;
@@ -98,7 +98,7 @@ bool call_check(struct call *call, enum lookup_status status)
 
 bool call_is_interrupted(void *context)
 {
-    struct call *call = context;
+    struct python_call *call = context;
     int64_t now = monotonic_ms();
     if (!call->thread || now - call->signals_checked_ms < SIGNAL_CHECK_MS)
         return false;
@@ -140,7 +140,7 @@ static bool settle_keys(struct key_block *block, struct lookup_keys *keys)
     return settle_texts(&block->keys, block->count) && settle_texts(&block->points, block->count);
 }
 
-static enum lookup_status pin_answer(struct call *call, enum lookup_status status)
+static enum lookup_status pin_answer(struct python_call *call, enum lookup_status status)
 {
     if (!status)
         (void)snprintf(call->query.version, LOOKUP_VERSION_SIZE, "%s",
@@ -148,13 +148,13 @@ static enum lookup_status pin_answer(struct call *call, enum lookup_status statu
     return status;
 }
 
-static enum lookup_status end_block(struct call *call, enum lookup_status status)
+static enum lookup_status end_block(struct python_call *call, enum lookup_status status)
 {
     clear_block(&call->block);
     return pin_answer(call, status);
 }
 
-static enum lookup_status ask_in_json(struct call *call, const char *column,
+static enum lookup_status ask_in_json(struct python_call *call, const char *column,
                                       const struct lookup_fallback *fallback)
 {
     struct lookup_query query = call->query;
@@ -164,7 +164,7 @@ static enum lookup_status ask_in_json(struct call *call, const char *column,
                                         call->block.count, call->answers));
 }
 
-static void parse_answers(struct call *call, struct cell_column *column)
+static void parse_answers(struct python_call *call, struct cell_column *column)
 {
     for (size_t i = 0; i < call->block.count; i++) {
         struct scanner scanner =
@@ -179,7 +179,7 @@ static void parse_answers(struct call *call, struct cell_column *column)
 }
 
 /* JSON has null for both a miss and a null cell, so a random default tells them apart. */
-static enum lookup_status fill_from_json(struct call *call, const char *const *names)
+static enum lookup_status fill_from_json(struct python_call *call, const char *const *names)
 {
     if (!cells_reset(&call->parsed, call->column_count))
         return LOOKUP_NO_MEMORY;
@@ -193,7 +193,7 @@ static enum lookup_status fill_from_json(struct call *call, const char *const *n
     return cells_hand_out(&call->parsed, call_cells(call, 0)) ? LOOKUP_OK : LOOKUP_NO_MEMORY;
 }
 
-enum lookup_status call_look_up(struct call *call)
+enum lookup_status call_look_up(struct python_call *call)
 {
     struct lookup_keys keys;
     const char *const *names = (const char *const *)call->names.data;
@@ -205,7 +205,7 @@ enum lookup_status call_look_up(struct call *call)
                                          names[0] ? call->column_count : 0, call_cells(call, 0)));
 }
 
-enum lookup_status call_reverse(struct call *call, const int64_t **firsts)
+enum lookup_status call_reverse(struct python_call *call, const int64_t **firsts)
 {
     struct lookup_keys values;
     if (!settle_keys(&call->block, &values))
@@ -214,7 +214,7 @@ enum lookup_status call_reverse(struct call *call, const int64_t **firsts)
         call, lookup_reverse(call->client, &call->query, &values, firsts, call_cells(call, 0)));
 }
 
-enum lookup_status call_look_up_json(struct call *call, const char *column,
+enum lookup_status call_look_up_json(struct python_call *call, const char *column,
                                      const struct lookup_fallback *fallback)
 {
     struct lookup_keys keys;

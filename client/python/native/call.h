@@ -20,10 +20,10 @@ struct text_block {
     struct buffer spelled;
 };
 
-enum key_form { KEYS_AS_TEXT, KEYS_AS_INTEGERS, KEYS_AS_JSON };
+enum python_key_form { KEYS_AS_TEXT, KEYS_AS_INTEGERS, KEYS_AS_JSON };
 
 struct key_block {
-    enum key_form form;
+    enum python_key_form form;
     bool has_points;
     size_t count;
     struct text_block keys, points;
@@ -40,7 +40,7 @@ struct wanted_column {
 enum { AS_STORED = -1 };
 
 /* It belongs to a connection, which keeps its memory from call to call. */
-struct call {
+struct python_call {
     struct lookup_client *client;
     PyThreadState *thread; /* while the GIL is released */
     int64_t signals_checked_ms;
@@ -54,12 +54,12 @@ struct call {
     struct lookup_text answers[BLOCK_KEYS];
 };
 
-static inline const struct wanted_column *call_wanted(const struct call *call, size_t column)
+static inline const struct wanted_column *call_wanted(const struct python_call *call, size_t column)
 {
     return (const struct wanted_column *)call->wanted.data + column;
 }
 
-static inline struct lookup_cells *call_cells(const struct call *call, size_t column)
+static inline struct lookup_cells *call_cells(const struct python_call *call, size_t column)
 {
     return (struct lookup_cells *)call->cells.data + column;
 }
@@ -71,14 +71,14 @@ static inline struct text cell_at(const struct lookup_cells *cells, size_t index
 }
 
 /* `query` is (table, version, as_of). `columns` is NULL, or a tuple of (name, type, fallback). */
-bool call_begin(struct call *call, PyObject *query, PyObject *columns);
-void call_free(struct call *call);
+bool call_begin(struct python_call *call, PyObject *query, PyObject *columns);
+void call_free(struct python_call *call);
 
-void call_release_gil(struct call *call);
+void call_release_gil(struct python_call *call);
 
 /* Takes the GIL back. Unless the status is LOOKUP_OK, it sets an exception and gives false. */
-bool call_resume(struct call *call, enum lookup_status status);
-bool call_check(struct call *call, enum lookup_status status);
+bool call_resume(struct python_call *call, enum lookup_status status);
+bool call_check(struct python_call *call, enum lookup_status status);
 
 /* Runs Python's signal handlers now and then, and says whether one has raised. */
 bool call_is_interrupted(void *context);
@@ -87,7 +87,7 @@ bool call_is_interrupted(void *context);
 void block_end_spelling(struct text_block *block, size_t index, size_t start);
 
 /* These run without the GIL. Each empties the block, and pins the query for the next one. */
-enum lookup_status call_look_up(struct call *call);
-enum lookup_status call_reverse(struct call *call, const int64_t **firsts);
-enum lookup_status call_look_up_json(struct call *call, const char *column,
+enum lookup_status call_look_up(struct python_call *call);
+enum lookup_status call_reverse(struct python_call *call, const int64_t **firsts);
+enum lookup_status call_look_up_json(struct python_call *call, const char *column,
                                      const struct lookup_fallback *fallback);

@@ -88,7 +88,7 @@ static bool append_new(PyObject *list, PyObject *item)
     return appended;
 }
 
-static bool append_cells(PyObject *list, const struct call *call, size_t column,
+static bool append_cells(PyObject *list, const struct python_call *call, size_t column,
                          const struct cell_maker *maker, size_t first, size_t end)
 {
     const struct lookup_cells *cells = call_cells(call, column);
@@ -99,8 +99,8 @@ static bool append_cells(PyObject *list, const struct call *call, size_t column,
     return true;
 }
 
-static bool append_columns(PyObject *lists, const struct call *call, const struct cell_maker *maker,
-                           size_t count)
+static bool append_columns(PyObject *lists, const struct python_call *call,
+                           const struct cell_maker *maker, size_t count)
 {
     for (size_t i = 0; i < call->column_count; i++)
         if (!append_cells(PyList_GetItem(lists, (Py_ssize_t)i), call, i, maker, 0, count))
@@ -117,7 +117,7 @@ static PyObject *new_lists(size_t count)
     return lists;
 }
 
-PyObject *lists_look_up(struct call *call, PyObject *arguments)
+PyObject *lists_look_up(struct python_call *call, PyObject *arguments)
 {
     PyObject *query, *columns, *keys, *points;
     struct cell_maker maker;
@@ -148,7 +148,7 @@ static bool append_answers(PyObject *list, const struct lookup_text *answers, si
     return true;
 }
 
-PyObject *lists_look_up_json(struct call *call, PyObject *arguments)
+PyObject *lists_look_up_json(struct python_call *call, PyObject *arguments)
 {
     PyObject *query, *keys;
     const char *column;
@@ -173,7 +173,7 @@ PyObject *lists_look_up_json(struct call *call, PyObject *arguments)
     return NULL;
 }
 
-static bool append_key_lists(PyObject *lists, const struct call *call,
+static bool append_key_lists(PyObject *lists, const struct python_call *call,
                              const struct cell_maker *maker, const int64_t *firsts, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -185,7 +185,7 @@ static bool append_key_lists(PyObject *lists, const struct call *call,
     return true;
 }
 
-PyObject *lists_reverse(struct call *call, PyObject *arguments)
+PyObject *lists_reverse(struct python_call *call, PyObject *arguments)
 {
     PyObject *query, *columns, *values;
     struct cell_maker maker = {.missing = Py_None};
@@ -208,7 +208,7 @@ PyObject *lists_reverse(struct call *call, PyObject *arguments)
     return NULL;
 }
 
-PyObject *lists_scan_next(struct call *call, PyObject *arguments)
+PyObject *lists_scan_next(struct python_call *call, PyObject *arguments)
 {
     PyObject *query, *columns;
     struct cell_maker maker = {.missing = Py_None};

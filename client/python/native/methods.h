@@ -3,10 +3,10 @@
 
 #include "client/python/native/call.h"
 
-PyObject *lists_look_up(struct call *call, PyObject *arguments);
-PyObject *lists_look_up_json(struct call *call, PyObject *arguments);
-PyObject *lists_reverse(struct call *call, PyObject *arguments);
-PyObject *lists_scan_next(struct call *call, PyObject *arguments);
+PyObject *lists_look_up(struct python_call *call, PyObject *arguments);
+PyObject *lists_look_up_json(struct python_call *call, PyObject *arguments);
+PyObject *lists_reverse(struct python_call *call, PyObject *arguments);
+PyObject *lists_scan_next(struct python_call *call, PyObject *arguments);
 
-PyObject *arrow_look_up(struct call *call, PyObject *arguments);
-PyObject *arrow_scan_rest(struct call *call, PyObject *arguments);
+PyObject *arrow_look_up(struct python_call *call, PyObject *arguments);
+PyObject *arrow_scan_rest(struct python_call *call, PyObject *arguments);

@@ -2,17 +2,17 @@
 #include "client/python/native/methods.h"
 #include "proto/release.h"
 
-struct connection {
+struct python_connection {
     PyObject head;
-    struct call *call;
+    struct python_call *call;
 };
 
-static struct call *call_of(PyObject *self)
+static struct python_call *call_of(PyObject *self)
 {
-    return ((struct connection *)self)->call;
+    return ((struct python_connection *)self)->call;
 }
 
-static bool open_client(struct call *call, PyObject *arguments)
+static bool open_client(struct python_call *call, PyObject *arguments)
 {
     struct lookup_options options = {.cancelled = call_is_interrupted, .context = call};
     struct lookup_tls tls;
@@ -29,7 +29,7 @@ static bool open_client(struct call *call, PyObject *arguments)
 static PyObject *connection_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
     (void)keywords;
-    struct connection *self = (struct connection *)PyType_GenericAlloc(type, 0);
+    struct python_connection *self = (struct python_connection *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
     if (!(self->call = calloc(1, sizeof *self->call)))
@@ -43,7 +43,7 @@ static PyObject *connection_new(PyTypeObject *type, PyObject *arguments, PyObjec
 /* After a fork, a client may be in the midst of a call by a thread that no longer exists. */
 static void connection_free(PyObject *object)
 {
-    struct connection *self = (struct connection *)object;
+    struct python_connection *self = (struct python_connection *)object;
     PyTypeObject *type = Py_TYPE(object);
     if (self->call && !self->call->thread)
         call_free(self->call);
@@ -52,7 +52,7 @@ static void connection_free(PyObject *object)
     Py_DECREF((PyObject *)type);
 }
 
-static PyObject *pin(struct call *call, PyObject *arguments)
+static PyObject *pin(struct python_call *call, PyObject *arguments)
 {
     PyObject *query;
     if (!PyArg_ParseTuple(arguments, "O", &query) || !call_begin(call, query, NULL))
@@ -63,7 +63,7 @@ static PyObject *pin(struct call *call, PyObject *arguments)
     return Py_BuildValue("sN", call->query.version, PyBool_FromLong(lookup_is_local(call->client)));
 }
 
-static PyObject *describe(struct call *call, PyObject *arguments)
+static PyObject *describe(struct python_call *call, PyObject *arguments)
 {
     PyObject *query;
     int with_types;
@@ -84,7 +84,7 @@ static PyObject *describe(struct call *call, PyObject *arguments)
                          columns, (Py_ssize_t)shape.key_count, (Py_ssize_t)shape.value_column);
 }
 
-static PyObject *scan(struct call *call, PyObject *arguments)
+static PyObject *scan(struct python_call *call, PyObject *arguments)
 {
     PyObject *query, *columns;
     if (!PyArg_ParseTuple(arguments, "OO", &query, &columns) || !call_begin(call, query, columns))
@@ -126,7 +126,7 @@ static PyType_Slot slots[] = {
 };
 
 static PyType_Spec connection_spec = {.name = "lookupd._native.Connection",
-                                      .basicsize = sizeof(struct connection),
+                                      .basicsize = sizeof(struct python_connection),
                                       .flags = Py_TPFLAGS_DEFAULT,
                                       .slots = slots};
 
