@@ -275,7 +275,7 @@ static void fail_each_allocation(struct rig *rig, const struct rig_file files[2]
 {
     rig->options.cache_parsed = true;
     rig->options.build_memory = 1;
-    size_t files_before = open_files();
+    size_t files_before = open_files() + 1; /* the rig's layer keeps its file open, to lend it */
     struct digest expected = {0};
     bool struck = true;
     for (unsigned n = 0; struck; n++) {
