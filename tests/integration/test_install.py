@@ -192,7 +192,7 @@ def complete(line, **variables):
 
 
 def test_completion(start_daemon):
-    assert complete("lookupd --l") == ["--listen", "--log-format"]
+    assert complete("lookupd --l") == ["--listen", "--log-format", "--load"]
     assert complete("lookupd --con") == ["--config"]
     assert complete("lookupd --log-format j") == ["json"]
     assert complete("lookupctl ex") == ["export", "extract"]

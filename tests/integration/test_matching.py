@@ -223,3 +223,18 @@ def test_the_console_shows_what_matched(start_daemon, page):
     page.sees("#answers", "7.90", "A1/2026-03-14/2026-03-15")
     page.press("History of A1/2026-03-14/2026-03-15")
     page.sees("#history", "7.90")
+
+
+@pytest.mark.parametrize("file", ["1.csv", "2.csv"], ids=["replaced", "added"])
+def test_keys_that_join_to_one_text_are_refused_across_layers(start_daemon, tmp_path, file):
+    header = "shop,sku,lo,hi,price\n"
+    rows = "".join(f"s,k{row},1,5,{row}\n" for row in range(3000)) + "a-b,c,1,5,first\n"
+    (tmp_path / "t").mkdir()
+    (tmp_path / "t/1.csv").write_text(header + rows)
+    daemon = start_daemon({"t": {
+        "source": "t", "key": ["shop", "sku"], "key_separator": "-", "value": "price",
+        "range": {"from": "lo", "to": "hi", "type": "number"}, "on_duplicate": "last"}})
+    replace_file(tmp_path / "t" / file, header + rows * (file == "1.csv") + "a,b-c,6,9,second\n")
+    status = daemon.wait_for_status("t", lambda status: status["error"] or status["rows"] > 3001)
+    assert "both join to" in status["error"]["message"]
+    assert daemon.lookup("t", "a-b-c", at=2) == "first"

@@ -154,10 +154,25 @@ static bool may_conflict(const struct delta *delta, const struct record_match *m
             !text_equal(match->record.key.notes, match->earlier.key.notes));
 }
 
+/* Keys such as (a-b, c) and (a, b-c) join to one text. With different ranges they are different
+ * rows, so only a look at the whole table finds them, and refuses them. */
+static bool may_join_another(const struct key_style *style, const struct record_match *match)
+{
+    uint32_t named = key_named_parts(style);
+    if (!style->matching.range_parts || named < 2 || style->integer || match_is_equal(match))
+        return false;
+    struct text name = key_split_range(style, match->record.key.text, (struct text[2]){0});
+    size_t separators = 0;
+    for (size_t i = 0; i + style->separator.size <= name.size; i++)
+        separators += memcmp(name.data + i, style->separator.data, style->separator.size) == 0;
+    return separators >= named;
+}
+
 static bool needs_whole(const struct delta *delta, const struct record_match *match)
 {
     uint64_t drafted = delta->draft->records.count;
     return has_other_names(match->record.key.notes) ||
+           may_join_another(&delta->draft->style, match) ||
            (delta->mode == DELTA_CHANGES &&
             (may_conflict(delta, match) ||
              (drafted > delta->staying &&
