@@ -1,8 +1,11 @@
 """Parquet files, against what pyarrow reads."""
+import csv
+import datetime
 import random
 import shutil
 import struct
 
+import openpyxl
 import pytest
 
 from support.daemon import replace_file
@@ -68,17 +71,33 @@ def test_public_files(start_daemon, warehouse, shared_data, tmp_path):
         assert exact_rows(daemon.get(f"/v1/lookup/{name}/1").text) == [rows], name
 
 
+def save_as_workbook(table, path):
+    """Numbers with more digits than a spreadsheet keeps stay text, as people store them."""
+    cells = {"id": int, "price": float, "active": "true".__eq__,
+             "since": datetime.date.fromisoformat}
+    book = openpyxl.Workbook()
+    with open(table, newline="") as lines:
+        rows = csv.DictReader(lines)
+        book.active.append(rows.fieldnames)
+        for row in rows:
+            book.active.append([cells.get(name, str)(cell) if cell else None
+                                for name, cell in row.items()])
+    book.save(path)
+
+
 def test_every_writer_gives_the_answers_of_the_csv(start_daemon, warehouse):
     folder = warehouse("every_writer")
     types = {"id": "number", "stock": "number", "score": "number", "price": "number",
              "active": "boolean"}
     sources = ["pyarrow.parquet", "polars.parquet", "duckdb.parquet", "duckdb-2.parquet", "delta"]
     tables = {name: {"source": str(folder / name), "key": "id"} for name in sources}
+    save_as_workbook(folder / "table.csv", folder / "table.xlsx")
+    tables["xlsx"] = {"source": str(folder / "table.xlsx"), "key": "id", "types": types}
     daemon = start_daemon({"csv": {"source": str(folder / "table.csv"), "key": "id",
                                    "types": types}, **tables})
     expected = by_key(served_rows(daemon, "csv"))
     assert len(expected) == 3000
-    for name in sources:
+    for name in tables:
         assert by_key(served_rows(daemon, name)) == expected, name
 
 
