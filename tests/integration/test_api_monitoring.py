@@ -158,7 +158,8 @@ def test_every_query_of_the_dashboard_finds_real_series(start_daemon, tmp_path):
         for panel in dashboard["panels"]:
             for target in panel["targets"]:
                 [series] = query(filled(target["expr"]))
-                assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(series["metric"])
+                labels = re.findall(r"{{(\w+)}}", target["legendFormat"])
+                assert set(labels) <= set(series["metric"])
                 values[panel["title"]] = float(series["value"][1])
     assert all(value >= 0 for value in values.values()), values
     assert (values["Not serving"], values["Rows"]) == (0, 3)
