@@ -31,12 +31,12 @@ struct read_options {
     const char *key_separator; /* joins the parts of a message's key */
     size_t range_parts;        /* the last of `key`, which are the ends of a range */
 
-    const char *sheet;   /* NULL: the one visible sheet that has the key column */
-    const char *rows_at; /* NULL: the one array of objects that have the key column */
-    enum escape_style escape;
+    const char *sheet;    /* NULL: the one visible sheet that has the key column */
+    const char *rows_at;  /* NULL: the one array of objects that have the key column */
     const char *comment;  /* NULL if it is not set, and "false" for none */
     uint64_t skip_footer; /* lines dropped from the end of each file */
     struct pair_list types;
+    enum escape_style escape;
     bool quoting_given;    /* so no quoted cell is doubted */
     bool skip_lines_given; /* so no second header is looked for */
 
