@@ -50,6 +50,7 @@ void fuzz(struct text input)
 {
     static const struct query_operation *const operations[] = {&batch_operation, &reverse_operation,
                                                                &fetch_operation};
+    static struct miss_sample missed;
     unsigned choice = fuzz_take_byte(&input);
     struct text options;
     if (!text_split(&input, '\n', &options))
@@ -63,6 +64,7 @@ void fuzz(struct text input)
         .err = &err,
         .name = TEXT("t"),
         .limits = DEFAULT_LIMITS,
+        .missed = &missed,
         .operation = operations[choice % COUNT_OF(operations)],
         .image = table_with_key_columns(1 + choice / COUNT_OF(operations) % 2),
     };
