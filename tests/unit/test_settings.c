@@ -176,7 +176,7 @@ TEST(each_allocation_may_fail)
             settings_load(&(struct invocation){.config_path = "config/lookupd.json"}, &err);
         bool struck = fault_stop();
         if (settings)
-            assert_int_equal(settings->table_count, 4);
+            assert_int_equal(settings->table_count, 6);
         else
             assert_non_null(strstr(err.message, "memory"));
         settings_release(settings);
