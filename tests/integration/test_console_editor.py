@@ -151,8 +151,9 @@ def test_nobody_is_overwritten_unasked(admin, daemon):
     assert daemon.lookup("t", "a") == "theirs"
     admin.press("Save")
     admin.question().accept()
+    wait_until(lambda: json.loads(definition(daemon, "t").text, parse_float=str)
+               == {"map": {"a": "1.10"}})
     admin.sees_rows("#sample", [["a", "1.10"]])
-    assert json.loads(definition(daemon, "t").text, parse_float=str) == {"map": {"a": "1.10"}}
 
 
 def test_a_token_for_some_tables(page, start_daemon, tmp_path):
