@@ -4,6 +4,9 @@
  * Asks a server on loopback for keys drawn uniformly from the standard workload, one request at a
  * time on each connection, and compares every answer with the right one, byte for byte. Prints its
  * counts and latencies as JSON; a wrong or missing answer ends it with status 1.
+ *
+ * With the kind `file`, ROWS names a file of other questions. Its first line is the path to post
+ * them to, and each later line has a question and its answer, as JSON with a tab between.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -19,9 +22,9 @@
 
 #include "tests/bench/tools/workload.h"
 
-enum kind { GET, BATCH, BASKETS, HALF_MISSING, SAME_BATCH, MGET };
-static const char *const kind_names[] = {"get",          "batch",      "baskets",
-                                         "half-missing", "same-batch", "mget"};
+enum kind { GET, BATCH, BASKETS, HALF_MISSING, SAME_BATCH, MGET, FROM_FILE };
+static const char *const kind_names[] = {"get",        "batch", "baskets", "half-missing",
+                                         "same-batch", "mget",  "file"};
 
 enum { MOST_CONNECTIONS = 256, LARGEST_BASKET = 7, PATIENCE_MS = 60000, READ_SIZE = 256 << 10 };
 
@@ -40,6 +43,9 @@ static uint64_t rows;
 static uint64_t keys;
 static uint64_t random_state;
 static struct buffer body;
+static struct text path = {"/v1/lookup/t", sizeof "/v1/lookup/t" - 1};
+static struct text questions;
+static struct text unasked;
 static struct buffer latencies; /* uint64_t nanoseconds */
 
 static uint64_t now(void)
@@ -93,6 +99,33 @@ static void add_baskets(struct connection *connection)
     punctuate(connection, ']');
 }
 
+static void read_questions(const char *name)
+{
+    FILE *file = fopen(name, "r");
+    char *all = NULL;
+    ssize_t size = file ? getdelim(&all, &(size_t){0}, 0, file) : -1;
+    if (size <= 0)
+        err(1, "%s", name);
+    (void)fclose(file);
+    questions = (struct text){all, (size_t)size};
+    text_split(&questions, '\n', &path);
+}
+
+static void add_questions(struct connection *connection)
+{
+    for (uint64_t i = 0; i < keys; i++) {
+        struct text piece;
+        if (!unasked.size)
+            unasked = questions;
+        punctuate(connection, i ? ',' : '[');
+        text_split(&unasked, '\t', &piece);
+        buffer_append_text(&body, piece);
+        text_split(&unasked, '\n', &piece);
+        buffer_append_text(&connection->expected, piece);
+    }
+    punctuate(connection, ']');
+}
+
 static void make_request(struct connection *connection)
 {
     struct buffer *request = &connection->request;
@@ -112,10 +145,15 @@ static void make_request(struct connection *connection)
             append_bulk_value(&connection->expected, row);
         }
     } else {
-        kind == BASKETS ? add_baskets(connection) : add_keys(connection, keys);
-        buffer_printf(
-            request, "POST /v1/lookup/t HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: %zu\r\n\r\n",
-            body.size);
+        if (kind == FROM_FILE)
+            add_questions(connection);
+        else if (kind == BASKETS)
+            add_baskets(connection);
+        else
+            add_keys(connection, keys);
+        buffer_printf(request,
+                      "POST %.*s HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: %zu\r\n\r\n",
+                      (int)path.size, path.data, body.size);
         buffer_append_text(request, buffer_text(&body));
     }
     if (request->failed || connection->expected.failed || body.failed)
@@ -258,7 +296,10 @@ int main(int argc, char **argv)
         kind++;
     if (argc != 7 || kind == COUNT_OF(kind_names) || atoi(argv[5]) > MOST_CONNECTIONS)
         errx(2, "usage: load KIND [tls:]PORT ROWS KEYS CONNECTIONS SECONDS");
-    rows = strtoull(argv[3], NULL, 10);
+    if (kind == FROM_FILE)
+        read_questions(argv[3]);
+    else
+        rows = strtoull(argv[3], NULL, 10);
     keys = strtoull(argv[4], NULL, 10);
     random_state = now();
     const char *colon = strchr(argv[2], ':');
