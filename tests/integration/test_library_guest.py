@@ -161,10 +161,11 @@ def test_a_token_gets_only_its_own_tables(start_daemon, library, tmp_path):
 def test_old_versions_are_let_go_without_a_call(daemon, library, tmp_path):
     client = library(daemon.url)
     client.pin("t")
-    [first] = layers(client)
+    # If the version was packed during that call, both its forms are mapped.
+    assert (first := set(layers(client)))
     swap(daemon, tmp_path, "2")
     assert client.get("t", "a") == "2"
-    wait_until(lambda: first not in layers(client))
+    wait_until(lambda: not first & set(layers(client)))
     assert layers(client)
     client.ok("close")
     assert not client.mappings()
