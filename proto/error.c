@@ -45,13 +45,21 @@ static void store_message(struct error *err, const char *message)
     }
 }
 
+/* A message that does not fit ends in three dots, by which redaction knows a secret that is cut. */
+PRINTF_LIKE(3, 0)
+static void format_into(char *out, size_t size, const char *format, va_list arguments)
+{
+    if (vsnprintf(out, size, format, arguments) >= (int)size)
+        memcpy(out + size - sizeof "...", "...", sizeof "...");
+}
+
 void error_format(struct error *err, enum error_code code, const char *format, ...)
 {
     /* Formatted into a copy, because the old message may be one of the arguments. */
     char message[ERROR_MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    format_into(message, sizeof message, format, arguments);
     va_end(arguments);
     err->code = code;
     store_message(err, message);
@@ -63,7 +71,7 @@ void error_prepend(struct error *err, const char *format, ...)
     char context[ERROR_MESSAGE_SIZE / 2];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(context, sizeof context, format, arguments);
+    format_into(context, sizeof context, format, arguments);
     va_end(arguments);
     error_format(err, err->code, "%s: %s", context, err->message);
 }

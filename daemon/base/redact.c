@@ -8,8 +8,6 @@ enum {
     SHORTEST_VALUE = 4,
     /* A shorter one counts only as a word of its own, so that "prod" leaves "products" alone. */
     SHORTEST_INSIDE_WORDS = 8,
-    /* QUOTED cuts a long text, and marks that with three dots. */
-    SHORTEST_CUT = 16,
 };
 
 struct hidden_value {
@@ -53,8 +51,9 @@ static size_t match(const struct hidden_value *hidden, struct text text, size_t 
            text.data[at + size] == hidden->value[size])
         size++;
     struct text rest = {text.data + at + size, text.size - at - size};
+    /* Three dots mark where a long message or quotation has been cut. */
     if (size < hidden->size)
-        return size >= SHORTEST_CUT && text_starts_with(rest, "...\"") ? size : 0;
+        return size >= SHORTEST_VALUE && text_starts_with(rest, "...") ? size : 0;
     bool stands_alone = !is_inside_word(text, at) && !is_inside_word(text, at + size);
     return size >= SHORTEST_INSIDE_WORDS || stands_alone ? size : 0;
 }

@@ -11,18 +11,23 @@
 
 enum { LONGEST_VARIABLE = 255 };
 
-/* A message may show a value in quotes, inside a URL, or as the harmless part of a URL. */
+/*
+ * A message may show a value in quotes, encoded or decoded. It shows a URL without its password and
+ * query, so if the value is a whole URL or the end of one, the rest of it must be known too.
+ */
 static bool redact_spellings(const char *name, const char *value, struct error *err)
 {
     const char *quoted = QUOTED(text_of(value));
     struct buffer encoded = {0};
     struct buffer decoded = {0};
     char *shown = url_without_secrets(value);
+    struct text before_query = {shown, shown ? strcspn(shown, "?#") : 0};
     percent_append_encoded(&encoded, text_of(value), true);
     percent_append_decoded(&decoded, text_of(value), false);
     bool done = ((shown && !encoded.failed && !decoded.failed) || error_no_memory(err)) &&
                 redact_add(name, text_of(value), err) && redact_add(name, text_of(shown), err) &&
                 redact_add(name, (struct text){quoted + 1, strlen(quoted) - 2}, err) &&
+                redact_add(name, before_query, err) &&
                 redact_add(name, buffer_text(&encoded), err) &&
                 redact_add(name, buffer_text(&decoded), err);
     free(shown);

@@ -105,6 +105,7 @@ def test_variables_are_expanded_only_in_config_files(start_daemon, tmp_path):
     ("${SECRET}", "/nowhere/hunter2/" + "long/" * 40),
     ("http://127.0.0.1:9/${SECRET}/t.csv", "hunter2%2Bmore"),
     ("${SECRET}", "http://user:password@127.0.0.1:9/hunter2/t.csv?a=b"),
+    ("http://127.0.0.1:9/${SECRET}", "hunter2/t.csv?format=csv"),
     ("s3://bucket/${SECRET}/", "hunter2 + more"),
 ])
 def test_a_variables_value_is_never_shown(start_daemon, source, value):
@@ -113,6 +114,17 @@ def test_a_variables_value_is_never_shown(start_daemon, source, value):
                           env={"SECRET": value})
     assert daemon.status("t")["error"] and "${SECRET}" in daemon.status("t")["source"]
     daemon.assert_keeps_secret("hunter2")
+
+
+def test_a_message_that_is_cut_shows_no_part_of_a_value(check):
+    tables = {f"quoted{size}": {"source": "t.csv", "format": "a" * size + "${SECRET}"}
+              for size in range(130, 155, 3)}
+    assert "hunt" not in (said := check({"tables": tables}, SECRET="hunter2" * 4).stderr)
+    assert '${SECRET}..."' in said
+    tables = {f"path{size}": {"source": "/nowhere" + "/a" * size + "/${SECRET}", "key": "id"}
+              for size in range(490, 510, 3)}
+    assert "hunt" not in (said := check({"tables": tables}, "--load", SECRET="hunter2" * 4).stderr)
+    assert "${SECRET}..." in said
 
 
 def test_a_mistake_shows_no_value_and_a_lookup_confirms_none(check, start_daemon):
