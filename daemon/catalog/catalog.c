@@ -20,6 +20,8 @@
 /* In the state directory. What a killed daemon has left there is removed at the next start. */
 #define TRIALS "trials"
 
+#define NOT_SERVED "defined over HTTP, but not served"
+
 /* It holds a reference to the table and to the settings. */
 struct table_member {
     struct text name;
@@ -43,8 +45,8 @@ struct catalog {
     struct repository *repository;
     struct poll_context polls;
 
-    struct lock editing; /* for a whole change of the set; taken before any other lock */
-    struct definitions definitions;
+    struct lock editing;            /* for a whole change of the set; taken before any other lock */
+    struct definitions definitions; /* changed under both locks, and so are their faults */
 
     struct lock lock; /* short, so that statuses and the stop never wait for a change */
     atomic_bool stopping;
@@ -251,6 +253,23 @@ bool catalog_statuses(struct catalog *catalog, const struct grant *grant,
     return true;
 }
 
+void catalog_visit_unserved(struct catalog *catalog, const struct grant *grant,
+                            unserved_visitor *visit, void *context)
+{
+    const struct definition *definition;
+    lock_take(&catalog->lock);
+    LIST_FOREACH (definition, &catalog->definitions, link) {
+        struct text name = text_of(definition->name);
+        if (definition->fault.code == ERROR_NONE || catalog_find(catalog, name) ||
+            !grant_covers(grant, name))
+            continue;
+        struct error fault = definition->fault;
+        error_prepend(&fault, NOT_SERVED);
+        visit(context, definition->name, &fault);
+    }
+    lock_release(&catalog->lock);
+}
+
 /* A table keeps its versions for as long as its name is in use, whatever its settings become. */
 static bool add_table(struct catalog *catalog, struct table_set *next,
                       struct table_settings *settings, bool defined_over_http, struct error *err)
@@ -305,20 +324,26 @@ static void publish_set(struct catalog *catalog, struct table_set *next)
 
 /* A definition that this config rules out stays on disk, for a later one that allows it. */
 static bool add_definition(struct catalog *catalog, struct table_set *next,
-                           const struct definition *definition, struct error *err)
+                           struct definition *definition, struct error *err)
 {
     if (set_find(next, text_of(definition->name))) {
         log_event(LEVEL_WARNING, definition->name,
                   "the config file's table takes the place of the one defined over HTTP");
         return true;
     }
-    struct table_settings *settings =
-        table_settings_from_request(next->settings, definition->name, definition->json, err);
+    struct table_settings *settings = NULL;
+    if (definition->json.size)
+        settings =
+            table_settings_from_request(next->settings, definition->name, definition->json, err);
+    else
+        *err = definition->fault;
     if (!settings && err->code == ERROR_OUT_OF_MEMORY)
         return false;
     if (!settings) {
-        log_event(LEVEL_ERROR, definition->name, "defined over HTTP, but not served: %s",
-                  err->message);
+        lock_take(&catalog->lock);
+        definition->fault = *err;
+        lock_release(&catalog->lock);
+        log_event(LEVEL_ERROR, definition->name, NOT_SERVED ": %s", err->message);
         return true;
     }
     bool added = add_table(catalog, next, settings, true, err);
@@ -328,7 +353,7 @@ static bool add_definition(struct catalog *catalog, struct table_set *next,
 
 bool catalog_configure(struct catalog *catalog, struct settings *settings, struct error *err)
 {
-    const struct definition *definition;
+    struct definition *definition;
     size_t capacity = settings->table_count;
     lock_take(&catalog->editing);
     LIST_FOREACH (definition, &catalog->definitions, link)
@@ -354,11 +379,17 @@ static bool check_editable(const struct catalog *catalog, struct text name, stru
                      "the table %s comes from the config file; change it there", QUOTED(name));
 }
 
+static const struct definition *find_readable(const struct catalog *catalog, struct text name)
+{
+    const struct definition *stored = definitions_find(&catalog->definitions, name);
+    return stored && stored->json.size ? stored : NULL;
+}
+
 static bool check_request(const struct catalog *catalog, const struct definition_request *request,
                           struct error *err)
 {
     struct text name = text_of(request->name);
-    const struct definition *stored = definitions_find(&catalog->definitions, name);
+    const struct definition *stored = find_readable(catalog, name);
     if (!check_editable(catalog, name, err))
         return false;
     if (stored && request->must_be_new)
@@ -382,7 +413,7 @@ bool catalog_definition(struct catalog *catalog, struct text name, struct buffer
                         struct error *err)
 {
     lock_take(&catalog->editing);
-    const struct definition *stored = definitions_find(&catalog->definitions, name);
+    const struct definition *stored = find_readable(catalog, name);
     bool found =
         check_editable(catalog, name, err) && (stored || catalog_refuse_unknown(name, err));
     if (found && stored)
@@ -433,8 +464,10 @@ static struct table *define(struct catalog *catalog, struct table_set *next, con
         free(definition);
         return NULL;
     }
+    lock_take(&catalog->lock);
     definition_forget(definitions_find(&catalog->definitions, text_of(name)));
     LIST_INSERT_HEAD(&catalog->definitions, definition, link);
+    lock_release(&catalog->lock);
     return table_hold(table);
 }
 
@@ -456,7 +489,7 @@ struct table *catalog_define(struct catalog *catalog, const struct definition_re
     return table;
 }
 
-/* A definition that the config rules out has no table, but it still has its files. */
+/* A definition that is damaged or ruled out has no table, but it still has its files. */
 static bool drop(struct catalog *catalog, struct table_set *next, struct text name,
                  struct error *err)
 {
@@ -469,7 +502,9 @@ static bool drop(struct catalog *catalog, struct table_set *next, struct text na
     char *folder = state_dir_folder(&catalog->state, definition->name);
     bool dropped = folder ? definition_revoke(folder, err) : error_no_memory(err);
     if (dropped) {
+        lock_take(&catalog->lock);
         definition_forget(definition);
+        lock_release(&catalog->lock);
         publish_set(catalog, next);
         dropped =
             state_dir_discard(&catalog->state, folder, err) ||

@@ -109,8 +109,6 @@ struct table *catalog_hold_table(struct catalog *catalog, struct text name);
 
 /* Counts lookups that a client has made in its own process. */
 void table_add_local_traffic(struct table *table, const uint64_t counts[SHARE_COUNTS]);
-/* Such a client has asked for this version by its id. */
-void table_note_pinned(struct table *table, struct text id);
 
 /* A held version, or ERROR_VERSION_GONE, or ERROR_TABLE_NOT_READY while a poll may bring it. */
 struct version *table_version_by_id(struct table *table, struct text id, struct error *err);
@@ -122,6 +120,12 @@ void table_status_release(struct table_status *status);
 bool catalog_statuses(struct catalog *catalog, const struct grant *grant,
                       struct table_status **statuses, size_t *count, struct error *err);
 void catalog_statuses_free(struct table_status *statuses, size_t count);
+
+/* Visits each table defined over HTTP whose definition is damaged, or ruled out by the config.
+ * The visitor runs under the catalog's lock. */
+typedef void unserved_visitor(void *context, const char *name, const struct error *fault);
+void catalog_visit_unserved(struct catalog *catalog, const struct grant *grant,
+                            unserved_visitor *visit, void *context);
 
 struct reload_request {
     bool force;

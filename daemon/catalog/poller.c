@@ -132,15 +132,6 @@ static struct table_settings *begin_poll(struct poller *poller, struct poll *pol
     return settings;
 }
 
-/* Its `serving` is not held, and only says whether there is one. */
-static struct versions_status peek_at_versions(const struct poller *poller)
-{
-    struct versions_status status;
-    versions_describe(poller->versions, &status, &(struct error){0});
-    version_release(status.serving);
-    return status;
-}
-
 static void publish(struct poller *poller, struct poll *poll)
 {
     bool forced = false;
@@ -152,7 +143,7 @@ static void publish(struct poller *poller, struct poll *poll)
                   (!request->version || strcmp(request->version, poll->built.id) == 0);
     }
     poller->publishing = poll;
-    poller->loads_before = peek_at_versions(poller).loads;
+    poller->loads_before = versions_load_count(poller->versions);
     /* With no older version to mistake for it, the table is ready as soon as this one serves. */
     if (!versions_serving(poller->versions))
         poller->awaited_until = 0;
@@ -166,11 +157,11 @@ static void publish(struct poller *poller, struct poll *poll)
 
 static void tell_waiters(struct poller *poller)
 {
-    struct versions_status versions = peek_at_versions(poller);
     struct reload_waiter *waiter;
     LIST_FOREACH (waiter, &poller->waiters, link)
         if (is_polling_for(poller, waiter) && waiter->request->version)
-            waiter->got_its_version |= strcmp(waiter->request->version, versions.newest) == 0;
+            waiter->got_its_version |=
+                versions_is_newest(poller->versions, waiter->request->version);
 }
 
 /* False if the poll was cancelled, and so does not count. */
@@ -259,7 +250,7 @@ static int64_t run_job(struct job *job)
 static void poll_after_loss(struct versions_listener *listener, bool needs_poll)
 {
     if (needs_poll)
-        poller_wake(CONTAINER_OF(listener, struct poller, listener), true);
+        poller_poll_soon(CONTAINER_OF(listener, struct poller, listener));
 }
 
 struct poller *poller_create(struct poll_context *context, struct versions *versions,
@@ -349,12 +340,10 @@ bool poller_is_awaited(const struct poller *poller, int64_t now)
     return now < poller->awaited_until;
 }
 
-void poller_wake(struct poller *poller, bool polls)
+void poller_poll_soon(struct poller *poller)
 {
     lock_take(&poller->lock);
-    if (polls)
-        poller->poll_at = 0;
-    scheduler_hasten(poller->context->scheduler, &poller->job, 0);
+    poll_by(poller, 0);
     lock_release(&poller->lock);
 }
 

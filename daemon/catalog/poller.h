@@ -35,8 +35,8 @@ void poller_free(struct poller *poller);
 /* Whether readiness still waits for the first poll. */
 bool poller_is_awaited(const struct poller *poller, int64_t now);
 
-/* Runs the job now, which moves a snapshot that has begun to serve into memory. */
-void poller_wake(struct poller *poller, bool polls);
+/* The first only schedules a poll. The second also waits for it, as table_reload describes. */
+void poller_poll_soon(struct poller *poller);
 bool poller_reload(struct poller *poller, const struct reload_request *request, struct error *err);
 
 /* As versions_find, but a version that is unknown here makes a poll look for it first. */

@@ -96,15 +96,6 @@ void table_add_local_traffic(struct table *table, const uint64_t counts[SHARE_CO
         table->local_counts[i] += counts[i];
 }
 
-void table_note_pinned(struct table *table, struct text id)
-{
-    struct versions_status status;
-    versions_describe(table->versions, &status, &(struct error){0});
-    if (status.serving && text_is(id, status.serving->id))
-        version_note_asked(status.serving);
-    version_release(status.serving);
-}
-
 struct lane *table_lanes(struct table *table)
 {
     return table->lanes;
@@ -128,17 +119,15 @@ bool table_reload(struct table *table, const struct reload_request *request, str
 
 bool table_pin(struct table *table, struct text id, struct error *err)
 {
-    bool pinned =
-        poller_fetch_version(table->poller, id, err) && versions_pin(table->versions, id, err);
-    poller_wake(table->poller, false);
-    return pinned;
+    return poller_fetch_version(table->poller, id, err) && versions_pin(table->versions, id, err);
 }
 
 bool table_unpin(struct table *table, struct error *err)
 {
     bool needs_poll;
     bool unpinned = versions_unpin(table->versions, &needs_poll, err);
-    poller_wake(table->poller, needs_poll);
+    if (needs_poll)
+        poller_poll_soon(table->poller);
     return unpinned;
 }
 

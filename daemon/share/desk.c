@@ -49,7 +49,7 @@ static void take_report(const struct share_desk *desk, const struct share_report
     misses_merge(table_misses(table), report->missed, missed_count);
     table_add_local_traffic(table, report->counts);
     if (pinned.size)
-        table_note_pinned(table, pinned);
+        versions_note_asked(table_versions(table), pinned);
     table_release(table);
 }
 

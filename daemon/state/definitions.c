@@ -49,6 +49,19 @@ bool definition_revoke(const char *folder, struct error *err)
            error_set(err, ERROR_DISK, "cannot remove %s: %s", path, strerror(errno));
 }
 
+static struct definition *create_unreadable(const char *folder, const struct error *cause)
+{
+    struct buffer name = {0};
+    state_dir_append_table_name(&name, folder);
+    struct definition *definition =
+        name.failed ? NULL : definition_create(buffer_text(&name), TEXT(""), &(struct error){0});
+    if (definition)
+        error_format(&definition->fault, ERROR_DISK, "%s; PUT it again, or DELETE it",
+                     cause->message);
+    buffer_free(&name);
+    return definition;
+}
+
 /* False only without memory. */
 static bool read_definition(struct definitions *list, const char *folder)
 {
@@ -57,16 +70,17 @@ static bool read_definition(struct definitions *list, const char *folder)
     struct error err = {0};
     enum stored stored =
         checksummed_read(IN_FOLDER(folder, DEFINITION), DEFINITION_FILE, &bytes, &fields, &err);
+    struct definition *definition = NULL;
     if (stored == STORED_WHOLE) {
         struct text name = unpack_text(&fields);
-        struct definition *definition = definition_create(name, unpack_text(&fields), &err);
-        if (definition)
-            LIST_INSERT_HEAD(list, definition, link);
+        definition = definition_create(name, unpack_text(&fields), &err);
     } else if (stored != STORED_ABSENT && err.code != ERROR_OUT_OF_MEMORY) {
-        log_event(LEVEL_ERROR, NULL, "a table defined over HTTP is not served: %s", err.message);
+        definition = create_unreadable(folder, &err);
     }
+    if (definition)
+        LIST_INSERT_HEAD(list, definition, link);
     buffer_free(&bytes);
-    return err.code != ERROR_OUT_OF_MEMORY;
+    return definition || stored == STORED_ABSENT;
 }
 
 bool definitions_read(struct definitions *list, const struct state_dir *state, struct error *err)

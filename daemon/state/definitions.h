@@ -8,7 +8,8 @@
 
 struct definition {
     LIST_ENTRY(definition) link;
-    struct text json;
+    struct text json;   /* empty if its file cannot be read */
+    struct error fault; /* why its table was not served, the last time that it was not */
     char name[];
 };
 
@@ -24,7 +25,7 @@ bool definition_exists(const char *folder);
 /* Durably marks the table as dropped. If its folder is still there at start, it is removed. */
 bool definition_revoke(const char *folder, struct error *err);
 
-/* Logs and passes over those that cannot be read. Fails only without memory. */
+/* One that cannot be read is listed too, with its fault. Fails only without memory. */
 bool definitions_read(struct definitions *list, const struct state_dir *state, struct error *err);
 
 struct definition *definitions_find(const struct definitions *list, struct text name);

@@ -220,6 +220,11 @@ char *state_dir_folder(const struct state_dir *state, const char *table)
     return folder;
 }
 
+void state_dir_append_table_name(struct buffer *out, const char *folder)
+{
+    percent_append_decoded(out, text_of(strrchr(folder, '/') + 1), false);
+}
+
 const char *state_dir_next_folder(const struct state_dir *state, struct state_dir_walk *walk)
 {
     if (!walk->listing &&

@@ -48,6 +48,9 @@ void state_dir_close(struct state_dir *state, bool has_served);
 /* The path of a table's folder, which need not exist. To be freed; NULL without memory. */
 char *state_dir_folder(const struct state_dir *state, const char *table);
 
+/* Appends the name of the table that has this folder. A very long name comes back cut. */
+void state_dir_append_table_name(struct buffer *out, const char *folder);
+
 /* All zeros at first. */
 struct state_dir_walk {
     DIR *listing;

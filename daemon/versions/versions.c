@@ -283,6 +283,33 @@ struct version *versions_peek(struct versions *versions, const char *id, struct 
     return version;
 }
 
+/* An old version needs no note, since the client asks the daemon for it again every minute. */
+void versions_note_asked(struct versions *versions, struct text id)
+{
+    lock_take(&versions->lock);
+    struct version *serving = versions->serving;
+    if (serving && text_is(id, serving->id))
+        version_note_asked(serving);
+    lock_release(&versions->lock);
+}
+
+uint64_t versions_load_count(struct versions *versions)
+{
+    lock_take(&versions->lock);
+    uint64_t loads = versions->loads;
+    lock_release(&versions->lock);
+    return loads;
+}
+
+bool versions_is_newest(struct versions *versions, const char *id)
+{
+    lock_take(&versions->lock);
+    const struct version_info *newest = versions->history.newest;
+    bool is_newest = newest && strcmp(newest->id, id) == 0;
+    lock_release(&versions->lock);
+    return is_newest;
+}
+
 static bool is_blocked(const struct versions *versions)
 {
     const struct history *history = &versions->history;

@@ -47,6 +47,9 @@ struct version *versions_at(struct versions *versions, int64_t moment, struct er
  * little of the layers, and shares those that are open. */
 struct version *versions_peek(struct versions *versions, const char *id, struct error *err);
 
+/* A client has read this version in its own process, having asked for it by its id. */
+void versions_note_asked(struct versions *versions, struct text id);
+
 /* `notify` is called by the save job, which holds no lock, soon after any change to the kept
  * versions, their files or the pin. `needs_poll` says that damage has cost the newest version. */
 struct versions_listener {
@@ -85,6 +88,10 @@ struct versions_status {
 /* `fault` is what is wrong with the versions or their folder, or ERROR_NONE. */
 void versions_describe(struct versions *versions, struct versions_status *status,
                        struct error *fault);
+
+/* The `loads` and the `newest` of a status, without the cost of the rest. */
+uint64_t versions_load_count(struct versions *versions);
+bool versions_is_newest(struct versions *versions, const char *id);
 
 struct served_period {
     char version[VERSION_ID_SIZE];
