@@ -1,7 +1,8 @@
 """Runs lookupd beside its peers, and prints medians, spreads and ratios.
 
 Every other Python file in this folder is a measurement: a docstring whose first line says what it
-measures, and a function `measure(bench)`. See kit/bench.py for what `bench` offers.
+measures, and a function `measure(bench)`. See kit/bench.py for what `bench` offers, and
+kit/report.py for how a measurement gets its section in docs/performance.md.
 """
 import argparse
 import importlib.util
@@ -47,6 +48,8 @@ def parse_arguments(measurements):
         parser.error("--scale and --rounds must be more than 0")
     if arguments.publish and arguments.scale != 1:
         parser.error("--publish takes measurements at full scale")
+    if arguments.publish and (fault := report.fault_in_page(measurements)):
+        parser.error(fault)
     return arguments
 
 
@@ -80,7 +83,7 @@ def main():
     print(f"\n{report.markdown(bench)}")
     report.save(bench)
     if arguments.publish and sound:
-        report.publish(bench, measurements)
+        report.publish(bench)
     return 0 if sound else 1
 
 

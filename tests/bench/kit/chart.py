@@ -1,4 +1,4 @@
-"""An SVG chart: a pair of bars for each result that has a peer and a target."""
+"""An SVG chart with a pair of bars for each result: lookupd and its peer."""
 from xml.sax.saxutils import escape
 
 from kit.result import figure
@@ -35,8 +35,13 @@ def draw_pair(y, result):
             *draw_bar(y + 40, name, result.peer_median, theirs, scale, THEIRS)]
 
 
+def drawable(results):
+    """A result needs a peer, and a target to tell whether more or less is better."""
+    return [result for result in results if result.peer and result.target]
+
+
 def draw_chart(results):
-    drawn = [result for result in results if result.peer and result.target]
+    drawn = drawable(results)
     height = 2 * MARGIN + PAIR_HEIGHT * len(drawn)
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '

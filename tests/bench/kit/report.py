@@ -1,4 +1,13 @@
-"""The results as Markdown, with the machine and the peers that they came from."""
+"""The results as Markdown: a run's report, with its targets, and the manual's page, without them.
+
+The page says where figures go. Publishing replaces the text between each of these comments and the
+next `<!-- end -->`:
+
+    <!-- figures: batches single -->   a table with the results of these measurements
+    <!-- chart: batches load -->       the chart, with the first comparison of each of these
+    <!-- setup: -->                    the machine and the versions of the programs
+"""
+import dataclasses
 import json
 import os
 import pathlib
@@ -6,12 +15,25 @@ import platform
 import re
 import subprocess
 
-from kit.chart import draw_chart
+from kit.chart import draw_chart, drawable
 from kit.result import Result
 from support.daemon import LOOKUPD, ROOT
 
-HEADINGS = ["Work", "lookupd", "Compared with", "Ratio", "Target", "Verdict"]
-FIGURES = re.compile(r"(?<=<!-- figures -->\n).*?(?=<!-- end of figures -->)", re.DOTALL)
+HEADINGS = ["Work", "lookupd", "Compared with", "Ratio"]
+PAGE = ROOT / "docs/performance.md"
+CHART = PAGE.with_suffix(".svg")
+SLOT = re.compile(r"^(<!-- (figures|chart|setup):([\w ]*) -->\n).*?(?=^<!-- end -->)",
+                  re.DOTALL | re.MULTILINE)
+
+
+@dataclasses.dataclass
+class Kept:
+    """The last run of one measurement at full scale."""
+
+    results: list
+    notes: list
+    peers: dict
+    rounds: int
 
 
 def describe_machine(bench):
@@ -24,17 +46,27 @@ def describe_machine(bench):
             f"transparent huge pages: {huge_pages}")
 
 
-def markdown(bench):
-    table = [HEADINGS, ["---"] * len(HEADINGS), *(result.cells() for result in bench.results)]
+def describe_setup(bench, peers, rounds):
     release = subprocess.check_output([LOOKUPD, "--version"], text=True).splitlines()[0]
-    facts = [f"Machine: {describe_machine(bench)}.",
-             f"Medians of up to {bench.rounds} rounds, with the least and the greatest."
-             + (f" Scale {bench.scale:g}: the targets do not apply." if bench.scale != 1 else ""),
-             *(f"{name}: `{version}`" for name, version
-               in {"lookupd": release, **bench.peers}.items()),
-             *bench.notes]
-    return "".join([*(f"| {' | '.join(row)} |\n" for row in table), "\n",
-                    *(f"- {fact}\n" for fact in facts)])
+    return [f"Machine: {describe_machine(bench)}.",
+            f"Each figure is the median of up to {rounds} rounds, followed by their range.",
+            *(f"{name}: `{version}`" for name, version in {"lookupd": release, **peers}.items())]
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) if rows else ""
+
+
+def bullets(sentences):
+    return "".join(f"- {sentence}\n" for sentence in sentences)
+
+
+def markdown(bench):
+    scale = [f"Scale {bench.scale:g}: the targets do not apply."] if bench.scale != 1 else []
+    rows = [result.cells() for result in bench.results]
+    facts = [*describe_setup(bench, bench.peers, bench.rounds), *scale, *bench.notes]
+    return f"{table([*HEADINGS, 'Target', 'Verdict'], rows)}\n{bullets(facts)}"
 
 
 def save(bench):
@@ -50,23 +82,51 @@ def keep(bench, name, results, notes):
         "rounds": bench.rounds}))
 
 
-def take_kept(bench, names):
-    bench.results, bench.notes = [], []
-    for name in names:
-        path = bench.folder / f"{name}.json"
-        if not path.exists():
-            bench.notes.append(f"Not measured: {name}.")
-            continue
-        kept = json.loads(path.read_text())
-        bench.results += [Result(**fields) for fields in kept["results"]]
-        bench.notes += kept["notes"]
-        bench.peers.update(kept["peers"])
-        bench.rounds = max(bench.rounds, kept["rounds"])
+def read_kept(bench, name):
+    path = bench.folder / f"{name}.json"
+    if not path.exists():
+        return Kept([], [f"Not measured: `{name}`."], {}, 0)
+    kept = Kept(**json.loads(path.read_text()))
+    kept.results = [Result(**fields) for fields in kept.results]
+    return kept
 
 
-def publish(bench, names):
-    take_kept(bench, names)
-    page = ROOT / "docs/performance.md"
-    figures = f"![lookupd beside its peers](performance.svg)\n\n{markdown(bench)}"
-    page.write_text(FIGURES.sub(lambda _: figures, page.read_text()))
-    page.with_suffix(".svg").write_text(draw_chart(bench.results))
+def named_in_page(*kinds):
+    return [name for _, kind, names in SLOT.findall(PAGE.read_text()) if kind in kinds
+            for name in names.split()]
+
+
+def fault_in_page(measurements):
+    """Why publishing would leave out or repeat figures, or None. Checked before the long run."""
+    for name in measurements:
+        if named_in_page("figures").count(name) != 1:
+            return f"name {name} in exactly one <!-- figures: ... --> comment in {PAGE}"
+    for name in named_in_page("figures", "chart"):
+        if name not in measurements:
+            return f"{PAGE} names {name}, but there is no such measurement"
+    return None
+
+
+def figures_of(measured):
+    rows = [result.figures() for kept in measured for result in kept.results]
+    notes = " ".join(note for kept in measured for note in kept.notes)
+    return "\n".join(part for part in (table(HEADINGS, rows), notes and f"{notes}\n") if part)
+
+
+def publish(bench):
+    kept = {name: read_kept(bench, name) for name in named_in_page("figures")}
+    peers = {name: version for one in kept.values() for name, version in one.peers.items()}
+
+    def fill(slot):
+        comment, kind, names = slot.groups()
+        if kind == "figures":
+            text = figures_of([kept[name] for name in names.split()])
+        elif kind == "chart":
+            text = f"![lookupd compared with other programs]({CHART.name})\n"
+        else:
+            text = bullets(describe_setup(bench, peers, max(one.rounds for one in kept.values())))
+        return f"{comment}\n{text}\n"
+
+    PAGE.write_text(SLOT.sub(fill, PAGE.read_text()))
+    CHART.write_text(draw_chart([result for name in named_in_page("chart")
+                                 for result in drawable(kept[name].results)[:1]]))

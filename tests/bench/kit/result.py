@@ -54,8 +54,10 @@ class Result:
         met = judged >= self.at_least if self.at_least is not None else judged <= self.at_most
         return "met" if met else "MISSED"
 
-    def cells(self):
+    def figures(self):
         return [f"{self.work} ({self.unit})", with_spread(self.ours),
                 f"{self.peer[0]}: {with_spread(self.peer[1])}" if self.peer else "",
-                f"{figure(self.median / self.peer_median)}×" if self.peer else "",
-                self.target, self.verdict]
+                f"{figure(self.median / self.peer_median)}×" if self.peer else ""]
+
+    def cells(self):
+        return [*self.figures(), self.target, self.verdict]
