@@ -8,6 +8,9 @@
 
 #include "daemon/build/rows/draft.h"
 
+/* A key's later records lie anywhere, so they are prefetched this many ahead. */
+enum { LOOK_AHEAD = 16 };
+
 struct dedup {
     struct draft *draft;
     struct old_records old;
@@ -28,8 +31,8 @@ static uint64_t member_offset(const struct key_group *group, size_t member)
     return member ? group->later[member - 1].minor : group->first;
 }
 
-static struct record member_at(const struct dedup *dedup, const struct key_group *group,
-                               size_t member)
+ALWAYS_INLINE struct record member_at(const struct dedup *dedup, const struct key_group *group,
+                                      size_t member)
 {
     return record_at(dedup->base + member_offset(group, member));
 }
@@ -108,9 +111,23 @@ static bool add_rows(struct dedup *dedup, const struct key_group *group, size_t 
     return true;
 }
 
+/* Whether the group's keys are plainly all the same, so that none has a name to add. */
+static bool keys_are_alike(const struct dedup *dedup, const struct key_group *group,
+                           const struct row_key *key)
+{
+    if (dedup->old.list.other_names)
+        return false;
+    for (size_t member = 0; member < group->count; member++)
+        if (record_is_bare(dedup->base + member_offset(group, member)) != key->bare)
+            return false;
+    return true;
+}
+
 static bool merge_keys(struct dedup *dedup, const struct key_group *group, struct row_key *key,
                        struct error *err)
 {
+    if (keys_are_alike(dedup, group, key))
+        return true;
     struct key_maker *maker = &dedup->draft->key_maker;
     key_merge_start(maker, key);
     for (size_t member = 0; member < group->count; member++) {
@@ -153,6 +170,12 @@ static bool dedup_group(struct dedup *dedup, const struct key_group *group, stru
            records_close(&draft->records, &key, dedup->lines.input_line, err);
 }
 
+static void prefetch_record(const char *at)
+{
+    __builtin_prefetch(at);
+    __builtin_prefetch(at + CACHE_LINE / 2);
+}
+
 static bool dedup_groups(struct dedup *dedup, const struct repeats *repeats, struct error *err)
 {
     const struct sort_pair *pairs = (const struct sort_pair *)repeats->pairs.data;
@@ -165,8 +188,11 @@ static bool dedup_groups(struct dedup *dedup, const struct repeats *repeats, str
         if (repeats_has_later(repeats, offset))
             continue;
         struct key_group group = {offset, pairs ? pairs + taken : NULL, 1};
-        for (; pairs && taken < repeats->count && pairs[taken].major == offset; taken++)
+        for (; pairs && taken < repeats->count && pairs[taken].major == offset; taken++) {
             group.count++;
+            if (taken + LOOK_AHEAD < repeats->count)
+                prefetch_record(dedup->base + pairs[taken + LOOK_AHEAD].minor);
+        }
         group = since_removal(dedup, group);
         if (!dedup_group(dedup, &group, err))
             return false;
@@ -190,14 +216,18 @@ static bool rewrite_records(struct draft *draft, const struct repeats *repeats, 
 
 bool draft_dedup(struct draft *draft, struct hash_index *index, struct error *err)
 {
-    for (;;) {
+    const struct record_list *records = &draft->records;
+    /* Only through other names can one round leave records that turn out to share a key. */
+    for (bool may_repeat = true; may_repeat;) {
         struct repeats repeats = {.pairs.folder = draft->folder, .later.folder = draft->folder};
-        bool done = draft_index(draft, index, &repeats, err);
-        bool unique = !repeats.count && !draft->records.removals;
+        may_repeat = records->other_names;
+        bool done = draft_index(draft, index ?: &(struct hash_index){0}, &repeats, err);
+        bool unique = !repeats.count && !records->removals;
         done = done && (unique || rewrite_records(draft, &repeats, err));
         region_free(&repeats.pairs);
         region_free(&repeats.later);
         if (!done || unique)
             return done;
     }
+    return !index || draft_index(draft, index, NULL, err);
 }

@@ -7,8 +7,8 @@
  * and indexed again. Then the other sections are written (finish.c, reverse.c).
  *
  * So that repeats cannot pile up, the records are also deduplicated on the way, whenever an
- * estimate of the distinct keys says that a fifth of them is waste. They must have grown by a
- * quarter since the last time, which keeps the build linear. A file without repeats skips this.
+ * estimate of the distinct keys says that half of them is waste. They must have doubled since the
+ * last time, which keeps the build linear. A file without repeats skips this.
  */
 #pragma once
 
@@ -77,7 +77,7 @@ bool draft_index(struct draft *draft, struct hash_index *index, struct repeats *
 /* Clears and fills the index. False, leaving it invalid, if the records need the serial pass. */
 bool draft_index_in_parallel(const struct draft *draft, const struct hash_index *index);
 
-/* Deduplicates the records until each key has one, and leaves them indexed. */
+/* Deduplicates the records until each key has one. With `index`, it leaves them indexed. */
 bool draft_dedup(struct draft *draft, struct hash_index *index, struct error *err);
 
 /* Writes the rest of the image after the records, and hands it over. With `below`, the records have

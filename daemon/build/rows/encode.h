@@ -19,8 +19,10 @@ ALWAYS_INLINE char *cell_put_code(char *at, uint32_t code)
 
 static inline void note_append(struct buffer *notes, enum note_kind kind, struct text text)
 {
-    varint_append(notes, text.size << 3 | kind);
-    buffer_append_text(notes, text);
+    char *at = buffer_reserve(notes, VARINT_MAX + text.size);
+    if (at)
+        notes->size =
+            (size_t)(bytes_put(varint_put(at, text.size << 3 | kind), text) - notes->data);
 }
 
 static inline uint64_t index_bucket_count(uint64_t names, bool wide)
@@ -54,4 +56,15 @@ ALWAYS_INLINE void index_insert(const struct hash_index *index, uint64_t hash, u
     unsigned slot = (unsigned)__builtin_ctz(vacant);
     bucket->tags[slot] = hash_tag(hash);
     index_set_offset(index, bucket, slot, offset);
+}
+
+/* Once a hash's home bucket has arrived: prefetches what else its insertion may need, which is the
+ * next bucket, and a record at `base` that may have the same key. */
+ALWAYS_INLINE void index_prefetch_further(const struct hash_index *index, const char *base,
+                                          uint64_t hash)
+{
+    struct index_probe probe = probe_start(index, hash);
+    __builtin_prefetch(probe.bucket + !bucket_vacancies(index, probe.bucket), 1);
+    if (probe.matches)
+        __builtin_prefetch(base + probe_take(index, &probe));
 }

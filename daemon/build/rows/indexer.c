@@ -2,14 +2,15 @@
 #include "daemon/build/rows/draft.h"
 #include "proto/image/rows/hash.h"
 
-/* How many records lie between prefetching a bucket and filling it. */
-enum { LOOK_AHEAD = 32 };
+/* How many records lie between prefetching a bucket and filling it. Halfway, the bucket has
+ * arrived, and a record in it that may have the same key is prefetched. */
+enum { LOOK_AHEAD = 32, HALFWAY = LOOK_AHEAD / 2, READ_AHEAD = 1024 };
 
 struct indexer {
     struct draft *draft;
     const char *base;
     struct hash_index index;
-    struct repeats *repeats;
+    struct repeats *repeats; /* or NULL */
 };
 
 /* The slot of an earlier record with the same key. */
@@ -92,12 +93,19 @@ static bool search_name(struct indexer *indexer, uint64_t offset, const struct r
     return true;
 }
 
+static bool make_room_for_repeat(struct indexer *indexer, struct error *err)
+{
+    struct repeats *repeats = indexer->repeats;
+    return region_reserve(&repeats->pairs, (repeats->count + 1) * sizeof(struct sort_pair), err) &&
+           region_reserve(&repeats->later, indexer->draft->records.end / SMALLEST_RECORD / 8 + 1,
+                          err);
+}
+
 static bool note_repeat(struct indexer *indexer, uint64_t first, uint64_t later, struct error *err)
 {
     struct repeats *repeats = indexer->repeats;
-    if (!region_reserve(&repeats->pairs, (repeats->count + 1) * sizeof(struct sort_pair), err) ||
-        !region_reserve(&repeats->later, indexer->draft->records.end / SMALLEST_RECORD / 8 + 1,
-                        err))
+    if (repeats->count == repeats->pairs.capacity / sizeof(struct sort_pair) &&
+        !make_room_for_repeat(indexer, err))
         return false;
     ((struct sort_pair *)repeats->pairs.data)[repeats->count++] = (struct sort_pair){first, later};
     uint64_t bit = later / SMALLEST_RECORD;
@@ -137,31 +145,50 @@ static __attribute__((noinline)) bool add_checking_repeats(struct indexer *index
 struct pending_record {
     uint64_t offset;
     uint64_t hash;
-    bool has_notes;
+    bool has_many_roles; /* it may have other names, or remove its key */
 };
+
+/* A fast path of add_checking_repeats, for a record that has one name and is no removal. */
+ALWAYS_INLINE bool add_simple_record(struct indexer *indexer, const struct hash_index *index,
+                                     const struct pending_record *pending, struct error *err)
+{
+    struct index_probe probe = probe_start(index, pending->hash);
+    for (uint64_t candidate; indexer->repeats && (candidate = probe_next(index, &probe));) {
+        const char *earlier = indexer->base + candidate;
+        const char *later = indexer->base + pending->offset;
+        if (record_has_notes(earlier) || record_has_notes(later) ||
+            indexer->draft->records.other_names)
+            return add_checking_repeats(indexer, pending->offset, err);
+        if (bytes_equal(record_key(earlier), record_key(later)))
+            return note_repeat(indexer, candidate, pending->offset, err);
+    }
+    index_insert(index, pending->hash, pending->offset);
+    return true;
+}
 
 static bool add_records(struct indexer *indexer, struct error *err)
 {
+    const struct record_list *records = &indexer->draft->records;
     const struct hash_index index = indexer->index;
     const char *base = indexer->base;
-    const uint64_t count = indexer->draft->records.count;
+    const uint64_t count = records->count;
+    const bool notes_matter = records->other_names || records->removals;
     const char *ahead = base + FIRST_RECORD;
-    struct pending_record ring[LOOK_AHEAD];
+    struct pending_record ring[LOOK_AHEAD] = {0};
     for (uint64_t step = 0; step < count + LOOK_AHEAD; step++) {
         struct pending_record *pending = &ring[step % LOOK_AHEAD];
-        if (step >= LOOK_AHEAD) {
-            struct index_probe probe = probe_start(&index, pending->hash);
-            if (LIKELY(!pending->has_notes && !probe_next(&index, &probe)))
-                index_insert(&index, pending->hash, pending->offset);
-            else if (!add_checking_repeats(indexer, pending->offset, err))
-                return false;
-        }
+        if (step >= LOOK_AHEAD && !(UNLIKELY(pending->has_many_roles)
+                                        ? add_checking_repeats(indexer, pending->offset, err)
+                                        : add_simple_record(indexer, &index, pending, err)))
+            return false;
+        index_prefetch_further(&index, base, ring[(step + HALFWAY) % LOOK_AHEAD].hash);
         if (step < count) {
             struct record record = record_at(ahead);
             uint64_t hash = hash_text(record.key.text, index.seed);
             __builtin_prefetch(index_home(&index, hash), 1);
-            *pending =
-                (struct pending_record){(uint64_t)(ahead - base), hash, record.key.notes.size > 0};
+            __builtin_prefetch(ahead + READ_AHEAD);
+            *pending = (struct pending_record){(uint64_t)(ahead - base), hash,
+                                               notes_matter && record.key.notes.size};
             ahead = record.end;
         }
     }

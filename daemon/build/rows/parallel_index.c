@@ -88,18 +88,6 @@ ALWAYS_INLINE size_t gather(const struct index_partition *part, uint64_t *offset
     return count;
 }
 
-/* Prefetches the next bucket or a candidate record for the few keys that will need one. */
-ALWAYS_INLINE void prefetch_further(const struct index_partition *part,
-                                    const struct hashed_record *keys, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        struct index_probe probe = probe_start(&part->index, keys[i].hash);
-        __builtin_prefetch(probe.bucket + !bucket_vacancies(&part->index, probe.bucket), 1);
-        if (UNLIKELY(probe.matches))
-            __builtin_prefetch(part->records->memory.data + probe_take(&part->index, &probe));
-    }
-}
-
 static void fill_partition(void *argument)
 {
     struct index_partition *part = argument;
@@ -108,7 +96,8 @@ static void fill_partition(void *argument)
     uint64_t offset = FIRST_RECORD;
     size_t count = gather(part, &offset, rounds[0]);
     for (unsigned now = 0; count && !*part->given_up; now ^= 1) {
-        prefetch_further(part, rounds[now], count);
+        for (size_t i = 0; i < count; i++)
+            index_prefetch_further(&part->index, part->records->memory.data, rounds[now][i].hash);
         size_t coming = gather(part, &offset, rounds[now ^ 1]);
         for (size_t i = 0; i < count; i++)
             if (UNLIKELY(!insert(part, rounds[now][i])))
