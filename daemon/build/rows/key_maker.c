@@ -1,5 +1,6 @@
 #include "daemon/build/rows/key_maker.h"
 
+#include "proto/names.h"
 #include "proto/number.h"
 
 enum {
@@ -10,14 +11,14 @@ enum {
     MOST_NOTES = 256,
 };
 
-/* Any other kind of key has one form for all its spellings. */
-static bool has_other_names(const struct key_style *style)
+/* Only such a key may have other names. Any other kind has one form for all its spellings. */
+static bool is_untyped(const struct key_style *style)
 {
     return !style->integer && match_is_exact(&style->matching);
 }
 
 /* Whether it is a bare number that is spelled otherwise than its value, as 001 and 1.0 are. */
-static bool is_odd_number(struct key_maker *maker, struct key_part part)
+static inline bool is_odd_number(struct key_maker *maker, struct key_part part)
 {
     if (!part.bare || number_is_plain(part.text))
         return false;
@@ -54,9 +55,24 @@ static void add_aliases(struct key_maker *maker, const struct key_style *style,
         add_alias(maker, style, parts, by_value);
 }
 
+/* A quick test that passes most composite keys: no part but the last has the separator's start. */
+static bool plainly_splits_into(const struct key_style *style, const struct row_key *joined,
+                                const struct key_part *parts)
+{
+    if (style->matching.range_parts || !style->separator.size)
+        return false;
+    bool fits = parts[style->parts - 1].bare == joined->bare;
+    for (const struct key_part *part = parts; part < parts + style->parts - 1; part++)
+        fits &= part->bare == joined->bare &&
+                !memchr(part->text.data, style->separator.data[0], part->text.size);
+    return fits;
+}
+
 static bool splits_into(const struct key_style *style, const struct row_key *joined,
                         const struct key_part *parts)
 {
+    if (plainly_splits_into(style, joined, parts))
+        return true;
     struct key_parts split = key_parts_of(style, joined);
     for (uint32_t position = 0; position < style->parts; position++) {
         struct key_part part = key_parts_take(&split);
@@ -118,32 +134,60 @@ static bool append_range(struct key_maker *maker, const struct key_style *style,
                                           : "is inverted: it ends before it starts");
 }
 
+/* The key as the file spells it. */
+static struct row_key join(struct key_maker *maker, const struct key_style *style,
+                           const struct key_part *parts)
+{
+    if (style->parts == 1)
+        return (struct row_key){.text = parts->text, .bare = parts->bare};
+    bool bare = true;
+    maker->spelling.size = 0;
+    for (uint32_t position = 0; position < style->parts; position++) {
+        struct text separator = key_separator_before(style, position);
+        char *at = buffer_reserve(&maker->spelling, separator.size + parts[position].text.size);
+        if (!at)
+            break;
+        for (size_t i = 0; i < separator.size; i++)
+            *at++ = separator.data[i];
+        maker->spelling.size = (size_t)(bytes_put(at, parts[position].text) - maker->spelling.data);
+        bare &= parts[position].bare;
+    }
+    return (struct row_key){.text = buffer_text(&maker->spelling), .bare = bare};
+}
+
+/* Appends the form that is looked up, for a key whose parts have a type. */
+static bool append_typed(struct key_maker *maker, const struct key_style *style,
+                         const struct key_part *parts, struct error *err)
+{
+    const uint32_t named = key_named_parts(style);
+    for (uint32_t position = 0; position < named; position++)
+        if (!key_append_part(&maker->text, style, position, parts[position]))
+            return maker->text.failed ? error_no_memory(err)
+                                      : refuse_part(style, parts[position].text, err);
+    return named == style->parts || append_range(maker, style, parts + named, err);
+}
+
 bool key_make(struct key_maker *maker, const struct key_style *style, const struct key_part *parts,
               struct row_key *key, struct error *err)
 {
-    maker->text.size = maker->notes.size = maker->spelling.size = 0;
-    const uint32_t named = key_named_parts(style);
-    bool bare = true;
-    for (uint32_t position = 0; position < style->parts; position++) {
-        if (position < named && !key_append_part(&maker->text, style, position, parts[position]))
-            return maker->text.failed ? error_no_memory(err)
-                                      : refuse_part(style, parts[position].text, err);
-        buffer_append_text(&maker->spelling, key_separator_before(style, position));
-        buffer_append_text(&maker->spelling, parts[position].text);
-        bare &= parts[position].bare;
+    maker->text.size = maker->notes.size = 0;
+    struct row_key joined = join(maker, style, parts);
+    struct text text = joined.text;
+    if (!key_style_is_plain(style)) {
+        if (is_untyped(style))
+            name_append_folded(&maker->text, joined.text);
+        else if (!append_typed(maker, style, parts, err))
+            return false;
+        text = buffer_text(&maker->text);
+        if (!bytes_equal(joined.text, text))
+            note_append(&maker->notes, NOTE_SPELLING, joined.text);
     }
-    if (named < style->parts && !append_range(maker, style, parts + named, err))
-        return false;
-
-    struct row_key joined = {.text = buffer_text(&maker->spelling), .bare = bare};
-    if (!text_equal(joined.text, buffer_text(&maker->text)))
-        note_append(&maker->notes, NOTE_SPELLING, joined.text);
-    if (!splits_into(style, &joined, parts))
+    if (style->parts > 1 && !splits_into(style, &joined, parts))
         add_part_sizes(maker, style, parts);
-    if (has_other_names(style))
+    if (is_untyped(style))
         add_aliases(maker, style, parts);
 
-    *key = (struct row_key){buffer_text(&maker->text), buffer_text(&maker->notes), bare};
+    *key = (struct row_key){text, buffer_text(&maker->notes), joined.bare};
     if (maker->text.failed || maker->notes.failed || maker->spelling.failed || maker->name.failed ||
         maker->value.failed)
         return error_no_memory(err);
@@ -179,7 +223,7 @@ static void add_name(struct key_maker *maker, const struct key_style *style, str
 void key_merge(struct key_maker *maker, const struct key_style *style, struct row_key *key,
                const struct row_key *other)
 {
-    if (!has_other_names(style))
+    if (!is_untyped(style))
         return;
     add_name(maker, style, key, (struct key_note){NOTE_NAME, other->text});
     if (other->bare)

@@ -3,7 +3,8 @@
 
 #include "daemon/build/rows/encode.h"
 
-/* Starts as zeros. A key that it made lasts until it makes the next. */
+/* Starts as zeros. A key that it made lasts until it makes the next, and no longer than its parts.
+ */
 struct key_maker {
     struct buffer text;
     struct buffer notes;
