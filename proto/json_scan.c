@@ -1,7 +1,9 @@
 #include "proto/json_scan.h"
 
+#include "proto/bytes.h"
 #include "proto/json_write.h"
 #include "proto/limits.h"
+#include "proto/number.h"
 #include "proto/percent.h"
 #include "proto/utf8.h"
 #include "proto/vector.h"
@@ -98,20 +100,21 @@ struct scanner scanner_over(struct text json)
         .at = start, .end = start + json.size, .max_nesting = (unsigned)DEFAULT_LIMITS.nesting};
 }
 
-static inline int peek(struct scanner *scanner)
+ALWAYS_INLINE int peek(struct scanner *scanner)
 {
     for (const char *at = scanner->at; at < scanner->end; at++) {
         unsigned char byte = (unsigned char)*at;
-        if (byte > ' ' || (byte != ' ' && byte != '\n' && byte != '\r' && byte != '\t')) {
+        if (LIKELY(byte > ' ') || (byte != ' ' && byte != '\n' && byte != '\r' && byte != '\t')) {
             scanner->at = at;
             return byte;
         }
+        scanner->saw_loose = true;
     }
     scanner->at = scanner->end;
     return -1;
 }
 
-static inline bool take(struct scanner *scanner, char byte)
+ALWAYS_INLINE bool take(struct scanner *scanner, char byte)
 {
     if (peek(scanner) != (unsigned char)byte)
         return false;
@@ -137,6 +140,7 @@ static enum scan_result pass_special(struct scanner *scanner, const char **at)
         struct json_escape escape = json_escape_read(rest);
         if (escape.problem && !(escape.size && scanner->takes_half_pairs))
             return invalid(scanner, *at, escape.problem);
+        scanner->saw_loose |= escape.size && rest.data[1] != '"' && rest.data[1] != '\\';
         *at += escape.size;
         return escape.size ? SCAN_OK : ran_out(scanner);
     }
@@ -171,7 +175,7 @@ static enum scan_result finish_string(struct scanner *scanner, const char *at,
     return SCAN_OK;
 }
 
-static inline enum scan_result scan_string(struct scanner *scanner, struct scanned *value)
+ALWAYS_INLINE enum scan_result scan_string(struct scanner *scanner, struct scanned *value)
 {
     const char *start = scanner->at + 1;
     const char *at = skip_plain_ascii(start, scanner->end);
@@ -183,17 +187,14 @@ static inline enum scan_result scan_string(struct scanner *scanner, struct scann
 }
 
 /* False if there is no digit. */
-static inline bool pass_digits(const char **at, const char *end)
+ALWAYS_INLINE bool pass_digits(const char **at, const char *end)
 {
     const char *start = *at;
-    const char *next = start;
-    while (next < end && *next >= '0' && *next <= '9')
-        next++;
-    *at = next;
-    return next > start;
+    *at = scan_past_digits(start, end);
+    return *at > start;
 }
 
-static enum scan_result scan_number(struct scanner *scanner, struct scanned *value)
+ALWAYS_INLINE enum scan_result scan_number(struct scanner *scanner, struct scanned *value)
 {
     const char *end = scanner->end;
     const char *at = scanner->at + (*scanner->at == '-');
@@ -210,6 +211,8 @@ static enum scan_result scan_number(struct scanner *scanner, struct scanned *val
     if (!sound || (at == end && scanner->more_follows))
         return unexpected(scanner, at, "a number lacks a digit");
     *value = (struct scanned){.kind = SCAN_NUMBER, .text = text_between(scanner->at, at)};
+    if (UNLIKELY(number_has_leading_zero(value->text)))
+        scanner->saw_loose = true;
     scanner->at = at;
     return SCAN_OK;
 }
@@ -227,7 +230,7 @@ static enum scan_result scan_word(struct scanner *scanner, struct text word, enu
     return SCAN_OK;
 }
 
-static inline enum scan_result scan_scalar(struct scanner *scanner, int next, struct scanned *value)
+ALWAYS_INLINE enum scan_result scan_scalar(struct scanner *scanner, int next, struct scanned *value)
 {
     if (next == '"')
         return scan_string(scanner, value);
@@ -249,23 +252,21 @@ static inline enum scan_result scan_scalar(struct scanner *scanner, int next, st
     }
 }
 
-static inline enum scan_result next_item(struct scanner *scanner, bool first, char closer)
+ALWAYS_INLINE enum scan_result next_item(struct scanner *scanner, bool first, char closer)
 {
-    bool separated = first || take(scanner, ',');
-    if (take(scanner, closer))
+    bool has_comma = !first && take(scanner, ',');
+    if (take(scanner, closer)) {
+        scanner->saw_loose |= has_comma;
         return SCAN_END;
-    if (separated && scanner->at < scanner->end)
+    }
+    if ((first || has_comma) && scanner->at < scanner->end)
         return SCAN_OK;
     return unexpected(scanner, scanner->at,
                       closer == ']' ? "expected a comma or ]" : "expected a comma or }");
 }
 
-enum scan_result scan_element(struct scanner *scanner, bool first)
-{
-    return next_item(scanner, first, ']');
-}
-
-enum scan_result scan_member(struct scanner *scanner, bool first, struct scanned *name)
+ALWAYS_INLINE enum scan_result next_member(struct scanner *scanner, bool first,
+                                           struct scanned *name)
 {
     enum scan_result result = next_item(scanner, first, '}');
     if (result != SCAN_OK)
@@ -276,6 +277,16 @@ enum scan_result scan_member(struct scanner *scanner, bool first, struct scanned
     if (result == SCAN_OK && !take(scanner, ':'))
         return unexpected(scanner, scanner->at, "expected a colon after the name");
     return result;
+}
+
+enum scan_result scan_element(struct scanner *scanner, bool first)
+{
+    return next_item(scanner, first, ']');
+}
+
+enum scan_result scan_member(struct scanner *scanner, bool first, struct scanned *name)
+{
+    return next_member(scanner, first, name);
 }
 
 /* The open brackets, a bit each, so that deep nesting takes neither stack nor heap. */
@@ -296,14 +307,15 @@ static bool nesting_enter(struct nesting *open, struct scanner *scanner)
 }
 
 /* Moves to the next value, past any closing brackets. SCAN_END once the outermost has closed. */
-static enum scan_result nesting_advance(struct nesting *open, struct scanner *scanner, bool first)
+ALWAYS_INLINE enum scan_result nesting_advance(struct nesting *open, struct scanner *scanner,
+                                               bool first)
 {
     for (; open->depth; open->depth--, first = false) {
         struct scanned name;
         unsigned inner = open->depth - 1;
         enum scan_result result = open->is_object[inner / 8] >> inner % 8 & 1
-                                      ? scan_member(scanner, first, &name)
-                                      : scan_element(scanner, first);
+                                      ? next_member(scanner, first, &name)
+                                      : next_item(scanner, first, ']');
         if (result != SCAN_END)
             return result;
     }
@@ -403,6 +415,30 @@ static void append_scalar(struct buffer *out, const struct scanned *value)
     }
 }
 
+/* Passes what is to be written as it stands, up to white space or the next token that is not. */
+static const char *skip_strict(struct scanner *scanner)
+{
+    for (;;) {
+        const char *start = scanner->at;
+        if (start == scanner->end || (unsigned char)*start <= ' ')
+            return start;
+        struct scanned scalar;
+        if (*start == ',') {
+            struct scanner ahead = {.at = start + 1, .end = scanner->end};
+            int next = peek(&ahead);
+            if (next == ']' || next == '}')
+                return start;
+            scanner->at++;
+        } else if (*start == '"' || *start == '-' || (*start >= '0' && *start <= '9')) {
+            scanner->saw_loose = false;
+            if (scan_scalar(scanner, *start, &scalar) != SCAN_OK || scanner->saw_loose)
+                return scanner->at = start;
+        } else {
+            scanner->at++;
+        }
+    }
+}
+
 void scanned_append_json(struct buffer *out, const struct scanned *value)
 {
     if (value->kind != SCAN_ARRAY && value->kind != SCAN_OBJECT) {
@@ -411,19 +447,17 @@ void scanned_append_json(struct buffer *out, const struct scanned *value)
     }
     struct scanner scanner = scanner_over(value->text);
     scanner.takes_half_pairs = true; /* the first scan has already applied the caller's choice */
-    for (int next = scan_peek(&scanner); next >= 0; next = scan_peek(&scanner)) {
-        struct scanned scalar = {0};
-        if (next == ',') {
-            scanner.at++;
-            next = scan_peek(&scanner);
-            if (next != ']' && next != '}')
-                buffer_append_byte(out, ',');
-        } else if (next == ':' || next == '[' || next == ']' || next == '{' || next == '}') {
-            buffer_append_byte(out, *scanner.at++);
-        } else if (scan_value(&scanner, &scalar) == SCAN_OK) {
+    while (peek(&scanner) >= 0) {
+        const char *start = scanner.at;
+        struct text strict = text_between(start, skip_strict(&scanner));
+        struct scanned scalar;
+        if (strict.size)
+            buffer_append_text(out, strict);
+        else if (take(&scanner, ','))
+            continue;
+        else if (scan_value(&scanner, &scalar) == SCAN_OK)
             append_scalar(out, &scalar);
-        } else {
+        else
             return;
-        }
     }
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "proto/buffer.h"
+#include "proto/vector.h"
 
 enum scan_result {
     SCAN_OK,
@@ -28,6 +29,7 @@ struct scanner {
     const char *end;
     bool more_follows;
     bool takes_half_pairs; /* of surrogates, which RFC 8259 allows and UTF-8 cannot hold */
+    bool saw_loose;        /* set on passing what scanned_append_json may write in another way */
     unsigned max_nesting;
     const char *problem; /* static text */
 };
@@ -40,6 +42,20 @@ struct scanned {
 
 /* A scanner over a whole document, with the default nesting limit. */
 struct scanner scanner_over(struct text json);
+
+/* A number's length is unpredictable, so its end is found without a branch for each digit. */
+static inline const char *scan_past_digits(const char *at, const char *end)
+{
+    for (; end - at >= VECTOR_SIZE; at += VECTOR_SIZE) {
+        byte_vector bytes = vector_load(at);
+        unsigned stops = vector_mask((bytes < '0') | (bytes > '9'));
+        if (stops)
+            return at + __builtin_ctz(stops);
+    }
+    while (at < end && *at >= '0' && *at <= '9')
+        at++;
+    return at;
+}
 
 /* Skips white space. The next byte, not consumed, or -1 at the end. */
 int scan_peek(struct scanner *scanner);

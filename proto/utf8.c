@@ -26,7 +26,7 @@ static bool continues_well(const unsigned char *bytes, size_t size)
     return true;
 }
 
-size_t utf8_character_size(struct text text)
+size_t utf8_any_character_size(struct text text)
 {
     const unsigned char *bytes = (const unsigned char *)text.data;
     size_t size = text.size ? announced_size(bytes[0]) : 0;
@@ -37,6 +37,27 @@ bool utf8_is_cut(struct text text)
 {
     const unsigned char *bytes = (const unsigned char *)text.data;
     return text.size && announced_size(bytes[0]) > text.size && continues_well(bytes, text.size);
+}
+
+/* A byte is judged together with the three before it, so whole vectors are checked at once. */
+enum { LOOK_BACK = 3 };
+
+typedef unsigned char unsigned_vector __attribute__((vector_size(VECTOR_SIZE)));
+
+/* Whether a byte at `at` cannot follow those before it. The comparisons are signed where that is
+ * cheaper: the bytes that continue a character are the lowest then. */
+static inline bool has_fault(const char *at)
+{
+    byte_vector bytes = vector_load(at);
+    unsigned_vector before = (unsigned_vector)vector_load(at - 1);
+    byte_vector must_continue = (before >= 0xC0) | ((unsigned_vector)vector_load(at - 2) >= 0xE0) |
+                                ((unsigned_vector)vector_load(at - 3) >= 0xF0);
+    byte_vector below_a0 = bytes < (signed char)0xA0;
+    byte_vector below_90 = bytes < (signed char)0x90;
+    return vector_mask((must_continue ^ (bytes < (signed char)0xC0)) | ((before & 0xFE) == 0xC0) |
+                       (before > 0xF4) | ((before == 0xE0) & below_a0) |
+                       ((before == 0xED) & ~below_a0) | ((before == 0xF0) & below_90) |
+                       ((before == 0xF4) & ~below_90));
 }
 
 static size_t skip_ascii(struct text text, size_t at)
@@ -51,14 +72,23 @@ static size_t skip_ascii(struct text text, size_t at)
     return at;
 }
 
+/* From the start of a character to the start of one near the end, or near the first fault. */
+static size_t skip_valid_vectors(struct text text, size_t start)
+{
+    size_t at = start;
+    while (text.size - at >= VECTOR_SIZE && !has_fault(text.data + at))
+        at += VECTOR_SIZE;
+    while (at > start && (text.data[--at] & 0xC0) == 0x80)
+        ;
+    return at;
+}
+
 size_t utf8_valid_prefix(struct text text)
 {
     size_t at = 0;
-    while (at < text.size) {
-        if ((signed char)text.data[at] >= 0) {
-            at = skip_ascii(text, at);
-            continue;
-        }
+    while ((at = skip_ascii(text, at)) < text.size) {
+        if (at >= LOOK_BACK)
+            at = skip_valid_vectors(text, at);
         size_t size = utf8_character_size((struct text){text.data + at, text.size - at});
         if (!size)
             break;

@@ -19,6 +19,7 @@ void fuzz(struct text input)
     if (scanned) {
         scanned_append_json(&out, &value);
         REQUIRE(fuzz_is_json(buffer_text(&out)));
+        REQUIRE(scanner.saw_loose || text_equal(buffer_text(&out), input));
         json_t *written = json_loadb(out.data, out.size, flags, NULL);
         REQUIRE(!expected || json_equal(expected, written));
         if (json_is_string(written) && value.kind == SCAN_STRING)

@@ -60,6 +60,7 @@ static void assert_scans_as(const char *document, const json_t *expected)
     assert_int_equal(scan_value(&scanner, &value), SCAN_OK);
     assert_int_equal(scan_peek(&scanner), -1);
     scanned_append_json(&out, &value);
+    assert_true(scanner.saw_loose || text_is(buffer_text(&out), document));
     json_t *again = json_loads(buffer_string(&out), JSON_DECODE_ANY, NULL);
     assert_true(json_equal(again, expected));
     if (json_is_string(expected))
@@ -105,6 +106,31 @@ TEST(keeps_spellings_and_takes_what_real_files_hold)
     assert_string_equal(buffer_string(&out),
                         "[1.10,\"001\",-0,1E+5,98765432109876543210,{\"a\":[1]}]");
     buffer_free(&out);
+}
+
+TEST(tells_whether_a_value_is_strict_already)
+{
+    static const char *const documents[] = {
+        "[1,-0,0.5,\"a b\\\"\\\\é\",{\"\":null},[]]",
+        "[1, 2]",
+        "[\n]",
+        "[1,]",
+        "{\"a\":1,}",
+        "[01]",
+        "[-00.5]",
+        "[\"\\/\"]",
+        "{\"\\u0041\":true}",
+    };
+    for (size_t i = 0; i < COUNT_OF(documents); i++) {
+        struct scanner scanner = scanner_over(text_of(documents[i]));
+        struct scanned value;
+        struct buffer out = {0};
+        assert_int_equal(scan_value(&scanner, &value), SCAN_OK);
+        scanned_append_json(&out, &value);
+        assert_int_equal(scanner.saw_loose, i > 0);
+        assert_int_equal(text_is(buffer_text(&out), documents[i]), i == 0);
+        buffer_free(&out);
+    }
 }
 
 TEST(refuses_invalid_json)
@@ -166,16 +192,29 @@ TEST(limits_nesting_whatever_the_setting)
     assert_ptr_equal(scanner.problem, scan_too_deep);
 }
 
+static size_t valid_prefix_by_characters(struct text text)
+{
+    size_t at = 0;
+    for (size_t size; (size = utf8_character_size((struct text){text.data + at, text.size - at}));)
+        at += size;
+    return at;
+}
+
+/* The four bytes stand anywhere in a vector, across two, and at either end of the text. */
 TEST(utf8_check_agrees_with_jansson)
 {
-    static const char edges[] = "A\x7f\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5";
+    static const char edges[] =
+        "A\x7f\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf4\xf5";
     const unsigned base = sizeof edges - 1;
-    char text[] = "twenty bytes of text....";
-    for (unsigned n = 0; n < base * base * base * base; n++) {
+    for (unsigned n = 0; n < 3 * base * base * base * base; n++) {
+        char text[] = "...é and then enough bytes for some vectors: é.......";
+        size_t place = draw(sizeof text - 4);
         for (unsigned i = 0, digits = n; i < 4; i++, digits /= base)
-            text[20 + i] = edges[digits % base];
+            text[place + i] = edges[digits % base];
         json_t *string = json_string(text);
-        assert_int_equal(utf8_valid_prefix(text_of(text)) == strlen(text), string != NULL);
+        size_t valid = utf8_valid_prefix(text_of(text));
+        assert_int_equal(valid == strlen(text), string != NULL);
+        assert_int_equal(valid, valid_prefix_by_characters(text_of(text)));
         json_decref(string);
     }
 }
@@ -193,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(agrees_with_jansson_on_valid_input),
         cmocka_unit_test(keeps_spellings_and_takes_what_real_files_hold),
+        cmocka_unit_test(tells_whether_a_value_is_strict_already),
         cmocka_unit_test(refuses_invalid_json),
         cmocka_unit_test(limits_nesting_whatever_the_setting),
         cmocka_unit_test(utf8_check_agrees_with_jansson),

@@ -27,6 +27,7 @@ struct json_member {
 struct json_second_pass {
     bool new_names;
     bool undecoded_cells;
+    bool loose_cells; /* among those: an array or object that is not yet strict JSON */
 };
 
 static inline bool prefix_matches(const struct json_member *member, const char *at, const char *end)
@@ -73,14 +74,16 @@ static enum scan_result read_any_value(struct json_row *row, struct scanner *sca
 {
     const char *start = scanner->at;
     struct scanned value;
+    scanner->saw_loose = false;
     enum scan_result result = scan_value(scanner, &value);
     if (result != SCAN_OK)
         return result;
     cell->text = value.text;
     cell->kind = json_cell_kind(&value);
     bool nested = value.kind == SCAN_ARRAY || value.kind == SCAN_OBJECT;
-    todo->undecoded_cells |= nested || value.escaped;
-    if (nested || *start <= ' ')
+    todo->loose_cells |= nested && scanner->saw_loose;
+    todo->undecoded_cells |= todo->loose_cells || value.escaped;
+    if (scanner->saw_loose)
         row->line_breaks += count_line_breaks(text_between(start, scanner->at));
     return SCAN_OK;
 }
@@ -143,15 +146,14 @@ static inline size_t read_plain_members(struct json_row *row, struct scanner *sc
         if (!prefix_matches(member, at, end) || member->column == COLUMN_IGNORED)
             break;
         const char *start = at + member->prefix_size;
-        const char *stop = start;
+        const char *stop;
         if (*start == '"') {
             stop = skip_plain_ascii(start + 1, end);
             if (stop == end || *stop != '"')
                 break;
             *cell = (struct cell){text_between(start + 1, stop++), member->column, CELL_PLAIN};
         } else {
-            while (stop < end && *stop >= '0' && *stop <= '9')
-                stop++;
+            stop = scan_past_digits(start, end);
             if (stop == start || stop == end || (*stop != ',' && *stop != '}'))
                 break;
             *cell = (struct cell){text_between(start, stop), member->column, CELL_NUMBER};
@@ -207,7 +209,7 @@ static bool resolve_names(struct json_row *row, struct buffer scratch, struct er
     return true;
 }
 
-static void decode_cells(struct json_row *row, struct buffer *scratch)
+static void decode_cells(struct json_row *row, bool has_loose, struct buffer *scratch)
 {
     size_t kept = 0;
     for (size_t i = 0; i < row->count; i++) {
@@ -217,7 +219,8 @@ static void decode_cells(struct json_row *row, struct buffer *scratch)
             continue;
         if (cell.kind == CELL_TEXT)
             cell = json_cell(&(struct scanned){SCAN_STRING, true, cell.text}, cell.column, scratch);
-        else if (cell.kind == CELL_JSON && (*cell.text.data == '[' || *cell.text.data == '{'))
+        else if (has_loose && cell.kind == CELL_JSON &&
+                 (*cell.text.data == '[' || *cell.text.data == '{'))
             cell = json_cell(&(struct scanned){SCAN_ARRAY, false, cell.text}, cell.column, scratch);
         row->cells[kept++] = cell;
     }
@@ -239,20 +242,20 @@ static bool refuse_conflict(struct json_row *row, struct scanner again, uint32_t
                         QUOTED(name.text));
 }
 
-static bool finish_row(struct json_row *row, const struct scanner *whole, bool new_names,
-                       struct error *err)
+static bool finish_row(struct json_row *row, const struct scanner *whole,
+                       struct json_second_pass todo, struct error *err)
 {
     struct buffer scratch;
     if (!input_scratch(row->input, 2 * (size_t)(whole->end - whole->at), &scratch, err))
         return false;
-    if (!new_names) {
-        decode_cells(row, &scratch);
+    if (!todo.new_names) {
+        decode_cells(row, todo.loose_cells, &scratch);
         return true;
     }
     if (!resolve_names(row, scratch, err))
         return false;
     size_t members = row->count;
-    decode_cells(row, &scratch);
+    decode_cells(row, todo.loose_cells, &scratch);
     size_t with_repeats = row->count;
     uint32_t conflict;
     if (!input_drop_repeats(row->input, row->cells, &row->count, &conflict, err))
@@ -265,14 +268,14 @@ static bool finish_row(struct json_row *row, const struct scanner *whole, bool n
 static __attribute__((noinline)) enum json_row_result
 read_rest(struct json_row *row, struct scanner *scanner, const char *start, struct error *err)
 {
-    struct json_second_pass todo = {false, false};
+    struct json_second_pass todo = {0};
     enum json_row_result result = read_members(row, scanner, &todo, err);
     if (todo.new_names)
         row->predicted = 0;
     if (result != JSON_ROW_READ || !(todo.new_names || todo.undecoded_cells))
         return result;
     struct scanner whole = {.at = start, .end = scanner->at, .max_nesting = scanner->max_nesting};
-    return finish_row(row, &whole, todo.new_names, err) ? JSON_ROW_READ : JSON_ROW_FAILED;
+    return finish_row(row, &whole, todo, err) ? JSON_ROW_READ : JSON_ROW_FAILED;
 }
 
 enum json_row_result json_row_read(struct json_row *row, struct scanner *scanner, struct error *err)
