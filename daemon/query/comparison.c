@@ -1,5 +1,7 @@
 #include "daemon/query/comparison.h"
 
+#include <stdlib.h>
+
 #include "proto/query/projection.h"
 
 static void compare_columns(struct comparison *comparison, uint32_t before, uint32_t after)
@@ -8,25 +10,34 @@ static void compare_columns(struct comparison *comparison, uint32_t before, uint
     buffer_append(&comparison->after.compared, &after, sizeof(after));
 }
 
-static uint32_t row_column(const struct image *image, struct text name)
+/* The elements point into an image's `column_names`. */
+static int compare_names(const void *a, const void *b)
 {
-    for (uint32_t column = image->key_count; column < image->column_count; column++) {
-        if (text_equal(image->column_names[column], name))
-            return column;
-    }
-    return NO_COLUMN;
+    return text_compare(**(const struct text *const *)a, **(const struct text *const *)b);
 }
 
+/* Pairs each of the later version's columns, in their order, with the earlier one of that name. */
 static void compare_whole_rows(struct comparison *comparison)
 {
     const struct image *before = comparison->before.image;
     const struct image *after = comparison->after.image;
-    for (uint32_t column = after->key_count; column < after->column_count; column++)
-        compare_columns(comparison, row_column(before, after->column_names[column]), column);
-    for (uint32_t column = before->key_count; column < before->column_count; column++) {
-        if (row_column(after, before->column_names[column]) == NO_COLUMN)
-            compare_columns(comparison, column, NO_COLUMN);
+    size_t count = before->column_count - before->key_count;
+    const struct text **sorted = calloc(count + 1, sizeof(const struct text *));
+    comparison->before.compared.failed |= !sorted;
+    if (!sorted)
+        return;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &before->column_names[before->key_count + i];
+    qsort((void *)sorted, count, sizeof(const struct text *), compare_names);
+    for (uint32_t column = after->key_count; column < after->column_count; column++) {
+        const struct text *name = &after->column_names[column];
+        const struct text **found =
+            (const struct text **)bsearch((const void *)&name, (const void *)sorted, count,
+                                          sizeof(const struct text *), compare_names);
+        compare_columns(comparison, found ? (uint32_t)(*found - before->column_names) : NO_COLUMN,
+                        column);
     }
+    free((void *)sorted);
 }
 
 static uint32_t project_named(struct compared_side *side, struct text name, bool alone)
@@ -57,6 +68,13 @@ static void side_begin(struct compared_side *side, const struct image *image, bo
     side->projected.size = side->compared.size = 0;
 }
 
+static void choose_cells(struct compared_side *side)
+{
+    const uint32_t *named = (const uint32_t *)buffer_text(&side->projected).data;
+    row_cells_begin(&side->cells, side->image, side->projection.shape == PROJECT_ROW ? NULL : named,
+                    side->projection.count);
+}
+
 void comparison_begin(struct comparison *comparison, const struct image *before,
                       const struct image *after, const struct query_options *options)
 {
@@ -69,11 +87,15 @@ void comparison_begin(struct comparison *comparison, const struct image *before,
         struct text list = options->values[OPTION_COLUMNS];
         for (struct text name; projection_next_name(after, &list, &name);)
             compare_named(comparison, name, false);
-    } else {
-        compare_whole_rows(comparison);
     }
     comparison->by_cell = comparison->before.projection.shape != PROJECT_COLUMN &&
                           comparison->after.projection.shape != PROJECT_COLUMN;
+    if (!comparison->by_cell)
+        return;
+    if (comparison->after.projection.shape == PROJECT_ROW)
+        compare_whole_rows(comparison);
+    choose_cells(&comparison->before);
+    choose_cells(&comparison->after);
 }
 
 void comparison_write(const struct compared_side *side, row_id row, struct buffer *out)
@@ -92,40 +114,57 @@ static struct text answer_of(struct compared_side *side, row_id row)
     return buffer_text(&side->json);
 }
 
-/* An absent cell is left out of a row, but null when it is asked for by name. */
-static struct text cell_of(struct compared_side *side, row_id row, size_t index)
+static struct text cell_of(const struct compared_side *side, size_t index)
 {
-    uint32_t column = ((const uint32_t *)side->compared.data)[index];
-    side->json.size = 0;
-    if (column != NO_COLUMN &&
-        side->image->ops->write_cell(side->image, row, column, &side->cursor, &side->json))
-        return buffer_text(&side->json);
-    return side->projection.shape == PROJECT_ROW ? TEXT("") : TEXT("null");
+    return row_cells_json(&side->cells, ((const uint32_t *)side->compared.data)[index]);
 }
 
-bool comparison_differs(struct comparison *comparison, row_id before, row_id after)
+/* An absent cell is left out of a whole row, so only those that are present need a look. */
+static bool whole_rows_differ(const struct compared_side *before, const struct compared_side *after)
 {
-    if (before == NO_ROW || after == NO_ROW)
-        return before != after;
-    if (text_equal(answer_of(&comparison->before, before), answer_of(&comparison->after, after)))
-        return false;
-    if (!comparison->by_cell || comparison_lacks_memory(comparison))
-        return true;
-    /* The answers may differ only in the order of their columns, which is no change. */
-    comparison->before.cursor = comparison->after.cursor = (struct cell_cursor){0};
-    for (size_t i = 0; i < comparison->after.compared.size / sizeof(uint32_t); i++) {
-        if (!text_equal(cell_of(&comparison->before, before, i),
-                        cell_of(&comparison->after, after, i)))
+    bool same = before->cells.count == after->cells.count;
+    for (uint32_t i = 0; same && i < after->cells.count; i++) {
+        size_t index = after->cells.present[i] - after->image->key_count;
+        same = text_equal(cell_of(before, index), cell_of(after, index));
+    }
+    return !same;
+}
+
+/* An absent cell is null when it is asked for by name. */
+static bool named_cells_differ(const struct compared_side *before,
+                               const struct compared_side *after)
+{
+    for (size_t i = 0; i < after->compared.size / sizeof(uint32_t); i++) {
+        struct text earlier = cell_of(before, i), later = cell_of(after, i);
+        if (!text_equal(earlier.size ? earlier : TEXT("null"), later.size ? later : TEXT("null")))
             return true;
     }
     return false;
 }
 
+bool comparison_differs(struct comparison *comparison, row_id before, row_id after)
+{
+    if (before == NO_ROW || after == NO_ROW || comparison_lacks_memory(comparison))
+        return before != after;
+    if (!comparison->by_cell)
+        return !text_equal(answer_of(&comparison->before, before),
+                           answer_of(&comparison->after, after));
+    row_cells_read(&comparison->before.cells, before);
+    row_cells_read(&comparison->after.cells, after);
+    return comparison->after.projection.shape == PROJECT_ROW
+               ? whole_rows_differ(&comparison->before, &comparison->after)
+               : named_cells_differ(&comparison->before, &comparison->after);
+}
+
+static bool side_lacks_memory(const struct compared_side *side)
+{
+    return side->projected.failed || side->compared.failed || side->json.failed ||
+           side->cells.storage.failed || side->cells.json.failed;
+}
+
 bool comparison_lacks_memory(const struct comparison *comparison)
 {
-    return comparison->before.projected.failed || comparison->before.compared.failed ||
-           comparison->before.json.failed || comparison->after.projected.failed ||
-           comparison->after.compared.failed || comparison->after.json.failed;
+    return side_lacks_memory(&comparison->before) || side_lacks_memory(&comparison->after);
 }
 
 static void side_free(struct compared_side *side)
@@ -133,6 +172,7 @@ static void side_free(struct compared_side *side)
     buffer_free(&side->projected);
     buffer_free(&side->compared);
     buffer_free(&side->json);
+    row_cells_free(&side->cells);
 }
 
 void comparison_free(struct comparison *comparison)

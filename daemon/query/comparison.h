@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/image/image.h"
+#include "daemon/query/row_cells.h"
 #include "proto/query/options.h"
 
 struct compared_side {
@@ -13,7 +13,7 @@ struct compared_side {
     struct buffer projected; /* of uint32_t: the columns asked for that this version has */
     struct buffer compared;  /* of uint32_t: in step with the other side's; NO_COLUMN if absent */
     struct buffer json;
-    struct cell_cursor cursor;
+    struct row_cells cells;
 };
 
 struct comparison {

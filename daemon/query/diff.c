@@ -1,13 +1,17 @@
 /*
  * The changes between two versions, whose columns may differ: a row has changed if a lookup of its
  * key answers differently. One walk over the later version finds what was added or changed, and one
- * over the earlier what was removed, so a diff needs no memory for each row.
+ * over the earlier what was removed. Where the versions have most layers in common, the walks visit
+ * only the keys of the other layers.
  */
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/base/memory.h"
 #include "daemon/query/comparison.h"
 #include "daemon/query/query.h"
+#include "proto/bytes.h"
+#include "proto/image/rows/differences.h"
 #include "proto/json_write.h"
 #include "proto/query/projection.h"
 
@@ -15,11 +19,36 @@ enum change_kind { CHANGE_ADDED, CHANGE_CHANGED, CHANGE_REMOVED, CHANGE_KINDS };
 
 static const char *const change_names[CHANGE_KINDS] = {"added", "changed", "removed"};
 
+/* Marking a key costs several times as much as walking past it, and is done in one step. */
+enum { ROWS_FOR_A_MARK = 4, MOST_MARKS = 1 << 21 };
+
+/* Where a walk stands: among all rows, or among the marks. */
+struct diff_position {
+    struct row_cursor cursor;
+    size_t mark;
+};
+
+/* The next rows of a walk, with those that their keys find in the other version. */
+struct diff_window {
+    size_t count;
+    row_id rows[IMAGE_WINDOW];
+    row_id counterparts[IMAGE_WINDOW];
+    struct text keys[IMAGE_WINDOW];
+    struct diff_position after[IMAGE_WINDOW];
+};
+
 struct diff_state {
     struct version *from; /* held, or NULL for no rows; the later version is the query's */
     struct comparison comparison;
-    struct row_cursor cursor;
     bool walking_earlier;
+    struct diff_position position;
+    struct buffer keys; /* of the window */
+    uint64_t paired;    /* earlier rows whose key, as it is spelled, the first walk has met */
+
+    struct diverged_image diverged[2];
+    struct region marks; /* empty: the walks visit every row */
+    size_t mark_count;
+
     enum change_kind wanted; /* CHANGE_KINDS: any */
     uint64_t totals[CHANGE_KINDS];
     uint64_t skipped; /* for `offset` */
@@ -64,6 +93,31 @@ static bool choose_kind(struct diff_state *diff, const struct query_options *opt
                      QUOTED(options->values[OPTION_CHANGE]));
 }
 
+static const struct image *walked_image(const struct query *query, const struct diff_state *diff)
+{
+    return diff->walking_earlier ? diff->from->image : query->image;
+}
+
+static void begin_walk(struct query *query, struct diff_state *diff)
+{
+    diff->position = (struct diff_position){0};
+    if (diff->marks.data)
+        diff->mark_count = rows_mark_differences(diff->diverged, walked_image(query, diff),
+                                                 (uint64_t *)diff->marks.data, &query->scratch);
+}
+
+/* Without the memory for marks, a diff only takes longer. */
+static void reserve_marks(struct query *query, struct diff_state *diff)
+{
+    uint64_t records;
+    struct error ignored;
+    diff->diverged[0].image = diff->from->image;
+    diff->diverged[1].image = query->image;
+    if (rows_diverge(diff->diverged, &records) && records <= MOST_MARKS &&
+        records <= query->image->rows / ROWS_FOR_A_MARK)
+        region_reserve(&diff->marks, (records + 1) * sizeof(uint64_t), &ignored);
+}
+
 static bool begin(struct query *query)
 {
     struct diff_state *diff = query->state;
@@ -86,25 +140,31 @@ static bool begin(struct query *query)
     if (diff->comparison.unknown.data)
         return projection_refuse(query->image, diff->comparison.unknown, query->image->column_count,
                                  "column", query->err);
+    if (diff->from)
+        reserve_marks(query, diff);
+    begin_walk(query, diff);
     return !comparison_lacks_memory(&diff->comparison) || error_no_memory(query->err);
 }
 
-static bool key_is_wanted(struct query *query)
+static bool key_is_wanted(struct query *query, struct text key)
 {
     if (!option_given(&query->options, OPTION_KEY_CONTAINS))
         return true;
-    const char *key = buffer_string(&query->text);
-    return key && strcasestr(key, query->options.values[OPTION_KEY_CONTAINS].data);
+    query->text.size = 0;
+    buffer_append_text(&query->text, key);
+    const char *string = buffer_string(&query->text);
+    return string && strcasestr(string, query->options.values[OPTION_KEY_CONTAINS].data);
 }
 
-/* Counts the change of the key in query->text, and writes it if it is on the page asked for. */
-static void note_change(struct query *query, struct diff_state *diff, row_id before, row_id after)
+/* Counts a change, and writes it if it is on the page asked for. */
+static void note_change(struct query *query, struct diff_state *diff, struct text key,
+                        row_id before, row_id after)
 {
     struct buffer *out = query->out;
     enum change_kind kind = before == NO_ROW  ? CHANGE_ADDED
                             : after == NO_ROW ? CHANGE_REMOVED
                                               : CHANGE_CHANGED;
-    if (!key_is_wanted(query))
+    if (!key_is_wanted(query, key))
         return;
     diff->totals[kind]++;
     if ((diff->wanted != CHANGE_KINDS && diff->wanted != kind) ||
@@ -112,8 +172,10 @@ static void note_change(struct query *query, struct diff_state *diff, row_id bef
         diff->written >= option_limit(&query->options))
         return;
     buffer_append_text(out, TEXT("{\"key\":"));
-    json_write_string(out, buffer_text(&query->text));
-    buffer_printf(out, ",\"change\":\"%s\",\"before\":", change_names[kind]);
+    json_write_string(out, key);
+    buffer_append_text(out, TEXT(",\"change\":\""));
+    buffer_append_string(out, change_names[kind]);
+    buffer_append_text(out, TEXT("\",\"before\":"));
     comparison_write(&diff->comparison.before, before, out);
     buffer_append_text(out, TEXT(",\"after\":"));
     comparison_write(&diff->comparison.after, after, out);
@@ -121,58 +183,90 @@ static void note_change(struct query *query, struct diff_state *diff, row_id bef
     diff->written++;
 }
 
-/* The row of `other` that a lookup of this row's key finds. The key stays in query->text. */
-static row_id counterpart(struct query *query, const struct image *image, row_id row,
-                          const struct image *other)
+/* It lasts until `query->text` is used again. */
+static struct text key_of(struct query *query, const struct image *image, row_id row)
 {
     query->text.size = 0;
     image->ops->write_key(image, row, &query->text);
-    struct text key = buffer_text(&query->text);
-    row_id match = NO_ROW;
-    if (other)
-        other->ops->find(other, &key, 1, &match, &query->scratch);
-    return match;
+    return buffer_text(&query->text);
 }
 
-static void compare_later_row(struct query *query, struct diff_state *diff, row_id after)
+static void compare_later_row(struct query *query, struct diff_state *diff, struct text key,
+                              row_id before, row_id after)
 {
-    row_id before = counterpart(query, query->image, after, diff->from ? diff->from->image : NULL);
+    diff->paired += before != NO_ROW && text_equal(key_of(query, diff->from->image, before), key);
     if (comparison_differs(&diff->comparison, before, after))
-        note_change(query, diff, before, after);
+        note_change(query, diff, key, before, after);
 }
 
-static void compare_earlier_row(struct query *query, struct diff_state *diff, row_id before)
+/* The first walk may not have paired two rows, because matching is not symmetric: "1" finds an
+ * unquoted 001, but "001" does not find "1". */
+static bool were_paired(struct query *query, const struct diff_state *diff, struct text key,
+                        row_id before, row_id after)
 {
     const struct image *from = diff->from->image;
-    const struct image *to = query->image;
-    row_id after = counterpart(query, from, before, to);
-    if (after == NO_ROW) {
-        note_change(query, diff, before, after);
-    } else if (counterpart(query, to, after, from) != before &&
-               comparison_differs(&diff->comparison, before, after)) {
-        /* The first walk did not pair these rows, because matching is not symmetric: "1" finds an
-         * unquoted 001, but "001" does not find "1". Put the earlier key back in query->text. */
-        counterpart(query, from, before, to);
-        note_change(query, diff, before, after);
-    }
+    struct text later_key = key_of(query, query->image, after);
+    row_id found = before;
+    if (!text_equal(later_key, key))
+        from->ops->find(from, &later_key, 1, &found, &query->scratch);
+    return found == before;
 }
 
-/* False after the last row of both walks. */
-static bool compare_next_row(struct query *query, struct diff_state *diff)
+static void compare_earlier_row(struct query *query, struct diff_state *diff, struct text key,
+                                row_id before, row_id after)
 {
-    if (diff->walking_earlier && !diff->from)
-        return false;
-    const struct image *walked = diff->walking_earlier ? diff->from->image : query->image;
-    row_id row = walked->ops->next(walked, &diff->cursor, &query->scratch);
-    if (row == NO_ROW) {
-        diff->cursor = (struct row_cursor){0};
-        diff->walking_earlier = !diff->walking_earlier;
-        return diff->walking_earlier;
+    if (after == NO_ROW || (!were_paired(query, diff, key, before, after) &&
+                            comparison_differs(&diff->comparison, before, after)))
+        note_change(query, diff, key, before, after);
+}
+
+static row_id next_row(struct query *query, const struct diff_state *diff,
+                       struct diff_position *position)
+{
+    const struct image *image = walked_image(query, diff);
+    if (!diff->marks.data)
+        return image->ops->next(image, &position->cursor, &query->scratch);
+    const uint64_t *marks = (const uint64_t *)diff->marks.data;
+    row_id row = NO_ROW;
+    while (row == NO_ROW && position->mark < diff->mark_count)
+        row = rows_at_mark(image, marks[position->mark++], &query->scratch);
+    return row;
+}
+
+/* False without memory. The window is empty at the end of a walk. */
+static bool fill_window(struct query *query, struct diff_state *diff, struct diff_window *window)
+{
+    const struct image *image = walked_image(query, diff);
+    const struct image *other = diff->walking_earlier ? query->image
+                                : diff->from          ? diff->from->image
+                                                      : NULL;
+    struct diff_position position = diff->position;
+    size_t count = 0;
+    diff->keys.size = 0;
+    for (; count < IMAGE_WINDOW && (window->rows[count] = next_row(query, diff, &position));
+         count++) {
+        size_t start = diff->keys.size;
+        image->ops->write_key(image, window->rows[count], &diff->keys);
+        window->keys[count].size = diff->keys.size - start;
+        window->counterparts[count] = NO_ROW;
+        window->after[count] = position;
     }
-    if (diff->walking_earlier)
-        compare_earlier_row(query, diff, row);
-    else
-        compare_later_row(query, diff, row);
+    const char *at = buffer_text(&diff->keys).data;
+    for (size_t i = 0; i < count; i++)
+        window->keys[i] = bytes_take(&at, window->keys[i].size);
+    if (other && count)
+        other->ops->find(other, window->keys, count, window->counterparts, &query->scratch);
+    window->count = count;
+    return !diff->keys.failed && !query->scratch.failed;
+}
+
+/* False if no walk is left. If the first has met every earlier key, none was removed. */
+static bool turn_to_earlier(struct query *query, struct diff_state *diff)
+{
+    if (diff->walking_earlier || !diff->from || diff->paired == diff->from->image->rows)
+        return false;
+    diff->walking_earlier = true;
+    begin_walk(query, diff);
     return true;
 }
 
@@ -185,31 +279,61 @@ static void write_totals(const struct diff_state *diff, struct buffer *out)
     buffer_append_text(out, TEXT("}}\n"));
 }
 
+static bool has_enough(const struct query *query, const struct diff_state *diff)
+{
+    return !option_given(&query->options, OPTION_TOTALS) &&
+           diff->written >= option_limit(&query->options);
+}
+
+static enum query_step walk(struct query *query, struct diff_state *diff, struct step_budget budget)
+{
+    struct diff_window window;
+    size_t at = window.count = 0;
+    for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
+        if (has_enough(query, diff))
+            return QUERY_DONE;
+        if (at == window.count) {
+            at = 0;
+            if (!fill_window(query, diff, &window))
+                return query_no_memory(query);
+        }
+        if (!window.count) {
+            if (!turn_to_earlier(query, diff))
+                return QUERY_DONE;
+            continue;
+        }
+        if (diff->walking_earlier)
+            compare_earlier_row(query, diff, window.keys[at], window.rows[at],
+                                window.counterparts[at]);
+        else
+            compare_later_row(query, diff, window.keys[at], window.counterparts[at],
+                              window.rows[at]);
+        diff->position = window.after[at++];
+    }
+    return QUERY_AGAIN;
+}
+
 static enum query_step step(struct query *query, struct step_budget budget)
 {
     struct diff_state *diff = query->state;
-    diff->cursor.checked = 0; /* the file may have changed while the client took its time */
-    bool wants_totals = option_given(&query->options, OPTION_TOTALS);
-    uint64_t enough = wants_totals ? UINT64_MAX : option_limit(&query->options);
-    for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
-        bool done = diff->written >= enough || !compare_next_row(query, diff);
-        if (diff->from && !image_check_intact(diff->from->image, query->err))
-            return QUERY_FAILED;
-        if (done) {
-            if (wants_totals)
-                write_totals(diff, query->out);
-            return QUERY_DONE;
-        }
-        if (comparison_lacks_memory(&diff->comparison))
-            return query_no_memory(query);
-    }
-    return QUERY_AGAIN;
+    diff->position.cursor.checked =
+        0; /* the file may have changed while the client took its time */
+    enum query_step result = walk(query, diff, budget);
+    if (diff->from && !image_check_intact(diff->from->image, query->err))
+        return QUERY_FAILED;
+    if (comparison_lacks_memory(&diff->comparison))
+        return query_no_memory(query);
+    if (result == QUERY_DONE && option_given(&query->options, OPTION_TOTALS))
+        write_totals(diff, query->out);
+    return result;
 }
 
 static void release(struct query *query)
 {
     struct diff_state *diff = query->state;
     comparison_free(&diff->comparison);
+    buffer_free(&diff->keys);
+    region_free(&diff->marks);
     if (diff->from)
         version_release(diff->from);
 }

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from support.api import parsed_lines
 from support.daemon import json_lines, replace_file, wait_until
 
 DELETE_WHEN = {"column": "op", "values": ["D"]}
@@ -51,6 +52,20 @@ def test_a_replaced_file_stores_only_what_differs(start_daemon, tmp_path, serve_
                             version=versions[number]) == [
             f"renamed {number}", f"name {(number + 1) * 7919 % 100003:x}", None,
             f"name {(998 - number) * 7919 % 100003:x}"]
+
+
+def test_a_diff_of_layers_is_in_the_order_of_the_rows(start_daemon, tmp_path):
+    replace_file(tmp_path / "t/1.csv", names(range(5000)))
+    daemon = start_daemon({"t": {"source": "t", "key": "id", "value": "v", "poll": "1h",
+                                 "on_duplicate": "last", "delete_when": DELETE_WHEN}})
+    first = at_rest(daemon)["version"]
+    replace_file(tmp_path / "t/2.csv", "id,v,op\nnew,a,\n900,b,\n70,,D\n5,c,\n3,,D\nbrief,d,\n")
+    at_rest(daemon)
+    replace_file(tmp_path / "t/3.csv", "id,v,op\nbrief,,D\n5,name 9aab,\n8,e,\n")
+    at_rest(daemon)
+    changes = parsed_lines(daemon.get("/v1/tables/t/diff", **{"from": first}))
+    assert [(line["key"], line["change"]) for line in changes] == [
+        ("8", "changed"), ("900", "changed"), ("new", "added"), ("3", "removed"), ("70", "removed")]
 
 
 @pytest.mark.parametrize("rule", ["last", "merge", "reject"])
@@ -206,6 +221,24 @@ def answers(daemon, trial, **options):
             and daemon.post(f"/v1/reverse/{trial.name}", values, **options).ok())
 
 
+def check_diff(daemon, trial, earlier, later):
+    """It must hold what differs between two exports."""
+    def rows(version):
+        return daemon.get(f"/v1/tables/{trial.name}/rows", format="map", version=version).ok()
+
+    def folded(key):
+        return key.lower() if trial.settings["ignore_case"] else key
+
+    before, after = ({folded(key): value for key, value in rows(version).items()}
+                     for version in (earlier, later))
+    changes = parsed_lines(
+        daemon.get(f"/v1/tables/{trial.name}/diff", **{"from": earlier, "to": later}))
+    assert {folded(line["key"]): (line["before"], line["after"]) for line in changes} == {
+        key: (before.get(key), after.get(key)) for key in {*before, *after}
+        if before.get(key, ()) != after.get(key, ())}, trial.settings
+    assert len({line["key"] for line in changes}) == len(changes)
+
+
 @pytest.mark.threads
 @pytest.mark.parametrize("seed", range(2))
 def test_random_histories_answer_like_a_fresh_build(start_daemon, tmp_path, seed):
@@ -244,4 +277,8 @@ def test_random_histories_answer_like_a_fresh_build(start_daemon, tmp_path, seed
             layered += status["layers"] > 1
     for trial, version, expected in kept:
         assert answers(daemon, trial, version=version) == expected
+    for trial in trials:
+        ids = [version for owner, version, _ in kept if owner is trial]
+        for _ in range(4):
+            check_diff(daemon, trial, draw.choice(ids), draw.choice(ids))
     assert layered > 30
