@@ -1,6 +1,7 @@
 #include "proto/json_write.h"
 
 #include "proto/number.h"
+#include "proto/text_search.h"
 #include "proto/utf8.h"
 
 void json_write_escape(struct buffer *out, unsigned char byte)
@@ -14,7 +15,7 @@ void json_write_escape(struct buffer *out, unsigned char byte)
         buffer_append(out, (char[]){'\\', 'u', '0', '0', hex[byte >> 4], hex[byte & 15]}, 6);
 }
 
-void json_write_string(struct buffer *out, struct text text)
+static __attribute__((noinline)) void write_any_string(struct buffer *out, struct text text)
 {
     buffer_append_byte(out, '"');
     for (size_t at = 0; at < text.size; at++) {
@@ -35,6 +36,25 @@ void json_write_string(struct buffer *out, struct text text)
             json_write_escape(out, (unsigned char)text.data[at]);
     }
     buffer_append_byte(out, '"');
+}
+
+static inline byte_vector are_not_plain_ascii(byte_vector bytes)
+{
+    return (bytes == '"') | (bytes == '\\') | (bytes < ' ');
+}
+
+void json_write_string(struct buffer *out, struct text text)
+{
+    if (text_has(text, are_not_plain_ascii)) {
+        write_any_string(out, text);
+        return;
+    }
+    char *room = buffer_reserve(out, text.size + 2);
+    if (!room)
+        return;
+    room[0] = '"';
+    *bytes_put(room + 1, text) = '"';
+    out->size += text.size + 2;
 }
 
 void json_write_number(struct buffer *out, struct text spelling)

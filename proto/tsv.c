@@ -1,14 +1,24 @@
 #include "proto/tsv.h"
 
 #include "proto/percent.h"
+#include "proto/text_search.h"
 
 /* The first few are escaped on the way out; ClickHouse may send any of them. */
 static const char bytes[] = "\\\t\n\r\0\b\f\a\v";
 static const char letters[] = "\\tnr0bfav";
 enum { ESCAPED_ON_OUTPUT = 5 };
 
+static inline byte_vector may_need_escape(byte_vector some)
+{
+    return are_control_characters(some) | (some == '\\');
+}
+
 void tsv_append_escaped(struct buffer *out, struct text text)
 {
+    if (!text_has(text, may_need_escape)) {
+        buffer_append_text(out, text);
+        return;
+    }
     size_t start = 0;
     for (size_t at = 0; at < text.size; at++) {
         if ((unsigned char)text.data[at] > '\r' && text.data[at] != '\\')

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/query/query.h"
+#include "daemon/query/row_cells.h"
 #include "proto/query/keys.h"
 
 /* In a fetch from a table with a range, the column that repeats the point that was asked. */
@@ -13,12 +14,14 @@ struct row_writer {
     struct query *query;
     struct buffer columns; /* of uint32_t: the key columns, then the others; NO_COLUMN is null */
     uint32_t key_count;    /* in a fetch, the range's columns are among the others */
+    struct buffer members; /* of struct text: for jsonl, what precedes each column's cell */
+    struct buffer member_texts;
     uint64_t written;
 
     /* The row that is being written. */
     row_id row;                    /* NO_ROW: a miss, which has the default in every column */
     const struct asked_key *asked; /* NULL: it is written under its own key */
-    struct cell_cursor cursor;
+    struct row_cells cells;
 };
 
 struct row_format {
@@ -50,5 +53,18 @@ static inline struct text row_writer_name(const struct row_writer *writer, uint3
     return column == POINT_COLUMN ? TEXT(POINT_MEMBER) : writer->query->image->column_names[column];
 }
 
-/* Appends a cell's JSON. False, with nothing written, if the row lacks it. */
-bool row_writer_cell(struct row_writer *writer, uint32_t column, struct buffer *out);
+/* Call it before taking a row's cells. */
+static inline void row_writer_read(struct row_writer *writer)
+{
+    if (writer->row != NO_ROW)
+        row_cells_read(&writer->cells, writer->row);
+}
+
+struct text row_writer_fetched_cell(struct row_writer *writer, uint32_t column);
+
+/* A cell's JSON, which is empty if the row lacks it. It lasts until the next call. */
+static inline struct text row_writer_cell(struct row_writer *writer, uint32_t column)
+{
+    return writer->asked ? row_writer_fetched_cell(writer, column)
+                         : row_cells_json(&writer->cells, column);
+}

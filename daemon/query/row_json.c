@@ -1,6 +1,7 @@
 /* Rows as JSON: an object on each line (jsonl), or one object from keys to answers (map). The text
  * formats start from the JSON of a cell too. */
 #include "daemon/query/row_format.h"
+#include "proto/bytes.h"
 #include "proto/json_write.h"
 
 static void write_asked_part(const struct asked_key *key, uint32_t column, struct buffer *out)
@@ -11,7 +12,7 @@ static void write_asked_part(const struct asked_key *key, uint32_t column, struc
         json_write_string(out, asked_key_text(key, column));
 }
 
-static bool write_asked_point(const struct row_writer *writer, struct buffer *out)
+static void write_asked_point(const struct row_writer *writer, struct buffer *out)
 {
     const struct asked_key *key = writer->asked;
     const struct query_options *options = &writer->query->options;
@@ -21,59 +22,78 @@ static bool write_asked_point(const struct row_writer *writer, struct buffer *ou
         (key->at_is_bare ? json_write_number : json_write_string)(out, buffer_text(&key->at));
     else if (option_given(options, OPTION_AT))
         json_write_string(out, options->values[OPTION_AT]);
-    else
-        return false;
-    return true;
 }
 
-bool row_writer_cell(struct row_writer *writer, uint32_t column, struct buffer *out)
+struct text row_writer_fetched_cell(struct row_writer *writer, uint32_t column)
 {
-    const struct image *image = writer->query->image;
-    if (column == POINT_COLUMN)
-        return write_asked_point(writer, out);
+    struct buffer *json = &writer->query->text;
+    struct text joined = buffer_text(&writer->asked->joined);
     bool is_key = column < writer->key_count;
-    if (is_key && writer->asked && asked_key_count(writer->asked) == writer->key_count) {
-        write_asked_part(writer->asked, column, out);
-        return true;
-    }
-    if (writer->row != NO_ROW)
-        return column != NO_COLUMN &&
-               image->ops->write_cell(image, writer->row, column, &writer->cursor, out);
+    json->size = 0;
+    if (column == POINT_COLUMN)
+        write_asked_point(writer, json);
+    else if (is_key && asked_key_count(writer->asked) == writer->key_count)
+        write_asked_part(writer->asked, column, json);
+    else if (writer->row != NO_ROW)
+        return row_cells_json(&writer->cells, column);
+    else if (!is_key)
+        keys_write_default(writer->query, joined, json);
+    else if (column ==
+             0) /* A composite key that was asked as one text has no parts to tell apart. */
+        json_write_string(json, joined);
+    return buffer_text(json);
+}
 
-    /* A composite key that was asked as one text, and missed, has no parts to tell apart. */
-    if (!writer->asked || (is_key && column > 0))
-        return false;
-    if (is_key)
-        json_write_string(out, buffer_text(&writer->asked->joined));
-    else
-        keys_write_default(writer->query, buffer_text(&writer->asked->joined), out);
-    return true;
+static void prepare_members(struct row_writer *writer)
+{
+    size_t width = row_writer_width(writer);
+    struct buffer *texts = &writer->member_texts;
+    struct text *members = (struct text *)buffer_reserve(&writer->members, width * sizeof *members);
+    for (size_t i = 0; members && i < width; i++) {
+        size_t start = texts->size;
+        buffer_append_byte(texts, ',');
+        json_write_string(texts, row_writer_name(writer, row_writer_column(writer, i)));
+        buffer_append_byte(texts, ':');
+        members[i].size = texts->size - start;
+    }
+    const char *at = texts->data;
+    for (size_t i = 0; members && !texts->failed && i < width; i++)
+        members[i] = bytes_take(&at, members[i].size);
+}
+
+ALWAYS_INLINE void write_cell(struct row_writer *writer, size_t index, struct text if_absent)
+{
+    struct buffer *out = writer->query->out;
+    struct text member = ((const struct text *)writer->members.data)[index];
+    struct text json = row_writer_cell(writer, row_writer_column(writer, index));
+    json = json.size ? json : if_absent;
+    char *room = json.size ? buffer_reserve(out, member.size + json.size) : NULL;
+    if (room)
+        out->size = (size_t)(bytes_put(bytes_put(room, member), json) - out->data);
 }
 
 static void write_line(struct row_writer *writer)
 {
-    const struct query *query = writer->query;
-    struct buffer *out = query->out;
-    bool named = query->options.given & TAKES_COLUMNS;
-    buffer_append_byte(out, '{');
-    size_t start = out->size;
-    for (size_t i = 0; i < row_writer_width(writer); i++) {
-        uint32_t column = row_writer_column(writer, i);
-        size_t before = out->size;
-        if (before > start)
-            buffer_append_byte(out, ',');
-        json_write_string(out, row_writer_name(writer, column));
-        buffer_append_byte(out, ':');
-        if (row_writer_cell(writer, column, out))
-            continue;
-        if (named) {
-            buffer_append_text(out, TEXT("null"));
-        } else {
-            out->size = before;
-            i += writer->cursor.absent;
-        }
+    struct buffer *out = writer->query->out;
+    const struct row_cells *cells = &writer->cells;
+    bool named = writer->query->options.given & TAKES_COLUMNS;
+    size_t start = out->size, width = row_writer_width(writer);
+    row_writer_read(writer);
+    if (named || writer->row == NO_ROW) {
+        for (size_t i = 0; i < width; i++)
+            write_cell(writer, i, named ? TEXT("null") : TEXT(""));
+    } else {
+        /* All columns in their order, perhaps with a point after the key. A row may have few. */
+        size_t points = width - cells->image->column_count;
+        for (size_t i = 0; i < writer->key_count + points; i++)
+            write_cell(writer, i, TEXT(""));
+        for (size_t i = 0; i < cells->count; i++)
+            if (cells->present[i] >= writer->key_count)
+                write_cell(writer, cells->present[i] + points, TEXT(""));
     }
     buffer_append_text(out, TEXT("}\n"));
+    if (!out->failed)
+        out->data[start] = '{'; /* in place of the comma before the key, which every row has */
 }
 
 static void open_map(struct row_writer *writer)
@@ -123,6 +143,7 @@ static bool read_key(struct query *query, struct text *rest, struct asked_key *k
 const struct row_format rows_as_jsonl = {
     .name = "jsonl",
     .media_type = JSON_LINES_TYPE,
+    .begin = prepare_members,
     .row = write_line,
     .read_key = read_key,
 };

@@ -1,99 +1,134 @@
 /* Rows as separated text: TSV for ClickHouse, CSV for spreadsheets and for programs. */
 #include "daemon/query/row_format.h"
 #include "proto/formula.h"
+#include "proto/text_search.h"
 #include "proto/tsv.h"
 
-/* The text lasts until the next call. A failed allocation stays marked in its buffer, where
- * query_step finds it. */
-static struct typed_cell field_of(struct row_writer *writer, size_t index)
+static __attribute__((noinline)) struct text unescaped(struct text json, struct buffer *scratch)
 {
-    struct query *query = writer->query;
-    const struct image *image = query->image;
-    uint32_t column = row_writer_column(writer, index);
-    bool may_be_asked = writer->asked && (column < writer->key_count || column == POINT_COLUMN);
-    if (writer->row != NO_ROW && column != NO_COLUMN && !may_be_asked)
-        return image->ops->read_cell(image, writer->row, column, &writer->cursor, &query->text);
-    /* A key as it was asked, or a default. */
-    query->text.size = 0;
-    row_writer_cell(writer, column, &query->text);
-    return image_cell_of_json(&query->text);
+    scratch->size = 0;
+    buffer_append_text(scratch, json);
+    return image_cell_of_json(scratch).text;
 }
 
-static bool is_null(struct typed_cell field)
+/* Whether some cell of the row may have an escape. Few rows do. */
+static bool read_row(struct row_writer *writer)
 {
-    return field.type == VALUE_NULL || field.type == VALUE_ABSENT;
+    row_writer_read(writer);
+    struct text json = buffer_text(&writer->cells.json);
+    return writer->asked || memchr(json.data, '\\', json.size);
+}
+
+/* A string's text, or another value's JSON. For null, `data` is NULL. It lasts until the next call.
+ * A failed allocation stays marked in its buffer, where query_step finds it. */
+ALWAYS_INLINE struct text field_of(struct row_writer *writer, size_t index, bool may_have_escapes)
+{
+    struct text json = row_writer_cell(writer, row_writer_column(writer, index));
+    if (!json.size || json.data[0] == 'n')
+        return (struct text){0};
+    if (json.data[0] != '"' || json.size < 2)
+        return json;
+    return may_have_escapes ? unescaped(json, &writer->query->scratch)
+                            : (struct text){json.data + 1, json.size - 2};
 }
 
 static void write_tsv_row(struct row_writer *writer)
 {
     struct buffer *out = writer->query->out;
+    bool may_have_escapes = read_row(writer);
     for (size_t i = 0, width = row_writer_width(writer); i < width; i++) {
-        struct typed_cell field = field_of(writer, i);
-        if (is_null(field))
-            buffer_append_text(out, TEXT("\\N"));
+        struct text field = field_of(writer, i, may_have_escapes);
+        if (field.data)
+            tsv_append_escaped(out, field);
         else
-            tsv_append_escaped(out, field.text);
+            buffer_append_text(out, TEXT("\\N"));
         buffer_append_byte(out, i + 1 < width ? '\t' : '\n');
     }
 }
 
 /* Spreadsheets in some locales split at semicolons or tabs. Quoting those too keeps the rest of a
  * cell from becoming a cell of its own, which could be a formula. */
-static bool needs_quotes(struct text text)
+static inline byte_vector need_quotes(byte_vector bytes)
 {
-    if (!text.size || text.data[0] == ' ' || text.data[text.size - 1] == ' ')
-        return true;
-    /* At the start of a line, a reader could take these for a comment, a row count or a ruler. */
-    if (text.data[0] == '#' || text.data[0] == '(' || text_starts_with(text, "--") ||
-        text_starts_with(text, "==") || text_starts_with(text, "\xEF\xBB\xBF"))
-        return true;
-    for (size_t i = 0; i < text.size; i++) {
-        char byte = text.data[i];
-        if (byte == '"' || byte == ',' || byte == ';' || (unsigned char)byte < ' ')
-            return true;
-    }
-    return false;
+    return (bytes == '"') | (bytes == ',') | (bytes == ';') | are_control_characters(bytes);
 }
 
-static void write_csv_cell(const struct row_writer *writer, struct text text)
+static inline byte_vector are_quotes(byte_vector bytes)
+{
+    return bytes == '"';
+}
+
+/* At the start of a line, a reader could take these for a comment, a row count or a ruler. */
+static bool start_needs_quotes(struct text text)
+{
+    return text.data[0] == ' ' || text.data[0] == '#' || text.data[0] == '(' ||
+           (text.size > 1 && (!memcmp(text.data, "--", 2) || !memcmp(text.data, "==", 2))) ||
+           (text.size > 2 && !memcmp(text.data, "\xEF\xBB\xBF", 3));
+}
+
+/* Neither of the checks on a cell's start can hold if this is its first byte. */
+static inline bool starts_plainly(unsigned char byte)
+{
+    return (byte >= '0') & (byte != '=') & (byte != '@') & (byte != 0xEF);
+}
+
+static char *put_with_quotes_doubled(char *to, struct text text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        to[0] = to[1] = text.data[i];
+        to += 1 + (text.data[i] == '"');
+    }
+    return to;
+}
+
+/* Writes a cell, or nothing for null, and the comma after it. */
+ALWAYS_INLINE void write_csv_cell(const struct row_writer *writer, struct text text)
 {
     struct buffer *out = writer->query->out;
-    bool quoted = needs_quotes(text);
-    if (quoted)
-        buffer_append_byte(out, '"');
-    if (writer->format == &rows_as_csv && would_run_as_formula(text))
-        buffer_append_byte(out, FORMULA_ESCAPE);
-    for (struct text piece; text_split(&text, '"', &piece);) {
-        buffer_append_text(out, piece);
-        if (text.data)
-            buffer_append_text(out, TEXT("\"\""));
+    bool has_quotes = text_has(text, are_quotes);
+    char *to = buffer_reserve(out, (text.size << has_quotes) + sizeof "\"'\",");
+    if (!to)
+        return;
+    bool quoted = text.data, is_formula = false;
+    if (text.size) {
+        quoted = text_has(text, need_quotes) | (text.data[text.size - 1] == ' ');
+        if (!starts_plainly((unsigned char)text.data[0])) {
+            quoted |= start_needs_quotes(text);
+            is_formula = writer->format == &rows_as_csv && would_run_as_formula(text);
+        }
     }
-    if (quoted)
-        buffer_append_byte(out, '"');
+    /* Which cells are quoted is unpredictable, so these bytes are written and then kept or not. */
+    *to = '"';
+    to += quoted;
+    *to = FORMULA_ESCAPE;
+    to += is_formula;
+    to = has_quotes ? put_with_quotes_doubled(to, text) : bytes_put(to, text);
+    *to = '"';
+    to += quoted;
+    *to++ = ',';
+    out->size = (size_t)(to - out->data);
 }
 
-static void end_csv_cell(const struct row_writer *writer, size_t index)
+static void end_csv_line(struct buffer *out)
 {
-    buffer_append_text(writer->query->out,
-                       index + 1 < row_writer_width(writer) ? TEXT(",") : TEXT("\r\n"));
+    if (!out->failed)
+        out->size--; /* the last comma */
+    buffer_append_text(out, TEXT("\r\n"));
 }
 
 static void write_csv_header(struct row_writer *writer)
 {
-    for (size_t i = 0; i < row_writer_width(writer); i++) {
+    for (size_t i = 0; i < row_writer_width(writer); i++)
         write_csv_cell(writer, row_writer_name(writer, row_writer_column(writer, i)));
-        end_csv_cell(writer, i);
-    }
+    end_csv_line(writer->query->out);
 }
 
 static void write_csv_row(struct row_writer *writer)
 {
-    for (size_t i = 0; i < row_writer_width(writer); i++) {
-        struct typed_cell field = field_of(writer, i);
-        if (!is_null(field))
-            write_csv_cell(writer, field.text);
-        end_csv_cell(writer, i);
-    }
+    bool may_have_escapes = read_row(writer);
+    for (size_t i = 0, width = row_writer_width(writer); i < width; i++)
+        write_csv_cell(writer, field_of(writer, i, may_have_escapes));
+    end_csv_line(writer->query->out);
 }
 
 static void advance(struct text *rest, size_t size)

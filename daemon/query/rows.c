@@ -110,7 +110,10 @@ static bool choose_columns(struct row_writer *writer, struct query *query)
     } else if (!add_columns_without_header(writer, query)) {
         return false;
     }
-    return !writer->columns.failed || error_no_memory(query->err);
+    return (!writer->columns.failed &&
+            row_cells_begin(&writer->cells, image, (const uint32_t *)writer->columns.data,
+                            row_writer_width(writer))) ||
+           error_no_memory(query->err);
 }
 
 static bool begin(struct query *query)
@@ -125,15 +128,15 @@ static bool begin(struct query *query)
     query->streams = query->operation == &export_operation;
     if (writer->format->begin)
         writer->format->begin(writer);
-    return true;
+    return !(writer->members.failed || writer->member_texts.failed) || error_no_memory(query->err);
 }
 
 static void write_row(struct row_writer *writer, row_id id, const struct asked_key *asked)
 {
     writer->row = id;
     writer->asked = asked;
-    writer->cursor = (struct cell_cursor){0};
     writer->format->row(writer);
+    writer->query->text.failed |= writer->cells.json.failed;
     writer->written++;
 }
 
@@ -148,6 +151,9 @@ static void release(struct query *query)
 {
     struct rows_state *rows = query->state;
     buffer_free(&rows->writer.columns);
+    buffer_free(&rows->writer.members);
+    buffer_free(&rows->writer.member_texts);
+    row_cells_free(&rows->writer.cells);
     asked_key_free(&rows->key);
 }
 
