@@ -83,7 +83,8 @@ static enum lookup_status choose_transport(struct lookup_client *client)
         return client_fail(client, LOOKUP_BAD_REQUEST,
                            "LOOKUP_TRANSPORT is %s; set it to http, or leave it unset",
                            QUOTED(text_of(transport)));
-    client->may_share = !(transport && *transport) && is_loopback(client->base.data);
+    client->is_remote = !is_loopback(client->base.data);
+    client->may_share = !(transport && *transport) && !client->is_remote;
     return LOOKUP_OK;
 }
 
@@ -213,6 +214,7 @@ struct lookup_client *client_copy(const struct lookup_client *client)
         return NULL;
     copy->options = client->options;
     copy->has_answered = client->has_answered;
+    copy->is_remote = client->is_remote;
     copy->process = getpid();
     copy->multi = curl_multi_init();
     copy->easy = curl_easy_duphandle(client->easy);

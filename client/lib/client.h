@@ -39,6 +39,7 @@ struct lookup_client {
     struct scan *scan;
 
     pid_t process;          /* that `multi` and its connections belong to */
+    bool is_remote;         /* the daemon is probably across a network */
     bool may_share;         /* the daemon may be on this host */
     bool is_local;          /* the last answer, or the call in progress, is read in this process */
     struct buffer identity; /* the daemon and the credentials */

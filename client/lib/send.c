@@ -67,7 +67,10 @@ static bool prepare(struct send_attempt *attempt)
     curl_easy_setopt(easy, CURLOPT_NOBODY, (long)!strcmp(method, "HEAD"));
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, attempt);
-    return buffer_string(&client->url) && !curl_easy_setopt(easy, CURLOPT_URL, client->url.data) &&
+    /* Compression pays for whole tables across a network. "" is whatever libcurl can unpack. */
+    const char *codings = request->sink && client->is_remote ? "" : NULL;
+    return !curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, codings) &&
+           buffer_string(&client->url) && !curl_easy_setopt(easy, CURLOPT_URL, client->url.data) &&
            !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
 }
 

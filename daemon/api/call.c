@@ -65,6 +65,8 @@ enum call_step call_step_query(struct call *call)
     enum query_step step = query_step(query, call_budget(call));
     if (step == QUERY_FAILED)
         return CALL_FAILED;
+    if (query->streams)
+        http_offer_compression(call->exchange);
     /* An answer that ends in its first step is sent with a length, even if it could stream. */
     if (step == QUERY_DONE)
         return call->streaming ? CALL_DONE : call_respond(call, 200, query->media_type);
@@ -85,7 +87,7 @@ static bool etag_is_listed(struct text list, struct text etag)
 {
     for (struct text tag; text_split(&list, ',', &tag);) {
         tag = text_trim(tag);
-        /* A proxy that compresses the answer makes its tag weak. */
+        /* The tag of a compressed answer is weak, also where a proxy has compressed it. */
         if (text_starts_with(tag, "W/"))
             tag = (struct text){tag.data + 2, tag.size - 2};
         if (text_equal(tag, etag) || text_is(tag, "*"))
@@ -107,7 +109,10 @@ static struct text make_etag(char etag[ETAG_SIZE], struct text first, struct tex
 bool call_add_etag(struct call *call, struct text first, struct text second)
 {
     struct text etag = make_etag((char[ETAG_SIZE]){0}, first, second);
-    http_add_header(call->exchange, "ETag", etag);
+    char weak[sizeof "W/" + ETAG_SIZE];
+    (void)snprintf(weak, sizeof weak, "W/%s", etag.data);
+    bool is_weak = call->query.streams && http_offer_compression(call->exchange);
+    http_add_header(call->exchange, "ETag", is_weak ? text_of(weak) : etag);
     return etag_is_listed(call->request->if_none_match, etag);
 }
 
@@ -234,7 +239,7 @@ void call_start(struct call **spare, struct catalog *catalog, struct share *shar
     call->request = http_request(exchange);
     call->path = path;
     call->loop = call->request->loop;
-    call->streaming = false;
+    call->streaming = call->query.streams = false;
     call->query.err = &call->err;
 
     enum http_step step = prepare(call) ? STEP_AGAIN : conclude(call, CALL_FAILED);

@@ -181,7 +181,7 @@ static void run_step(struct task *pool_task)
         struct connection *connection = CONTAINER_OF(pool_task, struct connection, pool_task);
         struct http_exchange *exchange = &connection->session->exchange;
         struct lane *lane = lane_of(exchange->task);
-        connection->step = exchange->task->step(exchange->task, exchange);
+        connection->step = exchange_run_step(exchange);
         pool_task = lane ? lane_leave(lane) : NULL;
         loop_post(connection->loop, connection);
     }
@@ -205,7 +205,10 @@ static void submit_to_worker(struct connection *connection)
                   : thread_pool_submit(pool, &connection->pool_task, &err))
         return;
     err.code = ERROR_OVERLOADED;
-    session_fail(connection->session, &err);
+    if (exchange->task == &exchange->compression)
+        session_after_step(connection->session, STEP_DONE); /* the answer goes out as it is */
+    else
+        session_fail(connection->session, &err);
     connection_queue(connection);
 }
 

@@ -18,6 +18,7 @@ struct http_request {
     struct text query;
     struct text host;
     struct text authorization;
+    struct text accept_encoding;
     struct text if_none_match;
     struct text if_match;
     struct text body;
@@ -40,6 +41,10 @@ struct buffer *http_body(struct http_exchange *exchange);
 
 /* Before the answer starts. `value` is never users' text. */
 void http_add_header(struct http_exchange *exchange, const char *name, struct text value);
+
+/* For a client that accepts it, streams and very large answers are compressed. This includes the
+ * answer even if it turns out small. True if the client accepts it. */
+bool http_offer_compression(struct http_exchange *exchange);
 
 /* Sends the body as the whole answer. `content_type` is a literal. */
 void http_respond(struct http_exchange *exchange, int status, const char *content_type);
@@ -71,7 +76,7 @@ enum http_place {
  */
 struct http_task {
     enum http_step (*step)(struct http_task *task, struct http_exchange *exchange);
-    /* Runs once, on the loop, after the last step or when the client has gone. */
+    /* Optional. Runs once, on the loop, after the last step or when the client has gone. */
     void (*release)(struct http_task *task);
     enum http_place place; /* of the next step; a step may change it */
     /* NULL, or a lane for each kind of worker, in the order above. The tasks that share these never

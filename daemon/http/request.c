@@ -72,6 +72,8 @@ static int on_header_name(llhttp_t *parser, const char *at, size_t size)
         want_once(reader, &reader->transfer_encoding);
     else if (IS_NAMED(name, "content-encoding"))
         reader->wanted = &reader->content_encoding;
+    else if (IS_NAMED(name, "accept-encoding"))
+        reader->wanted = &reader->request.accept_encoding;
     else if (IS_NAMED(name, "if-none-match"))
         reader->wanted = &reader->request.if_none_match;
     else if (IS_NAMED(name, "if-match"))

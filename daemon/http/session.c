@@ -7,7 +7,7 @@ static void release_task(struct http_exchange *exchange)
 {
     struct http_task *task = exchange->task;
     exchange->task = NULL;
-    if (task)
+    if (task && task->release)
         task->release(task);
 }
 
@@ -46,6 +46,7 @@ static void finish_answer(struct http_session *session)
 {
     struct answer_writer *writer = &session->exchange.writer;
     answer_reset(writer);
+    exchange_reset_coding(&session->exchange);
     if (!writer->body_follows)
         buffer_pool_clear(session->buffers, &writer->body);
     if (session->collected.capacity)
@@ -93,6 +94,12 @@ static void queue_answer(struct http_session *session)
 
 static void answer_whole_request(struct http_session *session)
 {
+    struct http_exchange *exchange = &session->exchange;
+    if (exchange_plan_compression(exchange)) {
+        release_task(exchange);
+        exchange->task = &exchange->compression;
+        return;
+    }
     finish_request(session);
     queue_answer(session);
 }
@@ -248,7 +255,7 @@ void session_advance(struct http_session *session)
     struct http_exchange *exchange = &session->exchange;
     if (exchange->task) {
         if (exchange->task->place == PLACE_LOOP)
-            session_after_step(session, exchange->task->step(exchange->task, exchange));
+            session_after_step(session, exchange_run_step(exchange));
         return;
     }
     while (!session->needs_input && !session->ending && !exchange->task &&
@@ -269,7 +276,8 @@ bool session_charge(struct http_session *session, struct error *err)
 {
     const struct http_exchange *exchange = &session->exchange;
     uint64_t held = exchange->reader.input.size + exchange->writer.output.size +
-                    exchange->writer.body.size + session->collected.size;
+                    exchange->writer.body.size + session->collected.size +
+                    encoder_size(exchange->encoder);
     return buffer_pool_charge(session->buffers, &session->charged, held, err);
 }
 

@@ -7,6 +7,7 @@
 
 #include "daemon/http/answer.h"
 #include "daemon/http/buffer_pool.h"
+#include "daemon/http/coding.h"
 
 /* The part that a handler reaches, and that a worker owns during its step. */
 struct http_exchange {
@@ -15,7 +16,20 @@ struct http_exchange {
     struct http_task *task;
     int socket;  /* set by the connection, which keeps it open during a step */
     bool broken; /* an error came after a stream's head */
+
+    bool offers_compression;
+    enum content_coding coding;   /* that the client prefers, if it is on offer */
+    struct body_encoder *encoder; /* or NULL: the body is as the handler wrote it */
+    struct http_task compression; /* follows the handler's task for an answer that is no stream */
 };
+
+/* Runs a step of the task in its place, and compresses what a stream has added. */
+enum http_step exchange_run_step(struct http_exchange *exchange);
+
+/* Once the handler has responded: whether `compression` should run before the answer is sent. */
+bool exchange_plan_compression(struct http_exchange *exchange);
+
+void exchange_reset_coding(struct http_exchange *exchange);
 
 enum connection_ending {
     ENDING_NONE,

@@ -1,4 +1,5 @@
 /* The bytes of a connection give the same requests whole as in pieces. */
+#include "daemon/http/coding.h"
 #include "daemon/http/request.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -19,6 +20,7 @@ static bool take_requests(struct request_reader *reader, struct buffer *out)
             buffer_append_text(out, parts[i]);
             buffer_append_byte(out, '\n');
         }
+        buffer_append_string(out, coding_names[coding_choose(request->accept_encoding)]);
         request_finish(reader);
     }
     return true;
@@ -42,12 +44,13 @@ static void converse(struct text bytes, size_t piece, struct buffer *out)
 
 void fuzz(struct text input)
 {
+    REQUIRE(coding_choose(input) < CODING_COUNT);
     size_t piece = 1 + fuzz_take_byte(&input) % 32;
     struct buffer whole = {0};
-    struct buffer abort_answer = {0};
+    struct buffer in_pieces = {0};
     converse(input, SIZE_MAX, &whole);
-    converse(input, piece, &abort_answer);
-    REQUIRE(text_equal(buffer_text(&whole), buffer_text(&abort_answer)));
+    converse(input, piece, &in_pieces);
+    REQUIRE(text_equal(buffer_text(&whole), buffer_text(&in_pieces)));
     buffer_free(&whole);
-    buffer_free(&abort_answer);
+    buffer_free(&in_pieces);
 }
