@@ -237,13 +237,18 @@ def test_other_tables_have_no_audiences(start_daemon, deliver):
     assert daemon.get("/v1/tables/plain/report").status == 400
 
 
-def test_very_many_segments_stream(start_daemon, tmp_path):
-    lines = [(f"u{number % 100}", [f"segment {number}"]) for number in range(70000)]
+@pytest.mark.parametrize("segments, width", [(70000, 0), (17000, 1000)])
+def test_very_many_segments_stream(start_daemon, tmp_path, segments, width):
+    """The long names are too much to be copied, and are read from the file."""
+    lines = [(f"u{number % 100}", [f"segment {number}".ljust(width, ".")])
+             for number in range(segments)]
     replace_file(tmp_path / "feed/1/a", tab_lines(lines))
     daemon = start_daemon({"t": {**TABLE, "build_memory": "1MiB"}})
-    names = sorted(segments[0] for _, segments in lines)
+    names = sorted(own[0] for _, own in lines)
     assert list(daemon.get("/v1/tables/t/segments").ok().items()) == [(name, 1) for name in names]
-    assert count(daemon, {"any": names, "none": ["segment 69999"]}) == 99
+    assert count(daemon, {"any": names, "none": names[-1:]}) == 99
+    assert daemon.request("POST", "/v1/tables/t/audience", {"any": ["segment"]}).status == 400
+    assert daemon.lookup("t", "u7", column="segments") == sorted(own[0] for _, own in lines[7::100])
 
 
 @pytest.mark.threads

@@ -47,7 +47,7 @@ static void check(const uint32_t *rows, size_t count)
     assert_memory_equal(out.buffer.data, expected, shape.size);
 
     uint64_t words[BITMAP_WORDS] = {0};
-    assert_true(bitmap_add_to(words, out.buffer.data, shape, &err));
+    assert_true(bitmap_add_to(words, out.buffer.data, shape));
     for (size_t i = 0; i < count; i++)
         words[rows[i] / 64] ^= (uint64_t)1 << rows[i] % 64;
     assert_memory_equal(words, (uint64_t[BITMAP_WORDS]){0}, sizeof words);

@@ -6,6 +6,7 @@
 
 enum {
     BITMAPS_PER_STEP = 2048,
+    BLOCKS_PER_SEARCH = 8, /* about how many a search of a long bitmap list checks */
     MEMBER_BYTES_PER_STEP = 256 << 10,
 };
 
@@ -40,26 +41,11 @@ void audience_free(struct audience *audience)
     free(audience);
 }
 
-static bool find_segment(const struct segment_image *image, struct text name, uint32_t *rank)
-{
-    for (uint32_t low = 0, high = (uint32_t)image->header->segment_count; low < high;) {
-        *rank = low + (high - low) / 2;
-        int order = text_compare(segment_image_name(image, *rank), name);
-        if (order == 0)
-            return true;
-        if (order > 0)
-            high = *rank;
-        else
-            low = *rank + 1;
-    }
-    return false;
-}
-
 bool audience_add(struct audience *audience, enum audience_rule rule, struct text segment,
                   struct error *err)
 {
     uint32_t rank;
-    if (!find_segment(audience->image, segment, &rank))
+    if (!segment_image_rank(audience->image, segment, &rank))
         return error_set(err, ERROR_BAD_REQUEST, "unknown segment %s: %s", QUOTED(segment),
                          audience->image->header->ids_only
                              ? "the table has `ids_only`, so it keeps no segments"
@@ -93,20 +79,12 @@ static void drop_repeats(struct audience *audience, enum audience_rule rule)
     audience->rules[rule].size = kept * sizeof *ranks.each;
 }
 
-static struct stripe_bitmap read_bitmap(struct segment_reader *list, const struct stripe *stripe,
-                                        uint64_t index)
-{
-    struct stripe_bitmap bitmap;
-    segment_read_into(list, stripe->bitmaps_at + index * sizeof bitmap, &bitmap, sizeof bitmap);
-    return bitmap;
-}
-
 static bool find_bitmap(struct segment_reader *list, const struct stripe *stripe, uint32_t rank,
                         struct stripe_bitmap *bitmap)
 {
     for (uint32_t low = 0, high = stripe->bitmap_count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
-        *bitmap = read_bitmap(list, stripe, middle);
+        *bitmap = segment_read_bitmap(list, stripe, middle);
         if (bitmap->segment == rank)
             return true;
         if (bitmap->segment > rank)
@@ -125,19 +103,23 @@ static bool unite(struct audience *audience, const struct stripe *stripe, struct
     struct segment_reader list = segment_image_reader(audience->image);
     struct segment_reader contents = list;
     bool few_ranks = ranks.count <= stripe->bitmap_count;
+    /* Many searches would check the same blocks of the list again and again. */
+    uint64_t list_size = stripe->bitmap_count * sizeof(struct stripe_bitmap);
+    if (ranks.count * BLOCKS_PER_SEARCH >= list_size / CHECKED_BLOCK)
+        segment_read(&list, stripe->bitmaps_at, list_size);
     memset(audience->other, 0, audience->word_count * sizeof(uint64_t));
     for (size_t i = 0; i < (few_ranks ? ranks.count : stripe->bitmap_count); i++) {
         struct stripe_bitmap bitmap;
         if (!few_ranks)
-            bitmap = read_bitmap(&list, stripe, i);
+            bitmap = segment_read_bitmap(&list, stripe, i);
         if (few_ranks ? !find_bitmap(&list, stripe, ranks.each[i], &bitmap)
                       : !bsearch(&bitmap.segment, ranks.each, ranks.count, sizeof *ranks.each,
                                  segment_rank_compare))
             continue;
         const char *bytes =
             segment_read(&contents, stripe->rows_at + bitmap.offset, bitmap.shape.size);
-        if (bytes && !bitmap_add_to(audience->other, bytes, bitmap.shape, err))
-            return false;
+        if (bytes && !bitmap_add_to(audience->other, bytes, bitmap.shape))
+            return error_set(err, ERROR_DISK, "a bitmap of this version is damaged");
     }
     return true;
 }

@@ -1,15 +1,13 @@
 /*
- * Sets of row numbers, stored as Roaring bitmaps in CRoaring's frozen form and read through its
- * frozen views, in place.
- *
- * CRoaring's calls that build or combine bitmaps crash when an allocation fails, so none is used.
- * Bitmaps are combined in plain words that the caller provides.
+ * Sets of row numbers, stored as Roaring bitmaps in CRoaring's frozen form. They are read in place,
+ * and combined in plain words that the caller provides. CRoaring itself is not used, since it
+ * trusts the bytes that it is given and crashes when an allocation fails.
  */
 #pragma once
 
 #include <stdint.h>
 
-#include "proto/error.h"
+#include "proto/text.h"
 
 enum {
     CONTAINER_ROWS = 1 << 16,
@@ -39,9 +37,5 @@ struct bitmap_shape {
     uint16_t plain_containers;
 };
 
-/* Whether CRoaring can walk it. */
-bool bitmap_is_well_formed(const char *bitmap, struct bitmap_shape shape);
-
-/* Sets the bitmap's bits in `words`. One that is not well-formed is ERROR_DISK. */
-bool bitmap_add_to(uint64_t words[BITMAP_WORDS], const char *bitmap, struct bitmap_shape shape,
-                   struct error *err);
+/* Sets the bitmap's bits in `words`. False if it is malformed. */
+bool bitmap_add_to(uint64_t words[BITMAP_WORDS], const char *bitmap, struct bitmap_shape shape);

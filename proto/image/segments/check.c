@@ -17,11 +17,10 @@ struct segment_check {
 
 static bool check_ranks(struct segment_check *check, const struct segment_row *row)
 {
-    const struct segment_header *header = check->image->header;
+    unsigned size = check->image->rank_size;
     check->at = row->ranks_at;
-    if (header->ids_only)
+    if (!size)
         return true;
-    unsigned size = segment_rank_size(header->segment_count);
     const char *ranks = segment_read_ranks(&check->reader, row, size);
     uint64_t least = 0;
     for (uint64_t i = 0; ranks && i < row->unique_segments; i++) {
@@ -31,7 +30,7 @@ static bool check_ranks(struct segment_check *check, const struct segment_row *r
         least = rank + 1;
     }
     check->at += row->unique_segments * size;
-    return ranks && least <= header->segment_count;
+    return ranks && least <= check->image->header->segment_count;
 }
 
 static bool check_order(struct segment_check *check, struct text id)
@@ -70,14 +69,14 @@ static bool check_rows(struct segment_check *check, const struct stripe *stripe)
 static bool check_bitmaps(struct segment_check *check, const struct stripe *stripe)
 {
     struct segment_reader list = check->reader;
+    uint64_t words[BITMAP_WORDS] = {0};
     uint64_t least = 0;
     for (uint32_t i = 0; i < stripe->bitmap_count; i++) {
-        struct stripe_bitmap bitmap;
-        segment_read_into(&list, stripe->bitmaps_at + i * sizeof bitmap, &bitmap, sizeof bitmap);
+        struct stripe_bitmap bitmap = segment_read_bitmap(&list, stripe, i);
         uint64_t at = stripe->rows_at + bitmap.offset;
         const char *bytes = segment_read(&check->reader, at, bitmap.shape.size);
         if (!bytes || at < check->at || at % BITMAP_ALIGNMENT || bitmap.segment < least ||
-            !bitmap_is_well_formed(bytes, bitmap.shape))
+            !bitmap_add_to(words, bytes, bitmap.shape))
             return false;
         least = (uint64_t)bitmap.segment + 1;
         check->at = at + bitmap.shape.size;
@@ -130,8 +129,7 @@ static bool check_aliases(struct segment_check *check)
     struct id_alias alias = {0};
     for (uint64_t i = 0; i < image->alias_count; i++) {
         uint32_t last_hash = alias.hash;
-        segment_read_into(&check->reader, image->aliases_at + i * sizeof alias, &alias,
-                          sizeof alias);
+        alias = segment_image_alias(image, &check->reader, i);
         if (alias.hash < last_hash || !is_row(image, alias.row))
             return false;
     }

@@ -80,6 +80,16 @@ bool id_is_well_formed(struct text stored)
     return digits < body.size && body.size <= MAX_NAME_SIZE && utf8_valid_prefix(body) == body.size;
 }
 
+static void unpack_vector(char *digits, const char *bytes)
+{
+    packed_vector packed;
+    memcpy(&packed, bytes, sizeof packed);
+    pair_vector pairs = __builtin_convertvector(packed, pair_vector);
+    byte_vector values = (byte_vector)(pairs >> 4 | (pairs & 15) << 8);
+    values += '0' + ((values > 9) & ('a' - '9' - 1));
+    memcpy(digits, &values, sizeof values);
+}
+
 void id_append_text(struct buffer *out, struct text stored)
 {
     static const char digits[] = "0123456789abcdef";
@@ -91,7 +101,10 @@ void id_append_text(struct buffer *out, struct text stored)
     char *room = buffer_reserve(out, 2 * body.size);
     if (!room)
         return;
-    for (size_t i = 0; i < body.size; i++) {
+    size_t i = 0;
+    for (; body.size - i >= sizeof(packed_vector); i += sizeof(packed_vector))
+        unpack_vector(room + 2 * i, body.data + i);
+    for (; i < body.size; i++) {
         unsigned char byte = (unsigned char)body.data[i];
         room[2 * i] = digits[byte >> 4];
         room[2 * i + 1] = digits[byte & 15];

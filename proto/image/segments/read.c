@@ -11,7 +11,7 @@ bool segment_reader_check(struct segment_reader *reader, uint64_t at, uint64_t s
     if (!image_bytes_check_blocks(layer, continues ? reader->to : at, at + size))
         return false;
     uint64_t end = image_block_count(at + size) * CHECKED_BLOCK;
-    reader->from = at - at % CHECKED_BLOCK;
+    reader->from = continues ? reader->from : at - at % CHECKED_BLOCK;
     reader->to = end < layer->text.size ? end : layer->text.size;
     return true;
 }
@@ -47,4 +47,12 @@ const char *segment_read_ranks(struct segment_reader *reader, const struct segme
     bool may_fit = row->unique_segments <= reader->layer->text.size;
     return segment_read(reader, row->ranks_at,
                         may_fit ? row->unique_segments * size + sizeof(uint32_t) : UINT64_MAX);
+}
+
+uint64_t segment_check_row(struct segment_reader *reader, row_id position, unsigned rank_size)
+{
+    struct segment_row row = segment_read_row(reader, position);
+    if (rank_size)
+        segment_read_ranks(reader, &row, rank_size);
+    return row.ranks_at + row.unique_segments * rank_size;
 }

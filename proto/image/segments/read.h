@@ -16,6 +16,12 @@ struct segment_reader {
     uint64_t to;
 };
 
+/* For bytes that have just been checked, or that only guide a search whose result will be. */
+static inline struct segment_reader segment_reader_unchecked(struct image_bytes *layer)
+{
+    return (struct segment_reader){layer, 0, layer->text.size};
+}
+
 static inline struct segment_reader segment_reader_of(struct image_bytes *layer)
 {
     return (struct segment_reader){layer, 0, image_bytes_need_check(layer) ? 0 : layer->text.size};
@@ -67,6 +73,14 @@ ALWAYS_INLINE row_id segment_read_position(struct segment_reader *reader,
     return stripe->rows_at + segment_read_32(reader, stripe->offsets_at, number);
 }
 
+static inline struct stripe_bitmap segment_read_bitmap(struct segment_reader *reader,
+                                                       const struct stripe *stripe, uint64_t index)
+{
+    struct stripe_bitmap bitmap;
+    segment_read_into(reader, stripe->bitmaps_at + index * sizeof bitmap, &bitmap, sizeof bitmap);
+    return bitmap;
+}
+
 /* The id that starts a row, in its stored form (id.h). Moves `*at` past it. */
 struct text segment_read_id(struct segment_reader *reader, uint64_t *at);
 
@@ -84,6 +98,9 @@ struct segment_row segment_read_row(struct segment_reader *reader, row_id positi
 /* The row's ranks, each of `size` bytes, for segment_rank. NULL if it fails. */
 const char *segment_read_ranks(struct segment_reader *reader, const struct segment_row *row,
                                unsigned size);
+
+/* Checks the whole row, whose ranks have `rank_size` bytes, and returns where it ends. */
+uint64_t segment_check_row(struct segment_reader *reader, row_id position, unsigned rank_size);
 
 ALWAYS_INLINE uint32_t segment_rank(const char *ranks, uint64_t index, unsigned size)
 {

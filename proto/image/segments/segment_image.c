@@ -17,8 +17,9 @@ static const struct text column_names[] = {
     {NAME("unique_segments")},
 };
 
-/* The most that is copied of the segment list and the names. */
-enum { MOST_COPIED_NAMES = 4 << 20 };
+/* The most that is copied of the segment list and the names. Beyond it, each name in an answer
+ * costs the check of two blocks. */
+enum { MOST_COPIED_NAMES = 16 << 20 };
 
 static const struct segment_image *self_of(const struct image *image)
 {
@@ -26,38 +27,70 @@ static const struct segment_image *self_of(const struct image *image)
 }
 
 /* Bytes of the segment list or the names. NULL if they are damaged. */
-static const char *read_names(const struct segment_image *image, uint64_t at, uint64_t size)
+ALWAYS_INLINE const char *read_names(const struct segment_image *image,
+                                     struct segment_reader *reader, uint64_t at, uint64_t size)
 {
     const struct segment_header *header = image->header;
     if (at < header->segments_at || at > header->report_at || size > header->report_at - at) {
-        image->base.layers[0]->damaged = true;
+        reader->layer->damaged = true;
         return NULL;
     }
-    struct segment_reader reader = segment_image_reader(image);
     return image->names ? image->names + (at - header->segments_at)
-                        : segment_read(&reader, at, size);
+                        : segment_read(reader, at, size);
 }
 
-static struct image_segment read_segment(const struct segment_image *image, uint64_t rank)
+ALWAYS_INLINE struct image_segment read_segment(const struct segment_image *image,
+                                                struct segment_reader *reader, uint64_t rank)
 {
     struct image_segment segment = {0};
-    const char *bytes =
-        read_names(image, image->header->segments_at + rank * sizeof segment, sizeof segment);
+    const char *bytes = read_names(
+        image, reader, image->header->segments_at + rank * sizeof segment, sizeof segment);
     if (bytes)
         memcpy(&segment, bytes, sizeof segment);
     return segment;
 }
 
+static struct text read_name(const struct segment_image *image, struct segment_reader reader,
+                             uint64_t rank)
+{
+    struct image_segment segment = read_segment(image, &reader, rank);
+    const char *name = read_names(image, &reader, segment.name_at, segment.name_size);
+    return name ? (struct text){name, segment.name_size} : TEXT("");
+}
+
 struct text segment_image_name(const struct segment_image *image, uint64_t rank)
 {
-    struct image_segment segment = read_segment(image, rank);
-    const char *name = read_names(image, segment.name_at, segment.name_size);
-    return name ? (struct text){name, segment.name_size} : TEXT("");
+    return read_name(image, segment_image_reader(image), rank);
+}
+
+static bool search_names(const struct segment_image *image, struct segment_reader reader,
+                         struct text name, uint32_t *rank)
+{
+    for (uint32_t low = 0, high = (uint32_t)image->header->segment_count; low < high;) {
+        *rank = low + (high - low) / 2;
+        int order = text_compare(read_name(image, reader, *rank), name);
+        if (order == 0)
+            return true;
+        if (order > 0)
+            high = *rank;
+        else
+            low = *rank + 1;
+    }
+    return false;
+}
+
+/* A name that is found needs a check only of its own bytes. A miss rests on every step. */
+bool segment_image_rank(const struct segment_image *image, struct text name, uint32_t *rank)
+{
+    if (search_names(image, segment_reader_unchecked(image->base.layers[0]), name, rank))
+        return text_equal(segment_image_name(image, *rank), name);
+    return search_names(image, segment_image_reader(image), name, rank);
 }
 
 uint64_t segment_image_size(const struct segment_image *image, uint64_t rank)
 {
-    return read_segment(image, rank).ids;
+    struct segment_reader reader = segment_image_reader(image);
+    return read_segment(image, &reader, rank).ids;
 }
 
 struct text segment_image_report(const struct segment_image *image)
@@ -77,14 +110,15 @@ struct answered_row {
 
 static struct answered_row read_row(const struct image *image, row_id position)
 {
-    struct answered_row row = {self_of(image), .reader = segment_image_reader(self_of(image))};
+    struct answered_row row = {self_of(image),
+                               .reader = segment_reader_unchecked(image->layers[0])};
     row.fields = segment_read_row(&row.reader, position);
     return row;
 }
 
 static void write_segments(struct answered_row *row, struct buffer *out)
 {
-    unsigned size = segment_rank_size(row->image->header->segment_count);
+    unsigned size = row->image->rank_size;
     const char *ranks = segment_read_ranks(&row->reader, &row->fields, size);
     buffer_append_byte(out, '[');
     for (uint64_t i = 0; ranks && i < row->fields.unique_segments; i++) {
@@ -158,7 +192,7 @@ static void write_answer(const struct image *image, row_id position,
 
 static void write_key(const struct image *image, row_id row, struct buffer *out)
 {
-    struct segment_reader reader = segment_image_reader(self_of(image));
+    struct segment_reader reader = segment_reader_unchecked(image->layers[0]);
     id_append_text(out, segment_read_id(&reader, &row));
 }
 
@@ -170,20 +204,22 @@ static row_id find_parts(const struct image *image, const struct text *parts,
     return row;
 }
 
+/* The cursor's `part` counts BITMAP_ROWS for each stripe that is done, and one for each row. */
 static row_id next_row(const struct image *image, struct row_cursor *cursor, struct buffer *scratch)
 {
     (void)scratch;
     const struct segment_image *self = self_of(image);
-    uint64_t *stripe = &cursor->part;
-    uint64_t *number = &cursor->position;
-    if (*stripe == self->header->stripe_count)
+    uint64_t stripe = cursor->part / BITMAP_ROWS;
+    uint64_t number = cursor->part % BITMAP_ROWS;
+    if (stripe == self->header->stripe_count)
         return NO_ROW;
+    row_id row = number ? cursor->position : self->stripes[stripe].rows_at;
     struct segment_reader reader = segment_image_reader(self);
-    row_id row = segment_read_position(&reader, &self->stripes[*stripe], (uint32_t)*number);
-    if (++*number == self->stripes[*stripe].row_count) {
-        ++*stripe;
-        *number = 0;
-    }
+    if (number && cursor->checked > reader.to)
+        reader.to = cursor->checked;
+    cursor->position = segment_check_row(&reader, row, self->rank_size);
+    cursor->checked = reader.to;
+    cursor->part += number + 1 < self->stripes[stripe].row_count ? 1 : BITMAP_ROWS - number;
     return row;
 }
 
@@ -280,6 +316,7 @@ struct image *segment_image_open(struct image_bytes *layer, struct error *err)
         .header = memcpy(self + 1, &header, sizeof header),
         .aliases_at = aliases_at,
         .alias_count = (header.segments_at - aliases_at) / sizeof(struct id_alias),
+        .rank_size = header.ids_only ? 0 : segment_rank_size(header.segment_count),
     };
     char *room = (char *)(self + 1) + sizeof header;
     self->stripes = copy_part(&reader, header.stripes_at, stripes_size, &room);

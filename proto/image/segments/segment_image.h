@@ -14,6 +14,7 @@ struct segment_image {
     const char *names; /* from the segment list up to the report; NULL if that is too large */
     uint64_t aliases_at;
     uint64_t alias_count;
+    unsigned rank_size; /* in a row; 0 under `ids_only` */
 };
 
 /* `layer` must outlive the image. */
@@ -26,11 +27,14 @@ const struct segment_image *segment_image_of(const struct image *image);
  * can be found, and every answer is well-formed. */
 bool segment_image_check(const struct segment_image *image, struct error *err);
 
-/* The `find` of struct image_ops. */
+/* The `find` of struct image_ops. Like `next`, it checks a row before it hands out its id, so what
+ * writes the row checks nothing more. */
 void segment_image_find(const struct image *base, const struct text *keys, size_t count,
                         row_id *rows, struct buffer *scratch);
 
 struct text segment_image_name(const struct segment_image *image, uint64_t rank);
+/* False if no segment has this name. */
+bool segment_image_rank(const struct segment_image *image, struct text name, uint32_t *rank);
 /* How many ids are in the segment. */
 uint64_t segment_image_size(const struct segment_image *image, uint64_t rank);
 struct text segment_image_report(const struct segment_image *image);
@@ -38,4 +42,12 @@ struct text segment_image_report(const struct segment_image *image);
 static inline struct segment_reader segment_image_reader(const struct segment_image *image)
 {
     return segment_reader_of(image->base.layers[0]);
+}
+
+static inline struct id_alias segment_image_alias(const struct segment_image *image,
+                                                  struct segment_reader *reader, uint64_t index)
+{
+    struct id_alias alias;
+    segment_read_into(reader, image->aliases_at + index * sizeof alias, &alias, sizeof alias);
+    return alias;
 }
