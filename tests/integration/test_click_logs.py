@@ -34,7 +34,8 @@ def test_the_walk_through_in_the_manual(start_daemon, tmp_path):
                                           "key": "host", "value": "publisher"}})
     (tmp_path / "client").symlink_to(ROOT / "client")
     env = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}", "LOOKUP_URL": daemon.url}
-    steps = re.findall(r"^\$ (.*)\n([^$`]*)", (ROOT / "docs/enrichment.md").read_text(), re.M)
+    section = (ROOT / "docs/lookupctl.md").read_text().split("## Enriching events")[1]
+    steps = re.findall(r"^\$ (.*)\n([^$`]*)", section, re.M)
     assert len(steps) == 4
     for command, shown in steps:
         assert subprocess.check_output(["bash", "-o", "pipefail", "-c", command], cwd=tmp_path,
