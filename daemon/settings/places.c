@@ -20,7 +20,10 @@ static bool complete_place(const char *setting, const char **place, struct setti
 
 static bool is_for_builds(const struct config_field *field)
 {
-    static const char *const others[] = {"source", "require_success", "delete_when", "publish"};
+    static const char *const others[] = {"source", "require_success", "publish"};
+    for (const struct config_field *member = field->group; member && member->name; member++)
+        if (member->traits & BUILD_TRAITS)
+            return true;
     return field->traits & BUILD_TRAITS || lfind(&field->name, others, &(size_t){COUNT_OF(others)},
                                                  sizeof *others, name_compare_pointers);
 }

@@ -393,7 +393,8 @@ DELETES = {"source": "t.csv", "key": "id", "on_duplicate": "last",
 @pytest.mark.parametrize("table, words", [
     *(({"follow": "place", name: value}, f"takes no `{name}`") for name, value in [
         ("source", "t.csv"), ("map", {}), ("kind", "rows"), ("key", "id"), ("max_bad_rows", 1),
-        ("match", "*"), ("publish", "other"), ("delete_when", DELETES["delete_when"])]),
+        ("match", "*"), ("publish", "other"), ("delete_when", DELETES["delete_when"]),
+        ("range", {"from": "since", "type": "time"})]),
     ({"follow": "https://example.com/t/"}, "a folder or s3://"),
     ({"map": {}, "publish": "s3://"}, "publish: "),
     ({"source": "data", "publish": "data/built"}, "lies in the table's source"),
