@@ -32,8 +32,10 @@ def test_a_step_during_one_swap(daemon, set_clock, step, restarts):
     ids, moments = [daemon.status("t")["version"]], []
 
     def swap(number):
+        # A step is measured only to a few milliseconds, so the moment keeps clear of both swaps.
         time.sleep(0.05)
         moments.append(moment())
+        time.sleep(0.02)
         ids.append(publish(daemon, number, 100))
 
     swap(1)
@@ -49,7 +51,7 @@ def test_a_step_during_one_swap(daemon, set_clock, step, restarts):
     set_clock(0)
     if restarts == "across":
         daemon.start()
-    wait_until(lambda: served(daemon, as_of=moment()) == 2, timeout=5)
+    wait_until(lambda: served(daemon, as_of=moment()) == 2)
     swap(3)
     swap(4)
     for _ in range(2):
