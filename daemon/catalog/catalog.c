@@ -63,7 +63,7 @@ static struct table_set *set_create(struct settings *settings, size_t capacity, 
 }
 
 /* Where the name is, or would go. */
-static size_t set_place(const struct table_set *set, struct text name)
+static size_t set_index(const struct table_set *set, struct text name)
 {
     size_t low = 0;
     for (size_t high = set->count; low < high;) {
@@ -78,17 +78,17 @@ static size_t set_place(const struct table_set *set, struct text name)
 
 static const struct table_member *set_find(const struct table_set *set, struct text name)
 {
-    size_t place = set_place(set, name);
-    return place < set->count && text_equal(set->members[place].name, name) ? &set->members[place]
+    size_t index = set_index(set, name);
+    return index < set->count && text_equal(set->members[index].name, name) ? &set->members[index]
                                                                             : NULL;
 }
 
 /* The set has room, and no member of this name. */
 static void set_add(struct table_set *set, struct table_member member)
 {
-    size_t place = set_place(set, member.name);
-    memmove(&set->members[place + 1], &set->members[place], (set->count++ - place) * sizeof member);
-    set->members[place] = member;
+    size_t index = set_index(set, member.name);
+    memmove(&set->members[index + 1], &set->members[index], (set->count++ - index) * sizeof member);
+    set->members[index] = member;
     table_hold(member.table);
     table_settings_hold(member.settings);
 }

@@ -15,7 +15,6 @@ enum {
     LONGEST_RETRY_MS = 30000,
     FIRST_REBUILD_MS = 1000,
     LONGEST_REBUILD_MS = 10 * 60 * 1000,
-    MOST_DOUBLINGS = 16,
 };
 
 static void forget_refusal(struct poll_memory *memory)
@@ -74,8 +73,11 @@ static void fetch_version(const struct poll_memory *memory, struct poll *poll,
                                     : build_run(request, &poll->built, &poll->err);
 }
 
-/* Refused data is not downloaded twice. If a stream answers with changes to it, there is no version
- * to apply them to, so it has to be asked again from the newest version's cursor: false. */
+/*
+ * Fetches from the cursor of the refused data, so that it is not downloaded twice. A stream answers
+ * that with changes, which have no version to apply to. The result is then false, and the caller
+ * has to fetch again from the newest version's cursor.
+ */
 static bool build_unless_refused(const struct poll_memory *memory, struct poll *poll)
 {
     struct build_request request = poll->request;
@@ -111,11 +113,6 @@ void poll_build(struct poll_memory *memory, struct poll *poll)
     poll->base_version = NULL;
 }
 
-static int64_t back_off(int64_t first, int64_t longest, const struct poll_memory *memory)
-{
-    return earlier_of(first << earlier_of(memory->failures_in_a_row, MOST_DOUBLINGS), longest);
-}
-
 static void remember_refusal(struct poll_memory *memory, struct poll *poll)
 {
     enum error_code code = poll->err.code;
@@ -127,8 +124,8 @@ static void remember_refusal(struct poll_memory *memory, struct poll *poll)
     poll->built.fetch.cursor = NULL;
     memcpy(memory->refused_id, poll->built.id, sizeof memory->refused_id);
     memory->refusal = poll->err;
-    memory->refused_until =
-        may_pass ? monotonic_ms() + back_off(FIRST_REBUILD_MS, LONGEST_REBUILD_MS, memory) : NEVER;
+    int64_t pause = back_off(FIRST_REBUILD_MS, LONGEST_REBUILD_MS, memory->failures_in_a_row);
+    memory->refused_until = may_pass ? monotonic_ms() + pause : NEVER;
     if (code == ERROR_OUT_OF_MEMORY)
         versions_shed_memory(poll->versions);
     if (code == ERROR_DISK)
@@ -161,7 +158,7 @@ static int64_t next_poll_at(struct poll_memory *memory, const struct poll *poll)
 
     bool retries = interval == POLL_NEVER || (has_failed && !poll->built.refused);
     if (retries) {
-        int64_t pause = back_off(FIRST_RETRY_MS, LONGEST_RETRY_MS, memory);
+        int64_t pause = back_off(FIRST_RETRY_MS, LONGEST_RETRY_MS, memory->failures_in_a_row);
         interval = interval == POLL_NEVER ? pause : earlier_of(interval, pause);
     }
     if (is_up_to_date)

@@ -19,7 +19,7 @@ enum {
     REMEMBERED_SEARCHES = 64,
     /* Each holds a thread of the server until its poll ends, even if its client has given up. The
      * other threads are left for statuses, health and lookups on disk. */
-    MOST_WAITING_RELOADS = 128,
+    MOST_WAITING_CALLS = 128,
 };
 
 /* A call of poller_reload. */
@@ -370,12 +370,12 @@ static bool await_reload(struct poller *poller, const struct reload_request *req
 
 bool poller_reload(struct poller *poller, const struct reload_request *request, struct error *err)
 {
-    atomic_uint *waiting = &poller->context->waiting_reloads;
-    bool reloaded = atomic_fetch_add(waiting, 1) < MOST_WAITING_RELOADS
+    atomic_uint *waiting = &poller->context->waiting_calls;
+    bool reloaded = atomic_fetch_add(waiting, 1) < MOST_WAITING_CALLS
                         ? await_reload(poller, request, err)
                         : error_set(err, ERROR_OVERLOADED,
                                     "%d reloads are waiting for their polls already: try again",
-                                    MOST_WAITING_RELOADS);
+                                    MOST_WAITING_CALLS);
     atomic_fetch_sub(waiting, 1);
     return reloaded;
 }
@@ -416,8 +416,8 @@ static uint64_t look_for(struct poller *poller, struct text id, uint64_t polls_e
 static bool await_fetch(struct poller *poller, struct text id, uint64_t polls_ended)
 {
     uint64_t number = look_for(poller, id, polls_ended);
-    atomic_uint *waiting = &poller->context->waiting_reloads;
-    bool may_wait = atomic_fetch_add(waiting, 1) < MOST_WAITING_RELOADS;
+    atomic_uint *waiting = &poller->context->waiting_calls;
+    bool may_wait = atomic_fetch_add(waiting, 1) < MOST_WAITING_CALLS;
     bool has_ended = await_poll(poller, number, may_wait ? monotonic_ms() + FETCH_PATIENCE_MS : 0);
     atomic_fetch_sub(waiting, 1);
     return !has_ended || !find_search(poller, id, polls_ended);

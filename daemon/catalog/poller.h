@@ -14,7 +14,7 @@ struct poll_context {
     struct scheduler *scheduler;
     struct slots slots;
     unsigned cores;
-    atomic_uint waiting_reloads;
+    atomic_uint waiting_calls; /* requests that wait for a poll: reloads, and fetches of versions */
 };
 
 struct poller;

@@ -134,7 +134,10 @@ static enum fetch_result poll_place(struct follower *follower, const struct buil
     const struct fetch *fetch = &request->fetch;
     struct follower_cursor known = parse_cursor(fetch->known_cursor);
     struct follower_cursor cursor = {.tag = known.tag};
-    /* A refused cursor differs from the former one, and keeps its tag. */
+    /*
+     * Without a tag, the manifest is read again. The second poll of an erasure needs that, unless
+     * its manifest has been refused, which shows in a known cursor that is not the former one.
+     */
     if (poll->is_forced || (former->must_erase && known.sequence == former->sequence))
         cursor.tag = (struct place_tag){0};
     struct manifest manifest;

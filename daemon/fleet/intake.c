@@ -87,8 +87,8 @@ static bool check_image(struct layer *layer, enum image_kind kind, struct error 
 
 /*
  * A layer that is to serve from memory goes straight there, which takes a fraction of the processor
- * time, and is saved after its first answers. Others go to disk. Either way stands in for the
- * other.
+ * time, and is saved after its first answers. Others go to disk. If memory or the disk fails, the
+ * other is tried, where the table allows it.
  */
 static struct layer *download_somewhere(const struct intake *intake, enum image_kind kind,
                                         struct layer_download download, struct error *err)

@@ -163,8 +163,7 @@ static bool read_manifest(struct mirror *mirror, struct manifest *found, struct 
 static bool write_manifest(struct mirror *mirror, struct manifest *manifest,
                            const struct place_tag *tag, struct error *err)
 {
-    /* With the time in it, the sequence goes on rising even if the place and this state are lost.
-     */
+    /* The sequence follows the clock, so it rises even after the place and the state are lost. */
     manifest->sequence = (uint64_t)later_of((int64_t)mirror->sequence + 1, timestamp_now());
     manifest->writer = mirror->writer;
     struct buffer bytes = {0};
@@ -179,17 +178,17 @@ static bool write_manifest(struct mirror *mirror, struct manifest *manifest,
 }
 
 /*
- * The period whose version followers are to serve, or NULL if that has to wait. In a table that
- * changes faster than it is saved, it is the last one that has been saved.
+ * The version that followers are to serve, or NULL if that has to wait. In a table that changes
+ * faster than it is saved, it is the last one that has been saved.
  */
-static const struct kept_period *choose_period(struct mirror *mirror,
-                                               const struct kept_versions *kept, int64_t *due)
+static const struct kept_version *choose_version(struct mirror *mirror,
+                                                 const struct kept_versions *kept, int64_t *due)
 {
-    if (!kept->length || !kept->serving[0])
+    const struct kept_version *last = kept->served_last;
+    if (!last || !kept->serving[0])
         return NULL;
-    const struct kept_period *last = &kept->periods[kept->length - 1];
-    if (strcmp(kept->versions[last->version].id, kept->serving) != 0)
-        return last->from > mirror->served_from ? last : NULL;
+    if (strcmp(last->id, kept->serving) != 0)
+        return kept->served_from > mirror->served_from ? last : NULL;
     /* Followers would otherwise download the version twice: as it was built, and once merged. */
     int64_t now = monotonic_ms();
     mirror->waiting_since = kept->merge_is_due ? earlier_of(mirror->waiting_since, now) : NEVER;
@@ -199,6 +198,7 @@ static const struct kept_period *choose_period(struct mirror *mirror,
     return NULL;
 }
 
+/* Listing is slow in a large bucket, so it is done only when it is cheap, overdue or called for. */
 static bool refresh_index(struct mirror *mirror, const struct mirror_pass *pass, bool is_as_left,
                           bool changes, struct error *err)
 {
@@ -212,7 +212,7 @@ static bool refresh_index(struct mirror *mirror, const struct mirror_pass *pass,
     return ok;
 }
 
-/* Steps 2 and 3. */
+/* Steps 2 and 3 of those in mirror.h. */
 static bool publish_serving(struct mirror *mirror, struct mirror_pass *pass,
                             const struct manifest *found, const struct place_tag *tag,
                             struct manifest *wanted, struct error *err)
@@ -290,16 +290,16 @@ static bool run_steps(struct mirror *mirror, struct mirror_pass *pass,
     if (!take_claim(mirror, pass->record.id, err) || !read_manifest(mirror, &found, &tag, err))
         return false;
     pass->tell_published(pass, found.version.id);
-    const struct kept_period *period = choose_period(mirror, kept, &pass->due);
-    if (!period)
+    const struct kept_version *version = choose_version(mirror, kept, &pass->due);
+    if (!version)
         return true;
     struct manifest wanted = {.erased_at = later_of(found.erased_at, pass->record.erased_at),
-                              .version = kept->versions[period->version]};
+                              .version = *version};
     wanted.is_pinned = strcmp(wanted.version.id, kept->pinned) == 0;
     if (!publish_serving(mirror, pass, &found, &tag, &wanted, err))
         return may_try_again(mirror, pass, err);
     mirror->misses = 0;
-    mirror->served_from = period->from;
+    mirror->served_from = kept->served_from;
     pass->tell_published(pass, wanted.version.id);
 
     /* If deleting is not allowed, old versions are still published. */

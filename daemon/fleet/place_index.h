@@ -9,7 +9,10 @@
 #include "daemon/fleet/manifest.h"
 #include "daemon/fleet/place.h"
 
-/* Work that gives way to a new version, but only after a turn, or a busy table would starve it. */
+/*
+ * Deleting, or uploading old versions. Such work stops when there is a new version to publish, but
+ * only after it has run for a while, or it would never be done for a table that changes often.
+ */
 struct chore {
     const atomic_bool *interrupted;
     int64_t began_at; /* monotonic_ms() */

@@ -22,7 +22,7 @@ struct publisher {
 
     /* The job's own. */
     struct mirror *mirror;
-    int64_t retry_ms;
+    unsigned failures_in_a_row;
 
     struct lock recording; /* held from reading the record to writing it */
     bool is_closed;        /* under `recording`: the folder is no longer this table's */
@@ -74,7 +74,10 @@ static bool change_record(const char *folder, enum record_change change,
     return directory_create(folder, err) && publisher_record_write(folder, record, err);
 }
 
-/* Leaves the stored record in `record`. For RECORD_SWEPT, that starts as the one of the pass. */
+/*
+ * Changes the stored record, and leaves the result in `record`. For RECORD_SWEPT, `record` must
+ * come in with the `erased_at` up to which the place has been cleaned.
+ */
 static bool update_record(struct publisher *publisher, enum record_change change,
                           struct publisher_record *record, struct error *err)
 {
@@ -158,8 +161,8 @@ static int64_t run_job(struct job *job)
     bool ok = run_pass(publisher, settings, &self.pass, &err);
     note_outcome(publisher, settings, &self.pass, ok ? &(struct error){0} : &err);
     table_settings_release(settings);
-    int64_t pause = earlier_of(later_of(2 * publisher->retry_ms, FIRST_RETRY_MS), LONGEST_RETRY_MS);
-    publisher->retry_ms = ok ? 0 : pause;
+    int64_t pause = back_off(FIRST_RETRY_MS, LONGEST_RETRY_MS, publisher->failures_in_a_row);
+    publisher->failures_in_a_row = ok ? 0 : publisher->failures_in_a_row + 1;
     return ok ? self.pass.due : monotonic_ms() + pause;
 }
 

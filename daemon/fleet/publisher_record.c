@@ -1,9 +1,6 @@
 #include "daemon/fleet/publisher_record.h"
 
-#include <stdlib.h>
-
-#include "daemon/base/checksummed.h"
-#include "daemon/base/files.h"
+#include "daemon/state/state_dir.h"
 
 #define RECORD_NAME "publisher"
 
@@ -13,34 +10,26 @@ static const struct file_type record_file = {"LKPDPUBL", .format = 1, .oldest_fo
 bool publisher_record_read(const char *folder, struct publisher_record *record, struct error *err)
 {
     *record = (struct publisher_record){0};
-    char *path = path_join(folder, RECORD_NAME);
-    if (!path)
-        return error_no_memory(err);
     struct buffer bytes = {0};
     struct unpacker fields;
-    enum stored verdict = checksummed_read(path, &record_file, &bytes, &fields, err);
+    enum stored verdict =
+        checksummed_read(IN_FOLDER(folder, RECORD_NAME), &record_file, &bytes, &fields, err);
     if (verdict == STORED_WHOLE) {
         record->id = unpack_digest(&fields);
         record->erased_at = (int64_t)unpack_number(&fields);
         record->swept_at = (int64_t)unpack_number(&fields);
     }
     buffer_free(&bytes);
-    free(path);
     return verdict != STORED_NEWER && verdict != STORED_UNREADABLE;
 }
 
 bool publisher_record_write(const char *folder, const struct publisher_record *record,
                             struct error *err)
 {
-    char *path = path_join(folder, RECORD_NAME);
-    if (!path)
-        return error_no_memory(err);
     struct buffer bytes = {0};
     checksummed_begin(&bytes, &record_file);
     pack_digest(&bytes, record->id);
     pack_number(&bytes, (uint64_t)record->erased_at);
     pack_number(&bytes, (uint64_t)record->swept_at);
-    bool written = checksummed_write(&bytes, path, err);
-    free(path);
-    return written;
+    return checksummed_write(&bytes, IN_FOLDER(folder, RECORD_NAME), err);
 }

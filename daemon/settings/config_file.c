@@ -10,7 +10,7 @@
 
 enum { GREATEST_CONFIG = 64 << 20 };
 
-const char *place_format(char out[ERROR_MESSAGE_SIZE], const char *format, ...)
+const char *where_format(char out[ERROR_MESSAGE_SIZE], const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -19,12 +19,12 @@ const char *place_format(char out[ERROR_MESSAGE_SIZE], const char *format, ...)
     return out;
 }
 
-bool mistakes_add(struct mistakes *mistakes, const char *place, struct error *err)
+bool mistakes_add(struct mistakes *mistakes, const char *where, struct error *err)
 {
     if (mistakes->count++ && mistakes->report_earlier)
         mistakes->report_earlier(mistakes->last);
-    if (place)
-        error_prepend(err, "%s", place);
+    if (where)
+        error_prepend(err, "%s", where);
     redact_error(err);
     *mistakes->last = *err;
     mistakes->last->code = ERROR_BAD_CONFIG;
@@ -32,13 +32,13 @@ bool mistakes_add(struct mistakes *mistakes, const char *place, struct error *er
 }
 
 bool config_file_read_fields(const struct config_field *fields, json_t *object, void *target,
-                             const struct field_context *context, const char *place,
+                             const struct field_context *context, const char *where,
                              struct mistakes *mistakes)
 {
     struct error err;
     if (!json_is_object(object))
         return fields_read(fields, object, target, context, &err) ||
-               mistakes_add(mistakes, place, &err);
+               mistakes_add(mistakes, where, &err);
     size_t before = mistakes->count;
     const char *name;
     json_t *value;
@@ -46,13 +46,13 @@ bool config_file_read_fields(const struct config_field *fields, json_t *object, 
     {
         const struct config_field *field = fields_find(fields, name, &err);
         if (!field)
-            mistakes_add(mistakes, place, &err);
+            mistakes_add(mistakes, where, &err);
         else if (field->type == FIELD_GROUP)
             config_file_read_fields(field->group, value, (char *)target + field->offset, context,
-                                    PLACE("%s: %s", place, name), mistakes);
+                                    WHERE("%s: %s", where, name), mistakes);
         else if (!(field->traits & TRAIT_VERBATIM || variables_expand(value, &err)) ||
                  !field_read(field, value, (char *)target + field->offset, context, &err))
-            mistakes_add(mistakes, PLACE("%s: %s", place, name), &err);
+            mistakes_add(mistakes, WHERE("%s: %s", where, name), &err);
     }
     return mistakes->count == before;
 }

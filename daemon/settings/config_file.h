@@ -9,12 +9,12 @@ struct mistakes {
     void (*report_earlier)(const struct error *mistake); /* may be NULL */
 };
 
-/* Records the error. `place` says where it lies, or is NULL. Always false. */
-bool mistakes_add(struct mistakes *mistakes, const char *place, struct error *err);
+/* Records the error. `where` says where it lies, or is NULL. Always false. */
+bool mistakes_add(struct mistakes *mistakes, const char *where, struct error *err);
 
 /* As fields_read, but it expands each ${NAME} in `object` first, and records every mistake. */
 bool config_file_read_fields(const struct config_field *fields, json_t *object, void *target,
-                             const struct field_context *context, const char *place,
+                             const struct field_context *context, const char *where,
                              struct mistakes *mistakes);
 
 /* The file's document, or NULL after a mistake. `parse` is one of those in document.h. */
@@ -29,5 +29,5 @@ void config_read_tables(struct config *config, json_t *tables, const char *path,
 void config_read_grants(struct config *config, json_t *tokens, const char *path,
                         struct mistakes *mistakes);
 
-#define PLACE(...) place_format((char[ERROR_MESSAGE_SIZE]){0}, __VA_ARGS__)
-const char *place_format(char out[ERROR_MESSAGE_SIZE], const char *format, ...) PRINTF_LIKE(2, 3);
+#define WHERE(...) where_format((char[ERROR_MESSAGE_SIZE]){0}, __VA_ARGS__)
+const char *where_format(char out[ERROR_MESSAGE_SIZE], const char *format, ...) PRINTF_LIKE(2, 3);

@@ -34,7 +34,7 @@ static void read_table(struct config *config, const char *name, json_t *definiti
     struct error err;
     bool each_is_right = !path || config_file_read_fields(
                                       table_fields, definition, &scratch, &context,
-                                      PLACE("%s: table %s", path, QUOTED(text_of(name))), mistakes);
+                                      WHERE("%s: table %s", path, QUOTED(text_of(name))), mistakes);
     arena_free(&arena);
     if (each_is_right && !add_table(config, name, definition, &err))
         mistakes_add(mistakes, path, &err);

@@ -75,15 +75,15 @@ static bool add_listed(struct config *config, struct grant grant, struct error *
     return true;
 }
 
-static void read_listed(struct config *config, json_t *listed, const char *place,
+static void read_listed(struct config *config, json_t *listed, const char *where,
                         struct mistakes *mistakes)
 {
     struct field_context context = {&config->arena, config->base, false};
     struct grant grant = {0};
     struct error err;
-    if (config_file_read_fields(grant_fields, listed, &grant, &context, place, mistakes) &&
+    if (config_file_read_fields(grant_fields, listed, &grant, &context, where, mistakes) &&
         !add_listed(config, grant, &err))
-        mistakes_add(mistakes, place, &err);
+        mistakes_add(mistakes, where, &err);
 }
 
 /* Such a grant goes by the name of its setting. */
@@ -112,7 +112,7 @@ void config_read_grants(struct config *config, json_t *tokens, const char *path,
     if (!grants->each ||
         (tokens && !json_is_array(tokens) &&
          !BAD_CONFIG(&err, "expected a list of objects, each with a `name` and a `file`"))) {
-        mistakes_add(mistakes, PLACE("%s: tokens", path), &err);
+        mistakes_add(mistakes, WHERE("%s: tokens", path), &err);
         return;
     }
     read_unlisted(config, (struct grant){.name = "token_file", .file = config->token_file},
@@ -122,6 +122,6 @@ void config_read_grants(struct config *config, json_t *tokens, const char *path,
         (struct grant){.name = "admin_token_file", .file = config->admin_token_file, .admin = true},
         mistakes);
     for (size_t i = 0; i < count; i++)
-        read_listed(config, json_array_get(tokens, i), PLACE("%s: tokens: number %zu", path, i + 1),
+        read_listed(config, json_array_get(tokens, i), WHERE("%s: tokens: number %zu", path, i + 1),
                     mistakes);
 }

@@ -21,12 +21,12 @@ enum {
     SHORTAGE_PAUSE_MS = 50,
 };
 
-/* Places in `polled`. One that is not in use has the descriptor -1, which poll() passes over. */
+/* Entries in `polled`. One that is not in use has the descriptor -1, which poll() passes over. */
 enum {
     STOP,
     FIRST_LISTENER,
     FIRST_WAITING = FIRST_LISTENER + MOST_ADDRESSES,
-    PLACES = FIRST_WAITING + MOST_WAITING
+    POLLED_COUNT = FIRST_WAITING + MOST_WAITING
 };
 
 struct share_socket {
@@ -38,8 +38,8 @@ struct share_socket {
     struct robust_list robust_entry;
 
     struct share_address addresses[MOST_ADDRESSES];
-    struct pollfd polled[PLACES];
-    int64_t accepted_at[PLACES];
+    struct pollfd polled[POLLED_COUNT];
+    int64_t accepted_at[POLLED_COUNT];
     union share_received received;
 };
 
@@ -56,11 +56,11 @@ static void own_page(struct share_socket *self)
         self->page->owner = (uint32_t)gettid();
 }
 
-static void vacate(struct pollfd *place)
+static void vacate(struct pollfd *entry)
 {
-    if (place->fd >= 0)
-        close(place->fd);
-    place->fd = -1;
+    if (entry->fd >= 0)
+        close(entry->fd);
+    entry->fd = -1;
 }
 
 /* False if the client has yet to send. */
@@ -84,13 +84,13 @@ static void accept_client(struct share_socket *self, int listener)
         close(client);
         return;
     }
-    size_t place = FIRST_WAITING;
-    for (size_t other = place; other < PLACES && self->polled[place].fd >= 0; other++)
-        if (self->polled[other].fd < 0 || self->accepted_at[other] < self->accepted_at[place])
-            place = other;
-    vacate(&self->polled[place]);
-    self->polled[place] = (struct pollfd){client, POLLIN, 0};
-    self->accepted_at[place] = monotonic_ms();
+    size_t entry = FIRST_WAITING;
+    for (size_t other = entry; other < POLLED_COUNT && self->polled[entry].fd >= 0; other++)
+        if (self->polled[other].fd < 0 || self->accepted_at[other] < self->accepted_at[entry])
+            entry = other;
+    vacate(&self->polled[entry]);
+    self->polled[entry] = (struct pollfd){client, POLLIN, 0};
+    self->accepted_at[entry] = monotonic_ms();
 }
 
 static void run(void *argument)
@@ -100,9 +100,9 @@ static void run(void *argument)
     own_page(self);
     sem_post(&self->started);
     for (int64_t swept_at = 0; !polled[STOP].revents;) {
-        poll(polled, PLACES, SWEEP_MS);
+        poll(polled, POLLED_COUNT, SWEEP_MS);
         int64_t now = monotonic_ms();
-        for (size_t i = FIRST_WAITING; i < PLACES; i++)
+        for (size_t i = FIRST_WAITING; i < POLLED_COUNT; i++)
             if (polled[i].fd >= 0 && ((polled[i].revents && serve(self, polled[i].fd)) ||
                                       now - self->accepted_at[i] > PATIENCE_MS))
                 vacate(&polled[i]);
@@ -135,7 +135,7 @@ static void release(struct share_socket *self)
     for (size_t i = 0; i < MOST_ADDRESSES; i++)
         if (self->polled[FIRST_LISTENER + i].fd >= 0 && *self->addresses[i].socket.sun_path)
             unlink(self->addresses[i].socket.sun_path);
-    for (size_t i = 0; i < PLACES; i++)
+    for (size_t i = 0; i < POLLED_COUNT; i++)
         vacate(&self->polled[i]);
     free(self);
 }
@@ -161,7 +161,7 @@ struct share_socket *share_socket_open(struct share_desk *desk, struct share_pag
         return NULL;
     self->desk = desk;
     self->page = page;
-    for (size_t i = 0; i < PLACES; i++)
+    for (size_t i = 0; i < POLLED_COUNT; i++)
         self->polled[i] = (struct pollfd){-1, POLLIN, 0};
     self->polled[STOP].fd = eventfd(0, EFD_CLOEXEC);
     for (size_t i = 0; i < count && i < MOST_ADDRESSES; i++) {

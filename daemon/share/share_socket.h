@@ -6,7 +6,7 @@
 
 struct share_socket;
 
-/* The first address must work. The others are files, which the daemon may lack the right to make.
+/* Only the first address must work. The others are files, which the daemon may be unable to make.
  */
 struct share_socket *share_socket_open(struct share_desk *desk, struct share_page *page,
                                        const struct share_address *addresses, size_t count,

@@ -17,10 +17,10 @@ void ticket_close(struct ticket *ticket)
 void tickets_add(struct ticket_book *book, const struct ticket *ticket)
 {
     pthread_mutex_lock(&book->lock);
-    struct ticket *place = &book->tickets[book->next++ % MOST_TICKETS];
-    ticket_close(place);
-    *place = *ticket;
-    place->expires_at = monotonic_ms() + TICKET_MS;
+    struct ticket *entry = &book->tickets[book->next++ % MOST_TICKETS];
+    ticket_close(entry);
+    *entry = *ticket;
+    entry->expires_at = monotonic_ms() + TICKET_MS;
     pthread_mutex_unlock(&book->lock);
 }
 

@@ -1,5 +1,4 @@
-/* The offers that wait to be claimed. There are only so many, and none waits long. For any thread.
- */
+/* The offers that wait to be claimed, bounded in number and in age. Any thread may call these. */
 #pragma once
 
 #include <pthread.h>
@@ -8,7 +7,7 @@
 
 struct ticket {
     struct share_secret secret;
-    int64_t expires_at; /* monotonic_ms(); 0 for a free place */
+    int64_t expires_at; /* monotonic_ms(); 0 for a free entry */
     struct share_offer offer;
     int layers[MOST_LAYERS]; /* a descriptor for each of the offer's */
 };

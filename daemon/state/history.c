@@ -144,8 +144,8 @@ struct version_info *history_add(struct history *history, const char *id)
 
 bool history_reserve(struct history *history, size_t more)
 {
-    struct period *timeline =
-        grow(history->timeline, &history->reserved, history->length + more, sizeof *timeline);
+    struct period *timeline = grow(history->timeline, &history->timeline_capacity,
+                                   history->length + more, sizeof *timeline);
     if (timeline)
         history->timeline = timeline;
     return timeline;

@@ -61,7 +61,7 @@ struct history {
     void *by_id;             /* the same, as a tree for tsearch */
     struct period *timeline; /* oldest first; there may be gaps */
     size_t length;
-    size_t reserved;
+    size_t timeline_capacity;
     struct inventory inventory; /* not stored */
 
     struct version_info *newest;         /* the last that the source gave and the guards passed */

@@ -13,8 +13,8 @@ struct ledger_state {
     struct record_head last;
     bool outdated;  /* later versions may have served: see ledger_mark_outdated */
     bool is_intact; /* the ledger itself */
-    bool
-        previous_agrees; /* the previous one is intact, and has the same pin; clear it to rewrite */
+    /* The previous ledger is intact, and has the same pin. Clearing this has both rewritten. */
+    bool previous_agrees;
     uint64_t size;       /* of both, as this run has left them; 0 if they have to be rewritten */
     uint64_t first_size; /* of their first record */
 };

@@ -62,6 +62,7 @@ static void put_periods(struct buffer *out, const struct history *history, int64
     }
 }
 
+/* A text that only grew since the last record is stored as its old size and the added bytes. */
 static void put_texts(struct buffer *out, const struct history *history, bool is_first,
                       struct record_head *head)
 {
@@ -97,7 +98,7 @@ void record_encode(struct history *history, bool is_first, int64_t now, struct r
     head->written_at = history->swapping_at ?: now;
     head->swapping = history->swapping_at;
     checksummed_begin(out, LEDGER_FILE);
-    pack_number(out, 0);
+    pack_number(out, 0); /* the size of the record, which is filled in below */
     pack_number(out, ++head->serial);
     pack_number(out, (uint64_t)head->written_at);
     pack_number(out, head->swapping);
@@ -116,6 +117,11 @@ void record_encode(struct history *history, bool is_first, int64_t now, struct r
     history_forget_changes(history);
 }
 
+static bool is_layered(const struct unpacker *fields)
+{
+    return fields->format >= FIRST_LAYERED_FORMAT;
+}
+
 static int64_t take_moment(struct unpacker *fields)
 {
     uint64_t moment = unpack_number(fields);
@@ -125,7 +131,7 @@ static int64_t take_moment(struct unpacker *fields)
 /* Formats 1 and 2 name a version by its place in the list, from 1. */
 static struct version_info *take_reference(struct unpacker *fields, const struct history *history)
 {
-    if (fields->format < FIRST_LAYERED_FORMAT) {
+    if (!is_layered(fields)) {
         uint64_t place = unpack_number(fields);
         fields->overrun |= place > history->count;
         return place && place <= history->count ? history->infos[place - 1] : NULL;
@@ -162,14 +168,14 @@ static bool take_version(struct unpacker *fields, struct history *history)
     info->asked_at = take_moment(fields);
     if (fields->format > 1)
         info->lineage = unpack_digest(fields);
-    if (fields->format > 2)
+    if (is_layered(fields))
         info->skipped.not_data = unpack_number(fields);
     return true;
 }
 
 static bool take_periods(struct unpacker *fields, struct history *history)
 {
-    uint64_t from = fields->format > 2 ? unpack_number(fields) : 0;
+    uint64_t from = is_layered(fields) ? unpack_number(fields) : 0;
     while (history->length && (uint64_t)history->timeline[history->length - 1].from >= from)
         history->length--;
     for (uint64_t left = unpack_number(fields); left && !fields->overrun; left--) {
@@ -187,14 +193,15 @@ static bool take_periods(struct unpacker *fields, struct history *history)
 
 static void take_text(struct unpacker *fields, struct buffer *text)
 {
-    uint64_t kept = fields->format > 2 ? unpack_number(fields) : 0;
+    uint64_t kept = is_layered(fields) ? unpack_number(fields) : 0;
     fields->overrun |= kept > text->size;
     if (!fields->overrun)
         text->size = kept;
     buffer_append_text(text, unpack_text(fields));
 }
 
-static void take_early_end(struct unpacker *fields, struct history *history, struct buffer *texts)
+static void take_unlayered_end(struct unpacker *fields, struct history *history,
+                               struct buffer *texts)
 {
     take_text(fields, &texts[TEXT_CURSOR]);
     take_text(fields, &texts[TEXT_FILES]);
@@ -208,7 +215,7 @@ static void take_early_end(struct unpacker *fields, struct history *history, str
 static bool take_record(struct unpacker *fields, struct history *history, struct record_head *head,
                         struct buffer *texts)
 {
-    if (fields->format > 2) {
+    if (is_layered(fields)) {
         unpack_number(fields);
         head->serial = unpack_number(fields);
     }
@@ -222,8 +229,8 @@ static bool take_record(struct unpacker *fields, struct history *history, struct
         return false;
     history->newest = take_reference(fields, history);
     history->pinned = take_reference(fields, history);
-    if (fields->format <= 2) {
-        take_early_end(fields, history, texts);
+    if (!is_layered(fields)) {
+        take_unlayered_end(fields, history, texts);
         return true;
     }
     history->pin_is_unknown = unpack_number(fields);

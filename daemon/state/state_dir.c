@@ -107,7 +107,7 @@ static void encode_format(struct buffer *out, int64_t ran_until, int64_t trusted
     pack_number(out, (uint64_t)trusted);
 }
 
-/* Earlier formats have no trusted moment, and read as 0. */
+/* Earlier formats lack the trusted moment, which then reads as 0. */
 static void take_heartbeat(struct state_dir *state, struct unpacker *fields)
 {
     struct clock_reading last = {.now = (int64_t)unpack_number(fields)};

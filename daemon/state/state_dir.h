@@ -83,9 +83,9 @@ static inline bool file_stamp_equal(struct file_stamp a, struct file_stamp b)
 /* A file that is not there counts as removed. */
 bool state_file_remove(const char *path, struct error *err);
 
-/* The verdict on an intact file that holds this kind of table, or that this release cannot open for
- * the reason in `err`. */
+/* STORED_WHOLE if this release knows that kind of table, and else STORED_NEWER. */
 enum stored stored_by_kind(uint64_t kind, const char *path, struct error *err);
+/* STORED_NEWER, for an intact file that this release cannot open for the reason in `err`. */
 enum stored stored_by_newer_release(const char *path, struct error *err);
 
 const char *folder_path(char out[PATH_MAX], const char *folder, const char *name,

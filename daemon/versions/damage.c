@@ -54,7 +54,7 @@ static void lose_layer(struct versions *versions, struct open_layer *entry)
     versions->has_lost_files = true;
 }
 
-void layers_note_damage(struct versions *versions)
+void damage_note(struct versions *versions)
 {
     struct open_layer *entry;
     LIST_FOREACH (entry, &versions->layers, link)
@@ -62,7 +62,7 @@ void layers_note_damage(struct versions *versions)
             lose_layer(versions, entry);
 }
 
-/* Without its snapshot, a restart does not take a version for whole whose damage lies deep. */
+/* A restart checks only the start of a large layer, and would otherwise serve these versions. */
 static void remove_lost_snapshots(struct versions *versions)
 {
     struct history *history = &versions->history;
@@ -77,7 +77,7 @@ static void remove_lost_snapshots(struct versions *versions)
 void damage_act(struct versions *versions)
 {
     INVARIANT(is_changing(versions));
-    layers_note_damage(versions);
+    damage_note(versions);
     const struct version *serving = versions->serving;
     if (serving && !image_check_intact(serving->image, &(struct error){0}))
         swap_out(versions);

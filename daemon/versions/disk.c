@@ -4,7 +4,7 @@
 #include "daemon/versions/private.h"
 #include "proto/timestamp.h"
 
-enum { FIRST_RETRY_MS = 250, MOST_DOUBLINGS = 7 };
+enum { FIRST_RETRY_MS = 250, LONGEST_RETRY_MS = 30000 };
 
 const char *versions_folder(struct versions *versions, struct error *err)
 {
@@ -50,7 +50,7 @@ bool disk_save_layer(struct versions *versions, struct open_layer *entry, struct
     lock_take(&versions->lock);
     if (saved && !is_there)
         saved = (entry->file = disk_note_file(versions, identity, err));
-    layers_note_damage(versions);
+    damage_note(versions);
     return saved && (!entry->is_lost || error_set(err, ERROR_DISK, "a layer's file is damaged"));
 }
 
@@ -212,7 +212,7 @@ void disk_save_all(struct versions *versions)
     if (!versions->failed_saves)
         log_event(LEVEL_ERROR, versions->name, "%s", err.message);
     versions->disk_error = err;
-    int64_t pause = FIRST_RETRY_MS << earlier_of(versions->failed_saves++, MOST_DOUBLINGS);
+    int64_t pause = back_off(FIRST_RETRY_MS, LONGEST_RETRY_MS, versions->failed_saves++);
     disk_schedule(versions, monotonic_ms() + pause);
 }
 
@@ -254,7 +254,7 @@ static void save(struct versions *versions, bool is_job)
         damage_audit(versions);
     damage_act(versions);
     bool saves = is_due(versions);
-    /* The moment of the swap does not wait for the merge. */
+    /* The ledger goes first, or a crash during a long merge would lose the time of the swap. */
     if (saves && versions->folder)
         write_ledger_if_due(versions, &ignored);
     change_end(versions);
@@ -267,7 +267,7 @@ static void save(struct versions *versions, bool is_job)
     if (saves && is_due(versions))
         disk_save_all(versions);
     layers_remove_unlisted(versions, &ignored);
-    layers_place(versions, false);
+    layers_relocate(versions, false);
     merge_review(versions);
     change_end(versions);
 }
@@ -287,8 +287,8 @@ int64_t disk_run_job(struct job *job)
     struct versions *versions = CONTAINER_OF(job, struct versions, save_job);
     save(versions, true);
     lock_take(&versions->lock);
-    int64_t due = earlier_of(versions->save_at, versions->place_at);
-    /* The poll has to find the lost version out of service. */
+    int64_t due = earlier_of(versions->save_at, versions->relocate_at);
+    /* A poll would change nothing until the lost version has been taken out of service. */
     bool needs_poll = versions->needs_poll && (!versions->current || versions->current->open);
     struct versions_listener *listener =
         versions->has_news || needs_poll ? versions->listeners : NULL;

@@ -15,8 +15,6 @@ static struct kept_version describe(const struct version_info *info)
 {
     struct kept_version kept = {
         .kind = (enum image_kind)info->kind,
-        .rows = info->rows,
-        .skipped = info->skipped,
         .source_modified_at = info->source_modified_at,
         .layer_count = info->files.count,
     };
@@ -32,52 +30,47 @@ static void copy_id(char id[VERSION_ID_SIZE], const struct version_info *info)
         memcpy(id, info->id, VERSION_ID_SIZE);
 }
 
-/* `places` has room for a number for each version. */
-static void fill_list(const struct versions *versions, struct kept_versions *kept, size_t *places)
+static const struct period *last_period_with_files(const struct history *history)
+{
+    for (size_t i = history->length; i-- > 0;)
+        if (has_layer_files(history->timeline[i].version))
+            return &history->timeline[i];
+    return NULL;
+}
+
+static void fill_list(const struct versions *versions, struct kept_versions *kept)
 {
     const struct history *history = &versions->history;
+    const struct period *last = last_period_with_files(history);
     for (size_t i = 0; i < history->count; i++) {
-        places[i] = kept->count;
+        if (last && last->version == history->infos[i]) {
+            kept->served_last = &kept->versions[kept->count];
+            kept->served_from = last->from;
+        }
         if (has_layer_files(history->infos[i]))
             kept->versions[kept->count++] = describe(history->infos[i]);
     }
-    for (size_t i = 0; i < history->length; i++) {
-        const struct period *period = &history->timeline[i];
-        if (has_layer_files(period->version))
-            kept->periods[kept->length++] =
-                (struct kept_period){places[period->version->index], period->from, period->until};
-    }
     copy_id(kept->serving, versions->current);
-    copy_id(kept->newest, history->newest);
     copy_id(kept->pinned, history->pinned);
     kept->merge_is_due = merge_is_due(versions);
 }
 
 bool versions_list(struct versions *versions, struct kept_versions *kept, struct error *err)
 {
-    const struct history *history = &versions->history;
     lock_take(&versions->lock);
     read_clock(versions);
-    layers_note_damage(versions);
-    *kept = (struct kept_versions){
-        .versions = calloc(history->count + 1, sizeof *kept->versions),
-        .periods = calloc(history->length + 1, sizeof *kept->periods),
-    };
-    size_t *places = calloc(history->count + 1, sizeof *places);
-    bool has_room = kept->versions && kept->periods && places;
-    if (has_room)
-        fill_list(versions, kept, places);
+    damage_note(versions);
+    *kept = (struct kept_versions){.versions =
+                                       calloc(versions->history.count + 1, sizeof *kept->versions)};
+    if (kept->versions)
+        fill_list(versions, kept);
     lock_release(&versions->lock);
-    free(places);
-    if (!has_room)
-        kept_versions_free(kept);
-    return has_room || error_no_memory(err);
+    return kept->versions || error_no_memory(err);
 }
 
 void kept_versions_free(struct kept_versions *kept)
 {
     free(kept->versions);
-    free(kept->periods);
     *kept = (struct kept_versions){0};
 }
 
@@ -102,11 +95,11 @@ int versions_open_layer_file(struct versions *versions, struct layer_name name, 
 static struct layer *find_layer(struct versions *versions, struct layer_name name,
                                 struct error *err)
 {
-    layers_note_damage(versions);
+    damage_note(versions);
     const struct layer_file *file = inventory_find(&versions->history.inventory, name.digest);
     struct layer *layer = NULL;
     enum stored stored = file && file->identity.name.size == name.size
-                             ? disk_open_layer(versions, file->identity, &layer, err)
+                             ? open_kept_layer(versions, file->identity, &layer, err)
                              : STORED_ABSENT;
     if (stored == STORED_WHOLE && !layer->bytes.damaged)
         return layer;

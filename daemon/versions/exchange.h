@@ -10,28 +10,19 @@
 struct kept_version {
     char id[VERSION_ID_SIZE];
     enum image_kind kind;
-    uint64_t rows;
-    struct skipped skipped;
     int64_t source_modified_at;
     size_t layer_count;
     struct layer_name layers[MOST_LAYERS]; /* the base comes first */
 };
 
-struct kept_period {
-    size_t version; /* its place among the kept ones */
-    int64_t from;
-    int64_t until; /* 0 while it lasts */
-};
-
-/* The versions that have layer files, and the periods in which they served, oldest first. */
+/* The versions that have layer files, oldest first. */
 struct kept_versions {
     struct kept_version *versions;
     size_t count;
-    struct kept_period *periods;
-    size_t length;
+    const struct kept_version *served_last; /* of those; NULL if none of them has served */
+    int64_t served_from;                    /* when that one last began to serve */
     /* Empty for none. A version that is yet to be saved is named here, but not listed above. */
     char serving[VERSION_ID_SIZE];
-    char newest[VERSION_ID_SIZE];
     char pinned[VERSION_ID_SIZE];
     bool merge_is_due; /* the newest or serving version is about to get other layers */
 };

@@ -10,7 +10,7 @@
 #include "proto/timestamp.h"
 
 enum {
-    /* Most holders let go soon, so a layer that would have to be written first waits this long. */
+    /* A layer without a file stays in memory this long, since its readers mostly finish sooner. */
     GRACE_MS = 1000,
     RETRY_MS = 2000,
     /* Larger layers do not hold up a start: they serve from disk, checked as they are read. */
@@ -67,7 +67,7 @@ static struct open_layer *first_unused(const struct versions *versions)
 
 void layers_close_unused(struct versions *versions)
 {
-    layers_note_damage(versions);
+    damage_note(versions);
     for (struct open_layer *entry; (entry = first_unused(versions));) {
         LIST_REMOVE(entry, link);
         lock_release(&versions->lock);
@@ -95,7 +95,7 @@ static bool is_in_open_version(const struct versions *versions, const struct lay
     return false;
 }
 
-/* No snapshot lists it, but one may soon. */
+/* No known snapshot lists the file. Says whether an unreadable one may, or a new one soon will. */
 static bool is_spared(const struct versions *versions, const struct layer_file *file)
 {
     const struct open_layer *entry = layers_entry_of_file(versions, file);
@@ -157,7 +157,7 @@ bool layers_make_ready(struct versions *versions, const struct layer_stack *stac
         layer_check(layer);
         lock_take(&versions->lock);
     }
-    layers_note_damage(versions);
+    damage_note(versions);
     return image_check_intact(stack->image, &(struct error){0});
 }
 
@@ -167,12 +167,12 @@ static bool belongs_in_memory(const struct versions *versions, const struct laye
     return serving && stack_has(&serving->stack, layer) && suits_memory(versions, layer);
 }
 
-static void place_later(struct versions *versions, int64_t due)
+static void relocate_later(struct versions *versions, int64_t due)
 {
-    versions->place_at = earlier_of(versions->place_at, due);
+    versions->relocate_at = earlier_of(versions->relocate_at, due);
 }
 
-/* The save job is about to give the layers of an open version their files. */
+/* A layer of an open version waits for its file, which the save job is about to write. */
 static bool may_move_out(struct versions *versions, struct open_layer *entry, bool is_urgent)
 {
     if (entry->layer->bytes.on_disk || belongs_in_memory(versions, entry->layer))
@@ -183,7 +183,7 @@ static bool may_move_out(struct versions *versions, struct open_layer *entry, bo
     entry->leaves_at = entry->leaves_at ?: now + GRACE_MS;
     if (is_urgent || entry->leaves_at <= now)
         return true;
-    place_later(versions, entry->leaves_at);
+    relocate_later(versions, entry->leaves_at);
     return false;
 }
 
@@ -205,7 +205,7 @@ static void move_out_all(struct versions *versions, bool is_urgent)
         struct layer *layer = layer_hold(entry->layer);
         if (may_move_out(versions, entry, is_urgent) &&
             !move_out(versions, entry, &(struct error){0}))
-            place_later(versions, monotonic_ms() + RETRY_MS);
+            relocate_later(versions, monotonic_ms() + RETRY_MS);
         next = LIST_NEXT(entry, link);
         layer_release(layer);
     }
@@ -223,21 +223,21 @@ static void move_in_all(struct versions *versions)
             lacks_room |= err.code == ERROR_OUT_OF_MEMORY;
     }
     if (lacks_room)
-        place_later(versions, monotonic_ms() + RETRY_MS);
+        relocate_later(versions, monotonic_ms() + RETRY_MS);
     if (lacks_room && !versions->lacks_room)
         log_event(LEVEL_WARNING, versions->name, "version %s serves from disk for now: %s",
                   serving->id, err.message);
     versions->lacks_room = lacks_room;
 }
 
-void layers_place(struct versions *versions, bool is_urgent)
+void layers_relocate(struct versions *versions, bool is_urgent)
 {
     INVARIANT(is_changing(versions));
-    versions->place_at = NEVER;
+    versions->relocate_at = NEVER;
     layers_close_unused(versions);
     if (versions->folder)
         move_out_all(versions, is_urgent || memory_used() > memory_limit() / 2);
     move_in_all(versions);
     layers_close_unused(versions);
-    scheduler_hasten(versions->repository->scheduler, &versions->save_job, versions->place_at);
+    scheduler_hasten(versions->repository->scheduler, &versions->save_job, versions->relocate_at);
 }

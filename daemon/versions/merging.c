@@ -13,10 +13,12 @@
 #include "proto/timestamp.h"
 
 enum {
-    GROWTH = 4,                       /* a layer is this many times the size of those above it */
-    BASE_SHARE = 8,                   /* and the base this many times */
+    /* A layer is merged with those above it unless it is this many times their size. */
+    GROWTH = 4,
+    BASE_SHARE = 8,                   /* the same for the base */
     HIGHEST_MERGED = MOST_LAYERS - 3, /* leaves room for a packed layer and a build on top */
-    MOST_DELETED_DEPTH = 16,          /* since each slows the lookups below it */
+    /* A lookup steps over each deleted range that covers its key. */
+    MOST_DELETED_DEPTH = 16,
     SMALL_MERGE = 256 << 10,
     WORKING_ROOM = 12 << 20, /* that a merge takes beside its result, and some for requests */
     MOST_LARGE_MERGES = 2,   /* of each sort, in all tables; they take save threads and memory */
@@ -24,7 +26,7 @@ enum {
     TURN_MS = 50,
     PATIENCE_MS = 1000, /* how long a new version waits for its turn before it is saved plain */
     FIRST_RETRY_MS = 1000,
-    MOST_DOUBLINGS = 9,
+    LONGEST_RETRY_MS = 512 * 1000,
 };
 
 static uint64_t size_from(const struct layer_stack *stack, size_t first)
@@ -55,7 +57,7 @@ static size_t plan(const struct versions *versions, const struct layer_stack *st
     return is_done ? stack->count : first;
 }
 
-/* One above the layer's place; 0 if the stack lacks it. */
+/* The layer's index plus one; 0 if the stack lacks it. */
 static size_t height_of(const struct layer_stack *stack, const struct layer *layer)
 {
     size_t height = stack->count;
@@ -119,7 +121,7 @@ static bool install_in_old_versions(struct versions *versions, const struct laye
         struct version_info *info = history->infos[i];
         if (!info->saved || !listed_files_have(&info->files, plain->file))
             continue;
-        struct version *version = disk_open_version(versions, info->id, err);
+        struct version *version = open_kept_version(versions, info->id, err);
         installed = version && install(versions, info, run, first, merged, err);
         release_version(versions, version);
     }
@@ -135,12 +137,11 @@ static void note_outcome(struct versions *versions, bool succeeded, const struct
             log_event(LEVEL_WARNING, versions->name, "its layers are not merged for now: %s",
                       err->message);
         versions->merge_at =
-            monotonic_ms() +
-            (FIRST_RETRY_MS << earlier_of(versions->failed_merges++, MOST_DOUBLINGS));
+            monotonic_ms() + back_off(FIRST_RETRY_MS, LONGEST_RETRY_MS, versions->failed_merges++);
     }
 }
 
-/* It holds `lock` alone. */
+/* The caller holds `lock`, but not `changing`. */
 static void run_merge(struct versions *versions, struct merge_run *run, struct version *version,
                       size_t first)
 {
@@ -196,7 +197,10 @@ static bool may_merge(const struct versions *versions)
     return !versions->is_stopping && versions->merge_at <= monotonic_ms();
 }
 
-/* Unless a compaction is under way, what would take much longer than the new layer is left to one.
+/*
+ * The lowest layer to merge when a new version is packed. The save waits for this merge, so layers
+ * that are much larger than the new one are left to a compaction. If one is running already, only
+ * the layers above it are merged.
  */
 static size_t plan_packing(const struct versions *versions, const struct layer_stack *stack)
 {
@@ -314,7 +318,7 @@ bool merge_whole(struct versions *versions, struct version_info *info, struct er
     INVARIANT(is_changing(versions));
     if (info->kind != KIND_ROWS)
         return true;
-    struct version *version = disk_open_version(versions, info->id, err);
+    struct version *version = open_kept_version(versions, info->id, err);
     if (!version)
         return err->code == ERROR_VERSION_GONE;
     /* Even a base may hold rows that later lines of its source replaced, until it is packed. */

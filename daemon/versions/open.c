@@ -28,7 +28,7 @@ static enum stored share_layer(struct versions *versions, struct digest digest,
     return shared ? STORED_WHOLE : STORED_UNREADABLE;
 }
 
-enum stored disk_open_layer(struct versions *versions, struct layer_identity identity,
+enum stored open_kept_layer(struct versions *versions, struct layer_identity identity,
                             struct layer **layer, struct error *err)
 {
     const struct inventory *inventory = &versions->history.inventory;
@@ -69,7 +69,7 @@ static enum stored open_layers(struct versions *versions, const char *id, struct
     if (stack_push(stack, layer) && !layers_track(versions, layer, err))
         return STORED_UNREADABLE;
     for (size_t i = 0; stored == STORED_WHOLE && i < snapshot.count; i++)
-        if ((stored = disk_open_layer(versions, snapshot.layers[i], &layer, err)) == STORED_WHOLE)
+        if ((stored = open_kept_layer(versions, snapshot.layers[i], &layer, err)) == STORED_WHOLE)
             stack_push(stack, layer);
     return stored;
 }
@@ -123,12 +123,12 @@ static void note_unusable(struct versions *versions, struct version_info *info, 
         damage_lose_version(versions, info, cause);
 }
 
-struct version *disk_peek_version(struct versions *versions, const char *wanted, struct error *err)
+struct version *peek_kept_version(struct versions *versions, const char *wanted, struct error *err)
 {
     /* The version may be dropped or saved anew during a wait, so it is looked for after each. */
     char id[VERSION_ID_SIZE];
     memcpy(id, wanted, sizeof id);
-    layers_note_damage(versions);
+    damage_note(versions);
     struct version_info *info = history_find(&versions->history, text_of(id));
     while (info && !info->open && (info->saved || info->foreign)) {
         struct file_stamp before = info->files.snapshot;
@@ -154,21 +154,21 @@ struct version *disk_peek_version(struct versions *versions, const char *wanted,
     return NULL;
 }
 
-struct version *disk_open_version(struct versions *versions, const char *wanted, struct error *err)
+struct version *open_kept_version(struct versions *versions, const char *wanted, struct error *err)
 {
     char id[VERSION_ID_SIZE];
     struct version_info *info;
     memcpy(id, wanted, sizeof id);
-    layers_note_damage(versions);
+    damage_note(versions);
     while ((info = history_find(&versions->history, text_of(id))) && !info->open &&
            versions->is_opening)
         lock_wait(&versions->lock, &versions->changed, NEVER);
     if (!info || info->open)
-        return disk_peek_version(versions, id, err);
+        return peek_kept_version(versions, id, err);
 
     struct file_stamp before = info->files.snapshot;
     versions->is_opening = true;
-    struct version *version = disk_peek_version(versions, id, err);
+    struct version *version = peek_kept_version(versions, id, err);
     versions->is_opening = false;
     pthread_cond_broadcast(&versions->changed);
     info = history_find(&versions->history, text_of(id));

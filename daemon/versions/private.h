@@ -80,7 +80,7 @@ struct versions {
     struct ledger_state ledger; /* under `changing` */
     bool has_ledger;            /* the folder holds one, or may */
     bool ledger_is_due;
-    bool ledger_is_behind; /* it does not tell what serves, so the heartbeat has to rest */
+    bool ledger_is_behind; /* it does not tell what serves, so no heartbeat may be written */
     int64_t save_at;       /* monotonic_ms(), or NEVER */
     unsigned failed_saves;
     struct error disk_error;
@@ -90,7 +90,7 @@ struct versions {
     int64_t merge_at;            /* monotonic_ms(): none begins sooner */
     unsigned failed_merges;
     int64_t published_at; /* monotonic_ms(), like the next two */
-    int64_t place_at;     /* a layer has to move then, or NEVER */
+    int64_t relocate_at;  /* a layer has to move then, or NEVER */
     int64_t audit_at;
     bool lacks_room; /* for the serving version in memory */
 
@@ -136,21 +136,22 @@ void info_close(struct version_info *info);
 /* Waits. Like version_release_now, and it closes the layers that nothing else has. */
 void release_version(struct versions *versions, struct version *version);
 
-/* open.c. These wait, and give something held. A lost file is noted: ERROR_VERSION_GONE. */
-enum stored disk_open_layer(struct versions *versions, struct layer_identity identity,
+/* open.c. These wait, and return a reference. For a lost file, the error is ERROR_VERSION_GONE. */
+enum stored open_kept_layer(struct versions *versions, struct layer_identity identity,
                             struct layer **layer, struct error *err);
-struct version *disk_peek_version(struct versions *versions, const char *wanted, struct error *err);
+struct version *peek_kept_version(struct versions *versions, const char *wanted, struct error *err);
 /* The same, but it stays open for the next caller. */
-struct version *disk_open_version(struct versions *versions, const char *wanted, struct error *err);
+struct version *open_kept_version(struct versions *versions, const char *wanted, struct error *err);
 
 /* disk.c. */
-/* These schedule the save job: at once and with the ledger, or by that monotonic_ms(). */
+/* Has the save job run at once, and write the ledger too. */
 void disk_save_soon(struct versions *versions);
+/* Has the save job run no later than that monotonic_ms(). */
 void disk_schedule(struct versions *versions, int64_t due);
 /* Has the save job call the listeners. */
 void disk_tell_soon(struct versions *versions);
 void disk_set_behind(struct versions *versions, bool is_behind);
-/* These wait. A layer is written only if its file is not there as it was left. */
+/* These wait. A layer is not written again if its file is there and unchanged. */
 struct layer_file *disk_note_file(struct versions *versions, struct layer_identity identity,
                                   struct error *err);
 bool disk_save_layer(struct versions *versions, struct open_layer *entry, struct error *err);
@@ -176,17 +177,20 @@ struct open_layer *layers_track(struct versions *versions, struct layer *layer, 
 bool layers_track_stack(struct versions *versions, const struct layer_stack *stack,
                         struct error *err);
 void layers_free(struct versions *versions);
-/* The rest waits. */
+/* The rest of these wait. */
 void layers_close_unused(struct versions *versions);
 bool layers_remove_unlisted(struct versions *versions, struct error *err);
-/* Before a swap: moves them to memory or checks them; unless `thorough`, only the small ones. False
- * for damage. */
+/*
+ * Before a swap, moves the layers into memory, or checks those that stay on disk. Without
+ * `thorough` it passes over large ones. False if one is damaged.
+ */
 bool layers_make_ready(struct versions *versions, const struct layer_stack *stack, bool thorough);
-/* Moves each layer to where it belongs. */
-void layers_place(struct versions *versions, bool is_urgent);
+/* Moves the serving layers of a table in memory there, and all other layers to disk. */
+void layers_relocate(struct versions *versions, bool is_urgent);
 
 /* damage.c. */
-void layers_note_damage(struct versions *versions);
+/* Gives up the versions that need a layer in which a reader has met damage. */
+void damage_note(struct versions *versions);
 void damage_lose_version(struct versions *versions, struct version_info *info,
                          const struct error *cause);
 void damage_lose_file(struct versions *versions, struct layer_file *file,
@@ -203,7 +207,10 @@ void merge_review(struct versions *versions);
 bool merge_is_due(const struct versions *versions);
 /* Waits. Gives the version a base of its own, which holds no value that it hides. */
 bool merge_whole(struct versions *versions, struct version_info *info, struct error *err);
-/* No lock is held for these. False if the save has been put off, which needs `may_put_off`. */
+/*
+ * No lock is held for these. The first packs the newest version. If that has to wait for other
+ * tables and `may_put_off` is set, it schedules the save for later and returns false.
+ */
 bool merge_before_save(struct versions *versions, bool may_put_off);
 int64_t merge_run_job(struct job *job);
 

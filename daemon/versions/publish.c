@@ -33,7 +33,7 @@ struct version *swap_prepare(struct versions *versions, struct version_info *inf
         (void)error_no_memory(err);
         return NULL;
     }
-    struct version *version = disk_open_version(versions, info->id, err);
+    struct version *version = open_kept_version(versions, info->id, err);
     if (!version ||
         layers_make_ready(versions, &version->stack, thorough && info != versions->current))
         return version;
@@ -217,7 +217,7 @@ static void adopt_source(struct versions *versions, const struct publication *pu
     versions->outdated = false;
 }
 
-/* Whether the version is the newest already, and in its place. */
+/* Whether the version is the newest already, and either serves or waits behind a pin. */
 static bool is_published(const struct versions *versions, const struct version_info *info)
 {
     const struct history *history = &versions->history;
@@ -249,7 +249,7 @@ static bool keep_version(struct versions *versions, struct publication *publicat
     return true;
 }
 
-/* Step 2. With no ledger on disk, there is no older version for a restart to mistake. */
+/* Step 2 above. With no ledger on disk, there is no older version for a restart to mistake. */
 static void announce_swap(struct versions *versions)
 {
     versions->history.swapping_at = read_clock(versions).now;
@@ -313,7 +313,7 @@ static bool pass_guards(struct versions *versions, struct publication *publicati
     struct version *last = NULL;
     history_expire_peaks(history, read_clock(versions).trusted);
     if (settings->max_shrink < 1 && guards_compare(settings, history) &&
-        !(last = disk_open_version(versions, history->newest->id, err)) &&
+        !(last = open_kept_version(versions, history->newest->id, err)) &&
         err->code != ERROR_VERSION_GONE)
         return false;
     lock_release(&versions->lock);
@@ -342,7 +342,7 @@ static bool is_newest_renamed(struct versions *versions, const char *id)
         !digest_equal(history->reading, (struct digest){0}))
         return false;
     char hex[DIGEST_HEX_SIZE] = "";
-    struct version *newest = disk_open_version(versions, history->newest->id, &(struct error){0});
+    struct version *newest = open_kept_version(versions, history->newest->id, &(struct error){0});
     lock_release(&versions->lock);
     if (newest)
         digest_hex(hex, row_image_digest(newest->image));
@@ -376,7 +376,7 @@ static bool rebase(struct versions *versions, struct layer_stack *stack, struct 
     const struct version_info *newest = versions->history.newest;
     if (stack->count == 1 || !newest)
         return true;
-    struct version *base = disk_open_version(versions, newest->id, err);
+    struct version *base = open_kept_version(versions, newest->id, err);
     if (!base)
         return false;
     struct layer_stack moved = {0};

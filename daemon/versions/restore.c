@@ -97,7 +97,7 @@ static void review_pin(struct versions *versions)
 void versions_resume(struct versions *versions)
 {
     lock_take(&versions->lock);
-    layers_note_damage(versions);
+    damage_note(versions);
     bool serves = versions->current && versions->current->open;
     lock_release(&versions->lock);
     if (serves || !change_begin(versions, &(struct error){0}))
@@ -125,7 +125,7 @@ void versions_fall_back(struct versions *versions)
     change_end(versions);
 }
 
-/* Format 1 had one digest for all settings. Where it fits the present ones, it tells the rest. */
+/* Format 1 had one digest for all settings. If it matches the present ones, their digests apply. */
 static void migrate_bindings(struct versions *versions)
 {
     const struct settings_digests *digests = &versions->settings->digests;

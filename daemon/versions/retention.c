@@ -17,7 +17,10 @@ enum {
     REST_FACTOR = 50,
 };
 
-/* A version's rank says how late it goes for room. That of most is the moment when they left. */
+/*
+ * When room is short, versions are dropped in the order of their ranks, lowest first. Most have as
+ * their rank the moment when they stopped serving. These ranks lie above all such moments.
+ */
 #define RANK_IN_USE (INT64_MAX / 2) /* plus the moment when it was asked for */
 #define RANK_RUNNING (INT64_MAX - 2)
 #define RANK_PREVIOUS (INT64_MAX - 1)
@@ -126,9 +129,9 @@ static bool drop_versions(struct versions *versions, enum drop_rule rule, int64_
         info->dropped = is_old(versions, info) && must_go(&pass, info);
         if (!info->dropped)
             continue;
-        unsigned place = versions->drop_count++ % REMEMBERED_DROPS;
-        memcpy(versions->drops[place].id, info->id, sizeof info->id);
-        versions->drops[place].at = monotonic_ms();
+        unsigned entry = versions->drop_count++ % REMEMBERED_DROPS;
+        memcpy(versions->drops[entry].id, info->id, sizeof info->id);
+        versions->drops[entry].at = monotonic_ms();
         if (rule == DROP_OVER_BUDGET)
             note_cut_short(versions, info->left_at, versions->repository->limit);
         info->saved = info->foreign = false;
@@ -298,7 +301,8 @@ static int64_t find_cutoff(struct repository *repository, uint64_t needed)
 
 /*
  * Weighing visits every version, so doing it for each save would make the cost of many changes
- * quadratic. Unless the disk is short, saves therefore rest far longer than it takes.
+ * quadratic. Unless the disk is short of room, saves therefore skip it until REST_FACTOR times its
+ * last duration has passed.
  */
 static void enforce_room(struct repository *repository, uint64_t needed)
 {
@@ -351,7 +355,7 @@ void versions_shed_memory(struct versions *versions)
         return;
     versions->history.held = NULL;
     drop_or_warn(versions, DROP_UNSAVED, 0);
-    layers_place(versions, true);
+    layers_relocate(versions, true);
     change_end(versions);
 }
 

@@ -83,7 +83,7 @@ struct versions *versions_open(struct repository *repository, struct table_setti
         .settings = table_settings_hold(settings),
         .changed = PTHREAD_COND_INITIALIZER,
         .save_at = NEVER,
-        .place_at = NEVER,
+        .relocate_at = NEVER,
     };
     memcpy(versions->name, settings->name, name_size);
     lock_init(&versions->changing);
@@ -196,7 +196,7 @@ static struct version *open_for_client(struct versions *versions, struct version
     versions->ledger_is_due = true;
     if (before / ASK_PERIOD_MS != info->asked_at / ASK_PERIOD_MS)
         disk_schedule(versions, monotonic_ms() + ASK_DELAY_MS);
-    return disk_open_version(versions, info->id, err);
+    return open_kept_version(versions, info->id, err);
 }
 
 static bool was_just_dropped(const struct versions *versions, struct text id)
@@ -270,7 +270,7 @@ struct version *versions_at(struct versions *versions, int64_t moment, struct er
 struct version *versions_open_base(struct versions *versions, const char *id, struct error *err)
 {
     lock_take(&versions->lock);
-    struct version *version = disk_open_version(versions, id, err);
+    struct version *version = open_kept_version(versions, id, err);
     lock_release(&versions->lock);
     return version;
 }
@@ -278,7 +278,7 @@ struct version *versions_open_base(struct versions *versions, const char *id, st
 struct version *versions_peek(struct versions *versions, const char *id, struct error *err)
 {
     lock_take(&versions->lock);
-    struct version *version = disk_peek_version(versions, id, err);
+    struct version *version = peek_kept_version(versions, id, err);
     lock_release(&versions->lock);
     return version;
 }
@@ -355,7 +355,7 @@ void versions_describe(struct versions *versions, struct versions_status *status
     const struct history *history = &versions->history;
     lock_take(&versions->lock);
     read_clock(versions);
-    layers_note_damage(versions);
+    damage_note(versions);
     const struct version *serving = versions->serving;
     const struct version_info *current = versions->current ?: &(struct version_info){0};
     *status = (struct versions_status){
@@ -389,7 +389,7 @@ bool versions_timeline(struct versions *versions, struct served_period **timelin
     const struct history *history = &versions->history;
     lock_take(&versions->lock);
     read_clock(versions);
-    layers_note_damage(versions);
+    damage_note(versions);
     *count = 0;
     *timeline = calloc(history->length + 1, sizeof **timeline);
     for (size_t i = history->length; *timeline && i-- > 0;) {

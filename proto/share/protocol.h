@@ -74,8 +74,8 @@ struct share_layer {
 };
 
 struct share_offer {
-    struct share_secret
-        proof; /* the HTTP answer has it too, so nobody else can pose as the daemon */
+    /* The HTTP answer has the proof too, so nobody else can pose as the daemon. */
+    struct share_secret proof;
     struct share_secret receipt; /* entitles its holder to report on this table */
     char version[SHARE_VERSION_SIZE];
     struct limits limits;

@@ -5,8 +5,7 @@
 
 #include "daemon/source/delta/log_files.h"
 
-/* Where metadata/v3.metadata.json or metadata/00003-UUID.metadata.json starts in a name, or NULL.
- */
+/* Finds metadata/v3.metadata.json or metadata/00003-UUID.metadata.json in a name, or gives NULL. */
 static const char *find_iceberg_sign(const char *name)
 {
     const char *file = strstr(name, ".metadata.json") ? strrchr(name, '/') : NULL;
