@@ -33,37 +33,43 @@ bool health_is_degraded(const struct table_status *status, int64_t now)
            has_lasted_long(status->polling_since, now);
 }
 
-static json_t *with_problem(json_t *problems, const struct table_status *status, const char *code,
+static json_t *with_problem(json_t *problems, const char *table, const char *code,
                             const char *message)
 {
-    return json_appended(problems,
-                         json_pack("{so ss so}", "table", json_of_optional(status->settings->name),
-                                   "code", code, "message", json_of_setting(message)));
+    return json_appended(problems, json_pack("{so ss so}", "table", json_of_optional(table), "code",
+                                             code, "message", json_of_setting(message)));
 }
 
 static json_t *with_problems_of(json_t *problems, const struct table_status *status, int64_t now)
 {
+    const char *table = status->settings->name;
     char moment[TIMESTAMP_SIZE];
     char message[ERROR_MESSAGE_SIZE + WAITING_SIZE];
     if (status->error.code != ERROR_NONE)
         problems =
-            with_problem(problems, status, error_name(status->error.code), status->error.message);
+            with_problem(problems, table, error_name(status->error.code), status->error.message);
     if (is_too_old(status, now)) {
         (void)snprintf(message, sizeof(message), "the data dates from %s, which is past max_age",
                        timestamp_format(moment, data_moment(status)));
-        problems = with_problem(problems, status, "too_old", message);
+        problems = with_problem(problems, table, "too_old", message);
     }
     if (has_lasted_long(status->waiting_since, now)) {
         (void)snprintf(message, sizeof(message), "newer data has been waiting since %s: %s",
                        timestamp_format(moment, status->waiting_since), status->waiting);
-        problems = with_problem(problems, status, "waiting", message);
+        problems = with_problem(problems, table, "waiting", message);
     }
     if (has_lasted_long(status->polling_since, now)) {
         (void)snprintf(message, sizeof(message), "a poll has been running since %s",
                        timestamp_format(moment, status->polling_since));
-        problems = with_problem(problems, status, "slow_poll", message);
+        problems = with_problem(problems, table, "slow_poll", message);
     }
     return problems;
+}
+
+static void add_unserved(void *context, const char *table, const struct error *fault)
+{
+    json_t **problems = context;
+    *problems = with_problem(*problems, table, error_name(fault->code), fault->message);
 }
 
 static enum call_step respond_word(struct call *call, const char *word)
@@ -79,6 +85,7 @@ static enum call_step respond_health(struct call *call, const struct table_statu
     json_t *problems = json_array();
     for (size_t i = 0; i < count; i++)
         problems = with_problems_of(problems, &statuses[i], now);
+    catalog_visit_unserved(call->catalog, call->query.grant, add_unserved, &problems);
     if (problems && !json_array_size(problems)) {
         json_decref(problems);
         return respond_word(call, "ok");
