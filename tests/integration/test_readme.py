@@ -1,4 +1,4 @@
-"""The README's commands run as shown, but on a free port and from the build under test."""
+"""The manual's links, and the README's and the API's examples, run here on a free port."""
 import os
 import re
 import shlex
@@ -44,6 +44,19 @@ def test_make_run_serves_what_it_and_the_readme_suggest(tmp_path):
         finally:
             example.send_signal(signal.SIGINT)
     assert example.returncode == 0
+
+
+def test_the_examples_and_the_status_on_the_page_of_the_api(start_daemon):
+    daemon = start_daemon(arguments=["--config", ROOT / "config/lookupd.json"])
+    page = (ROOT / "docs/http-api.md").read_text()
+    shown = re.findall(r"^\$ (.*)\n(.*)\n```", page, re.M)
+    assert len(shown) >= 5
+    for command, output in shown:
+        printed = shell(command, f"127.0.0.1:{daemon.port}").stdout.strip()
+        assert re.sub(r"\b[0-9a-f]{16}\b", "…", printed) == output
+    section = page.split("## Table status")[1].split("\n## ")[0]
+    for field in daemon.get("/v1/tables/eshop_sku").json:
+        assert f"`{field}`" in section
 
 
 def test_one_table_from_s3(start_daemon, minio, bucket):
