@@ -67,6 +67,7 @@ struct table_status {
     int64_t waiting_since;
     char selected[WAITING_SIZE];     /* the newest file or folder that `select` chose */
     char published[VERSION_ID_SIZE]; /* the version that the `publish` place gives its followers */
+    bool pinned_by_publisher;        /* `versions.pinned` is the pin of the table that it follows */
     struct load_progress progress;
 };
 

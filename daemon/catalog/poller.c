@@ -511,7 +511,8 @@ void poller_describe(struct poller *poller, struct table_status *status, struct 
     *status = poller->status;
     status->settings = table_settings_hold(poller->settings);
     status->versions = versions;
-    if (!versions.pinned[0])
+    status->pinned_by_publisher = !versions.pinned[0] && poller->publisher_pin[0];
+    if (status->pinned_by_publisher)
         memcpy(status->versions.pinned, poller->publisher_pin, sizeof versions.pinned);
     status->progress = describe_progress(&poller->progress);
     lock_release(&poller->lock);
