@@ -17,8 +17,7 @@ enum {
 #define GOOD_PATTERNS_SHARE 0.6
 
 struct encoder {
-    size_t trie_offset;
-    unsigned trie_bits;
+    size_t finder_offset;
     uint8_t pattern_sizes[MOST_PATTERNS];
 };
 
@@ -29,9 +28,8 @@ ALWAYS_INLINE char *pack(const struct encoder_set *set, const struct codec *code
         return out;
     if (codec->kind == CODEC_PATTERNS)
         return patterns_encode(codec, encoder->pattern_sizes, text, out);
-    struct symbol_trie trie = {(struct trie_edge *)(set->tries.data + encoder->trie_offset),
-                               encoder->trie_bits};
-    return trie_encode(trie, codec->bits, text, out);
+    return finder_encode((const struct symbol_finder *)(set->finders.data + encoder->finder_offset),
+                         codec->bits, text, out);
 }
 
 char *encoders_pack(const struct encoder_set *set, uint32_t number, struct text text, char *out)
@@ -41,7 +39,7 @@ char *encoders_pack(const struct encoder_set *set, uint32_t number, struct text 
                 (const struct encoder *)set->encoders.data + number, text, out);
 }
 
-/* A codec that a column may get. A trie is made after those that are kept. */
+/* A codec that a column may get. A finder is made after those that are kept. */
 struct codec_trial {
     const struct codec *codec;
     size_t size;
@@ -55,13 +53,11 @@ static bool make_encoder(struct encoder_set *set, struct codec_trial *trial, str
         patterns_measure(trial->codec, trial->encoder.pattern_sizes);
         return true;
     }
-    unsigned bits = trie_bits(symbols_size(trial->codec));
-    size_t size = sizeof(struct trie_edge) << bits;
-    if (!region_reserve(&set->tries, set->tries_size + size, err))
+    if (!region_reserve(&set->finders, set->finders_size + finder_size(1U << trial->codec->bits),
+                        err))
         return false;
-    trial->encoder = (struct encoder){.trie_offset = set->tries_size, .trie_bits = bits};
-    symbols_fill_trie(trial->codec, (struct symbol_trie){
-                                        memset(set->tries.data + set->tries_size, 0, size), bits});
+    trial->encoder.finder_offset = set->finders_size;
+    symbols_make_finder(trial->codec, set->finders.data + set->finders_size);
     return true;
 }
 
@@ -104,7 +100,7 @@ static bool keep(struct encoder_set *set, uint32_t slots, uint32_t number,
     set->view = (struct dictionary){.codecs = set->section.data, .slots = slots};
     ((struct encoder *)set->encoders.data)[number] = trial->encoder;
     if (trial->codec->kind == CODEC_SYMBOLS)
-        set->tries_size += sizeof(struct trie_edge) << trial->encoder.trie_bits;
+        set->finders_size += finder_size(1U << trial->codec->bits);
     return true;
 }
 
@@ -143,5 +139,5 @@ void encoders_free(struct encoder_set *set)
 {
     region_free(&set->section);
     region_free(&set->encoders);
-    region_free(&set->tries);
+    region_free(&set->finders);
 }

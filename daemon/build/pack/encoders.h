@@ -9,8 +9,8 @@ struct encoder_set {
     struct region section; /* as the layer will have it */
     size_t section_size;
     struct region encoders; /* by the codec's number */
-    struct region tries;
-    size_t tries_size;
+    struct region finders;
+    size_t finders_size;
     struct dictionary view; /* only its codecs */
 };
 

@@ -200,7 +200,7 @@ bool pack_plan_make(struct pack_plan *plan, struct merge_source *source, struct 
     *plan = (struct pack_plan){
         .collected = header->flags & IMAGE_COLLECTED,
         .spelled_keys = (header->flags & (IMAGE_IGNORE_CASE | IMAGE_MATCHING)) == IMAGE_IGNORE_CASE,
-        .encoders = {.section = empty, .encoders = empty, .tries = empty},
+        .encoders = {.section = empty, .encoders = empty, .finders = empty},
         .dictionary = dictionary,
     };
     struct census census = {.seen = dictionary, .rows = empty};

@@ -36,7 +36,7 @@ struct trainer {
     struct text *symbols; /* in the sample; the single characters come first */
     size_t characters;
     size_t count;
-    struct symbol_trie trie;
+    void *finder_room;
     struct sort_pair *tallies; /* a hash table: a count, and the text's offset << 4 | size */
     size_t tally_mask;
     size_t tallied;
@@ -116,34 +116,28 @@ static void keep_characters(struct trainer *trainer)
     trainer->characters = trainer->count;
 }
 
-static void make_trie(struct trainer *trainer)
+static void tally_symbols(struct trainer *trainer, const struct symbol_finder *finder,
+                          struct text text, bool joins)
 {
-    size_t bytes = 0;
-    for (size_t i = 0; i < trainer->count; i++)
-        bytes += trainer->symbols[i].size;
-    trainer->trie.bits = trie_bits(bytes);
-    memset(trainer->trie.edges, 0, sizeof(struct trie_edge) << trainer->trie.bits);
-    for (size_t i = 0; i < trainer->count; i++)
-        trie_add(trainer->trie, trainer->symbols[i], (uint32_t)i);
-}
-
-static void tally_symbols(struct trainer *trainer, struct text rest, bool joins)
-{
+    struct symbol_split split;
+    split_start(&split, text);
     uint32_t code;
-    for (size_t size, before = 0; (size = trie_match(trainer->trie, rest, &code)); before = size) {
+    for (size_t size, before = 0; (size = split_take(&split, finder, &code)); before = size) {
+        const char *start = split.rest.data - size;
         if (code >= trainer->characters)
-            tally(trainer, (struct text){rest.data, size});
+            tally(trainer, (struct text){start, size});
         if (joins && before && before + size <= LONGEST_SYMBOL)
-            tally(trainer, (struct text){rest.data - before, before + size});
-        rest = (struct text){rest.data + size, rest.size - size};
+            tally(trainer, (struct text){start - before, before + size});
     }
 }
 
 static void breed(struct trainer *trainer, struct generation generation)
 {
-    make_trie(trainer);
+    struct symbol_finder *finder = finder_create(trainer->finder_room, trainer->count);
+    for (size_t i = 0; i < trainer->count; i++)
+        finder_add(finder, trainer->symbols[i], (uint32_t)i);
     for (size_t i = 0; i * 8 < trainer->sample.count * generation.reads; i++)
-        tally_symbols(trainer, sampled_text(&trainer->sample, i), generation.joins);
+        tally_symbols(trainer, finder, sampled_text(&trainer->sample, i), generation.joins);
     trainer->count = trainer->characters;
     keep_best(trainer, ((size_t)generation.keeps << trainer->code_bits) / 8, 2);
 }
@@ -183,29 +177,29 @@ const struct codec *symbols_train(const struct column_sample *sample, uint64_t c
     size_t most = 2 * tallies < MOST_CANDIDATES ? 2 * tallies : MOST_CANDIDATES;
     size_t tallies_size = tallies * sizeof *trainer.tallies;
     size_t symbols_size = most * sizeof *trainer.symbols;
-    size_t trie_size = sizeof(struct trie_edge) << trie_bits(most * LONGEST_SYMBOL);
-    if (!region_reserve(room, tallies_size + symbols_size + trie_size, err))
+    if (!region_reserve(room, tallies_size + symbols_size + finder_size(most), err))
         return NULL;
     trainer.tallies = memset(room->data, 0, tallies_size);
     trainer.tally_mask = tallies - 1;
     trainer.symbols = (struct text *)(room->data + tallies_size);
-    trainer.trie.edges = (struct trie_edge *)(room->data + tallies_size + symbols_size);
+    trainer.finder_room = room->data + tallies_size + symbols_size;
 
     keep_characters(&trainer);
     for (size_t i = 0; i < COUNT_OF(generations); i++)
         breed(&trainer, generations[i]);
-    /* The trie is no longer needed, and has more room than any codec. */
-    struct codec *codec = (struct codec *)trainer.trie.edges;
+    /* The finder is no longer needed, and has more room than the codec of its symbols. */
+    struct codec *codec = trainer.finder_room;
     *size = write_codec(&trainer, codec);
     return codec;
 }
 
-void symbols_fill_trie(const struct codec *codec, struct symbol_trie trie)
+void symbols_make_finder(const struct codec *codec, void *room)
 {
+    struct symbol_finder *finder = finder_create(room, 1U << codec->bits);
     const uint16_t *offsets = symbol_offsets(codec);
     for (uint32_t code = 0; code < 1U << codec->bits; code++)
-        trie_add(trie,
-                 text_between(symbol_bytes(codec) + offsets[code],
-                              symbol_bytes(codec) + offsets[code + 1]),
-                 code);
+        finder_add(finder,
+                   text_between(symbol_bytes(codec) + offsets[code],
+                                symbol_bytes(codec) + offsets[code + 1]),
+                   code);
 }

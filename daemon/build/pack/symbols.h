@@ -2,18 +2,12 @@
 #pragma once
 
 #include "daemon/build/pack/sample.h"
-#include "daemon/build/pack/symbol_trie.h"
+#include "daemon/build/pack/symbol_finder.h"
 
 /* Trains a table for a column of about `column_size` bytes. It lies in `room`, which the next call
  * may use again. `*size` gets the codec's size. */
 const struct codec *symbols_train(const struct column_sample *sample, uint64_t column_size,
                                   struct region *room, size_t *size, struct error *err);
 
-/* Of all its symbols together. */
-static inline size_t symbols_size(const struct codec *codec)
-{
-    return symbol_offsets(codec)[1U << codec->bits];
-}
-
-/* Fills an empty trie of trie_bits(symbols_size(codec)). */
-void symbols_fill_trie(const struct codec *codec, struct symbol_trie trie);
+/* Makes the table's finder in `room`, which has finder_size for its number of codes. */
+void symbols_make_finder(const struct codec *codec, void *room);
