@@ -18,25 +18,35 @@ struct json_escape {
     const char *problem; /* NULL unless it is wrong */
 };
 
-enum { HIGH_SURROGATE = 0xD800, LOW_SURROGATE = 0xDC00, SURROGATE_BITS = 0xFC00, UNIT_SIZE = 6 };
+enum {
+    HIGH_SURROGATE = 0xD800,
+    LOW_SURROGATE = 0xDC00,
+    LAST_SURROGATE = 0xDFFF,
+    SURROGATE_BITS = 0xFC00,
+    UNIT_SIZE = 6
+};
 
 static const struct json_escape cut_short = {0};
 /* Half a surrogate pair has a problem, but also a size, and stands for U+FFFD. */
 static const struct json_escape json_half_pair = {
     .size = UNIT_SIZE, .code_point = 0xFFFD, .problem = "a \\u escape is half a surrogate pair"};
 
+/* The four hex digits of the \u escape at `at`; negative unless they all are. */
+ALWAYS_INLINE int32_t unit_at(const char *at)
+{
+    return hex_digit_value(at[2]) * 0x1000 | hex_digit_value(at[3]) * 0x100 |
+           hex_digit_value(at[4]) * 0x10 | hex_digit_value(at[5]);
+}
+
 static struct json_escape read_unit(struct text text)
 {
-    uint32_t unit = 0;
     for (size_t i = 2; i < UNIT_SIZE; i++) {
         if (i >= text.size)
             return cut_short;
-        int digit = hex_digit_value(text.data[i]);
-        if (digit < 0)
+        if (hex_digit_value(text.data[i]) < 0)
             return (struct json_escape){.problem = "a \\u escape lacks its four hex digits"};
-        unit = unit << 4 | (uint32_t)digit;
     }
-    return (struct json_escape){.size = UNIT_SIZE, .code_point = unit};
+    return (struct json_escape){.size = UNIT_SIZE, .code_point = (uint32_t)unit_at(text.data)};
 }
 
 static struct json_escape read_unicode(struct text text)
@@ -60,10 +70,14 @@ static struct json_escape read_unicode(struct text text)
 }
 
 /* `text` starts at the backslash. A surrogate pair is one escape. */
-static struct json_escape json_escape_read(struct text text)
+ALWAYS_INLINE struct json_escape json_escape_read(struct text text)
 {
     static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
                                        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    /* Many writers escape all that is not ASCII, so the usual \u escape has a fast path. */
+    int32_t unit = text.size >= UNIT_SIZE && text.data[1] == 'u' ? unit_at(text.data) : -1;
+    if (LIKELY(unit >= 0 && (unit < HIGH_SURROGATE || unit > LAST_SURROGATE)))
+        return (struct json_escape){.size = UNIT_SIZE, .code_point = (uint32_t)unit};
     if (text.size < 2)
         return cut_short;
     if (text.data[1] == 'u')
@@ -166,7 +180,8 @@ static enum scan_result finish_string(struct scanner *scanner, const char *at,
         enum scan_result result = pass_special(scanner, &at);
         if (result != SCAN_OK)
             return result;
-        at = skip_plain_ascii(at, scanner->end);
+        if (at < scanner->end && *at != '\\')
+            at = skip_plain_ascii(at, scanner->end);
     }
     if (at == scanner->end)
         return ran_out(scanner);
@@ -354,43 +369,64 @@ enum scan_result scan_value(struct scanner *scanner, struct scanned *value)
     return scan_scalar(scanner, next, value);
 }
 
-static void append_code_point(struct buffer *out, uint32_t code_point)
+ALWAYS_INLINE char *put_code_point(char *to, uint32_t code_point)
 {
     static const uint8_t leads[] = {0x00, 0xC0, 0xE0, 0xF0};
-    uint8_t bytes[4];
-    size_t last = (size_t)(code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    for (size_t i = last; i > 0; i--, code_point >>= 6)
-        bytes[i] = 0x80 | (code_point & 0x3F);
-    bytes[0] = (uint8_t)(leads[last] | code_point);
-    buffer_append(out, bytes, last + 1);
+    unsigned more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    *to++ = (char)(leads[more] | code_point >> 6 * more);
+    while (more--)
+        *to++ = (char)(0x80 | (code_point >> 6 * more & 0x3F));
+    return to;
 }
 
-/* `as_json` leaves only the escapes that JSON demands, so that equal strings are equal bytes. */
-static void append_decoded(struct buffer *out, const struct scanned *value, bool as_json)
+/*
+ * `as_json` leaves only the escapes that JSON demands, so that equal strings are equal bytes.
+ * Returns whether there are none of those.
+ */
+static bool append_decoded(struct buffer *out, const struct scanned *value, bool as_json)
 {
     const char *at = value->text.data;
     const char *end = at + value->text.size;
-    while (value->escaped) {
-        const char *backslash = memchr(at, '\\', (size_t)(end - at));
-        if (!backslash)
-            break;
-        struct json_escape escape = json_escape_read(text_between(backslash, end));
-        if (!escape.size) /* the string ends where the other half would be */
-            escape = json_half_pair;
-        buffer_append_text(out, text_between(at, backslash));
-        uint32_t code_point = escape.code_point;
-        if (as_json && (code_point < ' ' || code_point == '"' || code_point == '\\'))
-            json_write_escape(out, (unsigned char)code_point);
-        else
-            append_code_point(out, code_point);
-        at = backslash + escape.size;
+    if (!value->escaped) {
+        buffer_append_text(out, value->text);
+        return true;
     }
-    buffer_append_text(out, text_between(at, end));
+    char *to = buffer_reserve(out, value->text.size);
+    if (!to)
+        return false;
+    bool is_plain = true;
+    while (at < end) {
+        if (*at != '\\') {
+            struct text run = text_between(at, memchr(at, '\\', (size_t)(end - at)) ?: end);
+            to = bytes_put(to, run);
+            at += run.size;
+            continue;
+        }
+        struct json_escape escape = json_escape_read(text_between(at, end));
+        if (!escape.size) { /* the string ends where the other half would be */
+            if (end - at < UNIT_SIZE)
+                break;
+            escape = json_half_pair;
+        }
+        at += escape.size;
+        uint32_t code_point = escape.code_point;
+        bool is_demanded = code_point < ' ' || code_point == '"' || code_point == '\\';
+        is_plain &= !is_demanded;
+        if (as_json && is_demanded) {
+            out->size = (size_t)(to - out->data);
+            json_write_escape(out, (unsigned char)code_point);
+            to = out->data + out->size;
+        } else {
+            to = put_code_point(to, code_point);
+        }
+    }
+    out->size = (size_t)(to - out->data);
+    return is_plain;
 }
 
-void scanned_append_text(struct buffer *out, const struct scanned *value)
+bool scanned_append_text(struct buffer *out, const struct scanned *value)
 {
-    append_decoded(out, value, false);
+    return append_decoded(out, value, false);
 }
 
 struct text scanned_text(const struct scanned *value, struct buffer *scratch)
@@ -415,28 +451,50 @@ static void append_scalar(struct buffer *out, const struct scanned *value)
     }
 }
 
-/* Passes what is to be written as it stands, up to white space or the next token that is not. */
-static const char *skip_strict(struct scanner *scanner)
+/* The quote that closes a string, or its first backslash. */
+ALWAYS_INLINE const char *past_unescaped(const char *at, const char *end)
 {
-    for (;;) {
-        const char *start = scanner->at;
-        if (start == scanner->end || (unsigned char)*start <= ' ')
-            return start;
-        struct scanned scalar;
-        if (*start == ',') {
-            struct scanner ahead = {.at = start + 1, .end = scanner->end};
-            int next = peek(&ahead);
-            if (next == ']' || next == '}')
-                return start;
-            scanner->at++;
-        } else if (*start == '"' || *start == '-' || (*start >= '0' && *start <= '9')) {
-            scanner->saw_loose = false;
-            if (scan_scalar(scanner, *start, &scalar) != SCAN_OK || scanner->saw_loose)
-                return scanner->at = start;
-        } else {
-            scanner->at++;
-        }
+    for (; end - at >= VECTOR_SIZE; at += VECTOR_SIZE) {
+        byte_vector bytes = vector_load(at);
+        unsigned stops = vector_mask((bytes == '"') | (bytes == '\\'));
+        if (stops)
+            return at + __builtin_ctz(stops);
     }
+    while (at < end && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
+/*
+ * Copies JSON that has been checked, without white space and commas before a bracket. It stops at
+ * a string with an escape and at a number with a leading zero. Returns the end of the copy.
+ */
+static char *put_compacted(char *to, struct scanner *scanner)
+{
+    const char *at = scanner->at;
+    const char *end = scanner->end;
+    while (at < end) {
+        const char *stop;
+        if (*at == '"') {
+            stop = past_unescaped(at + 1, end);
+            if (stop == end || *stop++ != '"')
+                break;
+        } else if (*at == '-' || (*at >= '0' && *at <= '9')) {
+            bool starts_number = to[-1] == ',' || to[-1] == ':' || to[-1] == '[';
+            stop = scan_past_digits(at + 1, end);
+            if (starts_number && number_has_leading_zero(text_between(at, stop)))
+                break;
+        } else {
+            to -= (*at == ']' || *at == '}') && to[-1] == ',';
+            *to = *at;
+            to += *at++ > ' ';
+            continue;
+        }
+        to = bytes_put(to, text_between(at, stop));
+        at = stop;
+    }
+    scanner->at = at;
+    return to;
 }
 
 void scanned_append_json(struct buffer *out, const struct scanned *value)
@@ -447,17 +505,11 @@ void scanned_append_json(struct buffer *out, const struct scanned *value)
     }
     struct scanner scanner = scanner_over(value->text);
     scanner.takes_half_pairs = true; /* the first scan has already applied the caller's choice */
-    while (peek(&scanner) >= 0) {
-        const char *start = scanner.at;
-        struct text strict = text_between(start, skip_strict(&scanner));
+    for (char *to; (to = buffer_reserve(out, (size_t)(scanner.end - scanner.at)));) {
         struct scanned scalar;
-        if (strict.size)
-            buffer_append_text(out, strict);
-        else if (take(&scanner, ','))
-            continue;
-        else if (scan_value(&scanner, &scalar) == SCAN_OK)
-            append_scalar(out, &scalar);
-        else
+        out->size = (size_t)(put_compacted(to, &scanner) - out->data);
+        if (scanner.at == scanner.end || scan_value(&scanner, &scalar) != SCAN_OK)
             return;
+        append_scalar(out, &scalar);
     }
 }

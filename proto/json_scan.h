@@ -72,8 +72,9 @@ enum scan_result scan_element(struct scanner *scanner, bool first);
 /* Inside an object whose `{` is consumed: reads the next name and moves past its colon. */
 enum scan_result scan_member(struct scanner *scanner, bool first, struct scanned *name);
 
-/* Appends a string's decoded text, which is never longer than it was, or any other's spelling. */
-void scanned_append_text(struct buffer *out, const struct scanned *value);
+/* Appends a string's decoded text, which is never longer than it was, or any other's spelling.
+ * Returns whether JSON holds that text without an escape. */
+bool scanned_append_text(struct buffer *out, const struct scanned *value);
 
 /* The same text, copied only if it has escapes: then `scratch` is cleared and holds it. */
 struct text scanned_text(const struct scanned *value, struct buffer *scratch);

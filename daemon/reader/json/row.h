@@ -69,7 +69,7 @@ static inline struct cell json_cell(const struct scanned *value, uint32_t column
     struct cell cell = {value->text, column, json_cell_kind(value)};
     size_t start = scratch->size;
     if (cell.kind == CELL_TEXT)
-        scanned_append_text(scratch, value);
+        cell.kind = scanned_append_text(scratch, value) ? CELL_PLAIN : CELL_TEXT;
     else if (cell.kind == CELL_JSON)
         scanned_append_json(scratch, value);
     else
