@@ -1,13 +1,5 @@
 #include "proto/percent.h"
 
-int hex_digit_value(char digit)
-{
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    int lower = digit | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
 int hex_byte_value(struct text text, size_t at)
 {
     if (at + 2 > text.size)
