@@ -1,16 +1,22 @@
 #include "proto/names.h"
 
+#include <stdatomic.h>
 #include <utf8proc.h>
 
-/* No character folds to more than three. */
-enum { LONGEST_FOLDING = 3 };
+#include "proto/bytes.h"
 
-struct case_folder {
-    struct text rest;
-    utf8proc_int32_t pending[LONGEST_FOLDING];
-    utf8proc_ssize_t taken;
-    utf8proc_ssize_t count;
+enum {
+    LONGEST_FOLDING = 3, /* characters, for one */
+    LONGEST_CHARACTER = 4,
+    /* A text is folded a piece at a time, until this much room is nearly full. */
+    FOLDING_ROOM = 256,
+    FOLDING_SLACK = LONGEST_FOLDING * LONGEST_CHARACTER,
+    REMEMBERED_CHARACTERS = 1 << 16,
 };
+
+/* The foldings that have been looked up, if they have at most three bytes: those, and their number.
+ * Threads that race store the same. */
+static _Atomic uint32_t remembered[REMEMBERED_CHARACTERS];
 
 static char fold_ascii(char byte)
 {
@@ -30,61 +36,88 @@ static inline bool fold_word(const char *at, uint64_t *folded)
     return !(word & EACH_BYTE(0x80));
 }
 
-/* Where the word that covers the byte at `done` starts. The last overlaps the one before. */
-static inline size_t word_start(size_t done, size_t size)
+/* Folds the character beyond ASCII at `*at`, and returns the folding's end. A byte that is not
+ * UTF-8 stays as it is. */
+static char *fold_character(const char **at, const char *end, char *out)
 {
-    return done + WORD <= size ? done : size - WORD;
+    utf8proc_int32_t character;
+    utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)*at, end - *at, &character);
+    if (size <= 0)
+        return bytes_put(out, bytes_take(at, 1));
+    *at += size;
+    _Atomic uint32_t *memory = character < REMEMBERED_CHARACTERS ? &remembered[character] : NULL;
+    uint32_t word = memory ? atomic_load_explicit(memory, memory_order_relaxed) : 0;
+    if (word) {
+        memcpy(out, &word, sizeof word);
+        return out + out[sizeof word - 1];
+    }
+    utf8proc_int32_t folded[LONGEST_FOLDING];
+    utf8proc_ssize_t count =
+        utf8proc_decompose_char(character, folded, LONGEST_FOLDING, UTF8PROC_CASEFOLD, NULL);
+    size_t written = 0;
+    for (utf8proc_ssize_t i = 0; i < count; i++)
+        written += (size_t)utf8proc_encode_char(folded[i], (utf8proc_uint8_t *)out + written);
+    if (memory && written < sizeof word) {
+        char bytes[sizeof word] = {[sizeof word - 1] = (char)written};
+        memcpy(bytes, out, written);
+        memcpy(&word, bytes, sizeof word);
+        atomic_store_explicit(memory, word, memory_order_relaxed);
+    }
+    return out + written;
 }
 
-/* The next folded character, or -1 at the end. A byte that is not UTF-8 comes as itself, negated,
- * so that such text never equals other text. */
-static utf8proc_int32_t next_folded(struct case_folder *folder)
+/* Takes a piece off `rest`, and gives its folding in FOLDING_ROOM bytes of room. */
+static struct text fold_piece(struct text *rest, char *room)
 {
-    if (folder->taken < folder->count)
-        return folder->pending[folder->taken++];
-    if (!folder->rest.size)
-        return -1;
-    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)folder->rest.data;
-    utf8proc_int32_t character = bytes[0];
-    utf8proc_ssize_t size = 1;
-    if (character >= 0x80)
-        size = utf8proc_iterate(bytes, (utf8proc_ssize_t)folder->rest.size, &character);
-    size_t step = size > 0 ? (size_t)size : 1;
-    folder->rest = (struct text){folder->rest.data + step, folder->rest.size - step};
-    if (size <= 0)
-        return -bytes[0];
-    if (character < 0x80)
-        return fold_ascii((char)character);
-    folder->count = utf8proc_decompose_char(character, folder->pending, LONGEST_FOLDING,
-                                            UTF8PROC_CASEFOLD, NULL);
-    folder->taken = 1;
-    return folder->pending[0];
+    const char *at = rest->data;
+    const char *end = at + rest->size;
+    char *out = room;
+    for (uint64_t word; at < end && out <= room + FOLDING_ROOM - FOLDING_SLACK;) {
+        /* The last word overlaps the one before, which took as many bytes as it gave if ASCII. */
+        size_t step = end - at < WORD ? (size_t)(end - at) : WORD;
+        if (at + step - rest->data >= WORD && fold_word(at + step - WORD, &word)) {
+            memcpy(out + step - WORD, &word, WORD);
+            at += step;
+            out += step;
+            continue;
+        }
+        for (; step && (signed char)*at >= 0; step--)
+            *out++ = fold_ascii(*at++);
+        while (at < end && (signed char)*at < 0 && out <= room + FOLDING_ROOM - FOLDING_SLACK)
+            out = fold_character(&at, end, out);
+    }
+    *rest = text_between(at, end);
+    return text_between(room, out);
 }
 
 void name_append_folded(struct buffer *out, struct text text)
 {
-    char *room = buffer_reserve(out, text.size);
-    size_t ascii = 0;
-    for (uint64_t word; room && text.size >= WORD && ascii < text.size;) {
-        size_t start = word_start(ascii, text.size);
-        if (!fold_word(text.data + start, &word))
-            break;
-        memcpy(room + start, &word, WORD);
-        ascii = start + WORD;
+    for (char *room; text.size && (room = buffer_reserve(out, FOLDING_ROOM));)
+        out->size += fold_piece(&text, room).size;
+}
+
+/* Whether the folding of `a` is `folded` and then the folding of `b`. */
+static bool foldings_agree(struct text a, struct text folded, struct text b)
+{
+    char rooms[2][FOLDING_ROOM];
+    for (struct text left = {0};;) {
+        if (!left.size && a.size)
+            left = fold_piece(&a, rooms[0]);
+        if (!folded.size && b.size)
+            folded = fold_piece(&b, rooms[1]);
+        size_t size = left.size < folded.size ? left.size : folded.size;
+        if (!size)
+            return left.size == folded.size;
+        if (!bytes_equal(bytes_take(&left.data, size), bytes_take(&folded.data, size)))
+            return false;
+        left.size -= size;
+        folded.size -= size;
     }
-    for (; room && ascii < text.size && (signed char)text.data[ascii] >= 0; ascii++)
-        room[ascii] = fold_ascii(text.data[ascii]);
-    out->size += ascii;
-    if (ascii == text.size)
-        return;
-    struct case_folder folder = {.rest = {text.data + ascii, text.size - ascii}};
-    for (utf8proc_int32_t character; (character = next_folded(&folder)) != -1;) {
-        utf8proc_uint8_t bytes[4];
-        if (character < 0x80)
-            buffer_append_byte(out, (char)(character < 0 ? -character : character));
-        else
-            buffer_append(out, bytes, (size_t)utf8proc_encode_char(character, bytes));
-    }
+}
+
+bool name_folds_to(struct text text, struct text folded)
+{
+    return foldings_agree(text, folded, TEXT(""));
 }
 
 /* Text pasted from a web page into a spreadsheet often brings a no-break space along. */
@@ -101,35 +134,9 @@ static struct text without_outer_spaces(struct text name)
     }
 }
 
-bool name_equals_folded(struct text a, struct text b)
-{
-    size_t size = a.size < b.size ? a.size : b.size;
-    size_t same = 0;
-    for (uint64_t x, y; size >= WORD && same < size;) {
-        size_t start = word_start(same, size);
-        if (!fold_word(a.data + start, &x) || !fold_word(b.data + start, &y) || x != y)
-            break;
-        same = start + WORD;
-    }
-    while (same < size && (signed char)a.data[same] >= 0 &&
-           fold_ascii(a.data[same]) == fold_ascii(b.data[same]))
-        same++;
-    if (same == a.size && same == b.size)
-        return true;
-    struct case_folder left = {.rest = {a.data + same, a.size - same}};
-    struct case_folder right = {.rest = {b.data + same, b.size - same}};
-    for (;;) {
-        utf8proc_int32_t character = next_folded(&left);
-        if (character != next_folded(&right))
-            return false;
-        if (character == -1)
-            return true;
-    }
-}
-
 bool name_matches_loosely(struct text a, struct text b)
 {
-    return name_equals_folded(without_outer_spaces(a), without_outer_spaces(b));
+    return foldings_agree(without_outer_spaces(a), TEXT(""), without_outer_spaces(b));
 }
 
 /* Takes a run of digits, and gives it without its leading zeros. */

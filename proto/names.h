@@ -21,8 +21,7 @@ struct pair_list {
 /* Appends the Unicode case folding of UTF-8 text. */
 void name_append_folded(struct buffer *out, struct text text);
 
-/* Whether both have the same case folding. */
-bool name_equals_folded(struct text a, struct text b);
+bool name_folds_to(struct text text, struct text folded);
 
 /* Equal but for letter case and outer spaces: how column names match when none does exactly. */
 bool name_matches_loosely(struct text a, struct text b);

@@ -107,10 +107,11 @@ struct image_ops {
     void (*write_answer)(const struct image *image, row_id row, const struct projection *projection,
                          struct buffer *out);
 
-    /* Only if `reversible`. Starts a walk over the rows that have this value (a string's text,
-     * anything else's JSON, or an element of an array). They come sorted by key, then NO_ROW. */
-    void (*reverse_find)(const struct image *image, struct text value,
-                         struct reverse_cursor *cursor, struct buffer *scratch);
+    /* Only if `reversible`. For each of up to IMAGE_WINDOW values (a string's text, anything else's
+     * JSON, or an element of an array), starts a walk over the rows that have it. They come sorted
+     * by key, then NO_ROW. */
+    void (*reverse_find)(const struct image *image, const struct text *values, size_t count,
+                         struct reverse_cursor *cursors, struct buffer *scratch);
     row_id (*reverse_next)(const struct image *image, struct reverse_cursor *cursor,
                            struct buffer *scratch);
 

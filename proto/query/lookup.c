@@ -34,6 +34,22 @@ static __attribute__((noinline)) void find_by_values(struct query *query, struct
     }
 }
 
+/* The search for the joined keys has brought these rows into the cache. */
+static __attribute__((noinline)) void find_by_parts(struct query *query, struct batch_state *batch)
+{
+    const struct image *image = query->image;
+    const struct key_window *window = &batch->window;
+    const struct text *parts = (const struct text *)window->parts.data;
+    for (uint64_t left = window->ambiguous; left && !query->scratch.failed; left &= left - 1) {
+        int key = __builtin_ctzll(left);
+        batch->rows[key] =
+            image_takes_points(image)
+                ? image->ops->match_parts(image, parts, &window->points[key], &query->scratch)
+                : image->ops->find_parts(image, parts, &query->scratch);
+        parts += image_asked_columns(image);
+    }
+}
+
 static bool find_next_window(struct query *query, struct batch_state *batch)
 {
     const struct image *image = query->image;
@@ -45,6 +61,8 @@ static bool find_next_window(struct query *query, struct batch_state *batch)
                                               window->key_count, batch->rows, &query->scratch);
     if (window->may_normalize && keys_match_by_value(image) && !query->scratch.failed)
         find_by_values(query, batch);
+    if (window->ambiguous)
+        find_by_parts(query, batch);
     query->keys += window->key_count;
     batch->runs_written = batch->keys_written = 0;
     return !query->scratch.failed || error_no_memory(query->err);
@@ -138,6 +156,7 @@ static enum query_step step_batch(struct query *query, struct step_budget budget
 static void release_batch(struct query *query)
 {
     struct batch_state *batch = query->state;
+    buffer_free(&batch->window.parts);
     buffer_free(&batch->values);
     asked_key_free(&batch->by_column);
 }

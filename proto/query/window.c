@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "proto/number.h"
+#include "proto/utf8.h"
 #include "proto/vector.h"
 
 _Static_assert(IMAGE_WINDOW <= 64, "window.escaped has a bit for each key");
@@ -12,6 +13,9 @@ enum { LONGEST_ESCAPE = 6 };
 
 /* The most runs that one turn of the loop in window_fill can start. */
 enum { RUNS_IN_A_TURN = 4 };
+
+/* The most members that the fast path reads of an object. */
+enum { MOST_MEMBERS = 8 };
 
 /* The fast paths read this far without checking for the end: a comma, a space and one vector. */
 enum { FAST_PATH_REACH = 2 + VECTOR_SIZE };
@@ -124,12 +128,26 @@ static inline const char *plain_start(const char *at, const char *end, bool firs
     return *at == ' ' ? at + 1 : at;
 }
 
-/* Reads a string of plain ASCII or a short run of digits. Returns what follows it, else NULL. */
+/* Goes on from a byte beyond ASCII, over all that a JSON string holds unescaped. */
+static __attribute__((noinline)) const char *skip_plain_text(const char *at, const char *end)
+{
+    for (size_t size;
+         at < end && (signed char)*at < 0 && (size = utf8_character_size(text_between(at, end)));) {
+        at += size;
+        if (at < end && (signed char)*at >= 0)
+            at = skip_plain_ascii(at, end);
+    }
+    return at;
+}
+
+/* Reads a string without escapes or a short run of digits. Returns what follows it, else NULL. */
 static inline const char *take_plain_key(const char *at, const char *end, char closer,
                                          struct text *key)
 {
     if (*at == '"') {
         const char *last = skip_plain_ascii(at + 1, end);
+        if (UNLIKELY(last == end || *last != '"'))
+            last = skip_plain_text(last, end);
         *key = text_between(at + 1, last);
         return last < end && *last == '"' ? last + 1 : NULL;
     }
@@ -166,7 +184,7 @@ static inline void scan_plain_keys(struct key_window *window, size_t longest)
 ALWAYS_INLINE const char *take_plain_member(const char *at, const char *end, struct text name,
                                             struct text *value)
 {
-    if (!at || (size_t)(end - at) < name.size + 2 * FAST_PATH_REACH)
+    if ((size_t)(end - at) < name.size + 2 * FAST_PATH_REACH)
         return NULL;
     at += *at == ' ';
     if (*at != '"' || !bytes_equal((struct text){at + 1, name.size}, name) ||
@@ -176,36 +194,151 @@ ALWAYS_INLINE const char *take_plain_member(const char *at, const char *end, str
     return take_plain_key(at + (*at == ' '), end, '}', value);
 }
 
-ALWAYS_INLINE const char *after_byte(const char *at, const char *end, char byte)
+/* The members that the fast path expects of an object: the key columns that are asked, and then the
+ * point, if the table takes one. */
+struct object_form {
+    struct text names[MOST_MEMBERS];
+    uint8_t
+        order[MOST_MEMBERS]; /* that of the latest object, as the next one's is likely the same */
+    uint32_t columns;
+    uint32_t members;
+};
+
+/* False if a request could spell a name otherwise than byte for byte, or mean the point by it. */
+static bool object_form_of(const struct image *image, struct object_form *form)
 {
-    return at && at < end && *at == byte ? at + 1 : NULL;
+    form->columns = image_asked_columns(image);
+    form->members = form->columns + image_takes_points(image);
+    if (!form->columns || form->members > MOST_MEMBERS)
+        return false;
+    for (uint32_t member = 0; member < form->members; member++) {
+        struct text name =
+            member < form->columns ? image->column_names[member] : TEXT(POINT_MEMBER);
+        const char *end = name.data + name.size;
+        if (skip_plain_text(skip_plain_ascii(name.data, end), end) != end)
+            return false;
+        form->names[member] = name;
+        form->order[member] = (uint8_t)member;
+    }
+    return form->members == form->columns ||
+           image_column(image, TEXT(POINT_MEMBER)) >= form->columns;
 }
 
-/* The hot loop for objects of one key column and a point, in either order. */
-static __attribute__((noinline)) void scan_keys_with_points(struct key_window *window,
-                                                            const struct query *query)
+/* Reads an object that has each of the form's members once, though it may lack the point. */
+ALWAYS_INLINE const char *take_plain_object(const char *at, const char *end,
+                                            struct object_form *form, struct text *values)
 {
-    const struct text column = query->image->column_names[0];
+    uint8_t *order = form->order;
+    for (uint32_t taken = 0; taken < form->members;) {
+        const char *after = NULL;
+        uint32_t place = taken;
+        while (place < form->members &&
+               !(after = take_plain_member(at + 1, end, form->names[order[place]],
+                                           &values[order[place]])))
+            place++;
+        if (!after || after == end)
+            return NULL;
+        uint8_t member = order[place];
+        order[place] = order[taken];
+        order[taken++] = member;
+        at = after;
+        if (*at == '}' && taken == form->members)
+            return at + 1;
+        if (*at == '}' && taken == form->columns && order[taken] == form->columns) {
+            values[form->columns].data = NULL;
+            return at + 1;
+        }
+        if (*at != ',')
+            return NULL;
+    }
+    return NULL;
+}
+
+static bool is_punctuation(char byte)
+{
+    return (signed char)byte >= 0 && (unsigned)(byte - '0') > 9 &&
+           (unsigned)((byte | ' ') - 'a') >= 26;
+}
+
+/* Whether the joined key shows where this part begins and ends, whatever the table's key rules. */
+ALWAYS_INLINE bool is_delimited(struct text part, struct text separator)
+{
+    if (!part.size || !separator.size || !is_punctuation(separator.data[0]))
+        return false;
+    if (part.size > VECTOR_SIZE)
+        return !memchr(part.data, separator.data[0], part.size);
+    unsigned found = vector_mask(vector_load(part.data) == (signed char)separator.data[0]);
+    return !(found & ((1U << part.size) - 1));
+}
+
+/* Makes the parts key number `key`. False if they need the full scanner: to refuse them, or to try
+ * a number such as 007 by its value as well. */
+ALWAYS_INLINE bool join_parts(struct key_window *window, struct query *query,
+                              const struct text *parts, uint32_t count, size_t key)
+{
+    const struct text separator = query->image->key_separator;
+    size_t size = (count - 1) * separator.size;
+    bool delimited = true;
+    for (const struct text *part = parts; part < parts + count; part++) {
+        if (UNLIKELY(part->data[0] == '0' && part->size > 1 && part->data[-1] != '"'))
+            return false;
+        delimited &= is_delimited(*part, separator);
+        size += part->size;
+    }
+    char *room =
+        size <= query->limits.key ? buffer_reserve(&query->text, size + VECTOR_SIZE) : NULL;
+    if (!room)
+        return false;
+    for (const struct text *part = parts; part < parts + count; part++) {
+        if (part > parts && separator.size == 1)
+            *room++ = separator.data[0];
+        else if (part > parts)
+            room = bytes_put(room, separator);
+        if (part->size <= VECTOR_SIZE)
+            memcpy(room, part->data, VECTOR_SIZE);
+        else
+            memcpy(room, part->data, part->size);
+        room += part->size;
+    }
+    query->text.size += size;
+    window->keys[key] = (struct text){NULL, size};
+    window->escaped |= UINT64_C(1) << key;
+    if (!delimited) {
+        window->ambiguous |= UINT64_C(1) << key;
+        buffer_append(&window->parts, parts, count * sizeof *parts);
+    }
+    return true;
+}
+
+/* The hot loop for objects. Like the one for plain keys, it refuses nothing. */
+static __attribute__((noinline)) void scan_plain_objects(struct key_window *window,
+                                                         struct query *query)
+{
     const char *at = window->scanner.at;
     const char *end = window->scanner.end;
     size_t count = window->key_count;
+    struct object_form form;
+    if (!object_form_of(query->image, &form))
+        return;
     const char *next = plain_start(at, end, window->at_first);
     for (; next && *next == '{' && count < IMAGE_WINDOW; next = plain_start(at, end, false)) {
-        struct text key = {0};
-        struct text point = {0};
-        const char *second = take_plain_member(next + 1, end, TEXT(POINT_MEMBER), &point);
-        if (second) {
-            next = take_plain_member(after_byte(second, end, ','), end, column, &key);
-        } else {
-            second = take_plain_member(next + 1, end, column, &key);
-            next = take_plain_member(after_byte(second, end, ','), end, TEXT(POINT_MEMBER), &point);
-        }
-        if (!(next = after_byte(next, end, '}')) || key.size > query->limits.key)
+        struct text values[MOST_MEMBERS];
+        if (!(next = take_plain_object(next, end, &form, values)))
             break;
-        window->may_normalize |= key.data[0] == '0';
-        window->with_point |= UINT64_C(1) << count;
-        window->points[count] = point_read(query->image->matching.type, point);
-        window->keys[count++] = key;
+        if (form.columns > 1) {
+            if (!join_parts(window, query, values, form.columns, count))
+                break;
+        } else {
+            if (values[0].size > query->limits.key)
+                break;
+            window->may_normalize |= values[0].data[0] == '0';
+            window->keys[count] = values[0];
+        }
+        if (form.members > form.columns && values[form.columns].data) {
+            window->with_point |= UINT64_C(1) << count;
+            window->points[count] = point_read(query->image->matching.type, values[form.columns]);
+        }
+        count++;
         at = next;
     }
     window->scanner.at = at;
@@ -213,13 +346,10 @@ static __attribute__((noinline)) void scan_keys_with_points(struct key_window *w
         add_keys(window, count - window->key_count);
 }
 
-/* Whether the key's one column has a name that a request can spell only as that loop expects. */
-static bool has_plain_objects(const struct image *image)
+static inline bool object_is_next(const struct key_window *window)
 {
-    struct text name = image->column_names[0];
-    return image_takes_points(image) && image_asked_columns(image) == 1 &&
-           !text_equal_ignoring_case(text_trim(name), TEXT(POINT_MEMBER)) &&
-           skip_plain_ascii(name.data, name.data + name.size) == name.data + name.size;
+    const char *next = plain_start(window->scanner.at, window->scanner.end, window->at_first);
+    return next && *next == '{';
 }
 
 static bool add_common_point(struct key_window *window, struct query *query)
@@ -271,25 +401,25 @@ bool window_fill(struct key_window *window, struct query *query)
     window->runs[0] = (struct key_run){0};
     window->run_count = 1;
     window->key_count = 0;
-    window->escaped = window->with_point = 0;
+    window->escaped = window->with_point = window->ambiguous = 0;
+    window->parts.size = 0;
     window->may_normalize = false;
     window->has_key_by_column = false;
     buffer_clear(&query->text);
     if (!window->scanner.at && !begin(window, query))
         return false;
 
-    bool has_objects = has_plain_objects(query->image);
     while (window->depth && !window->has_key_by_column &&
            window->run_count + RUNS_IN_A_TURN <= WINDOW_RUNS) {
         scan_plain_keys(window, query->limits.key);
-        if (has_objects)
-            scan_keys_with_points(window, query);
+        if (object_is_next(window))
+            scan_plain_objects(window, query);
         if (window->key_count == IMAGE_WINDOW)
             break;
         if (!scan_between_baskets(window) && !scan_any_element(window, query))
             return false;
     }
-    if (query->text.failed)
+    if (query->text.failed || window->parts.failed)
         return error_no_memory(query->err);
     place_escaped_keys(window, query->text.data);
     return keys_check_count(query, window->elements) &&

@@ -18,11 +18,11 @@ struct key_run {
     uint32_t key_count;
 };
 
-/* All zeros to begin with. */
+/* All zeros to begin with. Its owner frees `parts`. */
 struct key_window {
     size_t run_count;
     size_t key_count;
-    /* A key given as an object, by column, ends its window and follows the last run. */
+    /* An object that the fast path cannot read ends its window and follows the last run. */
     bool has_key_by_column;
     struct scanned key_by_column;
     bool may_normalize; /* some key may be a number like 5.0 or 005, normally spelled 5 */
@@ -31,7 +31,12 @@ struct key_window {
     struct scanner scanner;
     uint64_t elements; /* keys and nulls so far */
     bool at_first;     /* the next element is the first of its array */
-    uint64_t escaped;  /* a bit for each key that lies decoded in query->text */
+    uint64_t escaped;  /* a bit for each key that lies decoded or joined in query->text */
+
+    /* A bit for each key that was joined from an object and could also be split in another way.
+     * `parts` has those keys' parts in turn, as a struct text for each column that is asked. */
+    uint64_t ambiguous;
+    struct buffer parts;
 
     struct key_run runs[WINDOW_RUNS];
     struct text keys[IMAGE_WINDOW];

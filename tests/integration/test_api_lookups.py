@@ -1,6 +1,7 @@
 """Single, batch and reverse lookups, and their options."""
 import concurrent.futures
 import json
+import random
 
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -100,6 +101,32 @@ def test_composite_keys(shop):
                       ('{"campaign":1,"campaign":2}', "twice"),
                       ('{"campaign":1,"group":[2]}', "part")]:
         refused(shop.post("/v1/lookup/groups", f"[{key}]"), 400, "bad_request", word)
+
+
+@pytest.mark.parametrize("rules", [
+    {}, {"key_separator": "x", "ignore_case": True}, {"key_separator": "::"},
+    {"key_type": "integer"}, {"key_type": "integer", "key_separator": "."}])
+def test_objects_are_answered_alike_however_they_are_spaced(start_daemon, tmp_path, rules):
+    draw = random.Random(1)
+    parts = [1, 7, 0, -7, 1.0, "1", "07", "-1", "", "a", "X", "é", "a-", "1-1", ":", "long" * 5]
+    separator = rules.get("key_separator", "-")
+    keys = [dict(zip("abc", draw.choices(parts[:draw.choice([3, 8, 16])], k=3)))
+            for _ in range(1500)]
+    stored = keys[:600] if "key_type" not in rules else [
+        {name: int(draw.choice(parts[:4])) for name in "abc"} for _ in range(40)]
+    rows = {separator.join(str(part).lower() for part in key.values()): key for key in stored
+            if float not in map(type, key.values())}
+    (tmp_path / "t.jsonl").write_text(json_lines({**key, "v": name} for name, key in rows.items()))
+    daemon = start_daemon({"t": {"source": "t.jsonl", "key": list("abc"), "value": "v",
+                                 "on_duplicate": "first", **rules}})
+    keys = [dict(draw.sample(list(key.items()), 3)) if draw.random() < 0.3 else key for key in keys]
+    spacings = [{"indent": 2}, {}, {"separators": (",", ":")}]
+    for options in ({}, {"keep_missing": "true"}):
+        spread, *compact = (
+            daemon.post("/v1/lookup/t", json.dumps(keys, ensure_ascii=False, **spacing)
+                        .replace('"07"', "07").encode(), **options).ok() for spacing in spacings)
+        assert compact == [spread, spread]
+        assert len(set(spread) & set(rows)) > 20
 
 
 def test_a_broken_body_gets_no_partial_answer(shop):

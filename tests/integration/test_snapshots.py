@@ -408,6 +408,18 @@ def test_a_segment_table_of_format_1_keeps_its_versions_and_integer_keys(start_d
     assert daemon.batch("people", list(keys), column="key") == list(keys.values())
 
 
+def test_a_reverse_index_of_format_1_still_answers(start_daemon, tmp_path):
+    shutil.copytree(STATES / "format-1-reverse", tmp_path / "state")
+    daemon = start_daemon({}, state_dir="state")
+    values = json.dumps(["red", "blue", "green", 5.0, "none"])
+    written = {"fdff80926b5aaf0f": [["a", "b"], ["a"], ["d"], ["c"], []],
+               "5c23089e052e90af": [["a", "b", "e"], ["a"], [], ["c"], []]}
+    for _ in range(2):
+        for version, keys in written.items():
+            assert daemon.post("/v1/reverse/colours", values, version=version).ok() == keys
+        daemon.restart()
+
+
 def test_a_crash_under_format_1_costs_no_time_of_the_timeline(start_daemon, tmp_path):
     shutil.copytree(STATES / "format-1-crashed", tmp_path / "state")
     table = {**ON_REQUEST, "source": "http://127.0.0.1:9/t.csv", "history": "36500d"}

@@ -199,12 +199,41 @@ static void only_letters_fold_wherever_they_stand(void **state)
             folded.size = 0;
             name_append_folded(&folded, (struct text){text, size});
             assert_true(text_equal(buffer_text(&folded), (struct text){lower, size}));
+            assert_true(name_folds_to((struct text){text, size}, (struct text){lower, size}));
             lower[size - 1] ^= 0x20;
-            assert_int_equal(
-                name_equals_folded((struct text){text, size}, (struct text){lower, size}),
-                !!isalpha(byte));
+            assert_false(name_folds_to((struct text){text, size}, (struct text){lower, size}));
         }
     }
+    buffer_free(&folded);
+}
+
+static void texts_of_any_length_fold_as_their_characters_do(void **state)
+{
+    (void)state;
+    static const char *const foldings[][2] = {
+        {"A", "a"}, {"Bcdefgh-", "bcdefgh-"},         {"É", "é"},   {"ß", "ss"}, {"\u212a", "k"},
+        {"Ж", "ж"}, {"\u0390", "\u03b9\u0308\u0301"}, {"東", "東"}, {"𐐀", "𐐨"},  {"\xff", "\xff"}};
+    struct buffer text = {0};
+    struct buffer expected = {0};
+    struct buffer folded = {0};
+    unsigned seed = 1;
+    for (int round = 0; round < 2000; round++) {
+        text.size = expected.size = folded.size = 0;
+        size_t kinds = 1 + (size_t)rand_r(&seed) % COUNT_OF(foldings);
+        for (int left = rand_r(&seed) % (round % 2 ? 8 : 300); left > 0; left--) {
+            const char *const *folding = foldings[(size_t)rand_r(&seed) % kinds];
+            buffer_append_string(&text, folding[0]);
+            buffer_append_string(&expected, folding[1]);
+        }
+        name_append_folded(&folded, buffer_text(&text));
+        assert_true(text_equal(buffer_text(&folded), buffer_text(&expected)));
+        assert_true(name_folds_to(buffer_text(&text), buffer_text(&expected)));
+        assert_true(name_matches_loosely(buffer_text(&expected), buffer_text(&text)));
+        buffer_append_byte(&expected, 'a');
+        assert_false(name_folds_to(buffer_text(&text), buffer_text(&expected)));
+    }
+    buffer_free(&text);
+    buffer_free(&expected);
     buffer_free(&folded);
 }
 
@@ -324,8 +353,13 @@ static void the_checker_names_the_faulty_part(void **state)
     assert_fault_in(&f, &header->rows, &(uint64_t){4}, sizeof(uint64_t), "header");
     assert_fault_in(&f, offsets, (uint32_t[]){offsets[0] + 1, offsets[1] - 1}, 8, "index");
     assert_fault_in(&f, &bucket->overflow, &(uint32_t){4}, sizeof(uint32_t), "index");
-    struct sort_pair *pair = (struct sort_pair *)(layer + header->reverse.offset);
-    assert_fault_in(&f, &pair->minor, &(uint64_t){pair->minor + 1}, 8, "reverse index");
+    struct index_bucket *by_value = (struct index_bucket *)(layer + header->reverse.offset);
+    struct sort_pair *group = (struct sort_pair *)(by_value + header->reverse_buckets);
+    assert_fault_in(&f, &group->minor, &(uint64_t){group->minor + 1}, 8, "reverse index");
+    assert_fault_in(&f, group + 1, &(uint32_t){offsets[0] + 1}, 4, "reverse index");
+    assert_fault_in(&f, by_value->offsets, &(uint32_t){by_value->offsets[0] + 4}, 4,
+                    "reverse index");
+    assert_fault_in(&f, by_value->offsets, &(uint32_t){offsets[0] + 1}, 4, "reverse index");
     assert_cleared();
 }
 
@@ -490,6 +524,7 @@ int main(void)
         cmocka_unit_test(digits_take_half_a_byte_each),
         cmocka_unit_test(a_key_is_stored_once_whatever_its_case),
         cmocka_unit_test(only_letters_fold_wherever_they_stand),
+        cmocka_unit_test(texts_of_any_length_fold_as_their_characters_do),
         cmocka_unit_test(packing_makes_nothing_larger),
         cmocka_unit_test(a_merge_keeps_nothing_of_overwritten_values),
         cmocka_unit_test(cells_come_with_their_types),

@@ -8,7 +8,7 @@
 #include "daemon/build/pack/indexes.h"
 #include "daemon/build/pack/packer.h"
 #include "daemon/build/rows/encode.h"
-#include "proto/image/rows/reverse.h"
+#include "daemon/build/rows/reverse.h"
 
 struct merge {
     struct merge_source source;
@@ -145,17 +145,14 @@ static bool write_directory(struct merge *merge, struct error *err)
            directory_write(&merge->out, &merge->end, header, sections, COUNT_OF(sections), err);
 }
 
-/* Leaves the indexes and the filter empty, and the reverse index as large as it can get. */
+/* Leaves the index and the filter empty, and the reverse index without room. */
 static bool write_sections(struct merge *merge, struct error *err)
 {
     struct row_header *header = &merge->header;
     uint64_t buckets = index_bucket_count(merge->names, index_is_wide(merge->end));
-    size_t reverse = 0;
-    for (size_t i = 0; i < merge->source.image->layer_count; i++)
-        reverse += row_image_of(merge->source.image)->layers[i].header->reverse.size;
     if (!add_section(merge, &header->buckets, CACHE_LINE, buckets * CACHE_LINE, err) ||
         !write_dictionary(merge, err) || !write_names(merge, err) || !write_directory(merge, err) ||
-        !add_section(merge, &header->reverse, sizeof(struct sort_pair), reverse, err))
+        !add_section(merge, &header->reverse, sizeof(struct sort_pair), 0, err))
         return false;
     memcpy(merge->out.data, header, sizeof *header);
     return true;
@@ -167,13 +164,13 @@ static bool fill_indexes(struct merge *merge, struct error *err)
     struct image *merged = row_image_open(&(struct image_bytes *){&bytes}, 1, err);
     if (!merged)
         return false;
-    uint64_t pairs = 0;
+    const struct merge_request *request = merge->source.request;
+    struct value_pairs pairs = {.memory.folder = request->folder};
     bool filled = merged_fill_index(&merge->source, merged, merge->names, err) &&
-                  merged_fill_reverse_index(&merge->source, merged, &pairs, err);
+                  reverse_collect(&pairs, row_top_layer(merged), request->cancelled, err);
     merged->ops->close(merged);
-    struct row_section *reverse = &((struct row_header *)merge->out.data)->reverse;
-    reverse->size = pairs * sizeof(struct sort_pair);
-    merge->end = reverse->offset + reverse->size;
+    filled = filled && reverse_write(&pairs, &merge->out, &merge->end, err);
+    region_free(&pairs.memory);
     return filled;
 }
 

@@ -84,6 +84,3 @@ bool draft_dedup(struct draft *draft, struct hash_index *index, struct error *er
  * different keys, and their removals stay as tombstones. */
 struct layer *draft_finish(struct draft *draft, const struct draft_columns *columns,
                            const struct stack_below *below, struct error *err);
-
-/* Fills the reverse section, whose offset is set, of an otherwise finished image. */
-bool draft_reverse(struct draft *draft, struct error *err);

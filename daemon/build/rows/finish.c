@@ -1,6 +1,7 @@
 /* Writes the header and the sections that follow a draft's records, which completes the image. */
 #include "daemon/build/match/sections.h"
 #include "daemon/build/rows/draft.h"
+#include "daemon/build/rows/reverse.h"
 #include "proto/image/rows/stack.h"
 
 uint32_t draft_rule_flags(const struct draft *draft)
@@ -62,6 +63,37 @@ static bool write_match_sections(struct draft *draft, struct row_header *header,
     return done;
 }
 
+static struct text spelling_at(const struct draft *draft, uint64_t offset)
+{
+    struct record record = record_at(draft->records.memory.data + offset);
+    return key_spelling(&record.key);
+}
+
+static bool check_unique_values(const struct draft *draft, const struct value_pairs *pairs,
+                                struct error *err)
+{
+    const uint64_t *shared = pairs->shared;
+    if (!draft->rules->unique_values || !shared[0])
+        return true;
+    return error_set(err, ERROR_BAD_DATA,
+                     "%s: the key %s has the value %s, and so has %s at %s; correct one of them, "
+                     "or turn `unique_values` off",
+                     RECORD_LINE(draft, shared[1]), QUOTED(spelling_at(draft, shared[1])),
+                     pairs->shared_value, QUOTED(spelling_at(draft, shared[0])),
+                     RECORD_LINE(draft, shared[0]));
+}
+
+static bool write_reverse_index(struct draft *draft, const struct row_layout *layout, size_t *end,
+                                struct error *err)
+{
+    struct value_pairs pairs = {.memory.folder = draft->folder};
+    bool written = reverse_collect(&pairs, layout, NULL, err) &&
+                   check_unique_values(draft, &pairs, err) &&
+                   reverse_write(&pairs, &draft->records.memory, end, err);
+    region_free(&pairs.memory);
+    return written;
+}
+
 static bool write_image(struct draft *draft, const struct draft_columns *columns,
                         const struct stack_below *below, size_t *size, struct error *err)
 {
@@ -110,12 +142,8 @@ static bool write_image(struct draft *draft, const struct draft_columns *columns
     memcpy(image->data, &header, sizeof header);
     struct row_layout layout = row_layout_at(image->data);
     ((struct row_header *)image->data)->sum = below->sum - below->hidden_sum + layer_sum(&layout);
-    if (header.flags & IMAGE_REVERSIBLE && columns->value != NO_COLUMN &&
-        !draft_reverse(draft, err))
-        return false;
-
-    *size = end + ((const struct row_header *)image->data)->reverse.size;
-    return true;
+    *size = end;
+    return write_reverse_index(draft, &layout, size, err);
 }
 
 struct layer *draft_finish(struct draft *draft, const struct draft_columns *columns,

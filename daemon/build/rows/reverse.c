@@ -1,35 +1,54 @@
-/* Builds the reverse index (proto/image/rows/reverse.h), and enforces `unique_values`. */
-#include "daemon/build/rows/draft.h"
+#include "daemon/build/rows/reverse.h"
+
+#include "daemon/build/rows/encode.h"
+#include "proto/image/rows/stored_key.h"
 #include "proto/json_scan.h"
 #include "proto/number.h"
 
-/* A walk over the values of rows, which passes each to `take`: to count, to index or to find it. */
-struct value_walk {
-    struct row_layout layout;
-    struct buffer *scratch;
-    unsigned max_nesting;
-    row_id row;
-    void (*take)(struct value_walk *walk, struct text value);
-    uint64_t count;
-    struct sort_pair sought;
-    char found[QUOTED_SIZE];
-};
+/* Below its value's hash, a pair has the record's offset, and then this bit if the value is the
+ * very text of the record's cell. */
+enum { WHOLE_CELL = 1 };
 
-static void take_count(struct value_walk *walk, struct text value)
+/* How many rows are read between two looks at `cancelled`. */
+enum { CANCEL_CHECK_EVERY = 4096 };
+
+static uint64_t record_of(struct sort_pair pair)
 {
-    (void)value;
-    walk->count++;
+    return (pair.minor & GROUP_COUNT_MASK) >> 1;
 }
+
+/* A walk over the values of rows, which passes each to `take`: to pair it or to find it. */
+struct value_walk {
+    const struct row_layout *layer;
+    struct value_pairs *pairs;
+    struct buffer cell;
+    struct buffer text;
+    uint64_t record;
+    const char *whole_cell; /* where the text of the row's one cell starts, or NULL */
+    void (*take)(struct value_walk *walk, struct text value);
+    struct sort_pair sought;
+    struct error *err;
+    bool failed;
+};
 
 static void take_pair(struct value_walk *walk, struct text value)
 {
-    reverse_pairs(&walk->layout)[walk->count++] = reverse_pair(&walk->layout, value, walk->row);
+    struct value_pairs *pairs = walk->pairs;
+    size_t size = (pairs->count + 1) * sizeof(struct sort_pair);
+    if (size > pairs->memory.capacity)
+        walk->failed = walk->failed || !region_reserve(&pairs->memory, size, walk->err);
+    if (walk->failed)
+        return;
+    struct sort_pair pair = reverse_hash(value, walk->layer->index.seed);
+    pair.minor = (pair.minor & ~GROUP_COUNT_MASK) | walk->record << 1 |
+                 (value.data == walk->whole_cell ? WHOLE_CELL : 0);
+    ((struct sort_pair *)pairs->memory.data)[pairs->count++] = pair;
 }
 
 static void take_sought(struct value_walk *walk, struct text value)
 {
-    if (reverse_same_value(reverse_pair(&walk->layout, value, NO_ROW), walk->sought))
-        error_quote(walk->found, value);
+    if (reverse_same_value(reverse_hash(value, walk->layer->index.seed), walk->sought))
+        error_quote(walk->pairs->shared_value, value);
 }
 
 static void walk_scanned(struct value_walk *walk, const struct scanned *value)
@@ -38,16 +57,16 @@ static void walk_scanned(struct value_walk *walk, const struct scanned *value)
         return;
     struct text text = value->text;
     if (value->kind == SCAN_STRING && value->escaped) {
-        walk->scratch->size = 0;
-        scanned_append_text(walk->scratch, value);
-        text = buffer_text(walk->scratch);
+        walk->text.size = 0;
+        scanned_append_text(&walk->text, value);
+        text = buffer_text(&walk->text);
     }
     walk->take(walk, text);
     if (value->kind != SCAN_NUMBER)
         return;
-    walk->scratch->size = 0;
-    if (number_append_respelled(walk->scratch, text))
-        walk->take(walk, buffer_text(walk->scratch));
+    walk->text.size = 0;
+    if (number_append_respelled(&walk->text, text))
+        walk->take(walk, buffer_text(&walk->text));
 }
 
 static void walk_value(struct value_walk *walk, const struct cell_value *value)
@@ -61,7 +80,7 @@ static void walk_value(struct value_walk *walk, const struct cell_value *value)
         return;
     }
     struct scanner scanner = scanner_over(text);
-    scanner.max_nesting = walk->max_nesting;
+    scanner.max_nesting = SCAN_DEEPEST;
     scan_take(&scanner, '[');
     for (bool first = true;
          scan_element(&scanner, first) == SCAN_OK && scan_value(&scanner, &scanned) == SCAN_OK;
@@ -71,59 +90,52 @@ static void walk_value(struct value_walk *walk, const struct cell_value *value)
 
 static void walk_payload(struct value_walk *walk, struct payload payload, uint32_t slot)
 {
+    const struct dictionary *dictionary = &walk->layer->dictionary;
     struct cell_reader cells = cells_of(payload);
     struct cell_value value;
-    if (cells_seek(&cells, &walk->layout.dictionary, slot, &value))
+    if (!cells_seek(&cells, dictionary, slot, &value))
+        return;
+    const struct codec *codec = cells_codec(&cells, dictionary, &value);
+    if (codec) {
+        walk->cell.size = 0;
+        codec_append(&walk->cell, codec, value.text);
+        value.text = buffer_text(&walk->cell);
+    }
+    walk->whole_cell = walk->layer->header->flags & IMAGE_COLLECTED ? NULL : value.text.data;
+    if (!walk->cell.failed)
         walk_value(walk, &value);
 }
 
-/* Returns the next row. */
-static row_id walk_row(struct value_walk *walk, row_id row)
+/* Returns the next record's offset. */
+static uint64_t walk_record(struct value_walk *walk, uint64_t offset)
 {
-    const struct row_layout *layout = &walk->layout;
-    uint32_t column = layout->header->value_column;
-    struct record record = record_at(layout->base + row);
-    walk->row = row;
-    if (column < layout->style.parts) {
-        walk->take(walk, key_part_at(&layout->style, &record.key, column).text);
-    } else if (layout->header->flags & IMAGE_COLLECTED) {
+    const struct row_layout *layer = walk->layer;
+    uint32_t column = layer->header->value_column;
+    struct record record = record_at(layer->base + offset);
+    walk->record = offset;
+    if (column < layer->style.parts) {
+        char room[PIECE_ROOM];
+        struct row_key key = layer_spelled_key(layer, offset, room);
+        walk->take(walk, key_part_at(&layer->style, &key, column).text);
+    } else if (layer->header->flags & IMAGE_COLLECTED) {
         for (struct payload payload; payload_next(&record.payload, &payload);)
-            walk_payload(walk, payload, column - layout->style.parts);
+            walk_payload(walk, payload, column - layer->style.parts);
     } else {
-        walk_payload(walk, record.payload, column - layout->style.parts);
+        walk_payload(walk, record.payload, column - layer->style.parts);
     }
-    return (row_id)(record.end - layout->base);
+    return (uint64_t)(record.end - layer->base);
 }
 
-static void walk_all(struct value_walk *walk, const struct record_list *records,
-                     void (*take)(struct value_walk *, struct text))
+static bool walk_all(struct value_walk *walk, const atomic_bool *cancelled)
 {
-    walk->layout = row_layout_at(records->memory.data);
-    walk->take = take;
-    walk->count = 0;
-    for (row_id row = FIRST_RECORD; row < records->end;)
-        row = walk_row(walk, row);
-}
-
-static struct text spelling_at(const char *base, struct sort_pair pair)
-{
-    struct record record = record_at(base + (pair.minor & ROW_MASK));
-    return key_spelling(&record.key);
-}
-
-static bool refuse_shared(const struct draft *draft, struct value_walk *walk,
-                          const struct sort_pair pairs[2], struct error *err)
-{
-    walk->take = take_sought;
-    walk->sought = pairs[0];
-    walk_row(walk, pairs[0].minor & ROW_MASK);
-    return error_set(err, ERROR_BAD_DATA,
-                     "%s: the key %s has the value %s, and so has %s at %s; correct one of them, "
-                     "or turn `unique_values` off",
-                     RECORD_LINE(draft, pairs[1].minor & ROW_MASK),
-                     QUOTED(spelling_at(walk->layout.base, pairs[1])), walk->found,
-                     QUOTED(spelling_at(walk->layout.base, pairs[0])),
-                     RECORD_LINE(draft, pairs[0].minor & ROW_MASK));
+    struct row_section records = walk->layer->header->records;
+    for (uint64_t offset = records.offset, count = 0;
+         !walk->failed && offset < records.offset + records.size; count++) {
+        if (count % CANCEL_CHECK_EVERY == 0 && cancelled && *cancelled)
+            return error_set(walk->err, ERROR_CANCELLED, "the merge was cancelled");
+        offset = walk_record(walk, offset);
+    }
+    return !walk->failed;
 }
 
 /* A row may have one value several times. */
@@ -149,19 +161,23 @@ static uint64_t chunk_of(struct text key, size_t start)
 }
 
 /* Sorts pairs whose keys agree before `start`, a chunk at a time. It overwrites `major`. */
-static void sort_by_key(const char *base, struct sort_pair *pairs, size_t count, size_t start)
+static void sort_by_key(const struct row_layout *layer, struct sort_pair *pairs, size_t count,
+                        size_t start)
 {
     /* A short chunk means that the keys have ended, so the tied ones are equal. */
     while (count > 1 && (start == 0 || (uint8_t)pairs[0].major == CHUNK)) {
-        for (size_t i = 0; i < count; i++)
-            pairs[i].major = chunk_of(spelling_at(base, pairs[i]), start);
+        for (size_t i = 0; i < count; i++) {
+            char room[PIECE_ROOM];
+            struct row_key key = layer_spelled_key(layer, record_of(pairs[i]), room);
+            pairs[i].major = chunk_of(key_spelling(&key), start);
+        }
         pairs_sort(pairs, count);
         start += CHUNK;
         /* The loop takes the last run of ties, so that a long common prefix does not recurse. */
         size_t first = 0;
         for (size_t i = 1; i < count; i++) {
             if (pairs[i].major != pairs[first].major) {
-                sort_by_key(base, pairs + first, i - first, start);
+                sort_by_key(layer, pairs + first, i - first, start);
                 first = i;
             }
         }
@@ -170,37 +186,113 @@ static void sort_by_key(const char *base, struct sort_pair *pairs, size_t count,
     }
 }
 
-static void sort_value_by_key(const char *base, struct sort_pair *pairs, size_t count)
+/* How many pairs have the first one's value. */
+static uint64_t count_sharing(const struct sort_pair *first, const struct sort_pair *end)
 {
-    uint64_t hash = pairs[0].major;
-    sort_by_key(base, pairs, count, 0);
-    for (size_t i = 0; i < count; i++)
-        pairs[i].major = hash;
+    const struct sort_pair *next = first + 1;
+    while (next < end && reverse_same_value(*first, *next))
+        next++;
+    return (uint64_t)(next - first);
 }
 
-bool draft_reverse(struct draft *draft, struct error *err)
+static void note_shared(struct value_walk *walk, const struct sort_pair sharing[2])
 {
-    struct record_list *records = &draft->records;
-    struct value_walk walk = {.scratch = &draft->scratch, .max_nesting = draft->limits->nesting};
-    walk_all(&walk, records, take_count);
-    size_t end = walk.layout.header->reverse.offset + walk.count * sizeof(struct sort_pair);
-    if (!region_reserve(&records->memory, end, err))
-        return false;
-    walk_all(&walk, records, take_pair);
-    if (draft->scratch.failed)
-        return error_no_memory(err);
+    walk->pairs->shared[0] = record_of(sharing[0]);
+    walk->pairs->shared[1] = record_of(sharing[1]);
+    walk->take = take_sought;
+    walk->sought = sharing[0];
+    walk_record(walk, record_of(sharing[0]));
+}
 
-    struct sort_pair *pairs = reverse_pairs(&walk.layout);
-    pairs_sort(pairs, walk.count);
-    uint64_t count = drop_repeats(pairs, walk.count);
-    for (uint64_t first = 0, shared; first < count; first += shared) {
-        for (shared = 1;
-             first + shared < count && reverse_same_value(pairs[first], pairs[first + shared]);)
-            shared++;
-        if (shared > 1 && draft->rules->unique_values)
-            return refuse_shared(draft, &walk, pairs + first, err);
-        sort_value_by_key(records->memory.data, pairs + first, shared);
+/* By value, and the rows of one value by key. */
+static void sort_pairs(struct value_walk *walk)
+{
+    struct value_pairs *pairs = walk->pairs;
+    struct sort_pair *first = (struct sort_pair *)pairs->memory.data;
+    pairs_sort(first, pairs->count);
+    pairs->count = drop_repeats(first, pairs->count);
+    const struct sort_pair *end = first + pairs->count;
+    for (uint64_t count; first < end; first += count) {
+        if ((count = count_sharing(first, end)) == 1)
+            continue;
+        if (!pairs->shared[0])
+            note_shared(walk, first);
+        uint64_t hash = first->major;
+        sort_by_key(walk->layer, first, count, 0);
+        for (uint64_t i = 0; i < count; i++)
+            first[i].major = hash;
     }
-    ((struct row_header *)records->memory.data)->reverse.size = count * sizeof *pairs;
+}
+
+bool reverse_collect(struct value_pairs *pairs, const struct row_layout *layer,
+                     const atomic_bool *cancelled, struct error *err)
+{
+    if (!(layer->header->flags & IMAGE_REVERSIBLE) || layer->header->value_column == NO_COLUMN)
+        return true;
+    struct value_walk walk = {.layer = layer, .pairs = pairs, .take = take_pair, .err = err};
+    bool done = walk_all(&walk, cancelled);
+    if (done && pairs->count)
+        sort_pairs(&walk);
+    done = done && (!(walk.cell.failed || walk.text.failed) || error_no_memory(err));
+    buffer_free(&walk.cell);
+    buffer_free(&walk.text);
+    return done;
+}
+
+static bool needs_group(const struct sort_pair *first, uint64_t count)
+{
+    return count > 1 || !(first->minor & WHOLE_CELL);
+}
+
+/* Returns the group's end. */
+static char *put_group(char *at, const struct sort_pair *first, uint64_t count, size_t row_size)
+{
+    struct sort_pair head = {first->major, (first->minor & ~GROUP_COUNT_MASK) | count};
+    at = mempcpy(at, &head, sizeof head);
+    for (uint64_t i = 0; i < count; i++)
+        at = mempcpy(at, &(uint64_t){htole64(record_of(first[i]))}, row_size);
+    return at;
+}
+
+bool reverse_write(const struct value_pairs *pairs, struct region *layer, size_t *end,
+                   struct error *err)
+{
+    if (!pairs->count)
+        return true;
+    const struct sort_pair *all = (const struct sort_pair *)pairs->memory.data;
+    const struct sort_pair *last = all + pairs->count;
+    struct row_layout layout = row_layout_at(layer->data);
+    size_t row_size = reverse_row_size(&layout);
+    uint64_t values = 0;
+    uint64_t groups_size = 0;
+    uint64_t count;
+    for (const struct sort_pair *first = all; first < last; first += count, values++)
+        if (needs_group(first, count = count_sharing(first, last)))
+            groups_size += sizeof *first + count * row_size;
+
+    size_t start = align_up(*end, CACHE_LINE);
+    uint64_t buckets = index_bucket_count(values, false);
+    if (index_is_wide(start + buckets * CACHE_LINE + groups_size))
+        buckets = index_bucket_count(values, true);
+    size_t groups = start + buckets * CACHE_LINE;
+    if ((groups + groups_size) >> OFFSET_BITS)
+        return error_set(err, ERROR_BAD_DATA, "the rows and their `reverse` index pass 1 TiB");
+    if (!region_reserve(layer, groups + groups_size, err))
+        return false;
+    memset(layer->data + *end, 0, groups - *end);
+    *end = groups + groups_size;
+    struct row_header *header = (struct row_header *)layer->data;
+    header->reverse = (struct row_section){start, *end - start};
+    header->reverse_buckets = buckets;
+
+    const struct hash_index index = reverse_index_of(layer->data, header);
+    char *at = layer->data + groups;
+    for (const struct sort_pair *first = all; first < last; first += count) {
+        bool grouped = needs_group(first, count = count_sharing(first, last));
+        index_insert(&index, first->major,
+                     grouped ? (uint64_t)(at - layer->data) : record_of(*first));
+        if (grouped)
+            at = put_group(at, first, count, row_size);
+    }
     return true;
 }

@@ -86,24 +86,39 @@ static void write_key_part(const struct stored_row *row, uint32_t column, struct
         json_write_string(out, part.text);
 }
 
-static void write_name(const struct image *image, uint32_t column, bool first, struct buffer *out)
+/* Opens the object with the `first` name. */
+ALWAYS_INLINE void write_name(const struct image *image, uint32_t column, bool first,
+                              struct buffer *out)
 {
-    if (!first)
-        buffer_append_byte(out, ',');
-    json_write_string(out, image->column_names[column]);
-    buffer_append_byte(out, ':');
+    struct text label = row_image_of(image)->labels[column];
+    char *room = buffer_reserve(out, label.size + VECTOR_SIZE);
+    if (UNLIKELY(!room))
+        return;
+    memcpy(room, label.data, VECTOR_SIZE);
+    if (label.size > VECTOR_SIZE)
+        bytes_put(room, label);
+    *room = first ? '{' : ',';
+    out->size += label.size;
+}
+
+static void close_object(bool is_empty, struct buffer *out)
+{
+    if (is_empty)
+        buffer_append_byte(out, '{');
+    buffer_append_byte(out, '}');
 }
 
 static void write_row(const struct stored_row *row, struct buffer *out)
 {
     struct cell_reader cells = cells_of(row->payload);
     struct cell_value value;
-    buffer_append_byte(out, '{');
-    for (bool first = true; cells_next(&cells, row->dictionary, &value); first = false) {
+    const uint32_t slots = row->image->column_count - row->image->key_count;
+    bool first = true;
+    for (; cells_next(&cells, row->dictionary, &value) && value.slot < slots; first = false) {
         write_name(row->image, row->image->key_count + value.slot, first, out);
         write_cell(row, &cells, &value, out);
     }
-    buffer_append_byte(out, '}');
+    close_object(first, out);
 }
 
 /* `cells` stays where it got to, so columns asked for in order take one pass. */
@@ -133,12 +148,11 @@ static void write_projection(const struct stored_row *row, const struct projecti
     } else if (projection->shape == PROJECT_COLUMN) {
         write_column(row, &cells, projection->columns[0], out);
     } else {
-        buffer_append_byte(out, '{');
         for (size_t i = 0; i < projection->count; i++) {
             write_name(row->image, projection->columns[i], i == 0, out);
             write_column(row, &cells, projection->columns[i], out);
         }
-        buffer_append_byte(out, '}');
+        close_object(!projection->count, out);
     }
 }
 

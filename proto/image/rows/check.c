@@ -352,8 +352,9 @@ static bool counts_are_valid(const struct layer_checker *checker)
            (!checker->tombstones || header->flags & IMAGE_TOMBSTONES);
 }
 
+/* Offsets below `least` are left out of the sum. */
 static bool index_is_valid(const struct layer_checker *checker, const struct hash_index index,
-                           uint64_t offsets_sum)
+                           uint64_t offsets_sum, uint64_t least)
 {
     const unsigned slots = index.wide ? WIDE_SLOTS : NARROW_SLOTS;
     uint32_t everywhere = UINT32_MAX;
@@ -362,9 +363,11 @@ static bool index_is_valid(const struct layer_checker *checker, const struct has
          bucket++) {
         everywhere &= bucket->overflow;
         ever_used |= ~bucket_match(bucket, 0) & ((1U << NARROW_SLOTS) - 1);
-        for (unsigned slot = 0; slot < slots; slot++)
-            offsets_sum -= hash_offset(checker, index_offset(&index, bucket, slot)) &
-                           -(uint64_t)(bucket->tags[slot] != 0);
+        for (unsigned slot = 0; slot < slots; slot++) {
+            uint64_t offset = index_offset(&index, bucket, slot);
+            offsets_sum -= hash_offset(checker, offset) &
+                           -(uint64_t)((bucket->tags[slot] != 0) & (offset >= least));
+        }
     }
     /* An overflow bit that every bucket has would send a probe round for ever. */
     return !offsets_sum && !everywhere && !(ever_used >> slots);
@@ -383,7 +386,30 @@ static bool intervals_are_valid(const struct layer_checker *checker)
         offsets_sum += hash_offset(checker, walk.offset);
     }
     return groups_are_done(layer, &walk) &&
-           index_is_valid(checker, layer->interval_index, offsets_sum);
+           index_is_valid(checker, layer->interval_index, offsets_sum, 0);
+}
+
+static uint64_t first_reverse_group(const struct row_header *header)
+{
+    return header->reverse.offset + header->reverse_buckets * CACHE_LINE;
+}
+
+/* The groups fill their part of the section, and the index has the offset of each. */
+static bool reverse_groups_are_valid(const struct layer_checker *checker)
+{
+    const struct row_layout *layer = checker->layer;
+    struct row_section section = layer->header->reverse;
+    if (!layer->header->reverse_buckets)
+        return layer->header->format == 1 ? section.size % sizeof(struct sort_pair) == 0
+                                          : !section.size;
+    uint64_t offsets_sum = 0;
+    uint64_t at = first_reverse_group(layer->header);
+    for (; at + sizeof(struct sort_pair) <= section.offset + section.size;
+         at = reverse_group_rows(layer, at).end)
+        offsets_sum += hash_offset(checker, at);
+    return at == section.offset + section.size &&
+           index_is_valid(checker, reverse_index_of(layer->base, layer->header), offsets_sum,
+                          section.offset);
 }
 
 /* The starts of the records in one part of their section. */
@@ -401,14 +427,35 @@ ALWAYS_INLINE bool may_be_start(const struct start_map *map, uint64_t offset)
            (bit >= map->part.size || map->bits[bit / 8] >> bit % 8 & 1);
 }
 
+static bool reverse_index_names_starts(const struct row_layout *layer, const struct start_map *map)
+{
+    struct row_section section = layer->header->reverse;
+    const struct hash_index index = reverse_index_of(layer->base, layer->header);
+    for (const struct index_bucket *bucket = index.buckets; bucket < index.buckets + index.count;
+         bucket++) {
+        for (unsigned slot = 0; slot < (index.wide ? WIDE_SLOTS : NARROW_SLOTS); slot++) {
+            uint64_t offset = index_offset(&index, bucket, slot);
+            if (bucket->tags[slot] && offset < section.offset && !may_be_start(map, offset))
+                return false;
+        }
+    }
+    uint64_t end = section.offset + section.size;
+    for (uint64_t at = first_reverse_group(layer->header); at < end;) {
+        struct reverse_run run =
+            index.count ? reverse_group_rows(layer, at) : (struct reverse_run){NO_ROW, at, end};
+        for (at = run.position; at < run.end; at += reverse_row_size(layer))
+            if (!may_be_start(map, reverse_row_at(layer, at)))
+                return false;
+    }
+    return true;
+}
+
 /* The section that names something else than the start of a record, or NULL. */
 static const char *section_with_stray_offset(const struct row_layout *layer,
                                              const struct start_map *map)
 {
-    const struct sort_pair *pairs = reverse_pairs(layer);
-    for (uint64_t i = 0; i < layer->header->reverse.size / sizeof *pairs; i++)
-        if (!may_be_start(map, pairs[i].minor & ROW_MASK))
-            return "reverse index";
+    if (!reverse_index_names_starts(layer, map))
+        return "reverse index";
     unsigned row_size = intervals_row_size(layer->header);
     for (struct group_walk walk = {0}; groups_next(layer, &walk);) {
         for (size_t list = 0; list < COUNT_OF(walk.lists); list++) {
@@ -454,14 +501,15 @@ static bool check_named_records(const struct row_layout *layer, struct error *er
 static const char *faulty_part(struct layer_checker *checker, const struct image *image)
 {
     uint64_t offsets_sum;
-    return !names_are_valid(image)                                        ? "names"
-           : !codecs_are_valid(checker->layer)                            ? "codecs"
-           : !dictionary_is_valid(checker)                                ? "dictionary"
-           : !records_are_valid(checker, &offsets_sum)                    ? "records"
-           : !counts_are_valid(checker)                                   ? "header"
-           : !index_is_valid(checker, checker->layer->index, offsets_sum) ? "index"
-           : !intervals_are_valid(checker)                                ? "intervals"
-                                                                          : NULL;
+    return !names_are_valid(image)                                           ? "names"
+           : !codecs_are_valid(checker->layer)                               ? "codecs"
+           : !dictionary_is_valid(checker)                                   ? "dictionary"
+           : !records_are_valid(checker, &offsets_sum)                       ? "records"
+           : !counts_are_valid(checker)                                      ? "header"
+           : !index_is_valid(checker, checker->layer->index, offsets_sum, 0) ? "index"
+           : !reverse_groups_are_valid(checker)                              ? "reverse index"
+           : !intervals_are_valid(checker)                                   ? "intervals"
+                                                                             : NULL;
 }
 
 bool row_image_check(struct text layer, struct error *err)

@@ -83,7 +83,8 @@ struct row_header {
     uint64_t sum_below;
     uint64_t record_count; /* in this layer, with its tombstones */
     struct row_section directory;
-    uint64_t unused[2];
+    uint64_t reverse_buckets;
+    uint64_t unused;
 };
 
 _Static_assert(sizeof(struct row_header) == 192, "the header is three cache lines, unpadded");
@@ -119,6 +120,9 @@ struct row_image {
     bool has_other_names;
     uint8_t *lengths; /* of the keys of all layers (../match/candidates.h) */
     size_t lengths_size;
+    /* Each column's `,"name":`, as an answer has it. VECTOR_SIZE bytes may be read at its start. */
+    struct text *labels;
+    struct buffer label_bytes;
     struct row_layout layers[MOST_LAYERS];
     struct text names[];
 };
@@ -172,7 +176,7 @@ struct typed_cell rows_read_cell(const struct image *image, row_id id, uint32_t 
 void rows_write_answer(const struct image *image, row_id row, const struct projection *projection,
                        struct buffer *out);
 row_id rows_next(const struct image *image, struct row_cursor *cursor, struct buffer *scratch);
-void rows_reverse_find(const struct image *image, struct text value, struct reverse_cursor *cursor,
-                       struct buffer *scratch);
+void rows_reverse_find(const struct image *image, const struct text *values, size_t count,
+                       struct reverse_cursor *cursors, struct buffer *scratch);
 row_id rows_reverse_next(const struct image *image, struct reverse_cursor *cursor,
                          struct buffer *scratch);

@@ -10,6 +10,7 @@
 #include "proto/image/match/intervals.h"
 #include "proto/image/rows/reverse.h"
 #include "proto/image/rows/stack.h"
+#include "proto/json_write.h"
 
 static struct text section_bytes(const char *base, struct row_section section)
 {
@@ -96,6 +97,8 @@ static bool sections_fit(const struct row_header *header, size_t size)
            (!header->directory.size ||
             section_fits(header->directory, SECTION_ALIGNMENT, size, &end)) &&
            section_fits(header->reverse, sizeof(struct sort_pair), size, &end) &&
+           header->reverse_buckets <= header->reverse.size / CACHE_LINE &&
+           (!header->reverse_buckets || header->reverse.offset % CACHE_LINE == 0) &&
            header->directory.size <= MOST_SECTIONS * sizeof(struct section_entry) &&
            header->buckets.size >= sizeof(struct index_bucket) && header->key_count > 0 &&
            header->key_count <= header->column_count &&
@@ -233,6 +236,24 @@ static bool read_names(struct row_image *opened, char *copy, struct error *err)
     return (fit && !names.size) || layer_refuse("names", err);
 }
 
+static bool write_labels(struct row_image *opened, struct error *err)
+{
+    struct buffer *bytes = &opened->label_bytes;
+    for (uint32_t column = 0; column < opened->view.column_count; column++) {
+        size_t start = bytes->size;
+        buffer_append_byte(bytes, ',');
+        json_write_string(bytes, opened->names[column]);
+        buffer_append_byte(bytes, ':');
+        opened->labels[column].size = bytes->size - start;
+    }
+    if (!buffer_reserve(bytes, VECTOR_SIZE) || bytes->failed)
+        return error_no_memory(err);
+    const char *at = bytes->data;
+    for (uint32_t column = 0; column < opened->view.column_count; column++)
+        opened->labels[column] = bytes_take(&at, opened->labels[column].size);
+    return true;
+}
+
 static bool refuse_mixed_layers(struct error *err)
 {
     return error_set(err, ERROR_BAD_DATA, "the image's layers do not belong together");
@@ -290,6 +311,7 @@ static bool add_up_deleted_depth(struct row_image *opened, struct error *err)
 static void close_image(struct image *image)
 {
     free(row_image_of(image)->lengths);
+    buffer_free(&((struct row_image *)image)->label_bytes);
     for (size_t i = 0; i < image->layer_count; i++)
         free(row_image_of(image)->layers[i].dictionary_copy);
     free(image);
@@ -338,7 +360,7 @@ struct image *row_image_open(struct image_bytes *const *layers, size_t count, st
         return NULL;
     const struct row_header *top = &read[count - 1];
     struct row_image *opened =
-        allocate(sizeof *opened + top->column_count * sizeof opened->names[0] +
+        allocate(sizeof *opened + top->column_count * (2 * sizeof opened->names[0]) +
                      count * sizeof *read + top->names.size,
                  err);
     if (!opened)
@@ -354,15 +376,16 @@ struct image *row_image_open(struct image_bytes *const *layers, size_t count, st
         .reversible = top->flags & IMAGE_REVERSIBLE,
         .layer_count = count,
     };
+    opened->labels = opened->names + top->column_count;
     struct row_header *headers =
-        memcpy(opened->names + top->column_count, read, count * sizeof *read);
+        memcpy(opened->labels + top->column_count, read, count * sizeof *read);
     bool open = true;
     for (size_t i = 0; open && i < count; i++) {
         opened->view.layers[i] = layers[i];
         opened->has_other_names |= !!(headers[i].flags & IMAGE_OTHER_NAMES);
         open = open_layer(&opened->layers[i], layers[i], &headers[i], err);
     }
-    if (open && read_names(opened, (char *)(headers + count), err) &&
+    if (open && read_names(opened, (char *)(headers + count), err) && write_labels(opened, err) &&
         share_separator(opened, err) && gather_lengths(opened, err) &&
         add_up_deleted_depth(opened, err))
         return &opened->view;

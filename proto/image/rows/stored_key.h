@@ -37,16 +37,20 @@ ALWAYS_INLINE bool stored_key_equals(struct key_form form, const char *at, struc
     char room[PIECE_ROOM];
     struct text stored = stored_key(form, at, room);
     return bytes_equal(stored, key) ||
-           (form.spelled && !record_has_notes(at) && name_equals_folded(stored, key));
+           (form.spelled && !record_has_notes(at) && name_folds_to(stored, key));
 }
 
-/* A row's key, good for its spelling and its parts. Without notes, `text` may not be folded. */
+/* A record's key, good for its spelling and its parts. Without notes, `text` may not be folded. */
+ALWAYS_INLINE struct row_key layer_spelled_key(const struct row_layout *layer, uint64_t offset,
+                                               char room[PIECE_ROOM])
+{
+    struct row_key key = record_at(layer->base + offset).key;
+    key.text = stored_key(layer_key_form(layer), layer->base + offset, room);
+    return key;
+}
+
 ALWAYS_INLINE struct row_key rows_spelled_key(const struct image *image, row_id row,
                                               char room[PIECE_ROOM])
 {
-    const struct row_layout *layer = row_layer(image, row);
-    const char *at = layer->base + row_offset(row);
-    struct row_key key = record_at(at).key;
-    key.text = stored_key(layer_key_form(layer), at, room);
-    return key;
+    return layer_spelled_key(row_layer(image, row), row_offset(row), room);
 }

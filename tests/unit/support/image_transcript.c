@@ -109,7 +109,7 @@ static void put_rows_sharing_value(struct scribe *scribe, row_id row)
     if (value.type == VALUE_NESTED && value.text.size > 4 && value.text.data[1] == '"')
         value.text = (struct text){value.text.data + 2, value.text.size - 4};
     struct reverse_cursor cursor;
-    image->ops->reverse_find(image, value.text, &cursor, &scribe->scratch);
+    image->ops->reverse_find(image, &value.text, 1, &cursor, &scribe->scratch);
     for (int i = 0;
          i < MOST_SHARING && (row = image->ops->reverse_next(image, &cursor, &scribe->scratch));
          i++)

@@ -211,7 +211,7 @@ const char *fixture_reverse(struct fixture *fixture, const char *value)
 {
     const struct image *table = fixture->table;
     struct reverse_cursor cursor;
-    table->ops->reverse_find(table, text_of(value), &cursor, &fixture->scratch);
+    table->ops->reverse_find(table, (struct text[]){text_of(value)}, 1, &cursor, &fixture->scratch);
     buffer_clear(&fixture->out);
     for (row_id row, seen = 0; (row = table->ops->reverse_next(table, &cursor, &fixture->scratch));
          seen++)
