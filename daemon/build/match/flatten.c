@@ -5,13 +5,20 @@
  */
 #include "daemon/build/match/flatten.h"
 
+#include "daemon/build/rows/pairs.h"
+
+/* A row is sorted by seven words: those of its two ends, and whether it is under an alias. */
+enum { POINT_WORDS = 3, SORT_WORDS = 2 * POINT_WORDS + 1, LOOK_AHEAD = 16 };
+
 struct sweep {
     struct ranged_row *rows;
+    const struct sort_pair *order; /* its minors are the rows' numbers; NULL if they are sorted */
+    size_t count;
     struct span bounds; /* of the width */
     unsigned width;
     unsigned row_size;
     bool keeps_empty; /* intervals, since each row must then have one */
-    uint32_t *stack;
+    uint32_t *stack;  /* the rows' numbers */
     size_t depth;
     uint32_t tombstones; /* on the stack */
     uint32_t most_tombstones;
@@ -21,42 +28,72 @@ struct sweep {
     struct group_head head;
 };
 
-static bool row_wins(const struct ranged_row *a, const struct ranged_row *b)
+static uint64_t sort_word(const struct ranged_row *row, unsigned word)
 {
-    return span_wins(&a->span, &b->span);
+    const struct span *span = &row->span;
+    const uint64_t words[SORT_WORDS] = {span->first.high, span->first.middle, span->first.low,
+                                        ~span->last.high, ~span->last.middle, ~span->last.low,
+                                        !row->is_alias};
+    return words[word];
 }
 
-static void swap_rows(struct ranged_row *a, struct ranged_row *b)
+/* Sorts rows that agree before this word. */
+static void sort_from_word(const struct ranged_row *rows, struct sort_pair *order, size_t count,
+                           unsigned word)
 {
-    struct ranged_row moving = *a;
-    *a = *b;
-    *b = moving;
-}
-
-/* A quicksort, since qsort would allocate outside the memory budget. Its pivots are random, so that
- * no file can make it slow. No two rows are equal. */
-static void sort_rows(struct ranged_row *rows, size_t count, uint64_t random)
-{
-    while (count > 1) {
-        random = random * 6364136223846793005 + 1442695040888963407;
-        swap_rows(&rows[(random >> 32) % count], &rows[count - 1]);
-        size_t losers = 0;
-        for (size_t i = 0; i < count - 1; i++)
-            if (row_wins(&rows[count - 1], &rows[i]))
-                swap_rows(&rows[losers++], &rows[i]);
-        swap_rows(&rows[losers], &rows[count - 1]);
-        sort_rows(rows, losers, ~random);
-        rows += losers + 1;
-        count -= losers + 1;
+    uint64_t differing = 0;
+    for (; !differing && word < SORT_WORDS; word++) {
+        for (size_t i = 0; i < count; i++) {
+            order[i].major = sort_word(&rows[order[i].minor], word);
+            differing |= order[i].major ^ order[0].major;
+        }
+    }
+    if (differing)
+        pairs_sort(order, count);
+    for (size_t first = 0, end = 0; word < SORT_WORDS && first < count; first = end) {
+        while (end < count && order[end].major == order[first].major)
+            end++;
+        if (end - first > 1)
+            sort_from_word(rows, order + first, end - first, word);
     }
 }
 
 static bool is_sorted(const struct ranged_row *rows, size_t count)
 {
     for (size_t i = 1; i < count; i++)
-        if (!row_wins(&rows[i], &rows[i - 1]))
+        if (!span_wins(&rows[i].span, &rows[i - 1].span))
             return false;
     return true;
+}
+
+static bool sort_rows(struct sweep *sweep, struct region *room, struct error *err)
+{
+    if (is_sorted(sweep->rows, sweep->count))
+        return true;
+    if (!region_reserve(room, sweep->count * sizeof(struct sort_pair), err))
+        return false;
+    struct sort_pair *order = (struct sort_pair *)room->data;
+    for (size_t i = 0; i < sweep->count; i++)
+        order[i].minor = i;
+    sort_from_word(sweep->rows, order, sweep->count, 0);
+    sweep->order = order;
+    return true;
+}
+
+static void prefetch_row(const struct sweep *sweep, size_t number)
+{
+    __builtin_prefetch(&sweep->rows[number]);
+    __builtin_prefetch((const char *)&sweep->rows[number + 1] - 1);
+}
+
+/* The number of the row at this place in the order, for a walk that goes on to the next. */
+static uint32_t row_in_order(const struct sweep *sweep, size_t place)
+{
+    if (!sweep->order)
+        return (uint32_t)place;
+    if (place + LOOK_AHEAD < sweep->count)
+        prefetch_row(sweep, sweep->order[place + LOOK_AHEAD].minor);
+    return (uint32_t)sweep->order[place].minor;
 }
 
 static char *put_row(char *at, uint64_t offset, unsigned row_size)
@@ -97,15 +134,17 @@ static void end_rows_before(struct sweep *sweep, struct point point)
         struct point next = point_after(top_row(sweep)->span.last);
         while (sweep->depth && point_less(top_row(sweep)->span.last, next)) {
             sweep->tombstones -= top_row(sweep)->is_tombstone;
-            sweep->depth--;
+            if (--sweep->depth > LOOK_AHEAD)
+                prefetch_row(sweep, sweep->stack[sweep->depth - LOOK_AHEAD]);
         }
         start_interval(sweep, next);
     }
 }
 
-static void sweep_rows(struct sweep *sweep, size_t count)
+static void sweep_rows(struct sweep *sweep)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t place = 0; place < sweep->count; place++) {
+        uint32_t i = row_in_order(sweep, place);
         struct point first = clipped(sweep, &sweep->rows[i]).first;
         end_rows_before(sweep, first);
         struct ranged_row *top = top_row(sweep);
@@ -113,7 +152,7 @@ static void sweep_rows(struct sweep *sweep, size_t count)
             top->is_covered = true;
             sweep->head.covered++;
         }
-        sweep->stack[sweep->depth++] = (uint32_t)i;
+        sweep->stack[sweep->depth++] = i;
         sweep->tombstones += sweep->rows[i].is_tombstone;
         if (sweep->tombstones > sweep->most_tombstones)
             sweep->most_tombstones = sweep->tombstones;
@@ -122,42 +161,60 @@ static void sweep_rows(struct sweep *sweep, size_t count)
     end_rows_before(sweep, sweep->bounds.last);
 }
 
-static void write_directory(uint32_t *entries, unsigned bits, const char *starts, uint32_t count)
+static void write_directory(char *level, uint32_t size, unsigned width)
 {
-    uint32_t below = 0;
-    for (uint64_t entry = 1; entry <= UINT64_C(1) << bits; entry++) {
-        struct point last = {.low = (entry << (32 - bits)) - 1};
-        while (below < count &&
-               !stored_is_after(starts + (size_t)below * WIDTH_IPV4, &last, WIDTH_IPV4))
-            below++;
-        entries[entry] = below;
+    for (; size > NODE_POINTS; size = level_size(size, 1)) {
+        char *above = level + (size_t)size * width;
+        for (size_t i = 0; i < level_size(size, 1); i++)
+            memcpy(above + i * width, level + i * NODE_POINTS * width, width);
+        level = above;
     }
 }
 
-static void write_covered(const struct sweep *sweep, size_t count, char *firsts)
+static void write_covered(const struct sweep *sweep, char *group, const struct group_layout *at)
 {
-    const unsigned width = sweep->width;
-    const size_t size = (size_t)sweep->head.covered * width;
-    uint32_t *farthest =
-        sweep->stack; /* for each node of the tree, the row that reaches furthest */
-    for (size_t i = 0, number = 0; number < sweep->head.covered && i < count; i++) {
-        if (!sweep->rows[i].is_covered)
+    const size_t width = sweep->width;
+    uint32_t *reaches = sweep->stack;
+    char *lasts = group + at->lasts;
+    for (uint32_t place = 0, number = 0; number < sweep->head.covered; place++) {
+        struct ranged_row *row = &sweep->rows[row_in_order(sweep, place)];
+        if (!row->is_covered)
             continue;
-        sweep->rows[i].is_covered = false;
-        struct span span = clipped(sweep, &sweep->rows[i]);
-        char *at = firsts + number * width;
-        point_store(at, span.first, width);
-        point_store(at + size, span.last, width);
-        put_row(firsts + 3 * size + number * sweep->row_size, sweep->rows[i].offset,
+        row->is_covered = false;
+        struct span span = clipped(sweep, row);
+        point_store(group + at->firsts + number * width, span.first, width);
+        point_store(lasts + number * width, span.last, width);
+        put_row(group + at->covered_rows + (size_t)number * sweep->row_size, row->offset,
                 sweep->row_size);
-        size_t best = i;
-        for (size_t step = 1; number & step; step *= 2)
-            if (point_less(sweep->rows[best].span.last,
-                           sweep->rows[farthest[number - step]].span.last))
-                best = farthest[number - step];
-        point_store(at + 2 * size, clipped(sweep, &sweep->rows[best]).last, width);
-        farthest[number++] = (uint32_t)best;
+        uint32_t farthest = number;
+        for (uint32_t step = 1; number & step; step *= 2) {
+            struct point last = point_load(lasts + farthest * width, width);
+            if (stored_is_after(lasts + reaches[number - step] * width, &last, width))
+                farthest = reaches[number - step];
+        }
+        reaches[number++] = farthest;
     }
+    memcpy(group + at->reaches, reaches, at->covered_rows - at->reaches);
+}
+
+/* The sweep has put the starts at `swept`, before their number told where they belong. */
+static bool append_group(struct flattener *flattener, struct text name, const struct sweep *sweep,
+                         uint64_t swept, struct error *err)
+{
+    struct group_layout at = group_layout_of(flattener->out.data + flattener->size, sweep->head,
+                                             sweep->width, sweep->row_size);
+    if (!region_reserve(&flattener->out, flattener->size + at.end, err))
+        return false;
+    char *group = flattener->out.data + flattener->size;
+    flattener->size += at.end;
+    memcpy(group, &sweep->head, sizeof sweep->head);
+    bytes_put(group + sizeof sweep->head, name);
+    if (swept != at.starts)
+        memmove(group + at.starts, group + swept, (size_t)sweep->head.count * sweep->width);
+    write_directory(group + at.starts, sweep->head.count, sweep->width);
+    memcpy(group + at.rows, sweep->winners, at.firsts - at.rows);
+    write_covered(sweep, group, &at);
+    return true;
 }
 
 bool flatten_group(struct flattener *flattener, struct text name, unsigned width,
@@ -165,47 +222,38 @@ bool flatten_group(struct flattener *flattener, struct text name, unsigned width
 {
     if (count > INT32_MAX)
         return error_set(err, ERROR_BAD_DATA, "one key has more than %d ranges", INT32_MAX);
-    if (!region_reserve(&flattener->stack, count * sizeof(uint32_t), err) ||
-        !region_reserve(&flattener->starts, 2 * count * width, err) ||
+    struct group_head most = {.name_size = (uint32_t)name.size, .count = (uint32_t)(2 * count)};
+    if (!region_reserve(
+            &flattener->out,
+            flattener->size + sizeof most + name.size + 2 * CACHE_LINE + 2 * count * width, err) ||
+        !region_reserve(&flattener->stack, count * sizeof(uint32_t), err) ||
         !region_reserve(&flattener->winners, 2 * count * flattener->row_size, err))
         return false;
-    if (!is_sorted(rows, count))
-        sort_rows(rows, count, flattener->seed);
+    char *group = flattener->out.data + flattener->size;
+    uint64_t swept = group_layout_of(group, most, width, flattener->row_size).starts;
     struct sweep sweep = {
         .rows = rows,
+        .count = count,
         .most_tombstones = flattener->deleted_depth,
         .bounds = width_span(width),
         .width = width,
         .row_size = flattener->row_size,
         .keeps_empty = !flattener->lists_covered,
         .stack = (uint32_t *)flattener->stack.data,
-        .starts = flattener->starts.data,
+        .starts = group + swept,
         .winners = flattener->winners.data,
-        .head.name_size = (uint32_t)name.size,
+        .head.name_size = most.name_size,
     };
-    sweep_rows(&sweep, count);
-    flattener->deleted_depth = sweep.most_tombstones;
-
-    struct group_layout at = group_layout_of(sweep.head, width, sweep.row_size);
-    if (!region_reserve(&flattener->out, flattener->size + at.end, err))
+    if (!sort_rows(&sweep, &flattener->order, err))
         return false;
-    char *group = flattener->out.data + flattener->size;
-    flattener->size += at.end;
-    memcpy(group, &sweep.head, sizeof sweep.head);
-    bytes_put(group + sizeof sweep.head, name);
-    if (at.directory_bits)
-        write_directory((uint32_t *)(group + at.directory), at.directory_bits, sweep.starts,
-                        sweep.head.count);
-    memcpy(group + at.starts, sweep.starts, at.rows - at.starts);
-    memcpy(group + at.rows, sweep.winners, at.firsts - at.rows);
-    write_covered(&sweep, count, group + at.firsts);
-    return true;
+    sweep_rows(&sweep);
+    flattener->deleted_depth = sweep.most_tombstones;
+    return append_group(flattener, name, &sweep, swept, err);
 }
 
-void flattener_free(struct flattener *flattener)
+void flattener_rest(struct flattener *flattener)
 {
-    region_free(&flattener->out);
+    region_free(&flattener->order);
     region_free(&flattener->stack);
-    region_free(&flattener->starts);
     region_free(&flattener->winners);
 }

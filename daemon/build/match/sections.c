@@ -12,6 +12,8 @@
 /* In place of the offset of a run's next record. */
 enum { END_OF_RUN = 0 };
 
+enum { NOTED_TOMBSTONE = 1, NOTED_ALIAS = 2, NOTED_FLAG_BITS = 2 };
+
 /* In place of where a run starts, once it has been written. */
 #define RUN_DONE UINT64_MAX
 
@@ -21,12 +23,12 @@ void match_sections_init(struct match_sections *sections, const struct key_style
     struct region empty = {.folder = folder};
     *sections = (struct match_sections){
         .style = *style,
+        .seed = seed,
         .keys = empty,
         .runs = empty,
         .rows = empty,
-        .flattener = {empty, FIRST_GROUP, .seed = seed,
-                      .lists_covered = style->matching.range_parts != 1, .stack = empty,
-                      .starts = empty, .winners = empty},
+        .flattener = {empty, FIRST_GROUP, .lists_covered = style->matching.range_parts != 1,
+                      .stack = empty, .order = empty, .winners = empty},
         .groups = empty,
         .index = empty,
     };
@@ -62,50 +64,74 @@ static bool add_pair(struct region *pairs, size_t *count, struct sort_pair pair,
     return true;
 }
 
-/* Differs for keys such as (a-b, c) and (a, b-c), which join to one text and so share a group. */
-static uint64_t division_of(const struct key_style *style, const struct row_key *key)
+uint64_t match_key_division(const struct key_style *style, const struct row_key *key)
 {
+    const struct text separator = style->separator;
+    const uint32_t named = key_named_parts(style);
+    if (named < 2 || style->integer)
+        return 0;
+    /* Only separators count, since other bytes may be spelled in several ways. One may also begin
+     * or end inside the separator next to a part. */
+    const size_t overlap = separator.size ? separator.size - 1 : 0;
     uint64_t division = 0;
     struct key_parts parts = key_parts_of(style, key);
-    for (uint32_t position = 1; position < key_named_parts(style); position++) {
+    for (uint32_t position = 0; position < named; position++) {
         struct text part = key_parts_take(&parts).text;
-        /* Only a separator counts, since other bytes may be spelled in several ways. */
-        for (size_t i = 0; i < part.size; i++)
-            division += !style->separator.size || part.data[i] == style->separator.data[0];
+        const char *at = part.data - (position > 0 ? overlap : 0);
+        const char *end = part.data + part.size + (position + 1 < named ? overlap : 0);
         division *= 31;
+        for (; end - at >= (ptrdiff_t)separator.size; at++)
+            division += bytes_equal((struct text){at, separator.size}, separator);
     }
-    return style->integer ? 0 : division;
+    return division;
 }
 
-bool match_sections_add(struct match_sections *sections, const struct row_key *own, uint64_t offset,
-                        struct error *err)
+/* The key apart from its range. Networks have none, and so all share one group. */
+static struct text group_key(const struct match_sections *sections, struct text key)
 {
-    const struct match_rules *rules = &sections->style.matching;
-    const struct text key = own->text;
-    struct text name = key_split_range(&sections->style, key, (struct text[2]){0});
-    if (match_has_lengths(rules) && !note_length(sections, name, err))
-        return false;
-    if (!match_has_intervals(rules))
-        return true;
+    key.size = sections->style.matching.range_parts ? key.size : 0;
+    return key_split_range(&sections->style, key, (struct text[2]){0});
+}
+
+/* Notes the record under one of its names. A `division` of 0 agrees with any. */
+static bool note_range(struct match_sections *sections, struct text key, uint64_t head,
+                       uint64_t division, struct error *err)
+{
     if (!region_reserve(&sections->keys, sections->keys_size + 3 * VARINT_MAX + key.size + 2, err))
         return false;
-    name.size = rules->range_parts ? name.size : 0;
+    struct text name = group_key(sections, key);
     char *keys = sections->keys.data;
     bool goes_on = sections->run_count && bytes_equal(name, (struct text){keys + sections->run_name,
                                                                           sections->run_name_size});
     /* The region is zeros, so a byte that is skipped is END_OF_RUN. */
     size_t start = sections->keys_size + !goes_on;
-    char *text = varint_put(keys + start, offset << 1 | key_is_removal(own));
-    bool is_divided =
-        sections->refuses_joined && key_named_parts(&sections->style) > 1 && !key_is_removal(own);
-    text = varint_put(text, is_divided ? 1 + division_of(&sections->style, own) : 0);
+    char *text = varint_put(keys + start, head);
+    text = varint_put(text, division);
     text = varint_put(text, key.size);
     sections->keys_size = (size_t)(bytes_put(text, key) - keys);
     sections->run_name = (size_t)(text - keys);
     sections->run_name_size = name.size;
-    return goes_on ||
-           add_pair(&sections->runs, &sections->run_count,
-                    (struct sort_pair){hash_text(name, sections->flattener.seed), start}, err);
+    return goes_on || add_pair(&sections->runs, &sections->run_count,
+                               (struct sort_pair){hash_text(name, sections->seed), start}, err);
+}
+
+bool match_sections_add(struct match_sections *sections, const struct row_key *key, uint64_t offset,
+                        struct error *err)
+{
+    const struct key_style *style = &sections->style;
+    if (match_has_lengths(&style->matching) &&
+        !note_length(sections, key_split_range(style, key->text, (struct text[2]){0}), err))
+        return false;
+    if (!match_has_intervals(&style->matching))
+        return true;
+    bool is_removal = key_is_removal(key);
+    uint64_t head = offset << NOTED_FLAG_BITS | (is_removal ? NOTED_TOMBSTONE : 0);
+    uint64_t division =
+        sections->refuses_joined && !is_removal ? 1 + match_key_division(style, key) : 0;
+    bool ok = note_range(sections, key->text, head, division, err);
+    for (struct text notes = key->notes, name; ok && key_next_name(key, &notes, &name);)
+        ok = note_range(sections, name, head | NOTED_ALIAS, 0, err);
+    return ok;
 }
 
 /* A range from one IPv6 address to another leaves out the IPv4 addresses that are mapped between.
@@ -127,8 +153,7 @@ static struct text run_name(const struct match_sections *sections, uint64_t star
     varint_take(&at);
     varint_take(&at);
     size_t size = varint_take(&at);
-    struct text key = {at, sections->style.matching.range_parts ? size : 0};
-    return key_split_range(&sections->style, key, (struct text[2]){0});
+    return group_key(sections, (struct text){at, size});
 }
 
 static bool read_run(struct match_sections *sections, uint64_t start, size_t *count,
@@ -144,7 +169,9 @@ static bool read_run(struct match_sections *sections, uint64_t start, size_t *co
                              QUOTED(run_name(sections, start)));
         *division = own_division ?: *division;
         size_t size = varint_take(&at);
-        struct ranged_row row = {.offset = head >> 1, .is_tombstone = head & 1};
+        struct ranged_row row = {.offset = head >> NOTED_FLAG_BITS,
+                                 .is_alias = !!(head & NOTED_ALIAS),
+                                 .is_tombstone = !!(head & NOTED_TOMBSTONE)};
         if (!intervals_split_key(&sections->style, bytes_take(&at, size), &(struct text){0},
                                  &row.span))
             continue;
@@ -174,7 +201,7 @@ static bool write_group(struct match_sections *sections, struct text name, unsig
 {
     struct flattener *flattener = &sections->flattener;
     struct ranged_row *rows = (struct ranged_row *)sections->rows.data;
-    struct sort_pair pair = {hash_text(name, flattener->seed), flattener->size};
+    struct sort_pair pair = {hash_text(name, sections->seed), flattener->size};
     count = gather_rows(rows, count, width);
     return !count || (flatten_group(flattener, name, width, rows, count, err) &&
                       add_pair(&sections->groups, &sections->group_count, pair, err));
@@ -223,6 +250,7 @@ static bool write_groups(struct match_sections *sections, struct error *err)
     region_free(&sections->keys);
     region_free(&sections->runs);
     region_free(&sections->rows);
+    flattener_rest(&sections->flattener);
     sections->flattener.size += INTERVALS_SLACK;
     if (!region_reserve(&sections->flattener.out, sections->flattener.size, err))
         return false;
@@ -237,8 +265,8 @@ static bool write_index(struct match_sections *sections, uint64_t *size, struct 
     *size = count * sizeof(struct index_bucket);
     if (!region_reserve(&sections->index, *size, err))
         return false;
-    struct hash_index index = {(struct index_bucket *)sections->index.data, count,
-                               sections->flattener.seed, wide};
+    struct hash_index index = {(struct index_bucket *)sections->index.data, count, sections->seed,
+                               wide};
     const struct sort_pair *groups = (const struct sort_pair *)sections->groups.data;
     for (size_t i = 0; i < sections->group_count; i++)
         index_insert(&index, groups[i].major, groups[i].minor);
@@ -275,7 +303,8 @@ void match_sections_free(struct match_sections *sections)
     region_free(&sections->keys);
     region_free(&sections->runs);
     region_free(&sections->rows);
-    flattener_free(&sections->flattener);
+    flattener_rest(&sections->flattener);
+    region_free(&sections->flattener.out);
     region_free(&sections->groups);
     region_free(&sections->index);
 }

@@ -11,13 +11,14 @@ enum { MATCH_SECTIONS = 3 };
 
 struct match_sections {
     struct key_style style;
+    uint64_t seed;
     const atomic_bool *cancelled; /* or NULL */
     bool refuses_joined;          /* two keys of several columns that join to one text */
     struct region lengths;
     size_t lengths_size;
 
-    /* For each record, as varints: its offset << 1 | tombstone, its division and its key's size;
-     * then the key. `runs` says where each run of one group starts. */
+    /* For each name of a record, as varints: its offset with flags, its division and the name's
+     * size; then the name. `runs` says where each run of one group starts. */
     struct region keys;
     size_t keys_size;
     struct region runs;
@@ -31,6 +32,10 @@ struct match_sections {
     size_t group_count;
     struct region index;
 };
+
+/* Differs for keys such as (a-b, c) and (a, b-c), which join to one text and so share a group. It
+ * is 0 if no other key can join to this one's text. */
+uint64_t match_key_division(const struct key_style *style, const struct row_key *key);
 
 /* With `folder`, all that grows lies in files there. */
 void match_sections_init(struct match_sections *sections, const struct key_style *style,

@@ -19,7 +19,8 @@ static bool locate(const struct row_layout *layer, uint64_t offset, struct group
     if (intervals_are_of_addresses(rules) && head->name_size &&
         group_at(layer, offset)[sizeof *head + head->name_size - 1] == WIDTH_IPV4)
         *width = WIDTH_IPV4;
-    *at = group_layout_of(*head, *width, intervals_row_size(layer->header));
+    *at =
+        group_layout_of(group_at(layer, offset), *head, *width, intervals_row_size(layer->header));
     return at->end <= room;
 }
 
@@ -35,8 +36,7 @@ bool groups_next(const struct row_layout *layer, struct group_walk *walk)
     const char *group = group_at(layer, walk->offset);
     walk->end = walk->offset + at.end;
     walk->lists[0] = (struct stored_rows){group + at.rows, head.count};
-    walk->lists[1] =
-        (struct stored_rows){group + at.firsts + (uint64_t)3 * width * head.covered, head.covered};
+    walk->lists[1] = (struct stored_rows){group + at.covered_rows, head.covered};
     return true;
 }
 
@@ -52,9 +52,13 @@ bool group_directory_is_valid(const struct row_layout *layer, const struct group
     struct group_layout at;
     if (!locate(layer, walk->offset, &head, &width, &at))
         return false;
-    const uint32_t *entries = (const uint32_t *)(group_at(layer, walk->offset) + at.directory);
-    for (uint64_t i = 0, count = (at.starts - at.directory) / sizeof *entries; i < count; i++)
-        if (entries[i] > (i + 1 < count ? entries[i + 1] : head.count))
-            return false;
+    const char *level = group_at(layer, walk->offset) + at.starts;
+    for (unsigned number = 0; number < at.height; number++) {
+        const char *above = level + (size_t)level_size(head.count, number) * width;
+        for (size_t i = 0; i < level_size(head.count, number + 1); i++)
+            if (memcmp(above + i * width, level + i * NODE_POINTS * width, width) != 0)
+                return false;
+        level = above;
+    }
     return true;
 }

@@ -19,5 +19,5 @@ bool groups_next(const struct row_layout *layer, struct group_walk *walk);
 /* Whether a walk that has ended has passed all groups. */
 bool groups_are_done(const struct row_layout *layer, const struct group_walk *walk);
 
-/* Whether a search that goes by this group's directory stays within its starts. */
+/* Whether this group's directory agrees with its starts. */
 bool group_directory_is_valid(const struct row_layout *layer, const struct group_walk *walk);

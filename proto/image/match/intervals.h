@@ -5,17 +5,19 @@
  * Addresses have a group for each kind. A hash index (index.h) finds a group by its name, which is
  * that key, and then for addresses a byte with the width. Each group is flattened:
  *
- *     head | name | directory | starts | rows | firsts | lasts | reaches | covered rows
+ *     head | name | starts | directory | rows | firsts | lasts | reaches | covered rows
  *
  * `starts` are sorted, and each begins an interval that lasts until the next. Its entry in `rows`
- * is the offset of the record that wins there, or 0. A large IPv4 group has a `directory`, which
- * gives for the first bits of an address how many starts lie below those bits.
+ * is the offset of the record that wins there, or 0. The `directory` makes a B-tree of the starts,
+ * without pointers: each of its levels has every 16th point of the one before, up to a level of at
+ * most 16. In a large group the starts begin on a cache line.
  *
  * A layer knows nothing of the others, and its tombstones are flattened like its rows. So if no
  * upper layer has an interval at a point, the base's answer stands. Otherwise a winner may have
  * been deleted, and what it covered answers instead. For that, the last four arrays list the
- * records that lose somewhere, the weakest first. `reaches` is a Fenwick tree of the greatest of
- * `lasts`. Without `to` they are empty, since the interval before is then the next best.
+ * records that lose somewhere, the weakest first. `reaches` is a Fenwick tree, whose nodes are
+ * uint32_t that say which of their `lasts` is the greatest. Without `to` they are empty, since the
+ * interval before is then the next best.
  *
  * Before the groups, a uint32_t says how many tombstones there are at most over any one point.
  */
@@ -34,8 +36,9 @@ enum {
     FIRST_GROUP = sizeof(uint32_t),
     GROUP_ALIGNMENT = 4,
     INTERVALS_SLACK = 64, /* after the last group, for reads of whole vectors and words */
-    FEWEST_WITH_DIRECTORY = 256,
-    STARTS_A_DIRECTORY_ENTRY = 8,
+    NODE_BITS = 4,
+    NODE_POINTS = 1 << NODE_BITS,
+    FEWEST_ALIGNED_STARTS = 256,
 };
 
 struct group_head {
@@ -46,11 +49,14 @@ struct group_head {
 
 /* Where a group's arrays lie, from its head on. */
 struct group_layout {
-    unsigned directory_bits; /* or 0 */
-    uint64_t directory;
+    unsigned height; /* how many levels the directory has */
     uint64_t starts;
+    uint64_t root; /* the highest level, which may be the starts */
     uint64_t rows;
-    uint64_t firsts; /* then `lasts`, `reaches` and their rows */
+    uint64_t firsts;
+    uint64_t lasts;
+    uint64_t reaches;
+    uint64_t covered_rows;
     uint64_t end;
 };
 
@@ -65,18 +71,29 @@ ALWAYS_INLINE uint64_t group_align(uint64_t size)
     return (size + GROUP_ALIGNMENT - 1) & -(uint64_t)GROUP_ALIGNMENT;
 }
 
-ALWAYS_INLINE struct group_layout group_layout_of(struct group_head head, unsigned width,
-                                                  unsigned row_size)
+/* How many points a level has, in a group of `count` intervals. Level 0 is the starts. */
+ALWAYS_INLINE uint32_t level_size(uint32_t count, unsigned level)
 {
-    struct group_layout at = {.directory = group_align(sizeof head + (uint64_t)head.name_size)};
-    at.starts = at.directory;
-    if (width == WIDTH_IPV4 && head.count >= FEWEST_WITH_DIRECTORY) {
-        at.directory_bits = 32 - (unsigned)__builtin_clz(head.count / STARTS_A_DIRECTORY_ENTRY);
-        at.starts += ((UINT64_C(1) << at.directory_bits) + 1) * sizeof(uint32_t);
-    }
-    at.rows = at.starts + (uint64_t)head.count * width;
+    return (uint32_t)((count + (UINT64_C(1) << NODE_BITS * level) - 1) >> NODE_BITS * level);
+}
+
+/* `group` is where the head lies, in a section that starts on a cache line. */
+ALWAYS_INLINE struct group_layout group_layout_of(const char *group, struct group_head head,
+                                                  unsigned width, unsigned row_size)
+{
+    struct group_layout at = {.starts = group_align(sizeof head + (uint64_t)head.name_size)};
+    if (head.count >= FEWEST_ALIGNED_STARTS)
+        at.starts += -((uintptr_t)group + at.starts) % CACHE_LINE;
+    at.root = at.starts;
+    uint32_t size = head.count;
+    for (; size > NODE_POINTS; size = level_size(size, 1), at.height++)
+        at.root += (uint64_t)size * width;
+    at.rows = at.root + (uint64_t)size * width;
     at.firsts = at.rows + (uint64_t)head.count * row_size;
-    at.end = group_align(at.firsts + (uint64_t)head.covered * (3 * width + row_size));
+    at.lasts = at.firsts + (uint64_t)head.covered * width;
+    at.reaches = at.lasts + (uint64_t)head.covered * width;
+    at.covered_rows = at.reaches + (uint64_t)head.covered * sizeof(uint32_t);
+    at.end = group_align(at.covered_rows + (uint64_t)head.covered * row_size);
     return at;
 }
 
@@ -121,6 +138,19 @@ static inline char *point_store(char *at, struct point point, unsigned width)
     return at + width;
 }
 
+/* Only as much of the point as its width holds, which is enough for stored_is_after. */
+ALWAYS_INLINE struct point point_load(const char *at, unsigned width)
+{
+    struct point point = {0};
+    uint32_t narrow;
+    if (width != WIDTH_IPV4) {
+        memcpy((char *)(&point + 1) - width, at, width);
+        return point;
+    }
+    memcpy(&narrow, at, sizeof narrow);
+    return (struct point){.low = narrow ^ UINT32_C(1) << 31};
+}
+
 ALWAYS_INLINE uint64_t stored_offset(const char *rows, uint64_t index, unsigned row_size)
 {
     uint64_t word;
@@ -154,13 +184,9 @@ row_id intervals_resolve(const struct image *image, const char *const *groups, s
 /* Whether the point that is stored at `at` is greater. */
 ALWAYS_INLINE bool stored_is_after(const char *at, const struct point *point, unsigned width)
 {
-    if (width == WIDTH_IPV4) {
-        int32_t narrow;
-        memcpy(&narrow, at, sizeof narrow);
-        return narrow > ipv4_stored(*point);
-    }
-    struct point stored = {0};
-    memcpy((char *)(&stored + 1) - width, at, width);
+    struct point stored = point_load(at, width);
+    if (width == WIDTH_IPV4)
+        return stored.low > (uint32_t)point->low;
     return width == WIDTH_TIME   ? stored.low > point->low
            : width == WIDTH_IPV6 ? point_rest(stored) > point_rest(*point)
                                  : point_less(*point, stored);

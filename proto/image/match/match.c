@@ -45,6 +45,34 @@ static void search_keys(const struct image *image, const struct text *keys,
     buffer_free(&joined);
 }
 
+/* The key of a row with all its bare numbers by value, such as 1/5/9 for 1.0/5/9; else empty. */
+static struct text value_key(const struct image *image, row_id row)
+{
+    struct text key = TEXT("");
+    struct text notes = record_at(row_layer(image, row)->base + row_offset(row)).key.notes;
+    for (struct key_note note; note_next(&notes, &note);)
+        key = note.kind == NOTE_ALIAS ? note.text : key;
+    return key;
+}
+
+/* The bare numbers 1.0 and 1 are one key, and only the group of its value has the ranges of both.
+ */
+static void prefer_value_groups(const struct image *image, const struct text *keys,
+                                const struct point *points, size_t count, row_id *rows,
+                                struct buffer *scratch)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct text key = rows[i] ? value_key(image, rows[i]) : TEXT("");
+        struct text name = key_split_range(&row_top_layer(image)->style, key, (struct text[2]){0});
+        row_id row = NO_ROW;
+        if (key.size && !text_equal(name, keys[i]))
+            search_keys(image, &name, &points[i], 1, &row, scratch);
+        /* Of two rows with one range, that with the asked spelling wins. */
+        if (row && !text_equal(rows_unpack_key(image, row, scratch), key))
+            rows[i] = row;
+    }
+}
+
 /* `scratch` holds the keys, so what has to be unpacked meanwhile needs other room. */
 static void find_stored(const struct image *image, const struct text *keys,
                         const struct point *points, size_t count, row_id *rows,
@@ -56,6 +84,8 @@ static void find_stored(const struct image *image, const struct text *keys,
     }
     struct buffer unpacked = {0};
     search_keys(image, keys, points, count, rows, &unpacked);
+    if (row_image_of(image)->has_other_names)
+        prefer_value_groups(image, keys, points, count, rows, &unpacked);
     scratch->failed |= unpacked.failed;
     buffer_free(&unpacked);
 }
@@ -168,7 +198,7 @@ size_t rows_match(const struct image *image, const struct text *keys, const stru
 
     const struct key_style *style = &row_top_layer(image)->style;
     if (!style->integer && !style->ignore_case) {
-        search_keys(image, keys, points, count, rows, scratch);
+        find_stored(image, keys, points, count, rows, scratch);
     } else {
         struct text names[IMAGE_WINDOW];
         key_normalise_all(style, key_append_named, keys, count, names, scratch);
@@ -188,5 +218,6 @@ row_id rows_match_parts(const struct image *image, const struct text *parts,
     struct text name = buffer_text(scratch);
     row_id row;
     find_stored(image, &name, point, 1, &row, scratch);
-    return row && rows_have_parts(image, row, parts, false, scratch) ? row : NO_ROW;
+    bool by_value = row_image_of(image)->has_other_names;
+    return row && rows_have_parts(image, row, parts, by_value, scratch) ? row : NO_ROW;
 }

@@ -69,16 +69,25 @@ static bool reaches_point(const struct resolver *resolver, const char *lasts, ui
            is_after(resolver, lasts, index, point_before(resolver->point));
 }
 
-static row_id best_covered(const struct resolver *resolver, const char *firsts, uint32_t count)
+/* Which of the covered records under a node of the Fenwick tree ends last. */
+static uint32_t farthest_under(const struct resolver *resolver, const char *reaches, uint32_t node)
 {
-    size_t size = (size_t)count * resolver->width;
-    const char *lasts = firsts + size;
-    const char *reaches = lasts + size;
-    for (uint32_t left = rank_in(resolver, firsts, count); left;) {
-        if (!reaches_point(resolver, reaches, left - 1)) {
+    uint32_t farthest = node;
+    if (layer_check_at(resolver->layer, reaches + node * sizeof node, sizeof node))
+        memcpy(&farthest, reaches + node * sizeof node, sizeof node);
+    return farthest < node ? farthest : node;
+}
+
+static row_id best_covered(const struct resolver *resolver, const char *group,
+                           const struct group_layout *at, uint32_t count)
+{
+    const char *lasts = group + at->lasts;
+    for (uint32_t left = rank_in(resolver, group + at->firsts, count); left;) {
+        if (!reaches_point(resolver, lasts,
+                           farthest_under(resolver, group + at->reaches, left - 1))) {
             left &= left - 1;
         } else if (reaches_point(resolver, lasts, --left)) {
-            row_id row = current_row(resolver, record_of(resolver, reaches + size, left));
+            row_id row = current_row(resolver, record_of(resolver, group + at->covered_rows, left));
             if (row)
                 return row;
         }
@@ -89,14 +98,14 @@ static row_id best_covered(const struct resolver *resolver, const char *firsts, 
 static row_id best_in_group(const struct resolver *resolver, const char *group)
 {
     struct group_head head = *(const struct group_head *)group;
-    struct group_layout at = group_layout_of(head, resolver->width, resolver->row_size);
+    struct group_layout at = group_layout_of(group, head, resolver->width, resolver->row_size);
     for (uint32_t left = rank_in(resolver, group + at.starts, head.count); left--;) {
         row_id record = record_of(resolver, group + at.rows, left);
         row_id row = current_row(resolver, record);
         if (row || !record)
             return row;
         if (resolver->image->matching.range_parts != 1)
-            return best_covered(resolver, group + at.firsts, head.covered);
+            return best_covered(resolver, group, &at, head.covered);
     }
     return NO_ROW;
 }

@@ -1,20 +1,18 @@
 /*
  * Searches the intervals for a window of points. As in rows/find.c, the window moves in step, and
- * each pass prefetches what the next one reads: buckets, groups, starts, rows and then records.
+ * each pass prefetches what the next one reads: buckets, groups, each level of a directory, starts
+ * with their rows, and then records.
  */
 #include "proto/image/match/intervals.h"
 #include "proto/image/rows/checked.h"
 #include "proto/image/rows/hash.h"
 
-/* So few starts lie in a cache line or two, and are searched without a pause. */
-enum { FEW_STARTS = 16 };
-
-/* One question in one layer. Its interval is one of `count` from `low` on, or the one before. */
-struct interval_probe {
-    const char *starts;
+/* A group as a search goes down it. */
+struct descent {
+    const char *level; /* the points of the level that is searched next */
     const char *rows;
-    uint32_t low;
-    uint32_t count;
+    uint32_t count; /* of intervals */
+    unsigned height;
 };
 
 ALWAYS_INLINE bool is_intact(const struct row_layout *layer, const void *at, size_t size,
@@ -61,59 +59,60 @@ ALWAYS_INLINE void find_groups(const struct row_layout *layer,
         groups[i] = find_group(layer, questions->names[which[i]], hashes[i], checked);
 }
 
-ALWAYS_INLINE struct interval_probe start_probe(const struct row_layout *layer, const char *group,
-                                                struct group_head head,
-                                                const struct group_layout *at, uint32_t address,
-                                                bool checked)
+ALWAYS_INLINE struct descent start_descent(const struct row_layout *layer, const char *group,
+                                           unsigned width, unsigned row_size)
 {
-    struct interval_probe probe = {group + at->starts, group + at->rows, 0, head.count};
-    if (!at->directory_bits)
-        return probe;
-    const uint32_t *entry =
-        (const uint32_t *)(group + at->directory) + (address >> (32 - at->directory_bits));
-    bool intact = is_intact(layer, entry, 2 * sizeof *entry, checked);
-    probe.low = intact ? entry[0] : 0;
-    probe.count = intact ? entry[1] - probe.low : 0;
-    /* A file that is cut after its check reads as zeros. */
-    if (checked && probe.count > head.count)
-        probe.count = 0;
-    return probe;
+    if (!group)
+        return (struct descent){layer->base, layer->base, 0, 0};
+    struct group_head head = *(const struct group_head *)group;
+    struct group_layout at = group_layout_of(group, head, width, row_size);
+    return (struct descent){group + at.root, group + at.rows, head.count, at.height};
 }
 
-/* Prefetches what the probe reads next. True if that is a step of its binary search. */
-ALWAYS_INLINE bool is_far(const struct interval_probe *probe, unsigned width)
+/* How many of a level's `size` points are not greater, given the node that has the last of them. */
+ALWAYS_INLINE uint32_t rank_by_node(const struct row_layout *layer, const char *level,
+                                    uint32_t size, uint32_t node, const struct point *point,
+                                    unsigned width, bool checked)
 {
-    bool far = probe->count > FEW_STARTS;
-    __builtin_prefetch(probe->starts + (size_t)(probe->low + probe->count / 2) * width);
-    return far;
+    uint32_t first = node * NODE_POINTS;
+    uint32_t count = size - first < NODE_POINTS ? size - first : NODE_POINTS;
+    const char *points = level + (size_t)first * width;
+    if (!is_intact(layer, points, (size_t)count * width, checked))
+        return 0;
+    if (width != WIDTH_IPV4)
+        return first + stored_rank(points, count, point, width);
+    return first +
+           (uint32_t)__builtin_ctz(vector_greater_of_16(points, ipv4_stored(*point)) | 1U << count);
 }
 
-ALWAYS_INLINE void halve(const struct row_layout *layer, struct interval_probe *probe,
-                         const struct point *point, unsigned width, bool checked)
+ALWAYS_INLINE void prefetch_node(const char *array, uint32_t node, unsigned width)
 {
-    uint32_t half = probe->count / 2;
-    const char *middle = probe->starts + (size_t)(probe->low + half) * width;
-    if (is_intact(layer, middle, width, checked))
-        probe->low += half & -(uint32_t)!stored_is_after(middle, point, width);
-    probe->count -= half;
+    const char *start = array + (size_t)node * NODE_POINTS * width;
+    for (unsigned at = 0; at < NODE_POINTS * width; at += CACHE_LINE)
+        __builtin_prefetch(start + at);
+    __builtin_prefetch(start + (size_t)NODE_POINTS * width - 1);
 }
 
-/* Where the row of the point's interval is stored, or NULL. */
-ALWAYS_INLINE const char *finish_probe(const struct row_layout *layer,
-                                       const struct interval_probe *probe,
-                                       const struct point *point, unsigned width, unsigned row_size,
-                                       bool checked)
+/* Takes the questions from `first` up to `end`, which are of one group, one level down. */
+ALWAYS_INLINE void descend(const struct row_layout *layer, struct descent *group,
+                           const struct interval_questions *questions, uint32_t *nodes,
+                           size_t first, size_t end, unsigned width, unsigned row_size,
+                           bool checked)
 {
-    const char *starts = probe->starts + (size_t)probe->low * width;
-    if (!is_intact(layer, starts, (size_t)probe->count * width, checked))
-        return NULL;
-    uint32_t rank = probe->low;
-    if (width == WIDTH_IPV4)
-        rank += (uint32_t)__builtin_ctz(vector_greater_of_16(starts, ipv4_stored(*point)) |
-                                        1U << probe->count);
-    else
-        rank += stored_rank(starts, probe->count, point, width);
-    return rank ? probe->rows + (size_t)(rank - 1) * row_size : NULL;
+    const struct descent at = *group;
+    const uint32_t size = level_size(at.count, at.height);
+    const char *below = at.level - (size_t)level_size(at.count, at.height - 1) * width;
+    for (size_t i = first; i < end; i++) {
+        uint32_t rank = rank_by_node(layer, at.level, size, nodes[i],
+                                     &questions->points[questions->which[i]], width, checked);
+        nodes[i] = rank - (rank > 0);
+        prefetch_node(below, nodes[i], width);
+        if (at.height == 1)
+            __builtin_prefetch(at.rows +
+                               (nodes[i] * (size_t)NODE_POINTS + NODE_POINTS / 2) * row_size);
+    }
+    group->level = below;
+    group->height--;
 }
 
 /* Gives each question the offset of the layer's winner, or 0. Both arrays go by its place in
@@ -125,37 +124,27 @@ ALWAYS_INLINE void search_groups(const struct row_layout *layer,
 {
     const unsigned row_size = intervals_row_size(layer->header);
     const size_t count = questions->count;
-    const struct point *points = questions->points;
-    const uint8_t *which = questions->which;
-    struct interval_probe probes[IMAGE_WINDOW];
-    uint8_t far[IMAGE_WINDOW];
-    size_t far_count = 0;
-    const char *group = NULL;
-    struct group_head head = {0};
-    struct group_layout at = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (!same_name || i == 0) {
-            head = groups[i] ? *(const struct group_head *)groups[i] : (struct group_head){0};
-            group = groups[i] ?: layer->base;
-            at = group_layout_of(head, width, row_size);
-        }
-        probes[i] = start_probe(layer, group, head, &at, (uint32_t)points[which[i]].low, checked);
-        far[far_count] = (uint8_t)i;
-        far_count += is_far(&probes[i], width);
+    const size_t group_count = same_name ? 1 : count;
+    struct descent descents[IMAGE_WINDOW];
+    uint32_t nodes[IMAGE_WINDOW] = {0};
+    unsigned height = 0;
+    for (size_t i = 0; i < group_count; i++) {
+        descents[i] = start_descent(layer, groups[i], width, row_size);
+        height = descents[i].height > height ? descents[i].height : height;
+        __builtin_prefetch(descents[i].level);
     }
-    while (far_count) {
-        size_t waiting = far_count;
-        far_count = 0;
-        for (size_t n = 0; n < waiting; n++) {
-            uint8_t i = far[n];
-            halve(layer, &probes[i], &points[which[i]], width, checked);
-            far[far_count] = i;
-            far_count += is_far(&probes[i], width);
-        }
-    }
+    for (; height; height--)
+        for (size_t i = 0; i < group_count; i++)
+            if (descents[i].height == height)
+                descend(layer, &descents[i], questions, nodes, i, same_name ? count : i + 1, width,
+                        row_size, checked);
+
     const char *places[IMAGE_WINDOW];
     for (size_t i = 0; i < count; i++) {
-        places[i] = finish_probe(layer, &probes[i], &points[which[i]], width, row_size, checked);
+        const struct descent *at = &descents[same_name ? 0 : i];
+        uint32_t rank = rank_by_node(layer, at->level, at->count, nodes[i],
+                                     &questions->points[questions->which[i]], width, checked);
+        places[i] = rank ? at->rows + (size_t)(rank - 1) * row_size : NULL;
         __builtin_prefetch(places[i]);
     }
     const char *base = layer->base;
@@ -188,6 +177,8 @@ static void search_layer(const struct row_layout *layer, const struct interval_q
         search_groups(layer, questions, groups, offsets, WIDTH_IPV4, true, false);
     else if (!checked && same_name && questions->width == WIDTH_IPV6)
         search_groups(layer, questions, groups, offsets, WIDTH_IPV6, true, false);
+    else if (!checked && same_name && questions->width == WIDTH_NUMBER)
+        search_groups(layer, questions, groups, offsets, WIDTH_NUMBER, true, false);
     else if (!checked && !same_name && questions->width == WIDTH_TIME)
         search_groups(layer, questions, groups, offsets, WIDTH_TIME, false, false);
     else
