@@ -27,6 +27,12 @@ row_id delta_next_logged(const struct delta *delta, struct log_cursor *cursor)
     return cursor->row = step & 1 ? cursor->row - (step >> 1) : cursor->row + (step >> 1);
 }
 
+bool delta_check_unpacked(const struct delta *delta, struct error *err)
+{
+    return (!delta->unpacked.failed || error_no_memory(err)) &&
+           image_check_intact(delta->base->image, err);
+}
+
 static bool draft_record(struct delta *delta, struct record record, uint64_t input_line,
                          struct error *err)
 {
@@ -36,10 +42,8 @@ static bool draft_record(struct delta *delta, struct record record, uint64_t inp
 
 static bool draft_base_row(struct delta *delta, row_id row, uint64_t input_line, struct error *err)
 {
-    const struct image *base = delta->base->image;
-    struct record record = rows_unpack(base, row, &delta->unpacked);
-    return (!delta->unpacked.failed || error_no_memory(err)) && image_check_intact(base, err) &&
-           draft_record(delta, record, input_line, err);
+    struct record record = rows_unpack(delta->base->image, row, &delta->unpacked);
+    return delta_check_unpacked(delta, err) && draft_record(delta, record, input_line, err);
 }
 
 /* Each row goes back to its line, so that the order and the messages are those of a whole read. */
@@ -77,7 +81,7 @@ static bool add_untouched(struct delta *delta, struct error *err)
     for (row_id row; (row = rows_next(base, &cursor, &delta->unpacked));)
         if (!delta_is_marked(delta, row, ROW_DRAFTED) && !draft_base_row(delta, row, 0, err))
             return false;
-    return (!delta->unpacked.failed || error_no_memory(err)) && image_check_intact(base, err);
+    return delta_check_unpacked(delta, err);
 }
 
 static void forget_marks(struct delta *delta)
@@ -162,10 +166,7 @@ static bool may_join_another(const struct key_style *style, const struct record_
     if (!style->matching.range_parts || named < 2 || style->integer || match_is_equal(match))
         return false;
     struct text name = key_split_range(style, match->record.key.text, (struct text[2]){0});
-    size_t separators = 0;
-    for (size_t i = 0; i + style->separator.size <= name.size; i++)
-        separators += memcmp(name.data + i, style->separator.data, style->separator.size) == 0;
-    return separators >= named;
+    return key_count_separators(style, name) >= named;
 }
 
 static bool needs_whole(const struct delta *delta, const struct record_match *match)

@@ -88,6 +88,9 @@ static inline void delta_set_mark(struct delta *delta, row_id row, enum row_mark
         delta->staying += is_set ? 1 : -1;
 }
 
+/* Fails if what was read from the base into `unpacked` must not be used. */
+bool delta_check_unpacked(const struct delta *delta, struct error *err);
+
 bool delta_reserve_marks(struct delta *delta, struct error *err);
 
 /* Where a walk over the log stands; starts as zeros. */

@@ -234,6 +234,15 @@ void key_merge(struct key_maker *maker, const struct key_style *style, struct ro
             add_name(maker, style, key, note);
 }
 
+size_t key_count_separators(const struct key_style *style, struct text joined)
+{
+    struct text separator = style->separator;
+    size_t count = 0;
+    for (size_t i = 0; i + separator.size <= joined.size; i++)
+        count += text_equal((struct text){joined.data + i, separator.size}, separator);
+    return count;
+}
+
 void key_maker_free(struct key_maker *maker)
 {
     buffer_free(&maker->text);

@@ -60,8 +60,8 @@ static bool add_tombstone(struct layering *layering, row_id row, struct error *e
     static const char removed[] = {NOTE_REMOVED};
     struct delta *delta = layering->delta;
     struct record record = rows_unpack(layering->base, row, &delta->unpacked);
-    if (delta->unpacked.failed)
-        return error_no_memory(err);
+    if (!delta_check_unpacked(delta, err))
+        return false;
     hide(layering, record);
     struct row_key key = {record.key.text, {removed, sizeof removed}, false};
     return records_append(&delta->draft->records, &key, delta->draft->values, 0, 0, err);
@@ -85,8 +85,7 @@ static bool add_tombstones(struct layering *layering, struct error *err)
             return false;
         left--;
     }
-    return (!delta->unpacked.failed || error_no_memory(err)) &&
-           image_check_intact(layering->base, err);
+    return delta_check_unpacked(delta, err);
 }
 
 static bool stack_on_base(struct layering *layering, const struct draft_columns *columns,
