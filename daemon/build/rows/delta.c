@@ -1,6 +1,8 @@
 /* Keeps the draft small while the rows stream in. delta.h gives an overview. */
 #include "daemon/build/rows/delta.h"
 
+#include "daemon/build/match/sections.h"
+
 /* Comparing is given up once this share of the base's rows, and most of those read, differ. */
 enum { GIVE_UP_SHARE = 16, FEWEST_TO_GIVE_UP = 1000 };
 
@@ -162,11 +164,8 @@ static bool may_conflict(const struct delta *delta, const struct record_match *m
  * rows, so only a look at the whole table finds them, and refuses them. */
 static bool may_join_another(const struct key_style *style, const struct record_match *match)
 {
-    uint32_t named = key_named_parts(style);
-    if (!style->matching.range_parts || named < 2 || style->integer || match_is_equal(match))
-        return false;
-    struct text name = key_split_range(style, match->record.key.text, (struct text[2]){0});
-    return key_count_separators(style, name) >= named;
+    return style->matching.range_parts && !match_is_equal(match) &&
+           match_key_division(style, &match->record.key);
 }
 
 static bool needs_whole(const struct delta *delta, const struct record_match *match)

@@ -14,7 +14,7 @@ enum {
 /* Only such a key may have other names. Any other kind has one form for all its spellings. */
 static bool is_untyped(const struct key_style *style)
 {
-    return !style->integer && match_is_exact(&style->matching);
+    return !style->integer && style->matching.reach == REACH_ITSELF;
 }
 
 /* Whether it is a bare number that is spelled otherwise than its value, as 001 and 1.0 are. */
@@ -29,30 +29,32 @@ static inline bool is_odd_number(struct key_maker *maker, struct key_part part)
 
 /* Bit N of `by_value` puts the Nth odd number by its value; after 32, the bits are used again. */
 static void add_alias(struct key_maker *maker, const struct key_style *style,
-                      const struct key_part *parts, uint32_t by_value)
+                      const struct key_part *parts, struct text key, uint32_t by_value)
 {
     maker->name.size = 0;
-    for (uint32_t position = 0, odd = 0; position < style->parts; position++) {
+    for (uint32_t position = 0, odd = 0; position < key_named_parts(style); position++) {
         struct key_part part = parts[position];
         if (is_odd_number(maker, part) && by_value >> (odd++ % 32) & 1)
             part.text = buffer_text(&maker->value);
         key_append_part(&maker->name, style, position, part);
     }
+    size_t named_size = key_split_range(style, key, (struct text[2]){0}).size;
+    buffer_append(&maker->name, key.data + named_size, key.size - named_size);
     note_append(&maker->notes, NOTE_ALIAS, buffer_text(&maker->name));
 }
 
 static void add_aliases(struct key_maker *maker, const struct key_style *style,
-                        const struct key_part *parts)
+                        const struct key_part *parts, struct text key)
 {
     uint32_t odd = 0;
-    for (uint32_t position = 0; position < style->parts; position++)
+    for (uint32_t position = 0; position < key_named_parts(style); position++)
         odd += is_odd_number(maker, parts[position]);
     if (odd > MOST_MIXED_PARTS) {
-        add_alias(maker, style, parts, UINT32_MAX);
+        add_alias(maker, style, parts, key, UINT32_MAX);
         return;
     }
     for (uint32_t by_value = 1; by_value < 1U << odd; by_value++)
-        add_alias(maker, style, parts, by_value);
+        add_alias(maker, style, parts, key, by_value);
 }
 
 /* A quick test that passes most composite keys: no part but the last has the separator's start. */
@@ -174,7 +176,7 @@ bool key_make(struct key_maker *maker, const struct key_style *style, const stru
     struct row_key joined = join(maker, style, parts);
     struct text text = joined.text;
     if (!key_style_is_plain(style)) {
-        if (is_untyped(style))
+        if (is_untyped(style) && !style->matching.range_parts)
             name_append_folded(&maker->text, joined.text);
         else if (!append_typed(maker, style, parts, err))
             return false;
@@ -185,7 +187,7 @@ bool key_make(struct key_maker *maker, const struct key_style *style, const stru
     if (style->parts > 1 && !splits_into(style, &joined, parts))
         add_part_sizes(maker, style, parts);
     if (is_untyped(style))
-        add_aliases(maker, style, parts);
+        add_aliases(maker, style, parts, text);
 
     *key = (struct row_key){text, buffer_text(&maker->notes), joined.bare};
     if (maker->text.failed || maker->notes.failed || maker->spelling.failed || maker->name.failed ||
@@ -232,15 +234,6 @@ void key_merge(struct key_maker *maker, const struct key_style *style, struct ro
     for (struct key_note note; note_next(&notes, &note);)
         if (note_is_name(&note))
             add_name(maker, style, key, note);
-}
-
-size_t key_count_separators(const struct key_style *style, struct text joined)
-{
-    struct text separator = style->separator;
-    size_t count = 0;
-    for (size_t i = 0; i + separator.size <= joined.size; i++)
-        count += text_equal((struct text){joined.data + i, separator.size}, separator);
-    return count;
 }
 
 void key_maker_free(struct key_maker *maker)

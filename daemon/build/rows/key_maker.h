@@ -23,7 +23,4 @@ void key_merge_start(struct key_maker *maker, struct row_key *key);
 void key_merge(struct key_maker *maker, const struct key_style *style, struct row_key *key,
                const struct row_key *other);
 
-/* At how many places of a joined key, or of its start, the separator stands. They may overlap. */
-size_t key_count_separators(const struct key_style *style, struct text joined);
-
 void key_maker_free(struct key_maker *maker);
