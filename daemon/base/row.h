@@ -20,6 +20,24 @@ struct cell {
     enum cell_kind kind;
 };
 
+/* The most rows in a batch: enough for tight loops, and few for the cache. */
+enum { BATCH_ROWS = 128 };
+
+/* This many bytes may be read past each text of a batch, so that short ones are moved whole. */
+enum { BATCH_PADDING = 16 };
+
+/* A null's text, with that padding. */
+#define PADDED_NULL ((struct text){"null\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0", 4})
+
+/* Rows on consecutive lines that all have the same columns, one column after another. */
+struct row_batch {
+    const struct cell *const *columns; /* `width` arrays of `count` cells */
+    size_t width;
+    size_t count;
+};
+
+enum batch_outcome { BATCH_TAKEN, BATCH_DECLINED, BATCH_FAILED };
+
 enum message_effect {
     MESSAGE_WRITTEN,
     MESSAGE_DELETED,
@@ -64,4 +82,8 @@ struct row_sink {
     /* Deletes the row with this key, if there is one by now. Only under DUPLICATE_LAST or MERGE. */
     bool (*remove)(struct row_sink *sink, struct text key, struct error *err);
     bool (*close_file)(struct row_sink *sink, struct error *err);
+    /* Optional, and faster than `row` for each. It takes all the rows or, if any needs care, none.
+     */
+    enum batch_outcome (*batch)(struct row_sink *sink, const struct row_batch *batch,
+                                uint64_t first_line, struct error *err);
 };

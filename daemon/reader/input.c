@@ -81,6 +81,25 @@ bool read_options_skip_bad_row(const struct read_options *options, uint64_t *bad
                      err->message, options->max_bad_rows);
 }
 
+bool input_emit_batch(struct input *input, const struct row_batch *batch, struct cell *row,
+                      struct error *err)
+{
+    struct row_sink *sink = input->sink;
+    enum batch_outcome outcome =
+        sink->batch ? sink->batch(sink, batch, input->line, err) : BATCH_DECLINED;
+    if (outcome != BATCH_DECLINED) {
+        input->line += batch->count;
+        return outcome == BATCH_TAKEN;
+    }
+    for (size_t i = 0; i < batch->count; i++, input->line++) {
+        for (size_t column = 0; column < batch->width; column++)
+            row[column] = batch->columns[column][i];
+        if (!input_emit(input, row, batch->width, err))
+            return false;
+    }
+    return true;
+}
+
 bool input_scratch(struct input *input, size_t size, struct buffer *out, struct error *err)
 {
     if (!region_reserve(&input->scratch, size + 1, err))

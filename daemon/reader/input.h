@@ -115,6 +115,10 @@ static inline bool input_emit(struct input *input, const struct cell *cells, siz
            input_skip_bad_row(input, err);
 }
 
+/* Emits rows from the current line on, and moves past them. `row` has room for one. */
+bool input_emit_batch(struct input *input, const struct row_batch *batch, struct cell *row,
+                      struct error *err);
+
 /* An empty buffer over `scratch` that takes `size` bytes without moving. Never free it. */
 bool input_scratch(struct input *input, size_t size, struct buffer *out, struct error *err);
 

@@ -9,6 +9,7 @@
 #include "daemon/build/rows/delta.h"
 
 #define LEAST_GROWTH ((size_t)256 << 10)
+#define SMALL_SHARE 8
 
 struct builder {
     struct row_sink sink;
@@ -37,9 +38,11 @@ static bool dedup_if_wasteful(struct builder *builder, struct error *err)
     builder->record_size = fmin(builder->record_size, size / (double)records->count);
     double needed =
         fmax(sketch_estimate(&records->keys) * builder->record_size, (double)builder->deduped_size);
-    /* Collecting keeps every row, so deduplication saves only the repeated keys. */
-    if (size > needed * (records->collected ? 2 : 1.25)) {
-        if (!draft_dedup(&builder->draft, &(struct hash_index){0}, err))
+    /* Waste is allowed for the sake of speed while the records take little of the budget, and under
+     * `collect`, where deduplication saves only the repeated keys. */
+    bool may_double = records->collected || records->end < memory_limit() / SMALL_SHARE;
+    if (size > needed * (may_double ? 2 : 1.25)) {
+        if (!draft_dedup(&builder->draft, NULL, err))
             return false;
         region_trim(&records->memory, records->end);
         builder->deduped_size = records->end;
@@ -50,6 +53,12 @@ static bool dedup_if_wasteful(struct builder *builder, struct error *err)
     return true;
 }
 
+ALWAYS_INLINE bool keep_waste_low(struct builder *builder, struct error *err)
+{
+    return LIKELY(builder->draft.records.end < builder->next_check) ||
+           dedup_if_wasteful(builder, err);
+}
+
 ALWAYS_INLINE bool append(struct builder *builder, const struct row_key *key, size_t count,
                           struct error *err)
 {
@@ -58,7 +67,7 @@ ALWAYS_INLINE bool append(struct builder *builder, const struct row_key *key, si
     return (builder->delta.mode == DELTA_WHOLE
                 ? records_append(&draft->records, key, draft->values, count, line, err)
                 : delta_add(&builder->delta, key, count, line, err)) &&
-           (LIKELY(draft->records.end < builder->next_check) || dedup_if_wasteful(builder, err));
+           keep_waste_low(builder, err);
 }
 
 static bool at_this_row(const struct builder *builder, struct error *err)
@@ -114,6 +123,26 @@ static bool sink_row(struct row_sink *sink, const struct cell *cells, size_t cou
     return append(builder, &converter->key, converter->value_count, err);
 }
 
+static enum batch_outcome sink_batch(struct row_sink *sink, const struct row_batch *batch,
+                                     uint64_t first_line, struct error *err)
+{
+    struct builder *builder = CONTAINER_OF(sink, struct builder, sink);
+    struct record_list *records = &builder->draft.records;
+    if (builder->delta.mode != DELTA_WHOLE || records->collected ||
+        !columns_are_mapped(&builder->columns))
+        return BATCH_DECLINED;
+    struct value_batch values;
+    enum batch_outcome outcome = converter_batch(&builder->converter, batch, &values, err);
+    if (outcome != BATCH_TAKEN)
+        return outcome;
+    first_line += builder->before_file;
+    builder->input_line = first_line + batch->count - 1;
+    builder->file_has_rows = true;
+    return records_append_batch(records, &values, first_line, err) && keep_waste_low(builder, err)
+               ? BATCH_TAKEN
+               : BATCH_FAILED;
+}
+
 static bool sink_remove(struct row_sink *sink, struct text asked, struct error *err)
 {
     struct builder *builder = CONTAINER_OF(sink, struct builder, sink);
@@ -159,8 +188,12 @@ static bool sink_close_file(struct row_sink *sink, struct error *err)
 static bool start(struct builder *builder, const struct row_rules *rules,
                   const struct limits *limits, struct error *err)
 {
-    builder->sink =
-        (struct row_sink){sink_open_file, sink_column, sink_row, sink_remove, sink_close_file};
+    builder->sink = (struct row_sink){.open_file = sink_open_file,
+                                      .column = sink_column,
+                                      .row = sink_row,
+                                      .remove = sink_remove,
+                                      .close_file = sink_close_file,
+                                      .batch = sink_batch};
     builder->next_check = LEAST_GROWTH;
     builder->record_size = INFINITY;
 

@@ -13,9 +13,9 @@ bool converter_init(struct row_converter *converter, struct draft *draft,
     *converter = (struct row_converter){
         .draft = draft,
         .columns = columns,
-        .plain_rules = style->parts == 1 && key_style_is_plain(style) &&
-                       !draft->rules->null_values.count && !draft->rules->require_value &&
+        .plain_rules = !draft->rules->null_values.count && !draft->rules->require_value &&
                        !draft->rules->delete_when.column,
+        .plain_keys = style->parts == 1 && key_style_is_plain(style),
         .parts = calloc(style->parts, sizeof *converter->parts),
     };
     return converter->parts || error_no_memory(err);
@@ -43,13 +43,17 @@ static void escape(struct row_converter *converter, struct text text, struct cel
     value->text = (struct text){NULL, converter->escaped.size - before};
 }
 
-static bool locate_escaped(struct row_converter *converter, struct error *err)
+static bool locate_escaped(struct row_converter *converter, struct cell_value *values, size_t count,
+                           struct error *err)
 {
-    if (converter->escaped.failed)
+    struct buffer *escaped = &converter->escaped;
+    if (LIKELY(!escaped->size && !escaped->failed))
+        return true;
+    buffer_append(escaped, (char[BATCH_PADDING]){0}, BATCH_PADDING);
+    if (escaped->failed)
         return error_no_memory(err);
-    const char *at = converter->escaped.data;
-    struct cell_value *values = converter->draft->values;
-    for (size_t i = 0; i < converter->value_count; i++) {
+    const char *at = escaped->data;
+    for (size_t i = 0; i < count; i++) {
         if (!values[i].text.data) {
             struct text quoted = bytes_take(&at, values[i].text.size);
             values[i].text = (struct text){quoted.data + 1, quoted.size - 2};
@@ -58,23 +62,27 @@ static bool locate_escaped(struct row_converter *converter, struct error *err)
     return true;
 }
 
-static void take_value(struct row_converter *converter, const struct cell *cell, bool null,
-                       uint32_t slot)
+ALWAYS_INLINE void make_value(struct row_converter *converter, const struct cell *cell, bool null,
+                              uint32_t slot, struct cell_value *value)
 {
-    const struct row_rules *rules = converter->draft->rules;
-    if (cell->kind == CELL_BLANK && rules->on_duplicate == DUPLICATE_MERGE)
-        return;
-    struct cell_value *value = &converter->draft->values[converter->value_count++];
-    *value = (struct cell_value){cell->text.size ? cell->text : TEXT(""), slot, true};
+    bool as_text = converter->draft->rules->values_as_text;
+    *value = (struct cell_value){cell->text, slot, true};
     if (null)
-        *value = (struct cell_value){TEXT("null"), slot, false};
-    else if (cell->kind == CELL_TEXT || (cell->kind == CELL_JSON && rules->values_as_text))
+        *value = (struct cell_value){PADDED_NULL, slot, false};
+    else if (cell->kind == CELL_TEXT || (cell->kind == CELL_JSON && as_text))
         escape(converter, cell->text, value);
     else if (cell->kind == CELL_JSON || cell->kind == CELL_NUMBER)
-        value->string = rules->values_as_text || number_has_leading_zero(cell->text);
+        value->string = as_text || number_has_leading_zero(cell->text);
+    else if (!cell->text.data)
+        value->text = TEXT("");
 }
 
-static bool make_key(struct row_converter *converter, struct error *err)
+static bool changes_nothing(const struct row_rules *rules, const struct cell *cell)
+{
+    return cell->kind == CELL_BLANK && rules->on_duplicate == DUPLICATE_MERGE;
+}
+
+bool converter_any_key(struct row_converter *converter, struct error *err)
 {
     struct draft *draft = converter->draft;
     size_t size = (draft->style.parts - 1) * draft->style.separator.size;
@@ -86,8 +94,7 @@ static bool make_key(struct row_converter *converter, struct error *err)
                          QUOTED(converter->parts[0].text), size, draft->limits->key);
     struct key_part part = converter->parts[0];
     if (draft->style.parts == 1 && match_is_exact(&draft->style.matching) &&
-        ((!part.bare && !draft->style.integer && !draft->style.ignore_case) ||
-         number_is_plain(part.text))) {
+        number_is_plain(part.text)) {
         converter->key = (struct row_key){part.text, TEXT(""), part.bare};
         return true;
     }
@@ -134,7 +141,9 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
         /* Without a key, only a row of nothing but blanks is skipped. */
         has_key |= !named && present;
         if (column >= key_count) {
-            take_value(converter, cell, null, column - key_count);
+            if (!changes_nothing(draft->rules, cell))
+                make_value(converter, cell, null, column - key_count,
+                           &draft->values[converter->value_count++]);
             continue;
         }
         /* An end of a range that is left out is open. */
@@ -155,16 +164,122 @@ bool converter_any_row(struct row_converter *converter, const struct cell *cells
                          "the row has %zu bytes; raise limits.row, which is %" PRIu64
                          ", or keep fewer `columns`",
                          row_size, draft->limits->row);
-    if ((converter->escaped.size || converter->escaped.failed) && !locate_escaped(converter, err))
+    if (!locate_escaped(converter, draft->values, converter->value_count, err))
         return false;
     values_sort(draft->values, converter->value_count);
     converter->skipped = !has_key || parts_found < named || (lacks_value && !converter->deletes);
     converter->columns->only_deletes &= converter->deletes;
-    return converter->skipped || make_key(converter, err);
+    return converter->skipped || converter_key(converter, err);
+}
+
+/* The maker's texts last only until its next key, and the copies may still move. */
+static void keep_made_key(struct row_converter *converter, struct row_key *key)
+{
+    *key = converter->key;
+    buffer_append_text(&converter->made_keys, key->text);
+    buffer_append_text(&converter->made_keys, key->notes);
+    key->text.data = NULL;
+}
+
+static bool locate_made_keys(struct row_converter *converter, struct value_batch *out)
+{
+    struct buffer *made = &converter->made_keys;
+    buffer_append(made, (char[BATCH_PADDING]){0}, BATCH_PADDING);
+    const char *at = made->data;
+    for (struct row_key *key = out->keys; !made->failed && key < out->keys + out->count; key++) {
+        if (!key->text.data) {
+            key->text = bytes_take(&at, key->text.size);
+            key->notes = bytes_take(&at, key->notes.size);
+        }
+    }
+    out->size += made->size;
+    return !made->failed;
+}
+
+/* After a failure the rows come singly, which gives the error its line. */
+static bool take_keys(struct row_converter *converter, const struct cell *const *parts,
+                      struct value_batch *out, struct error *err)
+{
+    size_t size = 0;
+    bool has_made = false;
+    converter->made_keys.size = 0;
+    for (size_t row = 0; row < out->count; row++) {
+        struct key_part first;
+        if (converter_plain_part(&parts[0][row], &first) &&
+            converter_key_stands(converter, first)) {
+            out->keys[row] = (struct row_key){first.text, TEXT(""), first.bare};
+            size += first.text.size;
+            continue;
+        }
+        for (uint32_t i = 0; i < converter->draft->style.parts; i++) {
+            if (!converter_plain_part(&parts[i][row], &converter->parts[i]))
+                return false;
+            size += parts[i][row].text.size;
+        }
+        if (!converter_any_key(converter, err))
+            return false;
+        keep_made_key(converter, &out->keys[row]);
+        has_made = true;
+    }
+    out->size += size;
+    return !has_made || locate_made_keys(converter, out);
+}
+
+static bool take_column(struct row_converter *converter, const struct cell *cells, uint32_t slot,
+                        struct value_batch *out)
+{
+    struct cell_value *value = out->values + out->width++ * out->count;
+    size_t size = 0;
+    for (const struct cell *cell = cells, *end = cells + out->count; cell < end; cell++, value++) {
+        if (cell->kind == CELL_PLAIN)
+            *value = (struct cell_value){cell->text, slot, true};
+        else if (changes_nothing(converter->draft->rules, cell))
+            return false;
+        else
+            make_value(converter, cell, cell->kind == CELL_NULL, slot, value);
+        size += value->text.size;
+    }
+    out->size += size;
+    return true;
+}
+
+enum batch_outcome converter_batch(struct row_converter *converter, const struct row_batch *batch,
+                                   struct value_batch *out, struct error *err)
+{
+    if (!converter->plain_rules)
+        return BATCH_DECLINED;
+    const uint32_t key_count = converter->draft->style.parts;
+    const size_t row_size = sizeof *out->keys + batch->width * sizeof *out->values;
+    struct region *room = &converter->batch;
+    if (!region_reserve(room, batch->count * row_size + key_count * sizeof(struct cell *), err))
+        return BATCH_FAILED;
+    *out = (struct value_batch){.keys = (struct row_key *)room->data, .count = batch->count};
+    out->values = (struct cell_value *)(out->keys + batch->count);
+    const struct cell **parts = (const struct cell **)(room->data + batch->count * row_size);
+    converter->escaped.size = 0;
+    for (uint32_t i = 0, previous = 0; i < batch->width; i++) {
+        const struct cell *cells = batch->columns[i];
+        uint32_t column = converter->columns->numbers[cells->column];
+        if (column < key_count) {
+            parts[column] = cells;
+            continue;
+        }
+        if (column < previous || column == COLUMN_IGNORED ||
+            !take_column(converter, cells, column - key_count, out))
+            return BATCH_DECLINED;
+        previous = column;
+    }
+    if (batch->width - out->width != key_count || !take_keys(converter, parts, out, err) ||
+        out->size > converter->draft->limits->row)
+        return BATCH_DECLINED;
+    return locate_escaped(converter, out->values, out->width * out->count, err) ? BATCH_TAKEN
+                                                                                : BATCH_FAILED;
 }
 
 void converter_free(struct row_converter *converter)
 {
     free(converter->parts);
     buffer_free(&converter->escaped);
+    region_free(&converter->batch);
+    buffer_free(&converter->made_keys);
 }

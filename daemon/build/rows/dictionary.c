@@ -1,5 +1,7 @@
 #include "daemon/build/rows/dictionary.h"
 
+#include "daemon/base/row.h"
+
 enum {
     CODE_COST = 16,
     FREE_CODES = 1024,
@@ -34,25 +36,39 @@ static bool can_afford_a_code(const struct dictionary_builder *dictionary,
            dictionary->values.size < INTERNER_CAPACITY;
 }
 
-bool dictionary_lookup(struct dictionary_builder *dictionary, const struct cell_value *value,
-                       uint32_t *code, struct error *err)
+ALWAYS_INLINE struct column_stats *stats_of(struct dictionary_builder *dictionary, uint32_t slot,
+                                            struct error *err)
 {
-    if (UNLIKELY(value->slot >= dictionary->slots)) {
-        size_t slots = (size_t)value->slot + 1;
+    if (UNLIKELY(slot >= dictionary->slots)) {
+        size_t slots = (size_t)slot + 1;
         if (!region_reserve(&dictionary->stats, slots * sizeof(struct column_stats), err))
-            return false;
+            return NULL;
         dictionary->slots = (uint32_t)slots;
     }
+    return (struct column_stats *)dictionary->stats.data + slot;
+}
+
+ALWAYS_INLINE uint32_t hash_of(const struct dictionary_builder *dictionary,
+                               const struct cell_value *value)
+{
+    return value->text.size > LONGEST_VALUE
+               ? 0
+               : interner_hash(&dictionary->values, scope_of(value), value->text);
+}
+
+ALWAYS_INLINE bool look_up(struct dictionary_builder *dictionary, struct column_stats *stats,
+                           const struct cell_value *value, uint32_t hash, uint32_t *code,
+                           struct error *err)
+{
     if (value->text.size > LONGEST_VALUE)
         return true;
-
-    struct column_stats *stats = (struct column_stats *)dictionary->stats.data + value->slot;
-    const struct interned *known = interner_find(&dictionary->values, scope_of(value), value->text);
+    const struct interned *known =
+        interner_find_hashed(&dictionary->values, scope_of(value), value->text, hash);
     if (known) {
         ((struct interned *)known)->uses += known->uses < UINT32_MAX;
         stats->saved += value->text.size;
         /* A column that has run out of codes must hit often to be worth looking up. */
-        bool is_full = value->text.size <= SHORT_VALUE && stats->codes >= MOST_SHORT_CODES;
+        bool is_full = stats->codes >= MOST_SHORT_CODES && value->text.size <= SHORT_VALUE;
         stats->misses =
             is_full && stats->misses > MISSES_PER_HIT ? stats->misses - MISSES_PER_HIT : 0;
         *code = known->number;
@@ -64,6 +80,38 @@ bool dictionary_lookup(struct dictionary_builder *dictionary, const struct cell_
         stats->to_skip = SKIP_COUNT;
         stats->saved += CODES_AFTER_SKIP * CODE_COST;
     }
+    return true;
+}
+
+bool dictionary_lookup(struct dictionary_builder *dictionary, const struct cell_value *value,
+                       uint32_t *code, struct error *err)
+{
+    struct column_stats *stats = stats_of(dictionary, value->slot, err);
+    return stats && look_up(dictionary, stats, value, hash_of(dictionary, value), code, err);
+}
+
+bool dictionary_code_column(struct dictionary_builder *dictionary, const struct cell_value *values,
+                            size_t count, uint32_t *codes, struct error *err)
+{
+    struct column_stats *stats = stats_of(dictionary, values->slot, err);
+    if (!stats)
+        return false;
+    memset(codes, 0xff, count * sizeof *codes);
+    if (stats->to_skip) {
+        stats->to_skip -= stats->to_skip < count ? stats->to_skip : (uint32_t)count;
+        return true;
+    }
+    /* The values take each step together, so that their waits for memory overlap. */
+    uint32_t hashes[BATCH_ROWS];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = hash_of(dictionary, &values[i]);
+        interner_prefetch_slot(&dictionary->values, hashes[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        interner_prefetch_text(&dictionary->values, hashes[i]);
+    for (size_t i = 0; i < count; i++)
+        if (!look_up(dictionary, stats, &values[i], hashes[i], &codes[i], err))
+            return false;
     return true;
 }
 

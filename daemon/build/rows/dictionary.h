@@ -51,6 +51,10 @@ ALWAYS_INLINE bool dictionary_code(struct dictionary_builder *dictionary,
            dictionary_lookup(dictionary, value, code, err);
 }
 
+/* The same for up to BATCH_ROWS values of one column. */
+bool dictionary_code_column(struct dictionary_builder *dictionary, const struct cell_value *values,
+                            size_t count, uint32_t *codes, struct error *err);
+
 /* Writes the dictionary section (cell.h) of a table with `slots` at `*end`, and moves that on. */
 bool dictionary_write(const struct dictionary_builder *dictionary, uint32_t slots,
                       struct region *region, size_t *end, struct error *err);

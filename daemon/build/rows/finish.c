@@ -111,6 +111,7 @@ static bool write_image(struct draft *draft, const struct draft_columns *columns
         .seed = draft->seed,
         .rows = below->rows - below->hidden_rows + records->count - records->removals,
         .rows_below = below->rows,
+        .sum = below->sum - below->hidden_sum + records->sum,
         .sum_below = below->sum,
         .column_count = draft->style.parts + draft->slots,
         .key_count = draft->style.parts,
@@ -141,7 +142,6 @@ static bool write_image(struct draft *draft, const struct draft_columns *columns
     header.reverse.offset = end;
     memcpy(image->data, &header, sizeof header);
     struct row_layout layout = row_layout_at(image->data);
-    ((struct row_header *)image->data)->sum = below->sum - below->hidden_sum + layer_sum(&layout);
     *size = end;
     return write_reverse_index(draft, &layout, size, err);
 }

@@ -1,41 +1,16 @@
 #include "daemon/build/rows/interner.h"
 
-#include "proto/image/rows/hash.h"
-
 enum { FIRST_SLOTS = 512 };
-
-struct interner_slot {
-    uint32_t hash; /* 0 in a free slot */
-    uint32_t offset;
-};
 
 static size_t interned_size(size_t text_size)
 {
     return sizeof(struct interned) + (text_size + 3) / 4 * 4;
 }
 
-ALWAYS_INLINE uint32_t hash_in_scope(const struct interner *interner, uint32_t scope,
-                                     struct text text)
-{
-    return ((uint32_t)hash_text(text, interner->seed) + scope * 0x9e3779b1U) | 1U << 31;
-}
-
 const struct interned *interner_find(const struct interner *interner, uint32_t scope,
                                      struct text text)
 {
-    if (!interner->count)
-        return NULL;
-    const struct interner_slot *slots = (const struct interner_slot *)interner->slots.data;
-    uint32_t hash = hash_in_scope(interner, scope, text);
-    for (uint32_t at = hash & interner->mask; slots[at].hash; at = (at + 1) & interner->mask) {
-        if (slots[at].hash != hash)
-            continue;
-        const struct interned *interned = (const void *)(interner->texts.data + slots[at].offset);
-        if (interned->scope == scope &&
-            bytes_equal((struct text){interned->text, interned->size}, text))
-            return interned;
-    }
-    return NULL;
+    return interner_find_hashed(interner, scope, text, interner_hash(interner, scope, text));
 }
 
 static void insert_slot(struct interner_slot *slots, uint32_t mask, struct interner_slot slot)
@@ -75,7 +50,7 @@ bool interner_add(struct interner *interner, uint32_t scope, struct text text, u
     bytes_put(interned->text, text);
     insert_slot(
         (struct interner_slot *)interner->slots.data, interner->mask,
-        (struct interner_slot){hash_in_scope(interner, scope, text), (uint32_t)interner->size});
+        (struct interner_slot){interner_hash(interner, scope, text), (uint32_t)interner->size});
     interner->size += interned_size(text.size);
     interner->count++;
     return true;

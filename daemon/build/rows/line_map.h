@@ -31,6 +31,17 @@ ALWAYS_INLINE bool line_map_add(struct line_map *lines, uint64_t input_line, str
     return true;
 }
 
+/* Adds `count` consecutive lines. */
+static inline bool line_map_add_run(struct line_map *lines, uint64_t first, uint64_t count,
+                                    struct error *err)
+{
+    if (!line_map_add(lines, first, err) || (count > 1 && !line_map_add(lines, first + 1, err)))
+        return false;
+    lines->length += count - 1 - (count > 1);
+    lines->last = first + count - 1;
+    return true;
+}
+
 /* Gives each record's input line in turn. Starts as zeros, but for `lines`. */
 struct line_map_walk {
     const struct line_map *lines;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "proto/image/rows/hash.h"
+#include "proto/image/rows/row_hash.h"
 
 static int compare_slots(const void *a, const void *b)
 {
@@ -46,12 +46,46 @@ ALWAYS_INLINE bool wrote_until(struct record_list *records, const char *end)
     return true;
 }
 
+/* The hash has no random seed, so the moments of deduplication depend on the data alone. */
+ALWAYS_INLINE uint64_t count_key(struct record_list *records, const struct row_key *key)
+{
+    uint64_t hash = row_hash_key(key->text, key->bare);
+    sketch_add(&records->keys, hash);
+    return row_hash_notes(hash, key->notes);
+}
+
+ALWAYS_INLINE char *put_key_head(char *at, const struct row_key key)
+{
+    return varint_put(at, key.text.size << 2 | (size_t)key.bare << 1 | (key.notes.size > 0));
+}
+
 ALWAYS_INLINE char *put_key(struct record_list *records, char *at, const struct row_key key)
 {
-    /* The seed is fixed, so that the moments of deduplication depend on the data alone. */
-    sketch_add(&records->keys, hash_text(key.text, 0));
-    at = varint_put(at, key.text.size << 2 | (size_t)key.bare << 1 | (key.notes.size > 0));
-    return bytes_put(at, key.text);
+    if (!records->dictionary.is_off)
+        records->open_hash = count_key(records, &key);
+    return bytes_put(put_key_head(at, key), key.text);
+}
+
+ALWAYS_INLINE void hash_values(struct record_list *records, const struct cell_value *values,
+                               size_t count)
+{
+    if (records->dictionary.is_off)
+        return;
+    uint64_t hash = records->collected ? row_hash_file_row(records->open_hash) : records->open_hash;
+    for (size_t i = 0; i < count; i++)
+        hash = row_hash_cell(hash, &values[i]);
+    records->open_hash = hash;
+}
+
+/* All of a cell but its text, which follows unless it has a code. */
+ALWAYS_INLINE char *put_cell_head(char *at, const struct cell_value *value, uint32_t code,
+                                  uint32_t *next_slot)
+{
+    if (UNLIKELY(value->slot != *next_slot))
+        at = cell_put_gap(at, value->slot - *next_slot);
+    *next_slot = value->slot + 1;
+    return code == NO_CODE ? cell_put_head(at, value->text.size, value->string)
+                           : cell_put_code(at, code);
 }
 
 ALWAYS_INLINE bool is_lone_string(const struct cell_value *values, size_t count)
@@ -79,6 +113,7 @@ bool records_add_row(struct record_list *records, const struct cell_value *value
     if (!start)
         return false;
 
+    hash_values(records, values, count);
     char *at = start + 1;
     uint32_t next_slot = 0;
     for (const struct cell_value *value = values; value < values + count; value++) {
@@ -87,12 +122,21 @@ bool records_add_row(struct record_list *records, const struct cell_value *value
             return false;
         if (code == NO_CODE && is_lone_string(values, count))
             return wrote_until(records, payload_put_lone_string(start, value->text));
-        if (value->slot != next_slot)
-            at = cell_put_gap(at, value->slot - next_slot);
-        next_slot = value->slot + 1;
-        at = code == NO_CODE ? cell_put_text(at, value) : cell_put_code(at, code);
+        at = put_cell_head(at, value, code, &next_slot);
+        if (code == NO_CODE)
+            at = bytes_put(at, value->text);
     }
     return wrote_until(records, payload_close(start, at));
+}
+
+static char *put_notes(struct record_list *records, char *at, struct text notes)
+{
+    at = bytes_put(varint_put(at, notes.size), notes);
+    for (struct key_note note; note_next(&notes, &note);) {
+        records->other_names += note_is_name(&note);
+        records->removals += note.kind == NOTE_REMOVED;
+    }
+    return at;
 }
 
 static bool add_tail(struct record_list *records, struct text notes, struct error *err)
@@ -102,13 +146,7 @@ static bool add_tail(struct record_list *records, struct text notes, struct erro
         return false;
     if (records->collected)
         at = payload_close(records->memory.data + records->open_payload, at);
-    if (notes.size)
-        at = bytes_put(varint_put(at, notes.size), notes);
-    for (struct key_note note; note_next(&notes, &note);) {
-        records->other_names += note_is_name(&note);
-        records->removals += note.kind == NOTE_REMOVED;
-    }
-    return wrote_until(records, at);
+    return wrote_until(records, notes.size ? put_notes(records, at, notes) : at);
 }
 
 bool records_close(struct record_list *records, const struct row_key *key, uint64_t input_line,
@@ -117,6 +155,7 @@ bool records_close(struct record_list *records, const struct row_key *key, uint6
     if (UNLIKELY(key->notes.size || records->collected) && !add_tail(records, key->notes, err))
         return false;
     records->count++;
+    records->sum += key_is_removal(key) ? 0 : records->open_hash;
     return line_map_add(&records->lines, input_line, err);
 }
 
@@ -135,7 +174,82 @@ bool records_append(struct record_list *records, const struct row_key *key,
         return false;
     records->count++;
     wrote_until(records, payload_put_lone_string(put_key(records, at, *key), string));
+    hash_values(records, values, 1);
+    records->sum += records->open_hash;
     return line_map_add(&records->lines, input_line, err);
+}
+
+/* A column at a time, the hashes of different rows do not wait for each other. */
+static void hash_batch(struct record_list *records, const struct value_batch *batch)
+{
+    const size_t count = batch->count;
+    uint64_t hashes[BATCH_ROWS];
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = count_key(records, &batch->keys[i]);
+    const struct cell_value *value = batch->values;
+    for (size_t column = 0; column < batch->width; column++)
+        for (size_t i = 0; i < count; i++)
+            hashes[i] = row_hash_cell(hashes[i], value++);
+    for (size_t i = 0; i < count; i++)
+        records->sum += hashes[i];
+}
+
+/* It reads and writes up to BATCH_PADDING bytes too many, which saves telling sizes apart. */
+ALWAYS_INLINE char *put_padded(char *at, struct text text)
+{
+    memcpy(at, text.data, BATCH_PADDING);
+    for (size_t done = BATCH_PADDING; done < text.size; done += BATCH_PADDING)
+        memcpy(at + done, text.data + done, BATCH_PADDING);
+    return at + text.size;
+}
+
+ALWAYS_INLINE char *put_payload(char *start, const struct value_batch *batch, size_t row,
+                                const uint32_t *codes)
+{
+    if (is_lone_string(&batch->values[row], batch->width) && codes[row] == NO_CODE)
+        return payload_put_lone_string(start, batch->values[row].text);
+    char *at = start + 1;
+    uint32_t next_slot = 0;
+    for (size_t cell = row; cell < batch->width * batch->count; cell += batch->count) {
+        const struct cell_value value = batch->values[cell];
+        const uint32_t code = codes[cell];
+        at = put_cell_head(at, &value, code, &next_slot);
+        if (code == NO_CODE)
+            at = put_padded(at, value.text);
+    }
+    return payload_close(start, at);
+}
+
+static char *put_batch(struct record_list *records, char *at, const struct value_batch batch,
+                       const uint32_t *codes)
+{
+    for (size_t row = 0; row < batch.count; row++) {
+        const struct row_key key = batch.keys[row];
+        at = put_payload(put_padded(put_key_head(at, key), key.text), &batch, row, codes);
+        if (key.notes.size)
+            at = put_notes(records, at, key.notes);
+    }
+    return at;
+}
+
+bool records_append_batch(struct record_list *records, const struct value_batch *batch,
+                          uint64_t first_line, struct error *err)
+{
+    const size_t count = batch->count;
+    const size_t cells = batch->width * count;
+    /* A key's heads take less than two cells' do, which leaves room for the padding. */
+    char *at = reserve(records, batch->size + (2 * count + cells) * CELL_OVERHEAD, err);
+    if (!at || !region_reserve(&records->batch_codes, (cells + 1) * sizeof(uint32_t), err))
+        return false;
+    uint32_t *codes = (uint32_t *)records->batch_codes.data;
+    for (size_t first = 0; first < cells; first += count)
+        if (!dictionary_code_column(&records->dictionary, batch->values + first, count,
+                                    codes + first, err))
+            return false;
+    hash_batch(records, batch);
+    wrote_until(records, put_batch(records, at, *batch, codes));
+    records->count += count;
+    return line_map_add_run(&records->lines, first_line, count, err);
 }
 
 static bool copy_row(struct record_list *records, struct payload payload,
@@ -175,6 +289,7 @@ void records_free(struct record_list *records)
     region_free(&records->memory);
     dictionary_free(&records->dictionary);
     region_free(&records->lines.runs);
+    region_free(&records->batch_codes);
 }
 
 bool records_take_out(struct record_list *records, uint32_t slots, struct old_records *old,

@@ -1,6 +1,7 @@
 /* The records of a build, appended at the place that they will have in the image. */
 #pragma once
 
+#include "daemon/base/row.h"
 #include "daemon/build/rows/dictionary.h"
 #include "daemon/build/rows/line_map.h"
 #include "daemon/build/rows/sketch.h"
@@ -13,11 +14,23 @@ struct record_list {
     uint64_t count;
     uint64_t other_names;
     uint64_t removals;
+    uint64_t sum; /* of the hashes of all but the removals; not kept while the dictionary is off */
     bool collected;
     struct dictionary_builder dictionary;
     struct line_map lines;
     struct sketch keys;
     size_t open_payload; /* where the payload of the record being written starts */
+    uint64_t open_hash;  /* of that record so far */
+    struct region batch_codes;
+};
+
+/* The keys and values of a `struct row_batch`, with the same padding. It has no removal. */
+struct value_batch {
+    struct row_key *keys;
+    struct cell_value *values; /* `count` for each of `width` slots, in the slots' order */
+    size_t width;
+    size_t count;
+    size_t size; /* at least that of all the texts and notes */
 };
 
 /* Puts values in the order of their slots, which they mostly have. */
@@ -31,7 +44,11 @@ bool records_append(struct record_list *records, const struct row_key *key,
                     const struct cell_value *values, size_t count, uint64_t input_line,
                     struct error *err);
 
-/* The same in steps. Only a collected record has more than one row. */
+/* The same for records on consecutive lines, unless they are collected. */
+bool records_append_batch(struct record_list *records, const struct value_batch *batch,
+                          uint64_t first_line, struct error *err);
+
+/* records_append in steps. Only a collected record has more than one row. */
 bool records_open(struct record_list *records, const struct row_key *key, struct error *err);
 bool records_add_row(struct record_list *records, const struct cell_value *values, size_t count,
                      struct error *err);

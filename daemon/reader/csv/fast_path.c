@@ -14,10 +14,13 @@
 #include "proto/utf8.h"
 #include "proto/vector.h"
 
-enum { BLOCK_SIZE = 4 * VECTOR_SIZE };
+enum { BLOCK_SIZE = 4 * VECTOR_SIZE, MOST_AHEAD = 4096 };
+
+/* A batch of rows with more columns than this has fewer of them, so that it stays in the cache. */
+enum { NARROW_ROW = 32 };
 
 struct csv_fast_field {
-    struct cell *cell; /* a spare one if the field goes to no column */
+    struct cell *cells; /* the spare ones if the field goes to no column */
     enum cell_kind quoted_empty;
 };
 
@@ -25,7 +28,8 @@ struct csv_stops {
     const char *block;
     const char *end;
     uint64_t bits;
-    const char *ascii_from; /* all blocks from here on were ASCII */
+    const char *first;
+    const char *valid_until; /* as UTF-8 */
     char delimiter;
 };
 
@@ -40,22 +44,29 @@ bool csv_fast_path_init(struct csv_fast_path *fast, struct csv_rows *rows,
                                    .trims = !dialect->backslash};
     if (dialect->delimiter.size != 1 || columns->has_duplicates)
         return true;
+    size_t kept = columns->mapping_count;
+    size_t count = fast->batch_rows =
+        kept > NARROW_ROW ? BATCH_ROWS * NARROW_ROW / kept + 1 : BATCH_ROWS;
     fast->fields = calloc(columns->width, sizeof *fast->fields);
-    fast->cells = calloc(columns->mapping_count + 1, sizeof *fast->cells);
-    if (!fast->fields || !fast->cells)
+    fast->batch = calloc(kept + 1, sizeof(struct cell *));
+    fast->cells = calloc((kept + 1) * count + kept, sizeof *fast->cells);
+    if (!fast->fields || !fast->batch || !fast->cells)
         return false;
-    struct cell *spare = &fast->cells[columns->mapping_count];
+    struct cell *spare = &fast->cells[kept * count];
     for (size_t i = 0; i < columns->width; i++)
-        fast->fields[i].cell = spare;
-    for (size_t i = 0; i < columns->mapping_count; i++) {
+        fast->fields[i].cells = spare;
+    for (size_t i = 0; i < kept; i++) {
         struct csv_mapping mapping = columns->mappings[i];
-        if (fast->fields[mapping.field].cell != spare) {
+        if (fast->fields[mapping.field].cells != spare) {
             csv_fast_path_free(fast);
             return true;
         }
-        fast->cells[i].column = mapping.column;
+        struct cell *cells = &fast->cells[i * count];
+        for (size_t row = 0; row < count; row++)
+            cells[row].column = mapping.column;
+        fast->batch[i] = cells;
         fast->fields[mapping.field] =
-            (struct csv_fast_field){&fast->cells[i], mapping.is_key ? CELL_BLANK : CELL_PLAIN};
+            (struct csv_fast_field){cells, mapping.is_key ? CELL_BLANK : CELL_PLAIN};
     }
     return true;
 }
@@ -77,8 +88,8 @@ static inline bool load_block(struct csv_stops *stops, const char *block)
     stops->block = block;
     stops->bits = stops_in(a, delimiter) | stops_in(b, delimiter) << 16 |
                   stops_in(c, delimiter) << 32 | stops_in(d, delimiter) << 48;
-    if (vector_mask((a | b | c | d) < 0))
-        stops->ascii_from = block + BLOCK_SIZE;
+    if (stops->valid_until == block && !vector_mask((a | b | c | d) < 0))
+        stops->valid_until = block + BLOCK_SIZE;
     return true;
 }
 
@@ -96,8 +107,8 @@ static inline __attribute__((always_inline)) const char *next_stop(struct csv_st
 
 /* Fills the field's cell, and gives the stop that should end it; or NULL. */
 static inline const char *take_field(const struct csv_fast_path *fast,
-                                     const struct csv_fast_field *field, struct csv_stops *stops,
-                                     const char *start)
+                                     const struct csv_fast_field *field, struct cell *cell,
+                                     struct csv_stops *stops, const char *start)
 {
     const char *stop = next_stop(stops);
     if (!stop)
@@ -106,13 +117,13 @@ static inline const char *take_field(const struct csv_fast_path *fast,
         struct text text = text_between(start, stop);
         if ((*start == ' ' || stop[-1] == ' ') && fast->trims)
             text = text_trim(text);
-        field->cell->text = text;
-        field->cell->kind = text.size ? CELL_PLAIN : CELL_BLANK;
+        cell->text = text;
+        cell->kind = text.size ? CELL_PLAIN : CELL_BLANK;
         return stop;
     }
     if (*start != '"' || !fast->quoting) {
-        field->cell->text = text_between(start, stop);
-        field->cell->kind = CELL_BLANK;
+        cell->text = text_between(start, stop);
+        cell->kind = CELL_BLANK;
         return stop;
     }
     do {
@@ -120,23 +131,33 @@ static inline const char *take_field(const struct csv_fast_path *fast,
     } while (stop && *stop == fast->delimiter && *stop >= ' ' && *stop != '\\');
     if (!stop || *stop != '"' || next_stop(stops) != stop + 1)
         return NULL;
-    field->cell->text = text_between(start + 1, stop);
-    field->cell->kind = stop > start + 1 ? CELL_PLAIN : field->quoted_empty;
+    cell->text = text_between(start + 1, stop);
+    cell->kind = stop > start + 1 ? CELL_PLAIN : field->quoted_empty;
     return stop + 1;
 }
 
-/* The start of the next row, or NULL if this one is not plain. */
+/* Checks the UTF-8 of a row and of some that follow: the more, the longer this path has lasted. */
+static bool check_ahead(struct csv_stops *stops, const char *row_end)
+{
+    ptrdiff_t ahead = row_end - stops->first < MOST_AHEAD ? row_end - stops->first : MOST_AHEAD;
+    const char *end = ahead < stops->end - row_end ? row_end + ahead : stops->end;
+    stops->valid_until += utf8_valid_prefix(text_between(stops->valid_until, end));
+    return stops->valid_until >= row_end;
+}
+
+/* Fills a place in the batch. Gives the start of the next row, or NULL if this one is not plain. */
 static inline const char *split_row(const struct csv_fast_path *fast, struct csv_stops *stops,
-                                    const char *start, uint64_t longest)
+                                    const char *start, size_t place, uint64_t longest)
 {
     const struct csv_fast_field *last = fast->fields + fast->columns->width - 1;
     size_t text_size = 0;
     const char *at = start;
     for (const struct csv_fast_field *field = fast->fields;; field++, at++) {
-        at = take_field(fast, field, stops, at);
+        struct cell *cell = &field->cells[place];
+        at = take_field(fast, field, cell, stops, at);
         if (!at)
             return NULL;
-        text_size += field->cell->text.size;
+        text_size += cell->text.size;
         if (field == last)
             break;
         if (*at != stops->delimiter)
@@ -150,7 +171,7 @@ static inline const char *split_row(const struct csv_fast_path *fast, struct csv
         return NULL;
     if (csv_rows_suspect(fast->rows, start))
         return NULL;
-    if (start < stops->ascii_from && (*start == '\xEF' || utf8_valid_prefix(row) < row.size))
+    if (*start == '\xEF' || (at > stops->valid_until && !check_ahead(stops, at)))
         return NULL;
     return at + 1;
 }
@@ -158,17 +179,28 @@ static inline const char *split_row(const struct csv_fast_path *fast, struct csv
 bool csv_fast_path_take(const struct csv_fast_path *fast, struct input *input,
                         struct input_window *window, struct error *err)
 {
-    struct csv_stops stops = {
-        .end = window->end, .ascii_from = window->at, .delimiter = fast->delimiter};
-    if (!fast->fields || csv_rows_are_wary(fast->rows) || !load_block(&stops, window->at))
+    if (!fast->fields || csv_rows_are_wary(fast->rows) || window->end - window->at < BATCH_PADDING)
+        return true;
+    struct csv_stops stops = {.end = window->end - BATCH_PADDING,
+                              .first = window->at,
+                              .valid_until = window->at,
+                              .delimiter = fast->delimiter};
+    if (!load_block(&stops, window->at))
         return true;
     uint64_t first_line = input->line;
     uint64_t longest = input->limits->row;
-    for (const char *next; (next = split_row(fast, &stops, window->at, longest));) {
-        if (!input_emit(input, fast->cells, fast->columns->mapping_count, err))
+    struct row_batch batch = {fast->batch, fast->columns->mapping_count, fast->batch_rows};
+    struct cell *row = fast->cells + (batch.width + 1) * fast->batch_rows;
+    while (batch.count == fast->batch_rows) {
+        const char *at = window->at;
+        batch.count = 0;
+        for (const char *next; batch.count < fast->batch_rows &&
+                               (next = split_row(fast, &stops, at, batch.count, longest));
+             batch.count++)
+            at = next;
+        if (batch.count && !input_emit_batch(input, &batch, row, err))
             return false;
-        input->line++;
-        window->at = next;
+        window->at = at;
     }
     fast->rows->count += input->line - first_line;
     return true;
@@ -178,5 +210,6 @@ void csv_fast_path_free(struct csv_fast_path *fast)
 {
     free(fast->fields);
     free(fast->cells);
+    free(fast->batch);
     *fast = (struct csv_fast_path){0};
 }

@@ -5,7 +5,9 @@
 
 struct csv_fast_path {
     struct csv_fast_field *fields; /* NULL if this file's rows never qualify */
-    struct cell *cells;
+    struct cell *cells;            /* a batch, a spare column, and a row */
+    const struct cell **batch;
+    size_t batch_rows;
     const struct csv_columns *columns;
     struct csv_rows *rows;
     char delimiter;

@@ -7,6 +7,7 @@ enum { MOST_SPELLED = 1 << 13 };
 bool leaf_start_group(struct leaf *leaf, const struct parquet_footer *footer, struct error *err)
 {
     leaf->next = leaf->count = leaf->left_in_page = leaf->dictionary_count = 0;
+    leaf->spelling.has_failed = false;
     return footer_find_chunk(footer, leaf->node, &leaf->chunk, err);
 }
 
@@ -31,9 +32,9 @@ static bool read_dictionary(struct leaf *leaf, struct page_source *source,
         !values_start(&leaf->values, leaf->node, ENCODING_PLAIN, bytes, err))
         return false;
     struct cell *cells = (struct cell *)leaf->dictionary_cells.data;
-    for (size_t at = 0; at < count; at += VALUE_BATCH)
+    for (size_t at = 0; at < count; at += BATCH_ROWS)
         if (!leaf->values.take(&leaf->values, cells + at,
-                               count - at < VALUE_BATCH ? count - at : VALUE_BATCH, err))
+                               count - at < BATCH_ROWS ? count - at : BATCH_ROWS, err))
             return false;
     return spelling_apply(&leaf->spelling, cells, count, leaf->column, &leaf->dictionary_spelled,
                           err);
@@ -117,7 +118,7 @@ static bool take_levels(struct leaf *leaf, size_t *values)
 
 static bool look_up_values(struct leaf *leaf, size_t count, struct error *err)
 {
-    uint32_t indexes[VALUE_BATCH];
+    uint32_t indexes[BATCH_ROWS];
     if (!hybrid_take(&leaf->indexes, indexes, count))
         return parquet_damaged(err, "a page has too few values");
     const struct cell *spelled = (const struct cell *)leaf->dictionary_cells.data;
@@ -146,7 +147,7 @@ static bool take_values(struct leaf *leaf, size_t count, struct error *err)
 /* Moves the cells of the batch's values, which come first, to the places of their entries. */
 static void spread_values(struct leaf *leaf, size_t values)
 {
-    const struct cell null = {TEXT("null"), leaf->column, CELL_NULL};
+    const struct cell null = {PADDED_NULL, leaf->column, CELL_NULL};
     for (size_t end = leaf->count; end > values; end--)
         leaf->cells[end - 1] =
             leaf->definitions[end - 1] == leaf->greatest.definition ? leaf->cells[--values] : null;
@@ -160,7 +161,10 @@ static bool read_batch(struct leaf *leaf, struct page_source *source, struct err
         if (!next_page(leaf, source, err))
             return false;
     leaf->next = 0;
-    leaf->count = leaf->left_in_page < VALUE_BATCH ? leaf->left_in_page : VALUE_BATCH;
+    /* Counted from the chunk's end, the batches of flat leaves end together, whatever their pages.
+     */
+    uint32_t most = (uint32_t)((leaf->chunk.entries - 1) % BATCH_ROWS) + 1;
+    leaf->count = leaf->left_in_page < most ? leaf->left_in_page : most;
     leaf->left_in_page -= leaf->count;
     leaf->chunk.entries -= leaf->count;
     size_t values;

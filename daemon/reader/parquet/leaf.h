@@ -26,9 +26,9 @@ struct leaf {
     /* The batch. An entry without a value has a null cell. */
     uint32_t next;
     uint32_t count;
-    struct cell cells[VALUE_BATCH];
-    uint32_t definitions[VALUE_BATCH];
-    uint32_t repetitions[VALUE_BATCH];
+    struct cell cells[BATCH_ROWS];
+    uint32_t definitions[BATCH_ROWS];
+    uint32_t repetitions[BATCH_ROWS];
 
     struct chunk_place chunk; /* what is left of it */
     uint32_t left_in_page;

@@ -9,8 +9,6 @@
 #include "daemon/reader/format.h"
 #include "daemon/reader/parquet/nested.h"
 
-enum { ROWS_BETWEEN_REPORTS = 1024 };
-
 /* Where a column's cell comes from: a leaf, or else a shape that is written as JSON. */
 struct cell_origin {
     struct leaf *leaf;
@@ -24,19 +22,21 @@ struct parquet_reader {
     struct read_plan plan;
     struct page_source source;
     struct nested_writer nested;
-    struct region row; /* a cell for each column, then an origin for each */
+    struct region row; /* the next three arrays, each with an element for each column */
     struct cell *cells;
     struct cell_origin *origins;
+    const struct cell **batch;
 };
 
 static bool prepare_row(struct parquet_reader *reader, struct error *err)
 {
     const struct read_plan *plan = &reader->plan;
-    size_t size = sizeof(struct cell) + sizeof(struct cell_origin);
+    size_t size = sizeof(struct cell) + sizeof(struct cell_origin) + sizeof(struct cell *);
     if (!region_reserve(&reader->row, (plan->column_count + 1) * size, err))
         return false;
     reader->cells = (struct cell *)reader->row.data;
     reader->origins = (struct cell_origin *)(reader->cells + plan->column_count);
+    reader->batch = (const struct cell **)(reader->origins + plan->column_count);
     const struct shape *shape = plan->shapes;
     for (uint32_t i = 0; i < plan->column_count; i++, shape += shape->size) {
         bool is_flat = shape->kind == SHAPE_VALUE && shape->leaf_count;
@@ -104,20 +104,56 @@ static bool is_deleted(const struct parquet_reader *reader)
     return row <= UINT32_MAX && roaring_bitmap_contains(reader->deleted, (uint32_t)row);
 }
 
-static bool read_rows(struct parquet_reader *reader, uint64_t rows, struct error *err)
+static bool at_this_line(const struct input *input, struct error *err)
+{
+    return error_wrap(err, "%s line %" PRIu64, input->name, input->line);
+}
+
+static bool read_singly(struct parquet_reader *reader, size_t rows, struct error *err)
 {
     struct input *input = reader->input;
     for (uint64_t end = input->line + rows; input->line < end; input->line++) {
         reader->nested.malformed = NULL;
-        if ((input->line % ROWS_BETWEEN_REPORTS == 0 &&
-             !whole_file_advance(reader->source.file, 0, err)) ||
-            !gather_row(reader, err))
-            return error_wrap(err, "%s line %" PRIu64, input->name, input->line);
+        if (!gather_row(reader, err))
+            return at_this_line(input, err);
         if (UNLIKELY(reader->deleted) && is_deleted(reader))
             continue;
         if (UNLIKELY(reader->nested.malformed)
                 ? !skip_malformed(reader, err)
                 : !input_emit(input, reader->cells, reader->plan.column_count, err))
+            return false;
+    }
+    return true;
+}
+
+/* Reads at least one of `most` rows. If the leaves' batches are the rows, they go on as they are.
+ */
+static bool read_some_rows(struct parquet_reader *reader, size_t most, struct error *err)
+{
+    struct row_batch batch = {reader->batch, reader->plan.column_count, most};
+    for (size_t i = 0; i < batch.width; i++) {
+        struct leaf *leaf = reader->origins[i].leaf;
+        if (leaf && !leaf_fill(leaf, &reader->source, err))
+            return at_this_line(reader->input, err);
+        if (!leaf || leaf->spelling.has_failed || reader->deleted)
+            return read_singly(reader, most, err);
+        reader->batch[i] = leaf->cells + leaf->next;
+        if (leaf->count - leaf->next < batch.count)
+            batch.count = leaf->count - leaf->next;
+    }
+    for (size_t i = 0; i < batch.width; i++)
+        reader->origins[i].leaf->next += (uint32_t)batch.count;
+    return input_emit_batch(reader->input, &batch, reader->cells, err);
+}
+
+static bool read_rows(struct parquet_reader *reader, uint64_t rows, struct error *err)
+{
+    struct input *input = reader->input;
+    for (uint64_t end = input->line + rows; input->line < end;) {
+        if (!whole_file_advance(reader->source.file, 0, err))
+            return at_this_line(input, err);
+        uint64_t left = end - input->line;
+        if (!read_some_rows(reader, left < BATCH_ROWS ? left : BATCH_ROWS, err))
             return false;
     }
     return true;

@@ -74,28 +74,34 @@ ALWAYS_INLINE bool is_plain_ascii(struct text text)
     }
 }
 
-static void classify_other_text(struct cell *cell)
+static bool classify_other_text(struct cell *cell)
 {
     const char *end = cell->text.data + cell->text.size;
     for (const char *at = cell->text.data; (at = skip_plain_ascii(at, end)) < end;) {
         size_t size = utf8_character_size(text_between(at, end));
-        if (size == 0) {
-            cell->column = COLUMN_MALFORMED;
-            return;
-        }
+        if (size == 0)
+            return false;
         if (size == 1)
             cell->kind = CELL_TEXT;
         at += size;
     }
+    return true;
 }
 
-static void classify_texts(struct cell *cells, size_t count, uint32_t column)
+static void mark_malformed(struct value_spelling *spelling, struct cell *cell)
+{
+    cell->column = COLUMN_MALFORMED;
+    spelling->has_failed = true;
+}
+
+static void classify_texts(struct value_spelling *spelling, struct cell *cells, size_t count,
+                           uint32_t column)
 {
     for (struct cell *cell = cells; cell < cells + count; cell++) {
         cell->column = column;
         cell->kind = CELL_PLAIN;
-        if (UNLIKELY(!is_plain_ascii(cell->text)))
-            classify_other_text(cell);
+        if (UNLIKELY(!is_plain_ascii(cell->text)) && !classify_other_text(cell))
+            mark_malformed(spelling, cell);
     }
 }
 
@@ -264,22 +270,24 @@ ALWAYS_INLINE char *put_value(char *at, struct text bytes, const struct value_sp
     }
 }
 
-bool spelling_apply(const struct value_spelling *spelling, struct cell *cells, size_t count,
+bool spelling_apply(struct value_spelling *spelling, struct cell *cells, size_t count,
                     uint32_t column, struct region *spelled, struct error *err)
 {
     if (spelling->kind == SPELL_TEXT) {
-        classify_texts(cells, count, column);
+        classify_texts(spelling, cells, count, column);
         return true;
     }
     size_t most = count * (spelling->kind == SPELL_DECIMAL ? DECIMAL_SIZE : TYPED_SIZE);
     for (size_t i = 0; spelling->kind == SPELL_HEX && i < count; i++)
         most += 2 * cells[i].text.size;
-    if (!region_reserve(spelled, most, err))
+    if (!region_reserve(spelled, most + BATCH_PADDING, err))
         return false;
     char *at = spelled->data;
     for (struct cell *cell = cells; cell < cells + count; cell++) {
         char *end = put_value(at, cell->text, spelling, &cell->kind);
-        cell->column = end > at || spelling->kind == SPELL_HEX ? column : COLUMN_MALFORMED;
+        cell->column = column;
+        if (UNLIKELY(end == at) && spelling->kind != SPELL_HEX)
+            mark_malformed(spelling, cell);
         cell->text = text_between(at, end);
         at = end;
     }

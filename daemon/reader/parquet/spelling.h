@@ -26,6 +26,7 @@ struct value_spelling {
     bool is_big_endian;
     bool is_utc;
     bool as_double;
+    bool has_failed; /* some cell got COLUMN_MALFORMED since this was cleared */
 };
 
 /* What a cell has for its column if its value cannot be spelled. */
@@ -38,7 +39,7 @@ struct value_spelling spelling_of(const struct schema_node *leaf, enum declared_
  * Replaces each cell's text, which PAGE_PADDING more bytes follow, and sets its kind and column.
  * Text that differs from the bytes lies in `spelled`.
  */
-bool spelling_apply(const struct value_spelling *spelling, struct cell *cells, size_t count,
+bool spelling_apply(struct value_spelling *spelling, struct cell *cells, size_t count,
                     uint32_t column, struct region *spelled, struct error *err);
 
 /* Why a cell may have COLUMN_MALFORMED, and the remedy. */

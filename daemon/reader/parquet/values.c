@@ -36,7 +36,7 @@ static bool take_plain_bytes(struct value_decoder *decoder, struct cell *cells, 
 static bool take_booleans(struct value_decoder *decoder, struct cell *cells, size_t count,
                           struct error *err)
 {
-    uint32_t bits[VALUE_BATCH];
+    uint32_t bits[BATCH_ROWS];
     if (!hybrid_take(&decoder->booleans, bits, count))
         return refuse_values(err);
     for (size_t i = 0; i < count; i++)
@@ -47,7 +47,7 @@ static bool take_booleans(struct value_decoder *decoder, struct cell *cells, siz
 static bool take_differences(struct value_decoder *decoder, struct cell *cells, size_t count,
                              struct error *err)
 {
-    if (!region_reserve(&decoder->decoded, VALUE_BATCH * sizeof(uint64_t), err))
+    if (!region_reserve(&decoder->decoded, BATCH_ROWS * sizeof(uint64_t), err))
         return false;
     point_at(cells, count, decoder->decoded.data, sizeof(uint64_t), decoder->width);
     return differences_take(&decoder->numbers, (uint64_t *)decoder->decoded.data, count) ||
@@ -57,7 +57,7 @@ static bool take_differences(struct value_decoder *decoder, struct cell *cells, 
 static bool take_by_lengths(struct value_decoder *decoder, struct cell *cells, size_t count,
                             struct error *err)
 {
-    uint64_t lengths[VALUE_BATCH];
+    uint64_t lengths[BATCH_ROWS];
     if (!differences_take(&decoder->numbers, lengths, count))
         return refuse_values(err);
     for (size_t i = 0; i < count; i++)
@@ -69,7 +69,7 @@ static bool take_by_lengths(struct value_decoder *decoder, struct cell *cells, s
 static bool take_by_prefixes(struct value_decoder *decoder, struct cell *cells, size_t count,
                              struct error *err)
 {
-    uint64_t prefixes[VALUE_BATCH];
+    uint64_t prefixes[BATCH_ROWS];
     if (!differences_take(&decoder->prefixes, prefixes, count) ||
         !take_by_lengths(decoder, cells, count, err))
         return refuse_values(err);

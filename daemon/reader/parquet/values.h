@@ -16,9 +16,6 @@ enum page_encoding {
     ENCODING_BYTE_STREAM_SPLIT,
 };
 
-/* The most values that are decoded at a time: enough for tight loops, and few for the cache. */
-enum { VALUE_BATCH = 128 };
-
 /* All zeros to begin with; `decoded` is to be freed. */
 struct value_decoder {
     bool (*take)(struct value_decoder *decoder, struct cell *cells, size_t count,
@@ -33,7 +30,7 @@ struct value_decoder {
     struct region decoded;
 };
 
-/* After this, `take` sets the `text` of up to VALUE_BATCH cells, which lasts until its next call.
+/* After this, `take` sets the `text` of up to BATCH_ROWS cells, which lasts until its next call.
  * A boolean becomes a byte. */
 bool values_start(struct value_decoder *decoder, const struct schema_node *leaf, int64_t encoding,
                   struct text bytes, struct error *err);

@@ -1,11 +1,11 @@
 /* The numbers that all of Parquet's parts are made of, taken with a check of their bounds. */
 #pragma once
 
+#include "daemon/base/row.h"
 #include "proto/bytes.h"
-#include "proto/error.h"
 
 /* This many bytes may be read past the end of a page, so that whole words can be loaded. */
-enum { PAGE_PADDING = 16 };
+enum { PAGE_PADDING = BATCH_PADDING };
 
 #define parquet_damaged(err, what)                                                                 \
     error_set(err, ERROR_BAD_DATA, "the Parquet data is damaged (%s); write the file again", what)

@@ -6,40 +6,27 @@
  */
 #include <endian.h>
 
-#include "proto/image/rows/hash.h"
+#include "proto/image/rows/row_hash.h"
 #include "proto/image/rows/stack.h"
-
-/* What a hashed text is. The tags of cells follow, two for each column. */
-enum { TAG_KEY, TAG_BARE_KEY, TAG_NOTE, TAG_FILE_ROW = TAG_NOTE + 8, TAG_CELL };
-
-/* The multiplier keeps a small change of the tag from cancelling a small change of the text. */
-ALWAYS_INLINE uint64_t extend(uint64_t hash, uint64_t tag, struct text text)
-{
-    return hash_text(text, hash + tag * 0x9e3779b97f4a7c15);
-}
 
 ALWAYS_INLINE uint64_t extend_by_cells(uint64_t hash, const struct dictionary *dictionary,
                                        struct payload payload)
 {
     struct cell_reader cells = cells_of(payload);
     for (struct cell_value value; cells_next(&cells, dictionary, &value);)
-        hash = extend(hash, TAG_CELL + 2 * (uint64_t)value.slot + value.string, value.text);
+        hash = row_hash_cell(hash, &value);
     return hash;
 }
 
 ALWAYS_INLINE uint64_t hash_record(struct record record, const struct dictionary *dictionary,
                                    bool collected)
 {
-    uint64_t hash = extend(0, record.key.bare ? TAG_BARE_KEY : TAG_KEY, record.key.text);
-    /* The notes lie in the order in which the key's duplicates came, which changes no answer. */
-    uint64_t notes = 0;
-    for (struct key_note note; UNLIKELY(note_next(&record.key.notes, &note));)
-        notes += extend(hash, TAG_NOTE + note.kind, note.text);
-    hash += notes;
+    uint64_t hash =
+        row_hash_notes(row_hash_key(record.key.text, record.key.bare), record.key.notes);
     if (!collected)
         return extend_by_cells(hash, dictionary, record.payload);
     for (struct payload row; payload_next(&record.payload, &row);)
-        hash = extend_by_cells(extend(hash, TAG_FILE_ROW, TEXT("")), dictionary, row);
+        hash = extend_by_cells(row_hash_file_row(hash), dictionary, row);
     return hash;
 }
 
@@ -48,7 +35,8 @@ uint64_t record_hash(struct record record, const struct dictionary *dictionary, 
     return hash_record(record, dictionary, collected);
 }
 
-uint64_t layer_sum(const struct row_layout *layout)
+/* The sum over a plain layer's own records, without its tombstones. */
+static uint64_t layer_sum(const struct row_layout *layout)
 {
     bool collected = layout->header->flags & IMAGE_COLLECTED;
     const char *at = layout->base + layout->header->records.offset;

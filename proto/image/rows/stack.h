@@ -57,6 +57,3 @@ uint64_t record_hash(struct record record, const struct dictionary *dictionary, 
 
 /* The sum in the header of the highest layer. For format 1, which has none, it reads every row. */
 uint64_t rows_sum(const struct image *image);
-
-/* That sum over a plain layer's own records, without its tombstones. */
-uint64_t layer_sum(const struct row_layout *layout);
