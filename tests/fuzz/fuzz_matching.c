@@ -11,13 +11,22 @@
 
 enum { MOST_WORDS = 40, LONGEST_WORD = 60 };
 
-static void require_ipv4_like_libc(const char *word)
+static void require_addresses_like_libc(const char *word)
 {
     uint32_t ours;
     uint32_t theirs;
     bool is_read = ipv4_read(text_of(word), &ours);
     REQUIRE(is_read == (inet_pton(AF_INET, word, &theirs) == 1));
     REQUIRE(!is_read || ours == ntohl(theirs));
+
+    /* The C library knows no spaces, brackets or zones. */
+    if (is_read || text_trim(text_of(word)).size < strlen(word) || strpbrk(word, "[%"))
+        return;
+    ip_address address;
+    uint64_t halves[2];
+    is_read = ip_read(text_of(word), &address);
+    REQUIRE(is_read == (inet_pton(AF_INET6, word, halves) == 1));
+    REQUIRE(!is_read || address == ((ip_address)be64toh(halves[0]) << 64 | be64toh(halves[1])));
 }
 
 static bool is_key(const struct key_style *style, struct text key)
@@ -98,7 +107,7 @@ void fuzz(struct text input)
     size_t count = 0;
     for (struct text word; count < MOST_WORDS && text_split(&input, ',', &word); count++) {
         memcpy(words[count], word.data, word.size <= LONGEST_WORD ? word.size : 0);
-        require_ipv4_like_libc(words[count]);
+        require_addresses_like_libc(words[count]);
         /* These mean something to the fixture. */
         words[count][strcspn(words[count], style.matching.range_parts ? ";#@~_/" : ";#@~_")] = '\0';
     }

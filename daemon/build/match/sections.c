@@ -34,14 +34,14 @@ void match_sections_init(struct match_sections *sections, const struct key_style
     };
 }
 
-static bool mark_length(struct match_sections *sections, size_t length, struct error *err)
+static bool set_bit(struct match_sections *sections, size_t bit, struct error *err)
 {
-    if (length / 8 >= sections->lengths_size) {
-        sections->lengths_size = length / 8 + 1;
+    if (bit / 8 >= sections->lengths_size) {
+        sections->lengths_size = bit / 8 + 1;
         if (!region_reserve(&sections->lengths, sections->lengths_size, err))
             return false;
     }
-    ((uint8_t *)sections->lengths.data)[length / 8] |= 1U << length % 8;
+    ((uint8_t *)sections->lengths.data)[bit / 8] |= 1U << bit % 8;
     return true;
 }
 
@@ -50,10 +50,14 @@ static bool note_length(struct match_sections *sections, struct text key, struct
     enum key_reach reach = sections->style.matching.reach;
     struct ip_prefix prefix;
     if (reach == REACH_IP)
-        return !ip_prefix_read(key, &prefix) || mark_length(sections, prefix.length, err);
-    return mark_length(sections, key.size, err) &&
-           (reach != REACH_DOMAIN || !text_starts_with(key, "*") ||
-            mark_length(sections, WILDCARD_BIT, err));
+        return !ip_prefix_read(key, &prefix) ||
+               set_bit(sections, FIRST_LENGTH_BIT + prefix.length, err);
+    if (!set_bit(sections, FIRST_LENGTH_BIT + key.size, err))
+        return false;
+    if (reach == REACH_PREFIX)
+        return !key.size || set_bit(sections, (uint8_t)key.data[key.size - 1], err);
+    return !text_starts_with(key, "*") ||
+           set_bit(sections, FIRST_LENGTH_BIT + WILDCARD_LENGTH, err);
 }
 
 static bool add_pair(struct region *pairs, size_t *count, struct sort_pair pair, struct error *err)

@@ -20,27 +20,36 @@ bool candidates_start(struct candidate_walk *walk, const struct key_style *style
     return true;
 }
 
-static bool has_length(const struct row_image *image, size_t length)
+static bool has_bit(const struct row_image *image, size_t bit)
 {
-    return length / 8 < image->lengths_size && image->lengths[length / 8] >> length % 8 & 1;
+    return bit / 8 < image->lengths_size && image->lengths[bit / 8] >> bit % 8 & 1;
 }
 
-/* Takes the greatest length that is left and occurs. */
-static bool take_length(struct candidate_walk *walk, const struct row_image *image, size_t least)
+static bool has_length(const struct row_image *image, size_t length)
 {
-    if (walk->next > image->lengths_size * 8)
-        walk->next = image->lengths_size * 8;
-    while (walk->next > least)
-        if (has_length(image, --walk->next))
-            return true;
-    return false;
+    return has_bit(image, FIRST_LENGTH_BIT + length);
+}
+
+static bool next_prefix(struct candidate_walk *walk, const struct row_image *image,
+                        struct text *key)
+{
+    size_t length = walk->next;
+    do
+        length--;
+    while (length &&
+           !(has_bit(image, (uint8_t)walk->text[length - 1]) && has_length(image, length)));
+    walk->next = length;
+    *key = (struct text){walk->text, length};
+    return length;
 }
 
 static bool next_network(struct candidate_walk *walk, const struct row_image *image,
                          struct text *key)
 {
-    if (!take_length(walk, image, ip_is_v4(walk->address) ? IPV4_PREFIX_BITS : 0))
-        return false;
+    do {
+        if (walk->next <= (ip_is_v4(walk->address) ? IPV4_PREFIX_BITS : 0))
+            return false;
+    } while (!has_length(image, --walk->next));
     unsigned length = (unsigned)walk->next;
     *key = ip_prefix_format(walk->text,
                             (struct ip_prefix){walk->address & ~ip_host_mask(length), length});
@@ -51,7 +60,7 @@ static bool next_network(struct candidate_walk *walk, const struct row_image *im
 static bool next_domain(struct candidate_walk *walk, const struct row_image *image,
                         struct text *key)
 {
-    bool has_wildcards = has_length(image, WILDCARD_BIT);
+    bool has_wildcards = has_length(image, WILDCARD_LENGTH);
     while (walk->next > 1) {
         size_t length = walk->next - 1;
         char *start = walk->text + walk->size - length;
@@ -78,7 +87,5 @@ bool candidates_next(struct candidate_walk *walk, const struct row_image *image,
         return next_network(walk, image, key);
     if (image->view.matching.reach == REACH_DOMAIN)
         return next_domain(walk, image, key);
-    bool found = take_length(walk, image, 1);
-    *key = (struct text){walk->text, walk->next};
-    return found;
+    return next_prefix(walk, image, key);
 }

@@ -4,6 +4,7 @@
  *
  * A layer has a bit for each length that one of its keys has, which spares most tries: in bytes, or
  * for a network in bits of 128. No domain is empty, so there the first bit tells of wildcards.
+ * Before those, it has a bit for each byte that ends a prefix, since paths mostly end in a slash.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 #include "proto/image/rows/layout.h"
 
 #define LENGTHS_SECTION "key lengths"
-enum { WILDCARD_BIT = 0 };
+enum { FIRST_LENGTH_BIT = 256, WILDCARD_LENGTH = 0 };
 
 struct candidate_walk {
     char *text; /* the caller's copy of the question; for a network, room for IP_TEXT_SIZE */

@@ -1,8 +1,77 @@
 #include "proto/image/match/ip.h"
 
-#include <arpa/inet.h>
+enum { GROUPS = 8, GROUP_BITS = 16, GROUP_DIGITS = 4 };
 
-enum { GROUPS = 8, GROUP_BITS = 16 };
+/* An IPv6 address's text. Each mask has a bit for each byte. */
+struct ipv6_text {
+    uint64_t colons;
+    uint64_t digits;
+    char values[IP_TEXT_SIZE + GROUP_DIGITS]; /* of the digits */
+};
+
+static void classify(struct text text, struct ipv6_text *out)
+{
+    typedef uint8_t unsigned_vector __attribute__((vector_size(VECTOR_SIZE)));
+    *out = (struct ipv6_text){0};
+    memcpy(out->values, text.data, text.size);
+    for (size_t at = 0; at < IP_TEXT_SIZE; at += VECTOR_SIZE) {
+        unsigned_vector bytes = (unsigned_vector)vector_load(out->values + at);
+        byte_vector letters = (bytes | 0x20) - 'a' < 6;
+        out->colons |= (uint64_t)vector_mask(bytes == ':') << at;
+        out->digits |= (uint64_t)vector_mask(letters | (bytes - '0' < 10)) << at;
+        bytes = (bytes & 15) + ((unsigned_vector)letters & 9);
+        memcpy(out->values + at, &bytes, sizeof bytes);
+    }
+}
+
+static uint16_t group_value(const struct ipv6_text *text, unsigned start, unsigned end)
+{
+    uint32_t word;
+    memcpy(&word, text->values + start, sizeof word);
+    word = be32toh(word) >> 8 * (GROUP_DIGITS - (end - start));
+    word = (word | word >> 4) & 0x00ff00ff;
+    return (uint16_t)(word | word >> 8);
+}
+
+/* Accepts what inet_pton does, which mispredicts a branch at every other digit. */
+static bool ipv6_read_bare(struct text text, ip_address *address)
+{
+    if (text.size < 2 || text.size >= IP_TEXT_SIZE)
+        return false;
+    struct ipv6_text parts;
+    classify(text, &parts);
+    const uint64_t colons = parts.colons;
+    const uint64_t gap = colons & colons >> 1;
+    const uint64_t outer = 1 | UINT64_C(1) << (text.size - 1);
+    if (!colons || gap & (gap - 1) || colons & outer & ~(gap | gap << 1))
+        return false;
+
+    /* Whatever else it holds must be an IPv4 address in place of the last two groups. */
+    const uint64_t others = ~(colons | parts.digits) & ((UINT64_C(1) << text.size) - 1);
+    const size_t size = others ? 64 - (size_t)__builtin_clzll(colons) : text.size;
+    const uint64_t digits = parts.digits & ((UINT64_C(1) << size) - 1);
+    uint32_t v4 = 0;
+    if (digits & digits >> 1 & digits >> 2 & digits >> 3 & digits >> 4 ||
+        (others && ((size_t)__builtin_ctzll(others) < size ||
+                    !ipv4_read((struct text){text.data + size, text.size - size}, &v4))))
+        return false;
+
+    ip_address groups = 0;
+    unsigned count = others ? 2 : 0;
+    unsigned before_gap = 0;
+    for (uint64_t starts = digits & ~(digits << 1), ends = digits << 1 & ~digits; starts;
+         starts &= starts - 1, ends &= ends - 1, count++) {
+        groups = groups << GROUP_BITS | group_value(&parts, (unsigned)__builtin_ctzll(starts),
+                                                    (unsigned)__builtin_ctzll(ends));
+        before_gap += (starts & -starts) < gap;
+    }
+    if (gap ? count >= GROUPS : count != GROUPS)
+        return false;
+    groups = others ? groups << 32 | v4 : groups;
+    ip_address after = groups & ip_host_mask(IP_BITS - GROUP_BITS * (count - before_gap));
+    *address = before_gap ? (groups ^ after) << GROUP_BITS * (GROUPS - count) | after : groups;
+    return true;
+}
 
 static bool ipv6_read(struct text text, ip_address *address)
 {
@@ -10,15 +79,7 @@ static bool ipv6_read(struct text text, ip_address *address)
         text = (struct text){text.data + 1, text.size - 2};
     const char *zone = text.size ? memchr(text.data, '%', text.size - 1) : NULL;
     text.size = zone ? (size_t)(zone - text.data) : text.size;
-    char string[INET6_ADDRSTRLEN];
-    if (!text.size || text.size >= sizeof string || memchr(text.data, 0, text.size))
-        return false;
-    *bytes_put(string, text) = '\0';
-    uint64_t halves[2];
-    if (inet_pton(AF_INET6, string, halves) != 1)
-        return false;
-    *address = (ip_address)be64toh(halves[0]) << 64 | be64toh(halves[1]);
-    return true;
+    return ipv6_read_bare(text, address);
 }
 
 bool ip_read(struct text text, ip_address *address)
