@@ -60,7 +60,7 @@ static const struct verb_option options[] = {
     {"all", "A,B", "ids that are in every one of these segments", .repeats = true},
     {"any", "A,B", "and in at least one of these", .repeats = true},
     {"none", "A,B", "and in none of these", .repeats = true},
-    {"members", .help = "print the ids, one a line, in place of their number"},
+    {"members", .help = "print the ids, one per line, instead of their number"},
     OPTION_VERSION,
     OPTION_AS_OF,
     OPTION_JSON,

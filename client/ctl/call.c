@@ -45,7 +45,7 @@ static void print_help(const struct verb *verb)
         buffer_printf(&output, "  --%s %-*s %s%s%s\n", option->name,
                       HELP_COLUMN - 6 - (int)strlen(option->name),
                       option->argument ? option->argument : "", option->help,
-                      option->required ? "; required" : "", option->repeats ? "; repeats" : "");
+                      option->required ? "; required" : "", option->repeats ? "; repeatable" : "");
     buffer_printf(&output, "\nExample:\n  %s\n", verb->example);
 }
 

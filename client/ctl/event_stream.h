@@ -1,5 +1,5 @@
 /*
- * Finds the events in a filter's input, in the layouts that a table's JSON may have: one a line,
+ * Finds the events in a filter's input, in the layouts that a table's JSON may have: one per line,
  * pretty-printed, with commas between them, in an array, or in an array inside a document.
  */
 #pragma once

@@ -162,7 +162,7 @@ const struct verb verb_import_druid = {
             {.name = "tier", .argument = "TIER", .help = "take only this tier of a dump"},
             {.name = "name",
              .argument = "NAME",
-             .help = "a lone spec's table (default: the file's name)"},
+             .help = "the table name for a single spec (default: the file's name)"},
             {0},
         },
     .run = run,

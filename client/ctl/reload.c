@@ -20,7 +20,7 @@ static int run(const struct verb_call *call)
 static const struct verb_option options[] = {
     {"force", .help = "accept a version that was held back"},
     {"version", "VERSION", .help = "with --force: accept only this one"},
-    {"clean", .help = "number a segment table's ids afresh"},
+    {"clean", .help = "rebuild from scratch; a segment table gets new integer keys"},
     OPTION_JSON,
     {0},
 };

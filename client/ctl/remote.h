@@ -63,10 +63,10 @@ const char *member_string(const json_t *object, const char *name, const char *ot
 void print_json(const json_t *document);
 
 /* clang-format off */
-#define OPTION_COLUMN {"column", "COLUMN", .help = "this column, in place of the table's value"}
-#define OPTION_VERSION {"version", "VERSION", .help = "this version, in place of the serving one"}
+#define OPTION_COLUMN {"column", "COLUMN", .help = "this column, instead of the table's value"}
+#define OPTION_VERSION {"version", "VERSION", .help = "this version, instead of the serving one"}
 #define OPTION_AS_OF {"as-of", "TIME", .help = "the version that was served at this time (RFC 3339)"}
-#define OPTION_DEFAULT {"default", "TEXT", .help = "what a miss gives"}
-#define OPTION_KEEP_MISSING {"keep-missing", .help = "a miss gives its key"}
+#define OPTION_DEFAULT {"default", "TEXT", .help = "the text to use for a miss"}
+#define OPTION_KEEP_MISSING {"keep-missing", .help = "use the key itself for a miss"}
 #define OPTION_JSON {"json", .help = "print JSON"}
 /* clang-format on */
