@@ -9,9 +9,10 @@
 struct rows_state {
     struct row_writer writer;
     struct row_cursor cursor; /* of an export; the rest is for a fetch */
-    struct asked_key key;
-    struct text rest; /* the input that is still unread */
-    uint64_t lines;   /* read so far, not counting empty ones */
+    struct text rest;         /* the input that is still unread */
+    uint64_t lines;           /* answered so far, not counting empty ones */
+    size_t keys_used;
+    struct asked_key keys[IMAGE_WINDOW];
 };
 
 static const struct row_format *const formats[] = {&rows_as_jsonl, &rows_as_map, &rows_as_tsv,
@@ -154,7 +155,8 @@ static void release(struct query *query)
     buffer_free(&rows->writer.members);
     buffer_free(&rows->writer.member_texts);
     row_cells_free(&rows->writer.cells);
-    asked_key_free(&rows->key);
+    for (size_t i = 0; i < rows->keys_used; i++)
+        asked_key_free(&rows->keys[i]);
 }
 
 struct text export_layout(const struct query *query)
@@ -198,14 +200,15 @@ static bool at_line(struct text *rest)
 }
 
 /* The first line is a header if it holds nothing but names of key columns. */
-static bool is_header(const struct rows_state *fetch, const struct image *image)
+static bool is_header(const struct rows_state *fetch, const struct asked_key *key,
+                      const struct image *image)
 {
     if (fetch->lines > 1 || !fetch->writer.format->has_header)
         return false;
     if (!image_asked_columns(image))
-        return text_is(asked_key_text(&fetch->key, 0), POINT_MEMBER);
-    for (size_t i = 0; i < asked_key_count(&fetch->key); i++)
-        if (image_column(image, asked_key_text(&fetch->key, i)) >= image->key_count)
+        return text_is(asked_key_text(key, 0), POINT_MEMBER);
+    for (size_t i = 0; i < asked_key_count(key); i++)
+        if (image_column(image, asked_key_text(key, i)) >= image->key_count)
             return false;
     return true;
 }
@@ -221,28 +224,63 @@ static bool check_header_order(struct query *query, const struct asked_key *head
     return true;
 }
 
-static bool answer_line(struct query *query, struct rows_state *fetch)
+static bool refuse_line(struct query *query, uint64_t number)
 {
-    row_id row;
+    return error_wrap(query->err, "key %llu", (unsigned long long)number);
+}
+
+static bool read_window(struct query *query, struct rows_state *fetch, size_t *count)
+{
+    for (*count = 0; *count < IMAGE_WINDOW && at_line(&fetch->rest);) {
+        struct asked_key *key = &fetch->keys[(*count)++];
+        fetch->keys_used = *count > fetch->keys_used ? *count : fetch->keys_used;
+        if (!keys_check_count(query, fetch->lines + *count))
+            return false;
+        if (!fetch->writer.format->read_key(query, &fetch->rest, key))
+            return refuse_line(query, fetch->lines + *count);
+    }
+    return true;
+}
+
+/* Seeks all keys as plain text at once, so that their waits for memory overlap. That settles the
+ * usual key. Any other is left with NO_ROW, and finds what it needs in the cache. */
+static void find_window(struct query *query, const struct rows_state *fetch, size_t count,
+                        row_id *rows)
+{
+    const struct image *image = query->image;
+    struct text texts[IMAGE_WINDOW];
+    if (!match_is_exact(&image->matching))
+        return;
+    for (size_t i = 0; i < count; i++)
+        texts[i] = buffer_text(&fetch->keys[i].joined);
+    image->ops->find(image, texts, count, rows, &query->scratch);
+    for (size_t i = 0; i < count; i++) {
+        const struct asked_key *key = &fetch->keys[i];
+        if (asked_key_count(key) != 1 || key->joined.failed || texts[i].size > query->limits.key)
+            rows[i] = NO_ROW;
+    }
+}
+
+static bool answer_line(struct query *query, struct rows_state *fetch, struct asked_key *key,
+                        row_id row)
+{
     uint64_t unreadable_before = query->unreadable_keys;
-    if (!keys_check_count(query, ++fetch->lines))
-        return false;
-    if (!fetch->writer.format->read_key(query, &fetch->rest, &fetch->key) ||
-        !asked_key_find(&fetch->key, query, &row))
-        return error_wrap(query->err, "key %llu", (unsigned long long)fetch->lines);
-    if (fetch->key.null)
+    fetch->lines++;
+    if (row == NO_ROW && !asked_key_find(key, query, &row))
+        return refuse_line(query, fetch->lines);
+    if (key->null)
         return true;
-    if (row == NO_ROW && is_header(fetch, query->image)) {
+    if (row == NO_ROW && is_header(fetch, key, query->image)) {
         query->unreadable_keys = unreadable_before;
-        return check_header_order(query, &fetch->key);
+        return check_header_order(query, key);
     }
 
     query->keys++;
-    struct text joined = buffer_text(&fetch->key.joined);
+    struct text joined = buffer_text(&key->joined);
     if (row == NO_ROW)
         query_count_miss(query, &joined);
     if (row != NO_ROW || keys_have_default(query))
-        write_row(&fetch->writer, row, &fetch->key);
+        write_row(&fetch->writer, row, key);
     if (query->text.failed || query->scratch.failed)
         return error_no_memory(query->err);
     return keys_check_answer(query);
@@ -251,11 +289,16 @@ static bool answer_line(struct query *query, struct rows_state *fetch)
 static enum query_step step_fetch(struct query *query, struct step_budget budget)
 {
     struct rows_state *fetch = query->state;
-    for (size_t work = 0; budget_allows(budget, work, query->out); work++) {
-        if (!at_line(&fetch->rest))
-            return finish(&fetch->writer);
-        if (!answer_line(query, fetch))
+    for (size_t work = 0, count; budget_allows(budget, work, query->out); work += count) {
+        row_id rows[IMAGE_WINDOW] = {NO_ROW};
+        if (!read_window(query, fetch, &count))
             return QUERY_FAILED;
+        if (!count)
+            return finish(&fetch->writer);
+        find_window(query, fetch, count, rows);
+        for (size_t i = 0; i < count; i++)
+            if (!answer_line(query, fetch, &fetch->keys[i], rows[i]))
+                return QUERY_FAILED;
     }
     return QUERY_AGAIN;
 }
