@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import pathlib
 import pickle
+import random
 import signal
 import subprocess
 import sys
@@ -131,6 +132,30 @@ def test_numbers_stay_exact(lookupd, start_daemon, tmp_path):
     daemon = start_daemon({"t": {"source": "t.json", "key": "id", "value": "v"}})
     found = lookupd.Client(daemon.url).table("t")["a"]
     assert found == decimal.Decimal("0.12345678901234567890123")
+
+
+def test_json_becomes_what_pythons_own_reader_gives(lookupd):
+    draw = random.Random(1)
+
+    def value(depth):
+        kind = draw.randrange(6 if depth else 4)
+        if kind == 0:
+            digits = str(draw.randrange(10**draw.randrange(1, 22)))
+            return draw.choice(["", "-"]) + digits + draw.choice(
+                ["", ".0", f".{draw.randrange(10**7):07}", f".{draw.randrange(99)}", "e-7", "E400"])
+        if kind < 4:
+            return json.dumps(draw.choice([None, True, False, "", "é\n😀", 'a"b', f"n{depth}"]),
+                              ensure_ascii=kind == 1)
+        values = [value(depth - 1) for _ in range(draw.randrange(5))]
+        names = (json.dumps(draw.choice("nñ\t") + str(draw.randrange(99)),
+                            ensure_ascii=False) for _ in values)
+        return (f"[{', '.join(values)}]" if kind == 4
+                else "{" + ",".join(map(":".join, zip(names, values))) + "}")
+
+    texts = [*(value(4) for _ in range(5000)), "[" * 99 + "-0.0" + "]" * 99, "[Infinity]"]
+    decode = lookupd.spelling.decode
+    assert repr(lookupd._native.objects_of_json([None, texts], decode)) == repr(
+        [None, list(map(decode, texts))])
 
 
 def test_reverse_and_rows(client):

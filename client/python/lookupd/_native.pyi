@@ -10,6 +10,9 @@ Texts = tuple[str | int | None, ...]
 Decode = Callable[[str], Any]
 
 
+def objects_of_json(texts: list[Any], decode: Decode, /) -> list[Any]: ...
+
+
 class Connection:
     def __init__(self, url: str | None, token: str | None, token_file: str | None,
                  ca_file: str | None, cert_file: str | None, key_file: str | None,
@@ -29,8 +32,8 @@ class Connection:
     def lists_look_up_json(self, query: Query, column: str | None, keys: tuple[str, ...],
                            default: str | None, keep_missing: bool, /) -> list[str]: ...
 
-    def lists_reverse(self, query: Query, columns: Wanted, values: Texts, decode: Decode,
-                      /) -> list[list[Any]]: ...
+    def lists_reverse(self, query: Query, columns: Wanted, values: Texts,
+                      /) -> list[list[str] | None]: ...
 
     def lists_scan_next(self, query: Query, columns: Wanted, decode: Decode,
                         /) -> list[list[Any]]: ...

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from lookupd import shape, spelling
+from lookupd._native import objects_of_json
 
 
 @dataclasses.dataclass
@@ -113,7 +114,7 @@ class Pandas(Arrow):
         if isinstance(getattr(self.keys, "dtype", None), self.pandas.ArrowDtype):
             return self.pandas.arrays.ArrowExtensionArray(array)
         if dtype is object:
-            cells = _decoded(array.to_pylist())
+            cells = objects_of_json(array.to_pylist(), spelling.decode)
         elif pyarrow.types.is_large_list(array.type):
             cells = array.to_pylist()
         else:
@@ -131,12 +132,6 @@ class Pandas(Arrow):
     def frame(self, results: list[Result]) -> Any:
         return self.pandas.DataFrame({result.name: self._series(result, None)
                                       for result in results}, self.index, copy=False)
-
-
-def _decoded(cell: Any) -> Any:
-    if isinstance(cell, list):
-        return [_decoded(element) for element in cell]
-    return cell and spelling.decode(cell)
 
 
 def kind_of(keys: object) -> Arrow | None:

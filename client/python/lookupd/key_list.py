@@ -30,22 +30,15 @@ class KeyList:
         self._keys = self.texts = keys
         self.points = None if at is None else spell_points(at, len(keys))
         self.in_json = False
-        if not spelling.PLAIN.issuperset(map(type, keys)):
-            self._flatten()
-            if not spelling.PLAIN.issuperset(map(type, self.texts)):
-                self._spell_in_json(functools.cache(key_columns))
-
-    def _flatten(self) -> None:
-        groups = [tuple(spelling.flatten(key)) for key in self._keys]
-        self.texts = tuple(itertools.chain.from_iterable(groups))
-        if self.points:
-            self.points = tuple(point for point, group in zip(self.points, groups) for _ in group)
-
-    def _spell_in_json(self, key_columns: Callable[[], Sequence[str]]) -> None:
-        points = self.points
-        self.texts = tuple(spelling.key_json(key, {"at": points[i]} if points else {}, key_columns)
-                           for i, key in enumerate(self.texts))
-        self.in_json, self.points = True, None
+        if spelling.PLAIN.issuperset(map(type, keys)):
+            return
+        self.texts = tuple(spelling.flatten(keys))
+        if self.points and self.texts is not keys:
+            self.points = tuple(point for point, key in zip(self.points, keys)
+                                for _ in spelling.flatten([key]))
+        if not spelling.PLAIN.issuperset(map(type, self.texts)):
+            self.texts = spelling.keys_json(self.texts, self.points, functools.cache(key_columns))
+            self.in_json, self.points = True, None
 
     def nulls(self) -> Iterator[bool]:
         null = "null" if self.in_json else None
@@ -56,4 +49,4 @@ class KeyList:
         """Puts an answer for each of `texts` into lists like those of the keys."""
         if self.texts is self._keys:
             return answers
-        return list(spelling.nest_like(list(self._keys), iter(answers)))
+        return spelling.nest_like(self._keys, iter(answers))

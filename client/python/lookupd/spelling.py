@@ -4,13 +4,16 @@ from __future__ import annotations
 import datetime
 import decimal
 import ipaddress
+import itertools
 import json
 import math
 import uuid
+from json.encoder import encode_basestring
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 # liblookup takes keys of these types as they are.
 PLAIN = frozenset((str, int, type(None)))
+_UNNESTED = PLAIN | {float, tuple, dict}
 _SPELLED_BY_STR = (uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network,
                    ipaddress.IPv6Network)
 
@@ -78,37 +81,76 @@ def _scalar_json(value: Any) -> str:
     value = unwrap(value)
     if isinstance(value, (float, decimal.Decimal)) and math.isfinite(value):
         return str(value)
-    return json.dumps(as_text(value), ensure_ascii=False)
+    text = as_text(value)
+    return "null" if text is None else encode_basestring(text)
 
 
-def key_json(key: Any, point: Mapping[str, Any], key_columns: Callable[[], Sequence[str]]) -> str:
-    """`point` is empty or holds `at`. A key with a null part is null."""
+def _scalars_json(values: Sequence[Any]) -> list[str]:
+    if {str, int}.issuperset(map(type, values)):
+        return list(map(encode_basestring, map(str, values)))
+    return list(map(_scalar_json, values))
+
+
+def _objects_json(columns: Mapping[str, Sequence[Any]]) -> list[str]:
+    """A key with a null part is null."""
+    members = (encode_basestring(name).replace("%", "%%") + ":%s" for name in columns)
+    template = "{" + ",".join(members) + "}"
+    return ["null" if "null" in parts else template % parts
+            for parts in zip(*map(_scalars_json, columns.values()))]
+
+
+def _form(key: Any) -> object:
+    """Keys of one form are spelled together, a part at a time."""
     if isinstance(key, tuple):
-        if len(key) != len(key_columns()):
-            raise ValueError(f"the key {key!r} must have a part for each of {key_columns()}")
-        key = dict(zip(key_columns(), key))
-    elif not isinstance(key, Mapping):
-        if not point:
-            return _scalar_json(key)
-        key = {"key": key}
-    parts = {name: _scalar_json(part) for name, part in {**key, **point}.items()}
-    if "null" in parts.values():
-        return "null"
-    return "{" + ",".join(f"{json.dumps(name)}:{part}" for name, part in parts.items()) + "}"
+        return len(key)
+    return tuple(key) if isinstance(key, (dict, Mapping)) else None
 
 
-def flatten(key: Any) -> Iterator[Any]:
-    """The keys in nested lists."""
-    key = unwrap(key)
-    if isinstance(key, list):
-        for element in key:
-            yield from flatten(element)
-    else:
-        yield key
+def _alike_json(keys: Sequence[Any], points: Sequence[str | None] | None,
+                key_columns: Callable[[], Sequence[str]]) -> list[str]:
+    first = keys[0]
+    columns: dict[str, Sequence[Any]] = {"key": keys}
+    if isinstance(first, tuple):
+        if len(first) != len(key_columns()):
+            raise ValueError(f"the key {first!r} must have a part for each of {key_columns()}")
+        columns = {name: [key[i] for key in keys] for i, name in enumerate(key_columns())}
+    elif isinstance(first, Mapping):
+        columns = {str(name): [key[name] for key in keys] for name in first}
+    elif not points:
+        return _scalars_json(keys)
+    if points:
+        columns["at"] = points
+    return _objects_json(columns) if columns else ["{}"] * len(keys)
 
 
-def nest_like(key: Any, answers: Iterator[Any]) -> Any:
-    key = unwrap(key)
-    if isinstance(key, list):
-        return [nest_like(element, answers) for element in key]
-    return next(answers)
+def keys_json(keys: Sequence[Any], points: Sequence[str | None] | None,
+              key_columns: Callable[[], Sequence[str]]) -> tuple[str, ...]:
+    """`points` has one for each key."""
+    texts: list[str] = []
+    for _, run in itertools.groupby(keys, _form):
+        alike = list(run)
+        texts += _alike_json(alike, points and points[len(texts):len(texts) + len(alike)],
+                             key_columns)
+    return tuple(texts)
+
+
+def flatten(keys: Sequence[Any]) -> Sequence[Any]:
+    """The keys in nested lists. `keys` itself if it has no list."""
+    if _UNNESTED.issuperset(map(type, keys)):
+        return keys
+    flat: list[Any] = []
+    for key in keys:
+        if isinstance(elements := key if type(key) is list else unwrap(key), list):
+            flat += flatten(elements)
+        else:
+            flat.append(elements)
+    return flat
+
+
+def nest_like(keys: Sequence[Any], answers: Iterator[Any]) -> list[Any]:
+    """Takes an answer for each of `flatten(keys)`."""
+    if _UNNESTED.issuperset(map(type, keys)):
+        return list(itertools.islice(answers, len(keys)))
+    unwrapped = (key if type(key) is list else unwrap(key) for key in keys)
+    return [nest_like(key, answers) if isinstance(key, list) else next(answers)
+            for key in unwrapped]

@@ -1,6 +1,8 @@
 """Lookups in one table."""
 from __future__ import annotations
 
+import functools
+import itertools
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping, Sequence, TypeVar
 
 from lookupd import frames, pool, spelling
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _MISSING = object()
-_VALUE = (Wanted(None, AS_STORED),)
 
 
 def _sequence(keys: Iterable[Any], what: str) -> tuple[Any, ...]:
@@ -26,6 +27,12 @@ def _names(columns: Sequence[str]) -> list[str]:
     if not (names := list(dict.fromkeys(_sequence(columns, "columns")))):
         raise ValueError("columns names no column")
     return names
+
+
+def _columns(column: str | None, columns: Sequence[str] | None) -> list[str] | None:
+    if column is not None and columns is not None:
+        raise ValueError("give column or columns, not both")
+    return None if columns is None else _names(columns)
 
 
 class Table:
@@ -96,8 +103,9 @@ class Table:
         table = self.pinned()
         if not (names := table.key_columns):
             raise TypeError(f"the table {self.name!r} has ranges and no keys; use rows()")
-        keys = (tuple(row.values()) for row in table.rows(names))
-        return (key if len(key) > 1 else key[0] for key in keys)
+        pieces = table._pieces(*table._scan(names, with_types=False))
+        return itertools.chain.from_iterable(
+            zip(*lists) if len(lists) > 1 else lists[0] for lists in pieces)
 
     def __getitem__(self, key: Any) -> Any:
         value = self.get(key, _MISSING)
@@ -111,14 +119,17 @@ class Table:
     def get(self, key: Any, default: Any = None, *, column: str | None = None,
             columns: Sequence[str] | None = None, at: Any = None) -> Any:
         """The table's `value`, else its row; or what `column` or `columns` names."""
-        if type(key) is str and column is None and columns is None and at is None:
-            return self._run(lambda c: c.lists_look_up(self._query, _VALUE, (key,), False, None,
-                                                       spelling.decode, default))[0][0]
+        if type(key) in (str, int) and columns is None and at is None:
+            wanted = ((column, AS_STORED, None),)
+            return pool.run(self._client._settings, lambda c: c.lists_look_up(
+                self._query, wanted, (key,), False, None, spelling.decode, default))[0][0]
         if isinstance(spelling.unwrap(key), list):
             raise TypeError("give one key; lookup() takes many")
-        if spelling.key_json(key, {}, lambda: self.key_columns) == "null":
+        key_columns = functools.cache(lambda: self.key_columns)
+        if spelling.keys_json([key], None, key_columns) == ("null",):
             return default
-        return self.lookup([key], column=column, columns=columns, default=default, at=at)[0]
+        return self._look_up_keys(KeyList((key,), at, key_columns), column,
+                                  _columns(column, columns), default, AS_STORED)[0]
 
     def lookup(self, keys: Any, *, column: str | None = None, columns: Sequence[str] | None = None,
                default: Any = None, at: Any = None, as_text: bool = False) -> Any:
@@ -128,13 +139,14 @@ class Table:
         `columns`, or from a table without `value`, a list holds dictionaries and a column gives a
         frame. `at` is one point or one for each key. `as_text` gives cells as they are spelled.
         """
-        if column is not None and columns is not None:
-            raise ValueError("give column or columns, not both")
-        columns = None if columns is None else _names(columns)
+        columns = _columns(column, columns)
         if kind := frames.kind_of(keys):
             return self._look_up_column(kind, column, columns, default, at, as_text)
         listed = KeyList(_sequence(keys, "keys"), at, lambda: self.key_columns)
-        form = TEXT if as_text else AS_STORED
+        return self._look_up_keys(listed, column, columns, default, TEXT if as_text else AS_STORED)
+
+    def _look_up_keys(self, listed: KeyList, column: str | None, columns: Sequence[str] | None,
+                      default: Any, form: int) -> list[Any]:
         if columns is None:
             return listed.nest(self._look_up_list(listed, [Wanted(column, form)], default)[0])
         lists = self._look_up_list(listed, [Wanted(name, form) for name in columns], _MISSING)
@@ -199,11 +211,11 @@ class Table:
         if kind and (lists := self._look_up_arrow(kind, wanted, None, reverse=True)):
             return kind.column(frames.Result("keys", TEXT, lists[0]))
         nested = kind.objects() if kind else list(_sequence(values, "values"))
-        texts = tuple(map(spelling.as_text, spelling.flatten(nested)))
-        found = self._run(lambda c: c.lists_reverse(self._query, tuple(wanted), texts,
-                                                    spelling.decode))
-        cells = spelling.nest_like(nested, (None if text is None else keys
-                                            for text, keys in zip(texts, found)))
+        texts = tuple(spelling.flatten(nested))
+        if not spelling.PLAIN.issuperset(map(type, texts)):
+            texts = tuple(map(spelling.as_text, texts))
+        found = self._run(lambda c: c.lists_reverse(self._query, tuple(wanted), texts))
+        cells = spelling.nest_like(nested, iter(found))
         return kind.column(frames.Result("keys", JSON, cells)) if kind else cells
 
     def _scan(self, columns: Sequence[str] | None,

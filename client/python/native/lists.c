@@ -1,9 +1,6 @@
 /* Keys and cells as Python objects. The keys come in a tuple, which no other thread can change. */
 #include "client/python/native/methods.h"
-#include "proto/number.h"
-
-/* Any integer of so many digits fits in 64 bits. */
-enum { SHORT_INTEGER = 18 };
+#include "client/python/native/objects.h"
 
 static bool spell_integer(struct buffer *out, PyObject *integer)
 {
@@ -52,60 +49,35 @@ static bool fill_block(struct key_block *block, PyObject *keys, PyObject *points
     return !PyErr_CheckSignals();
 }
 
-static PyObject *string_of(struct text text)
+/* Without a maker, every value is given as its text. */
+static PyObject *object_of(struct object_maker *maker, enum lookup_type type, struct text text,
+                           PyObject *missing)
 {
-    return PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.size, NULL);
+    if (type == LOOKUP_MISSING || type == LOOKUP_NULL)
+        return Py_NewRef(type == LOOKUP_NULL ? Py_None : missing);
+    return type == LOOKUP_STRING || !maker ? string_of(text) : object_of_json(maker, text);
 }
 
 struct cell_maker {
-    PyObject *decode;  /* makes an object of JSON */
+    PyObject *decode;
     PyObject *missing; /* stands for a miss */
 };
 
-static PyObject *object_of(const struct cell_maker *maker, enum lookup_type type, struct text text,
-                           bool as_text)
-{
-    if (type == LOOKUP_MISSING || type == LOOKUP_NULL)
-        return Py_NewRef(type == LOOKUP_NULL ? Py_None : maker->missing);
-    if (type == LOOKUP_STRING || as_text)
-        return string_of(text);
-    if (type == LOOKUP_BOOLEAN)
-        return PyBool_FromLong(text.data[0] == 't');
-    if (text.size <= SHORT_INTEGER && number_is_plain(text)) {
-        long long value = 0;
-        for (size_t i = 0; i < text.size; i++)
-            value = value * 10 + (text.data[i] - '0');
-        return PyLong_FromLongLong(value);
-    }
-    return PyObject_CallFunction(maker->decode, "s#", text.data, (Py_ssize_t)text.size);
-}
-
-/* Takes over `item`, which is NULL after a failure. */
-static bool append_new(PyObject *list, PyObject *item)
-{
-    bool appended = item && !PyList_Append(list, item);
-    Py_XDECREF(item);
-    return appended;
-}
-
-static bool append_cells(PyObject *list, const struct python_call *call, size_t column,
-                         const struct cell_maker *maker, size_t first, size_t end)
-{
-    const struct lookup_cells *cells = call_cells(call, column);
-    bool as_text = call_wanted(call, column)->type == LOOKUP_AS_TEXT;
-    for (size_t i = first; i < end; i++)
-        if (!append_new(list, object_of(maker, cells->types[i], cell_at(cells, i), as_text)))
-            return false;
-    return true;
-}
-
 static bool append_columns(PyObject *lists, const struct python_call *call,
-                           const struct cell_maker *maker, size_t count)
+                           const struct cell_maker *given, size_t count)
 {
-    for (size_t i = 0; i < call->column_count; i++)
-        if (!append_cells(PyList_GetItem(lists, (Py_ssize_t)i), call, i, maker, 0, count))
-            return false;
-    return true;
+    struct object_maker maker = {.decode = given->decode};
+    bool appended = true;
+    for (size_t column = 0; appended && column < call->column_count; column++) {
+        PyObject *list = PyList_GetItem(lists, (Py_ssize_t)column);
+        const struct lookup_cells *cells = call_cells(call, column);
+        bool as_text = call_wanted(call, column)->type == LOOKUP_AS_TEXT;
+        for (size_t i = 0; appended && i < count; i++)
+            appended = append_new(list, object_of(as_text ? NULL : &maker, cells->types[i],
+                                                  cell_at(cells, i), given->missing));
+    }
+    object_maker_free(&maker);
+    return appended;
 }
 
 static PyObject *new_lists(size_t count)
@@ -173,14 +145,18 @@ PyObject *lists_look_up_json(struct python_call *call, PyObject *arguments)
     return NULL;
 }
 
-static bool append_key_lists(PyObject *lists, const struct python_call *call,
-                             const struct cell_maker *maker, const int64_t *firsts, size_t count)
+/* A null value gives None. */
+static bool append_key_lists(PyObject *lists, const struct python_call *call, const int64_t *firsts,
+                             size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        PyObject *keys = PyList_New(0);
-        if (!append_new(lists, keys) ||
-            !append_cells(keys, call, 0, maker, (size_t)firsts[i], (size_t)firsts[i + 1]))
+        bool is_null = !call->block.keys.texts[i].data;
+        PyObject *keys = is_null ? Py_NewRef(Py_None) : PyList_New(0);
+        if (!append_new(lists, keys))
             return false;
+        for (int64_t key = firsts[i]; !is_null && key < firsts[i + 1]; key++)
+            if (!append_new(keys, string_of(cell_at(call_cells(call, 0), (size_t)key))))
+                return false;
     }
     return true;
 }
@@ -188,9 +164,7 @@ static bool append_key_lists(PyObject *lists, const struct python_call *call,
 PyObject *lists_reverse(struct python_call *call, PyObject *arguments)
 {
     PyObject *query, *columns, *values;
-    struct cell_maker maker = {.missing = Py_None};
-    if (!PyArg_ParseTuple(arguments, "OOO!O", &query, &columns, &PyTuple_Type, &values,
-                          &maker.decode) ||
+    if (!PyArg_ParseTuple(arguments, "OOO!", &query, &columns, &PyTuple_Type, &values) ||
         !call_begin(call, query, columns))
         return NULL;
     PyObject *lists = PyList_New(0);
@@ -199,7 +173,7 @@ PyObject *lists_reverse(struct python_call *call, PyObject *arguments)
         const int64_t *firsts = NULL;
         call_release_gil(call);
         if (!call_resume(call, call_reverse(call, &firsts)) ||
-            !append_key_lists(lists, call, &maker, firsts, count))
+            !append_key_lists(lists, call, firsts, count))
             break;
         if (next == PyTuple_Size(values))
             return lists;

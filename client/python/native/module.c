@@ -1,5 +1,6 @@
 /* lookupd._native, whose one type is a liblookup client. One thread at a time may use it. */
 #include "client/python/native/methods.h"
+#include "client/python/native/objects.h"
 #include "proto/release.h"
 
 struct python_connection {
@@ -130,7 +131,10 @@ static PyType_Spec connection_spec = {.name = "lookupd._native.Connection",
                                       .flags = Py_TPFLAGS_DEFAULT,
                                       .slots = slots};
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lookupd._native", .m_size = -1};
+static PyMethodDef functions[] = {{"objects_of_json", objects_of_json, METH_VARARGS, NULL}, {0}};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lookupd._native", .m_size = -1,
+                                 .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
