@@ -1,5 +1,7 @@
 #include "client/lib/local/direct.h"
 
+#include <stdlib.h>
+
 #include "client/lib/batch.h"
 #include "proto/query/keys.h"
 #include "proto/query/projection.h"
@@ -18,14 +20,19 @@ static struct query *whole_query(struct lookup_client *client)
     return query;
 }
 
+static inline struct projection projection_of(const uint32_t *column)
+{
+    return *column == NO_COLUMN ? (struct projection){PROJECT_ROW, NULL, 0}
+                                : (struct projection){PROJECT_COLUMN, column, 1};
+}
+
 /* The projection may point to `column`. */
 ALWAYS_INLINE bool project(struct lookup_client *client, const char *name, uint32_t *column,
                            struct projection *projection)
 {
     const struct image *image = client->local.image;
     *column = name ? projection_column(image, text_of(name)) : image->value_column;
-    *projection = *column == NO_COLUMN ? (struct projection){PROJECT_ROW, NULL, 0}
-                                       : (struct projection){PROJECT_COLUMN, column, 1};
+    *projection = projection_of(column);
     return *column != NO_COLUMN || !name ||
            projection_refuse(image, text_of(name), image->column_count, "column", &client->error);
 }
@@ -163,47 +170,82 @@ enum lookup_status direct_batch(struct lookup_client *client, const char *column
     return LOOKUP_OK;
 }
 
-static void add_window(struct lookup_client *client, const struct lookup_keys *keys,
-                       const struct found_window *window, const struct projection *projection,
-                       struct cell_column *column)
+struct chosen_column {
+    uint32_t number; /* or NO_COLUMN, for the whole row */
+    bool by_cursor;  /* it is read as a cell of the row, and not as a lookup's answer */
+    struct cell_column *cells;
+};
+
+static struct chosen_column *reserve_columns(struct lookup_client *client, size_t count)
 {
-    const struct image *image = client->local.image;
-    struct buffer *json = &client->gathered;
-    size_t ends[IMAGE_WINDOW];
-    buffer_clear(json);
-    for (size_t i = 0; i < window->count; i++) {
-        if (window->rows[i] != NO_ROW)
-            image->ops->write_answer(image, window->rows[i], projection, json);
-        else if (key_is_null(keys, window->first + i))
-            buffer_append_text(json, TEXT("null"));
-        ends[i] = json->size;
-    }
-    cells_add_json(column, json, ends, window->count);
+    buffer_clear(&client->spans);
+    return (struct chosen_column *)buffer_reserve(&client->spans,
+                                                  count * sizeof(struct chosen_column));
 }
 
-struct chosen_column {
-    struct projection projection;
-    uint32_t number;
-};
+static int compare_numbers(const void *a, const void *b)
+{
+    uint32_t first = ((const struct chosen_column *)a)->number;
+    uint32_t second = ((const struct chosen_column *)b)->number;
+    return (first > second) - (first < second);
+}
+
+/* In the table's order, all columns together take one pass over a row. */
+static void sort_columns(struct chosen_column *chosen, size_t count)
+{
+    if (count > 1)
+        qsort(chosen, count, sizeof *chosen, compare_numbers);
+}
+
+/* `keys` tells a miss from a null key. */
+static void add_window(struct lookup_client *client, const struct image *image,
+                       const struct lookup_keys *keys, const struct found_window *window,
+                       const struct chosen_column *chosen, size_t count)
+{
+    struct buffer *json = &client->gathered;
+    struct cell_cursor cursors[IMAGE_WINDOW];
+    size_t ends[IMAGE_WINDOW];
+    for (size_t i = 0; i < window->count; i++)
+        cursors[i] = (struct cell_cursor){0};
+    for (const struct chosen_column *column = chosen; column < chosen + count; column++) {
+        struct projection projection = projection_of(&column->number);
+        buffer_clear(json);
+        for (size_t i = 0; i < window->count; i++) {
+            row_id row = window->rows[i];
+            if (row != NO_ROW && !column->by_cursor)
+                image->ops->write_answer(image, row, &projection, json);
+            else if (row == NO_ROW
+                         ? key_is_null(keys, window->first + i)
+                         : !image->ops->write_cell(image, row, column->number, &cursors[i], json))
+                buffer_append_text(json, TEXT("null"));
+            ends[i] = json->size;
+        }
+        cells_add_json(column->cells, json, ends, window->count);
+    }
+}
 
 enum lookup_status direct_vector(struct lookup_client *client, const struct lookup_keys *keys,
                                  const char *const *columns, struct cell_columns *set)
 {
-    buffer_clear(&client->spans);
-    struct chosen_column *chosen =
-        (struct chosen_column *)buffer_reserve(&client->spans, set->count * sizeof *chosen);
+    struct chosen_column *chosen = reserve_columns(client, set->count);
+    struct projection projection;
     if (!chosen)
         return client_no_memory(client);
-    for (size_t i = 0; i < set->count; i++)
-        if (!project(client, columns[i], &chosen[i].number, &chosen[i].projection))
+    for (size_t i = 0; i < set->count; i++) {
+        if (!project(client, columns[i], &chosen[i].number, &projection))
             return refusal_of(client, &client->error);
+        chosen[i].cells = &set->columns[i];
+        /* Under `collect`, a key column's answer is an array, and its cell is not. */
+        chosen[i].by_cursor = set->count > 1 && chosen[i].number != NO_COLUMN &&
+                              chosen[i].number >= client->local.image->key_count;
+    }
+    sort_columns(chosen, set->count);
     struct found_window window;
     window.first = window.count = 0;
     while (window.first + window.count < keys->count) {
         if (!find_window(client, keys, &window))
             return refusal_of(client, &client->error);
-        for (size_t i = 0; i < set->count; i++)
-            add_window(client, keys, &window, &chosen[i].projection, &set->columns[i]);
+        add_window(client, client->local.image, keys, &window, chosen, set->count);
     }
     return LOOKUP_OK;
 }
@@ -266,26 +308,21 @@ enum lookup_status direct_scan(struct lookup_client *client, struct row_cursor *
 {
     struct view *view = client->user.scanned;
     const struct image *image = view->image;
-    struct buffer *json = &client->gathered, *scratch = &client->local.scratch;
+    struct buffer *scratch = &client->local.scratch;
+    struct chosen_column *chosen = reserve_columns(client, set->count);
+    if (!chosen)
+        return client_no_memory(client);
+    for (size_t i = 0; i < set->count; i++)
+        chosen[i] = (struct chosen_column){columns[i], true, &set->columns[i]};
+    sort_columns(chosen, set->count);
     buffer_clear(scratch);
-    for (size_t taken = IMAGE_WINDOW; taken == IMAGE_WINDOW; *count += taken) {
-        row_id rows[IMAGE_WINDOW];
-        struct cell_cursor cursors[IMAGE_WINDOW] = {0};
-        size_t ends[IMAGE_WINDOW];
-        if (!*count && !view_is_intact(view))
-            break;
-        for (taken = 0; taken < IMAGE_WINDOW && *count + taken < most &&
-                        (rows[taken] = image->ops->next(image, cursor, scratch));)
-            taken++;
-        for (size_t column = 0; column < set->count; column++) {
-            buffer_clear(json);
-            for (size_t i = 0; i < taken; i++) {
-                if (!image->ops->write_cell(image, rows[i], columns[column], &cursors[i], json))
-                    buffer_append_text(json, TEXT("null"));
-                ends[i] = json->size;
-            }
-            cells_add_json(&set->columns[column], json, ends, taken);
-        }
+    struct found_window window = {.count = view_is_intact(view) ? IMAGE_WINDOW : 0};
+    for (; window.count == IMAGE_WINDOW; *count += window.count) {
+        window.count = 0;
+        while (window.count < IMAGE_WINDOW && *count + window.count < most &&
+               (window.rows[window.count] = image->ops->next(image, cursor, scratch)))
+            window.count++;
+        add_window(client, image, &(struct lookup_keys){0}, &window, chosen, set->count);
     }
     return check_reading(client, image);
 }
