@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "proto/image/rows/strings.h"
 #include "proto/json_write.h"
 #include "proto/number.h"
 #include "proto/query/operation.h"
@@ -29,6 +30,8 @@ enum {
 struct columns_state {
     struct row_cursor cursor;
     unsigned char *seen;
+    bool *has_strings;
+    uint32_t *others;
     locale_t c_locale; /* liblookup's host may write numbers with a comma */
 };
 
@@ -122,24 +125,31 @@ static enum query_step write_columns(struct query *query, const unsigned char *s
     return QUERY_DONE;
 }
 
-static void note_row(struct query *query, row_id row, unsigned char *seen)
+static void note_row(struct query *query, struct columns_state *state, row_id row)
 {
     const struct image *image = query->image;
     struct cell_cursor cursor = {0};
-    for (uint32_t column = 0; column < image->column_count; column++) {
-        struct typed_cell cell =
-            image->ops->read_cell(image, row, column, &cursor, &query->scratch);
-        if (cell.type == VALUE_ABSENT)
-            column += cursor.absent;
-        else
-            seen[column] |= classify(query, cell);
-    }
+    uint32_t count = rows_sort_out_strings(image, row, state->has_strings, state->others);
+    for (const uint32_t *column = state->others; column < state->others + count; column++)
+        state->seen[*column] |=
+            classify(query, image->ops->read_cell(image, row, *column, &cursor, &query->scratch));
+}
+
+static bool begin_pass(struct columns_state *state, size_t width)
+{
+    state->seen = calloc(width, sizeof *state->seen);
+    state->has_strings = calloc(width, sizeof *state->has_strings);
+    state->others = calloc(width, sizeof *state->others);
+    state->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    return state->seen && state->has_strings && state->others && state->c_locale;
 }
 
 static enum query_step finish(struct query *query, struct columns_state *state)
 {
     if (!image_check_intact(query->image, query->err))
         return QUERY_FAILED;
+    for (uint32_t column = 0; column < query->image->column_count; column++)
+        state->seen[column] |= state->has_strings[column] ? SEEN_TEXT : 0;
     write_columns(query, state->seen);
     unsigned char *none = NULL;
     if (query->types && !query_lacks_memory(query) &&
@@ -162,14 +172,13 @@ static enum query_step step(struct query *query, struct step_budget budget)
     const unsigned char *known = query->types ? query->types->seen : NULL;
     if (known)
         return write_columns(query, known);
-    if (!state->seen && (!(state->seen = calloc(image->column_count, 1)) ||
-                         !(state->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0))))
+    if (!state->seen && !begin_pass(state, image->column_count))
         return query_no_memory(query);
     for (size_t work = 0; work < budget.work; work++) {
         row_id row = image->ops->next(image, &state->cursor, &query->scratch);
         if (row == NO_ROW)
             return finish(query, state);
-        note_row(query, row, state->seen);
+        note_row(query, state, row);
     }
     return QUERY_AGAIN;
 }
@@ -178,6 +187,8 @@ static void release(struct query *query)
 {
     struct columns_state *state = query->state;
     free(state->seen);
+    free(state->has_strings);
+    free(state->others);
     if (state->c_locale)
         freelocale(state->c_locale);
 }
