@@ -11,7 +11,7 @@ static bool is_negative_number(struct text text)
 }
 
 /* Some spreadsheets skip leading white space before they look for a formula. */
-bool would_run_as_formula(struct text text)
+bool formula_starts(struct text text)
 {
     struct text rest = text;
     if (text_take_any(&rest, "\t\r"))

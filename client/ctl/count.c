@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "client/ctl/counter.h"
@@ -75,7 +74,9 @@ static bool print_counts(struct counter *counter, const struct verb_call *call, 
         if (counted->count < least && !is_kept(call, counted_text(counted)))
             continue;
         append_escaped(&output, counted_text(counted), "\t\r\n\\");
-        buffer_printf(&output, "\t%" PRIu64 "\n", counted->count);
+        buffer_append_byte(&output, '\t');
+        buffer_append_number(&output, counted->count);
+        buffer_append_byte(&output, '\n');
         if (!output_flush_if_full())
             return false;
     }

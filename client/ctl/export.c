@@ -2,45 +2,57 @@
 
 #include "client/ctl/remote.h"
 #include "proto/formula.h"
+#include "proto/vector.h"
 
 /*
  * Turns `csv_exact` into `csv` as it arrives. The daemon's own `csv` would not show which cells it
  * has changed, since a cell may start with an apostrophe of its own.
  */
 struct escaper {
-    struct buffer cell; /* the part that has arrived, as written */
+    struct buffer pending; /* starts with a cell */
+    size_t searched;       /* how much of it is known to belong to that cell */
     bool in_quotes;
     uint64_t changed;
 };
 
-static void end_cell(struct escaper *escaper)
+/* Bit N is set if byte N may end a cell or is a quote. */
+static unsigned find_marks(const char *at)
 {
-    struct text cell = buffer_text(&escaper->cell);
-    size_t quote = cell.size >= 2 && cell.data[0] == '"';
-    buffer_append(&output, cell.data, quote);
-    if (would_run_as_formula((struct text){cell.data + quote, cell.size - 2 * quote})) {
-        buffer_append_byte(&output, FORMULA_ESCAPE);
-        escaper->changed++;
-    }
-    buffer_append(&output, cell.data + quote, cell.size - quote);
-    output.failed |= escaper->cell.failed;
-    escaper->cell.size = 0;
+    byte_vector bytes = vector_load(at);
+    return vector_mask((bytes == '"') | (bytes == ',') | (bytes == '\r') | (bytes == '\n'));
 }
 
 static bool print_escaped(void *context, struct lookup_text bytes)
 {
     struct escaper *escaper = context;
-    const char *start = bytes.data, *end = bytes.data + bytes.size;
-    for (const char *at = start; at < end; at++) {
-        escaper->in_quotes ^= *at == '"';
-        if (escaper->in_quotes || (*at != ',' && *at != '\r' && *at != '\n'))
-            continue;
-        buffer_append_text(&escaper->cell, text_between(start, at));
-        end_cell(escaper);
-        buffer_append_byte(&output, *at);
-        start = at + 1;
+    struct buffer *pending = &escaper->pending;
+    buffer_append(pending, bytes.data, bytes.size);
+    char *end = buffer_reserve(pending, VECTOR_SIZE);
+    output.failed |= !end || pending->failed;
+    if (output.failed)
+        return output_flush();
+    memset(end, 0, VECTOR_SIZE);
+    const char *printed = pending->data, *cell = printed;
+    for (const char *block = cell + escaper->searched; block < end; block += VECTOR_SIZE) {
+        for (unsigned marks = find_marks(block); marks; marks &= marks - 1) {
+            const char *at = block + __builtin_ctz(marks);
+            escaper->in_quotes ^= *at == '"';
+            if (escaper->in_quotes || *at == '"')
+                continue;
+            size_t quote = at - cell >= 2 && *cell == '"';
+            if (would_run_as_formula(text_between(cell + quote, at - quote))) {
+                buffer_append_text(&output, text_between(printed, cell + quote));
+                buffer_append_byte(&output, FORMULA_ESCAPE);
+                printed = cell + quote;
+                escaper->changed++;
+            }
+            cell = at + 1;
+        }
     }
-    buffer_append_text(&escaper->cell, text_between(start, end));
+    buffer_append_text(&output, text_between(printed, cell));
+    if (cell > pending->data)
+        buffer_consume(pending, (size_t)(cell - pending->data));
+    escaper->searched = pending->size;
     return output_flush();
 }
 
@@ -49,7 +61,7 @@ static int print_for_spreadsheets(struct ctl_remote *remote)
     struct escaper escaper = {0};
     int status = remote_stream(
         remote, (struct lookup_request){.sink = print_escaped, .context = &escaper}, NULL);
-    buffer_free(&escaper.cell);
+    buffer_free(&escaper.pending);
     if (escaper.changed)
         complain("changed %" PRIu64 " cell%s that a spreadsheet would run as a formula, by a ' in "
                  "front; --format csv_exact changes none",

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "proto/text_search.h"
 #include "proto/timestamp.h"
 #include "proto/utf8.h"
 
@@ -59,8 +60,17 @@ void append_printable(struct buffer *out, struct text text)
         at += append_character(out, (struct text){text.data + at, text.size - at});
 }
 
+static inline byte_vector may_be_special(byte_vector bytes)
+{
+    return are_control_characters(bytes) | (bytes == '\\');
+}
+
 void append_escaped(struct buffer *out, struct text text, const char *special)
 {
+    if (!text_has(text, may_be_special)) {
+        buffer_append_text(out, text);
+        return;
+    }
     for (size_t i = 0; i < text.size; i++) {
         char byte = text.data[i];
         if (byte && strchr(special, byte))
