@@ -129,6 +129,7 @@ static json_t *status_json(const struct table_status *status)
         {"waiting_since", json_of_moment(status->waiting_since)},
         {"newest", json_of_optional(status->versions.newest)},
         {"pinned", json_of_optional(status->versions.pinned)},
+        {"pinned_by_publisher", json_boolean(status->pinned_by_publisher)},
         {"held", json_of_optional(status->held)},
         {"progress", progress_json(&status->progress)},
         {"lookups", json_of_count(status->traffic.keys)},

@@ -4,7 +4,7 @@ import { element } from "./dom.js";
 import { counted } from "./format.js";
 import { outcome } from "./outcome.js";
 
-// Counting reads both versions whole, which for so rare an event is worth some seconds.
+// Counting may read both versions whole, which for so rare an event is worth some seconds.
 const MOST_ROWS_UNASKED = 20_000_000;
 
 export async function effectOf(name, candidate, { version, rows }, signal) {

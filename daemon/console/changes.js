@@ -7,7 +7,7 @@ import { outcome } from "./outcome.js";
 import { actions, badge, button, card, chooser, grid, quiet, searchBox, value } from "./widgets.js";
 
 const PAGE = 100;
-// Comparing reads both versions whole, so larger tables wait to be asked.
+// Comparing may read both versions whole, so larger tables wait to be asked.
 const MOST_ROWS_UNASKED = 500_000;
 
 // The cells for Before and After. Of whole rows they hold only the columns that differ.

@@ -6,7 +6,8 @@ import { count } from "./format.js";
 export const KINDS = ["added", "changed", "removed"];
 
 // The version that has passed the guards and would serve but for a pin, if there is one.
-export const behindPin = ({ pinned, newest }) => (pinned && newest !== pinned ? newest : null);
+export const behindPin = ({ pinned, pinned_by_publisher, newest }) =>
+  (pinned && !pinned_by_publisher && newest !== pinned ? newest : null);
 
 // Compares whole rows, unless the query names a column.
 export async function diff(name, query, signal) {

@@ -46,13 +46,16 @@ export function headingPanel({ name, defined_over_http, comparisonWanted }) {
   const review = (candidate) => candidate && status.version &&
     button("Show the changes", () => comparisonWanted.tell(status.version, candidate));
 
-  const noticesOf = ({ error, held, pinned, next, waiting, problems, serving }) => [
+  const noticesOf = ({ error, held, pinned, byPublisher, next, waiting, problems,
+    serving }) => [
     error && notice(serving ? "warn" : "bad",
       `${error.code}: ${serving ? "the last good version is serving" : "nothing to serve"}`,
       error.message,
       held && [heldEffect.node, actions(review(held),
         act("Accept…", (signal) => accept(held, signal), { "aria-label": `Accept ${held}` }))]),
-    pinned && notice("info", next ? "Pinned, and newer data is waiting" : "Pinned",
+    byPublisher && notice("info", "Pinned by the publisher",
+      `Version ${pinned} is served until the publisher unpins it.`),
+    pinned && !byPublisher && notice("info", next ? "Pinned, and newer data is waiting" : "Pinned",
       `Version ${pinned} is served until it is unpinned.`,
       waitingEffect.node, actions(review(next), act("Unpin", unpin))),
     waiting && !next && notice("info", "Newer data is waiting", waiting),
@@ -82,7 +85,8 @@ export function headingPanel({ name, defined_over_http, comparisonWanted }) {
       const next = behindPin(status);
       showState(status.state);
       showDescription(status.description);
-      showNotices({ error, held, pinned, next, waiting, problems, serving: Boolean(version) });
+      showNotices({ error, held, pinned, byPublisher: status.pinned_by_publisher, next, waiting,
+        problems, serving: Boolean(version) });
       heldEffect.update(held, status);
       waitingEffect.update(next, status);
       clearResult(version, pinned, held, status.outages);

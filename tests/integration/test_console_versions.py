@@ -3,6 +3,7 @@ import pytest
 
 from support.api import publish
 from support.daemon import ADMIN_TOKEN, replace_file
+from support.editions import pin
 
 pytestmark = pytest.mark.unsanitized
 
@@ -124,3 +125,15 @@ def test_no_control_is_cut_off(page, daemon, path, width):
                 control.closest(".scroller, .card, .wide").getBoundingClientRect().right + 1)
             .map((control) => control.outerHTML)""") == []
     assert page.script("return document.documentElement.scrollWidth") <= width
+
+
+def test_a_follower_can_lift_only_its_own_pin(page, folder_fleet):
+    follower = folder_fleet.follower()
+    ids = [folder_fleet.published(), folder_fleet.change(1)]
+    pin(folder_fleet.publisher, ids[0]).ok()
+    follower.wait_for_status("t", lambda status: status["pinned_by_publisher"])
+    page.open(follower, "t")
+    page.sees("#notices", "Pinned by the publisher", ids[0])
+    page.lacks("#notices", "Unpin")
+    pin(follower, ids[1]).ok()
+    page.sees("#notices", ids[1], "Unpin")
