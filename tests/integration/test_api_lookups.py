@@ -129,6 +129,20 @@ def test_objects_are_answered_alike_however_they_are_spaced(start_daemon, tmp_pa
         assert len(set(spread) & set(rows)) > 20
 
 
+@pytest.mark.parametrize("width", [1, 5, 300])
+def test_columns_come_in_the_order_that_is_asked(start_daemon, tmp_path, width):
+    draw = random.Random(width)
+    names = [f"c{column}" for column in range(width)]
+    rows = [{"id": str(row), **{name: f"{name}/{row}" for name in names if draw.random() < share}}
+            for row, share in enumerate([1, 0.5, 0.5, 0.1, 0])] + [{"id": "lone", "c0": "text"}]
+    (tmp_path / "t.jsonl").write_text(json_lines(rows))
+    daemon = start_daemon({"t": {"source": "t.jsonl", "key": "id"}})
+    for asked in (names[::-1], draw.sample(["id", *names], width + 1)):
+        answers = daemon.batch("t", [row["id"] for row in rows], columns=",".join(asked))
+        assert [list(answer.items()) for answer in answers] == [
+            [(name, row.get(name)) for name in asked] for row in rows]
+
+
 def test_a_broken_body_gets_no_partial_answer(shop):
     padding = b'"0001",' * 20_000
     for body in (b"", b'"0001"', b'{"keys":[]}', b'["0001"', b'["0001]', b'["0001" "0002"]',

@@ -121,38 +121,82 @@ static void write_row(const struct stored_row *row, struct buffer *out)
     close_object(first, out);
 }
 
-/* `cells` stays where it got to, so columns asked for in order take one pass. */
+/* `cells` must not have passed the column, and stays where it got to. */
 static void write_column(const struct stored_row *row, struct cell_reader *cells, uint32_t column,
                          struct buffer *out)
 {
-    if (column < row->image->key_count) {
-        write_key_part(row, column, out);
-        return;
-    }
-    uint32_t slot = column - row->image->key_count;
-    if (slot < cells->slot)
-        *cells = cells_of(row->payload);
     struct cell_value value;
-    if (cells_seek(cells, row->dictionary, slot, &value))
+    if (column < row->image->key_count)
+        write_key_part(row, column, out);
+    else if (cells_seek(cells, row->dictionary, column - row->image->key_count, &value))
         write_cell(row, cells, &value, out);
     else
         buffer_append_text(out, TEXT("null"));
 }
 
+enum { MOST_MILESTONES = 128 };
+
+/* Where a row's cells are read from to reach every `stride`th slot. Without these, columns that are
+ * asked for out of order would each take a pass over the row. */
+struct milestones {
+    uint32_t stride; /* 0 until they are noted */
+    struct {
+        const char *at;
+        uint32_t slot;
+    } before[MOST_MILESTONES];
+};
+
+static void note_milestones(const struct stored_row *row, struct milestones *milestones)
+{
+    uint32_t slots = row->image->column_count - row->image->key_count;
+    milestones->stride = slots / MOST_MILESTONES + 1;
+    struct cell_reader cells = cells_of(row->payload);
+    struct cell_value value;
+    for (uint32_t slot = 0, i = 0; slot < slots; slot += milestones->stride, i++) {
+        if (slot)
+            cells_seek(&cells, row->dictionary, slot - 1, &value);
+        milestones->before[i].at = cells.at;
+        milestones->before[i].slot = cells.slot;
+    }
+}
+
+static void move_near(const struct stored_row *row, struct milestones *milestones, uint32_t slot,
+                      struct cell_reader *cells)
+{
+    if (!milestones->stride)
+        note_milestones(row, milestones);
+    cells->at = milestones->before[slot / milestones->stride].at;
+    cells->slot = milestones->before[slot / milestones->stride].slot;
+    cells->lone_string = row->payload.lone_string && !cells->slot;
+}
+
+static void write_columns(const struct stored_row *row, const struct projection *projection,
+                          struct buffer *out)
+{
+    struct cell_reader cells = cells_of(row->payload);
+    struct milestones milestones;
+    milestones.stride = 0;
+    for (size_t i = 0; i < projection->count; i++) {
+        uint32_t column = projection->columns[i];
+        uint32_t slot = column - row->image->key_count;
+        if (column >= row->image->key_count && (slot < cells.slot || milestones.stride))
+            move_near(row, &milestones, slot, &cells);
+        write_name(row->image, column, i == 0, out);
+        write_column(row, &cells, column, out);
+    }
+    close_object(!projection->count, out);
+}
+
 static void write_projection(const struct stored_row *row, const struct projection *projection,
                              struct buffer *out)
 {
-    struct cell_reader cells = cells_of(row->payload);
     if (projection->shape == PROJECT_ROW) {
         write_row(row, out);
     } else if (projection->shape == PROJECT_COLUMN) {
+        struct cell_reader cells = cells_of(row->payload);
         write_column(row, &cells, projection->columns[0], out);
     } else {
-        for (size_t i = 0; i < projection->count; i++) {
-            write_name(row->image, projection->columns[i], i == 0, out);
-            write_column(row, &cells, projection->columns[i], out);
-        }
-        close_object(!projection->count, out);
+        write_columns(row, projection, out);
     }
 }
 
