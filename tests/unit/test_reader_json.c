@@ -59,6 +59,45 @@ TEST(rows_may_change_shape)
           "5: a=1 ab=2 id=3\n6: a=1 ab=2 id='x'\n7: a=1 ab=2 id=4\n");
 }
 
+/* Such rows go out in batches, which each kind of odd row has to end at the right line. */
+TEST(long_runs_of_rows_with_the_same_members)
+{
+    static const char *const odd_rows[][2] = {
+        {"{'id':0,'v':1}", "id=0 v=1"},    {"{'id':0,'_x':0,'v':1,'w':2}", "id=0 v=1 w=2"},
+        {"{'id':0,'_x':0}", "id=0"},       {"{'id':x,'_x':0,'v':1}", NULL},
+        {"{'id':0,'_x':0,'v':'cut", NULL},
+    };
+    static const char *const values[][2] = {
+        {"'a'", "'a'"},   {"-1.5", "-1.5"},   {"[1, 02]", "[1,'02']"},  {"'\\u00e9'", "'é'"},
+        {"null", "null"}, {"'\\n'", "'\\n'"}, {"{'b':[]}", "{'b':[]}"},
+    };
+    static const char *const layouts[][3] = {{"", "\n", ""}, {"[", ",\r\n  ", "]"}};
+    for (size_t layout = 0; layout < COUNT_OF(layouts); layout++) {
+        struct reading r = reading_of("t.json");
+        struct buffer file = {0};
+        struct buffer rows = {0};
+        r.options.max_bad_rows = 2;
+        buffer_append_string(&file, layouts[layout][0]);
+        for (unsigned line = 1, odd = 0; line < 500; line++) {
+            const char *const *value = values[line % COUNT_OF(values)];
+            if (line > 150 && line % 60 == 0 && odd < COUNT_OF(odd_rows)) {
+                buffer_append_text(&file, json(odd_rows[odd][0]));
+                if (odd_rows[odd++][1])
+                    buffer_printf(&rows, "%u: %s\n", line, odd_rows[odd - 1][1]);
+            } else {
+                buffer_printf(&file, "{\"id\":%u,\"_x\":0,\"v\":%s}", line, json(value[0]).data);
+                buffer_printf(&rows, "%u: id=%u v=%s\n", line, line, json(value[1]).data);
+            }
+            buffer_append_string(&file, layouts[layout][1]);
+        }
+        buffer_append_string(&file, layouts[layout][2]);
+        buffer_append_string(&rows, "bad 2\n");
+        assert_reads(&r, buffer_text(&file), buffer_string(&rows));
+        buffer_free(&file);
+        buffer_free(&rows);
+    }
+}
+
 TEST(a_repeated_name_must_agree)
 {
     struct reading r = reading_of("t.json");
@@ -170,6 +209,7 @@ int main(void)
         cmocka_unit_test(rows_in_every_arrangement),
         cmocka_unit_test(values_keep_type_and_spelling),
         cmocka_unit_test(rows_may_change_shape),
+        cmocka_unit_test(long_runs_of_rows_with_the_same_members),
         cmocka_unit_test(a_repeated_name_must_agree),
         cmocka_unit_test(refusals_name_line_and_cause),
         cmocka_unit_test(bad_lines_are_skipped_one_by_one),

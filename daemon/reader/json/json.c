@@ -3,6 +3,7 @@
  * document. The file's first object tells which, unless `rows_at` does. All are read as a stream.
  */
 #include "daemon/reader/format.h"
+#include "daemon/reader/json/batch.h"
 #include "daemon/reader/json/document.h"
 #include "daemon/reader/json/row.h"
 
@@ -13,6 +14,7 @@ enum json_layout { LAYOUT_UNKNOWN, LAYOUT_ROWS, LAYOUT_DOCUMENTS };
 
 struct json_parser {
     struct json_row row;
+    struct json_batch batch;
     struct json_place place;
     bool begun;
     enum json_layout layout;
@@ -24,6 +26,10 @@ struct json_parser {
 static enum parse_step take_object(struct json_parser *parser, struct input_window *window,
                                    struct error *err)
 {
+    enum parse_step step =
+        json_batch_take(&parser->batch, &parser->row, window, &parser->place, err);
+    if (step != STEP_WAIT)
+        return step;
     struct input *input = parser->row.input;
     struct input_window row = window_clamp(window, input->limits->row);
     struct scanner scanner = json_row_scanner(input, &row);
@@ -178,6 +184,7 @@ static void json_clear(void *context)
 {
     struct json_parser *parser = context;
     json_row_free(&parser->row);
+    json_batch_free(&parser->batch);
     json_document_free(&parser->document);
 }
 

@@ -25,6 +25,7 @@ struct json_member {
 
 /* What is left for the second pass. Until then, an undecoded cell holds its text as written. */
 struct json_second_pass {
+    bool only_predicted; /* set beforehand, to stop at the first new name */
     bool new_names;
     bool undecoded_cells;
     bool loose_cells; /* among those: an array or object that is not yet strict JSON */
@@ -176,6 +177,8 @@ static enum json_row_result read_members(struct json_row *row, struct scanner *s
         } else if (i < row->predicted &&
                    prefix_matches(&row->members[i], scanner->at, scanner->end)) {
             scanner->at += row->members[i].prefix_size;
+        } else if (todo->only_predicted) {
+            return JSON_ROW_INCOMPLETE;
         } else {
             enum json_row_result result = read_prefix(row, scanner, i, &closed, err);
             todo->new_names |= !closed;
@@ -288,6 +291,25 @@ enum json_row_result json_row_read(struct json_row *row, struct scanner *scanner
         return read_rest(row, scanner, start, err);
     scanner->at++;
     return JSON_ROW_READ;
+}
+
+bool json_row_read_predicted(struct json_row *row, struct scanner *scanner, struct buffer *scratch)
+{
+    const char *start = ++scanner->at;
+    row->count = read_plain_members(row, scanner);
+    if (row->count == row->predicted && scanner->at < scanner->end && *scanner->at == '}') {
+        scanner->at++;
+        return true;
+    }
+    struct json_second_pass todo = {.only_predicted = true};
+    if (read_members(row, scanner, &todo, NULL) != JSON_ROW_READ || row->count < row->predicted)
+        return false;
+    if (todo.undecoded_cells) {
+        if (2 * (size_t)(scanner->at - start) + BATCH_PADDING >= scratch->capacity - scratch->size)
+            return false;
+        decode_cells(row, todo.loose_cells, scratch);
+    }
+    return true;
 }
 
 void json_row_free(struct json_row *row)

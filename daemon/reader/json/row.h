@@ -46,6 +46,11 @@ static inline struct scanner json_row_scanner(const struct input *input,
 enum json_row_result json_row_read(struct json_row *row, struct scanner *scanner,
                                    struct error *err);
 
+/* The same for a valid row that has just the members of the last one; for any other it is false,
+ * and the row can be read again. Decoded texts are added to `scratch`, which does not grow, and
+ * have BATCH_PADDING after them. */
+bool json_row_read_predicted(struct json_row *row, struct scanner *scanner, struct buffer *scratch);
+
 void json_row_free(struct json_row *row);
 
 static inline enum cell_kind json_cell_kind(const struct scanned *value)
