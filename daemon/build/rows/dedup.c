@@ -37,6 +37,12 @@ ALWAYS_INLINE struct record member_at(const struct dedup *dedup, const struct ke
     return record_at(dedup->base + member_offset(group, member));
 }
 
+static struct payload member_payload(const struct dedup *dedup, const struct key_group *group,
+                                     size_t member)
+{
+    return record_payload(dedup->base + member_offset(group, member));
+}
+
 static bool payloads_equal(const struct dictionary *dictionary, struct payload a, struct payload b)
 {
     struct cell_reader left = cells_of(a);
@@ -69,22 +75,32 @@ static bool refuse_duplicate(const struct dedup *dedup, const struct key_group *
 static bool check_identical(const struct dedup *dedup, const struct key_group *group,
                             struct error *err)
 {
-    struct payload first = member_at(dedup, group, 0).payload;
+    struct payload first = member_payload(dedup, group, 0);
     for (size_t member = 1; member < group->count; member++)
-        if (!payloads_equal(&dedup->old.dictionary, first, member_at(dedup, group, member).payload))
+        if (!payloads_equal(&dedup->old.dictionary, first, member_payload(dedup, group, member)))
             return refuse_duplicate(dedup, group, member, err);
     return true;
 }
 
-static bool add_merged_row(struct dedup *dedup, const struct key_group *group, struct error *err)
+/* These two put a row's values in the draft's, and return how many there are. */
+static size_t take_values(const struct dedup *dedup, struct payload payload)
+{
+    struct cell_reader cells = cells_of(payload);
+    size_t count = 0;
+    while (cells_next(&cells, &dedup->old.dictionary, &dedup->draft->values[count]))
+        count++;
+    return count;
+}
+
+static size_t merge_values(struct dedup *dedup, const struct key_group *group)
 {
     struct cell_value *values = dedup->draft->values;
     size_t count = 0;
     for (size_t member = 0; member < group->count; member++) {
-        struct cell_reader cells = cells_of(member_at(dedup, group, member).payload);
+        struct cell_reader cells = cells_of(member_payload(dedup, group, member));
         for (struct cell_value value; cells_next(&cells, &dedup->old.dictionary, &value);) {
             if (!dedup->merged[value.slot].text.data)
-                values[count++] = value;
+                values[count++].slot = value.slot;
             dedup->merged[value.slot] = value;
         }
     }
@@ -93,22 +109,18 @@ static bool add_merged_row(struct dedup *dedup, const struct key_group *group, s
         dedup->merged[values[i].slot].text.data = NULL;
     }
     values_sort(values, count);
-    return records_add_row(&dedup->draft->records, values, count, err);
+    return count;
 }
 
-static bool add_rows(struct dedup *dedup, const struct key_group *group, size_t kept,
-                     struct error *err)
+static bool append_collected(struct dedup *dedup, const struct key_group *group,
+                             const struct row_key *key, struct error *err)
 {
     struct draft *draft = dedup->draft;
-    enum on_duplicate rule = draft->rules->on_duplicate;
-    if (rule == DUPLICATE_MERGE)
-        return add_merged_row(dedup, group, err);
-    size_t end = rule == DUPLICATE_COLLECT ? group->count : kept + 1;
-    for (size_t member = kept; member < end; member++)
-        if (!records_copy_rows(&draft->records, member_at(dedup, group, member).payload,
-                               &dedup->old.dictionary, draft->values, err))
-            return false;
-    return true;
+    bool done = records_open(&draft->records, key, err);
+    for (size_t member = 0; done && member < group->count; member++)
+        done = records_copy_rows(&draft->records, member_payload(dedup, group, member),
+                                 &dedup->old.dictionary, draft->values, err);
+    return done && records_close(&draft->records, key, dedup->lines.input_line, err);
 }
 
 /* Whether the group's keys are plainly all the same, so that none has a name to add. */
@@ -166,8 +178,13 @@ static bool dedup_group(struct dedup *dedup, const struct key_group *group, stru
             !merge_keys(dedup, group, &key, err))
             return false;
     }
-    return records_open(&draft->records, &key, err) && add_rows(dedup, group, kept, err) &&
-           records_close(&draft->records, &key, dedup->lines.input_line, err);
+    if (rule == DUPLICATE_COLLECT)
+        return append_collected(dedup, group, &key, err);
+    size_t count = rule == DUPLICATE_MERGE && group->count > 1
+                       ? merge_values(dedup, group)
+                       : take_values(dedup, member_payload(dedup, group, kept));
+    return records_append(&draft->records, &key, draft->values, count, dedup->lines.input_line,
+                          err);
 }
 
 static void prefetch_record(const char *at)

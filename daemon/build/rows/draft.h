@@ -7,8 +7,9 @@
  * and indexed again. Then the other sections are written (finish.c, reverse.c).
  *
  * So that repeats cannot pile up, the records are also deduplicated on the way, whenever an
- * estimate of the distinct keys says that half of them is waste. They must have doubled since the
- * last time, which keeps the build linear. A file without repeats skips this.
+ * estimate of the distinct keys says that half of them is waste; or a fifth, once they take much of
+ * the memory budget. They must have grown by as much since the last time, which keeps the build
+ * linear. A file without repeats skips this.
  */
 #pragma once
 
