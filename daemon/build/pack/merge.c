@@ -50,15 +50,6 @@ static bool open_source(struct merge *merge, struct error *err)
     return true;
 }
 
-/* Adds a section of zeros. The region has nothing else after `end`. */
-static bool add_section(struct merge *merge, struct row_section *section, size_t alignment,
-                        size_t size, struct error *err)
-{
-    *section = (struct row_section){align_up(merge->end, alignment), size};
-    merge->end = section->offset + size;
-    return region_reserve(&merge->out, merge->end, err);
-}
-
 static void count_record(struct merge *merge, struct row_key key)
 {
     merge->header.record_count++;
@@ -84,48 +75,9 @@ static bool write_records(struct merge *merge, struct error *err)
     }
     merge->header.records =
         (struct row_section){sizeof merge->header, merge->end - sizeof merge->header};
-    if (merge->end >> OFFSET_BITS)
-        return error_set(err, ERROR_BAD_DATA,
-                         "the rows take more than 1 TiB; keep fewer `columns`");
     if (merge->plan.folded.failed)
         return error_no_memory(err);
-    /* This clears what packing has left after the last record. */
-    region_trim(&merge->out, merge->end);
-    if (merge->out.data)
-        memset(merge->out.data + merge->end, 0, merge->out.capacity - merge->end);
-    return merge_source_check(&merge->source, err);
-}
-
-static bool write_dictionary(struct merge *merge, struct error *err)
-{
-    struct row_header *header = &merge->header;
-    size_t start = merge->end;
-    bool written =
-        dictionary_write(&merge->plan.dictionary, header->column_count - header->key_count,
-                         &merge->out, &merge->end, err);
-    header->dictionary = (struct row_section){start, merge->end - start};
-    return written;
-}
-
-static bool write_name(struct merge *merge, struct text name, struct error *err)
-{
-    uint32_t size = (uint32_t)name.size;
-    struct row_section place;
-    if (!add_section(merge, &place, 1, sizeof size + size, err))
-        return false;
-    memcpy(merge->out.data + place.offset, &size, sizeof size);
-    bytes_put(merge->out.data + place.offset + sizeof size, name);
-    merge->header.names.size += place.size;
-    return true;
-}
-
-static bool write_names(struct merge *merge, struct error *err)
-{
-    merge->header.names.offset = merge->end;
-    bool written = write_name(merge, merge->source.image->key_separator, err);
-    for (uint32_t column = 0; written && column < merge->header.column_count; column++)
-        written = write_name(merge, merge->source.image->column_names[column], err);
-    return written;
+    return section_check_records(merge->end, err) && merge_source_check(&merge->source, err);
 }
 
 static bool write_directory(struct merge *merge, struct error *err)
@@ -149,10 +101,15 @@ static bool write_directory(struct merge *merge, struct error *err)
 static bool write_sections(struct merge *merge, struct error *err)
 {
     struct row_header *header = &merge->header;
-    uint64_t buckets = index_bucket_count(merge->names, index_is_wide(merge->end));
-    if (!add_section(merge, &header->buckets, CACHE_LINE, buckets * CACHE_LINE, err) ||
-        !write_dictionary(merge, err) || !write_names(merge, err) || !write_directory(merge, err) ||
-        !add_section(merge, &header->reverse, sizeof(struct sort_pair), 0, err))
+    const struct image *source = merge->source.image;
+    struct region *out = &merge->out;
+    size_t *end = &merge->end;
+    header->buckets.size = index_bucket_count(merge->names, index_is_wide(*end)) * CACHE_LINE;
+    if (!section_append(out, end, &header->buckets, CACHE_LINE, NULL, err) ||
+        !section_write_dictionary(out, end, header, &merge->plan.dictionary, err) ||
+        !section_write_names(out, end, header, source->key_separator, source->column_names, err) ||
+        !write_directory(merge, err) ||
+        !section_append(out, end, &header->reverse, sizeof(struct sort_pair), NULL, err))
         return false;
     memcpy(merge->out.data, header, sizeof *header);
     return true;

@@ -14,35 +14,6 @@ uint32_t draft_rule_flags(const struct draft *draft)
            match_rules_bits(&draft->style.matching) << IMAGE_MATCHING_SHIFT;
 }
 
-static bool write_name(struct region *image, size_t *end, struct text name, struct error *err)
-{
-    uint32_t size = (uint32_t)name.size;
-    if (!region_reserve(image, *end + sizeof size + size, err))
-        return false;
-    memcpy(image->data + *end, &size, sizeof size);
-    bytes_put(image->data + *end + sizeof size, name);
-    *end += sizeof size + size;
-    return true;
-}
-
-static bool pad(struct region *image, size_t *end, size_t unit, struct error *err)
-{
-    size_t padded = align_up(*end, unit);
-    if (!region_reserve(image, padded, err))
-        return false;
-    memset(image->data + *end, 0, padded - *end);
-    *end = padded;
-    return true;
-}
-
-/* The section from `*start` to `end`; the next one starts there. */
-static struct row_section close_section(size_t *start, size_t end)
-{
-    struct row_section section = {*start, end - *start};
-    *start = end;
-    return section;
-}
-
 static bool write_match_sections(struct draft *draft, struct row_header *header, size_t *end,
                                  struct error *err)
 {
@@ -119,27 +90,17 @@ static bool write_image(struct draft *draft, const struct draft_columns *columns
         .records = {FIRST_RECORD, records->end - FIRST_RECORD},
         .record_count = records->count,
     };
-    size_t start = (size_t)((char *)index.buckets - image->data);
-    size_t end = start + index.count * sizeof(struct index_bucket);
-    header.buckets = close_section(&start, end);
-
-    if (!dictionary_write(&records->dictionary, draft->slots, image, &end, err))
+    header.buckets = (struct row_section){(size_t)((char *)index.buckets - image->data),
+                                          index.count * sizeof(struct index_bucket)};
+    size_t end = header.buckets.offset + header.buckets.size;
+    if (!section_write_dictionary(image, &end, &header, &records->dictionary, err) ||
+        !section_write_names(image, &end, &header, draft->style.separator, columns->names, err))
         return false;
     dictionary_free(&records->dictionary);
-    header.dictionary = close_section(&start, end);
-
-    if (!write_name(image, &end, draft->style.separator, err))
-        return false;
-    for (uint32_t column = 0; column < header.column_count; column++)
-        if (!write_name(image, &end, columns->names[column], err))
-            return false;
-    header.names = close_section(&start, end);
-
     if (!match_is_exact(&draft->style.matching) && !write_match_sections(draft, &header, &end, err))
         return false;
-    if (!pad(image, &end, sizeof(struct sort_pair), err))
+    if (!section_append(image, &end, &header.reverse, sizeof(struct sort_pair), NULL, err))
         return false;
-    header.reverse.offset = end;
     memcpy(image->data, &header, sizeof header);
     struct row_layout layout = row_layout_at(image->data);
     *size = end;

@@ -1,4 +1,5 @@
 /* Indexes a draft's records, and finds those that repeat a key. */
+#include "daemon/build/rows/directory.h"
 #include "daemon/build/rows/draft.h"
 #include "proto/image/rows/hash.h"
 
@@ -227,9 +228,8 @@ bool draft_index(struct draft *draft, struct hash_index *index, struct repeats *
                  struct error *err)
 {
     struct record_list *records = &draft->records;
-    if (records->end >> OFFSET_BITS)
-        return error_set(err, ERROR_BAD_DATA,
-                         "the rows take more than 1 TiB; keep fewer `columns`");
+    if (!section_check_records(records->end, err))
+        return false;
     bool wide = index_is_wide(records->end);
     uint64_t count = index_bucket_count(records->count + records->other_names, wide);
     size_t start = align_up(records->end, CACHE_LINE);
