@@ -36,8 +36,12 @@ def preview(page, name, text=None, source=None):
     page.press("Preview")
 
 
-def finish(page, label="Add"):
+def await_good_preview(page):
     page.until(lambda: "It loads" in page.find("#preview:not([aria-busy])").text)
+
+
+def finish(page, label="Add"):
+    await_good_preview(page)
     page.press(label)
     page.until(lambda: not page.find("#editor").is_displayed())
 
@@ -110,14 +114,14 @@ def test_a_source_is_mended_in_the_dialog_and_added_once_it_loads(admin, daemon,
     admin.choose("Key column 2", "id")
     admin.sees("#preview", "It loads", '"DE-1"')
     admin.click('[aria-label="note"]')
+    await_good_preview(admin)
 
     moved = path.rename(tmp_path / "moved")
     admin.press("Add")
     admin.sees("#saving", "load_failed")
     assert daemon.statuses() == [] and daemon.get("/v1/health").status == 200
     moved.rename(path)
-    admin.press("Add")
-    admin.sees("h1", "t")
+    finish(admin)
     assert daemon.lookup("t", "DE-1") == {"city": "Köln"}
 
 
