@@ -68,12 +68,12 @@ static bool is_kept(const struct verb_call *call, struct text value)
 
 static bool print_counts(struct counter *counter, const struct verb_call *call, uint64_t least)
 {
-    counter_sort(counter);
+    const struct counted *sorted = counter_sort(counter);
     for (size_t i = 0; i < counter->used; i++) {
-        const struct counted *counted = counter->slots[i];
-        if (counted->count < least && !is_kept(call, counted_text(counted)))
+        const struct counted *counted = &sorted[i];
+        if (counted->count < least && !is_kept(call, counted->text))
             continue;
-        append_escaped(&output, counted_text(counted), "\t\r\n\\");
+        append_escaped(&output, counted->text, "\t\r\n\\");
         buffer_append_byte(&output, '\t');
         buffer_append_number(&output, counted->count);
         buffer_append_byte(&output, '\n');

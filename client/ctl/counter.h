@@ -3,30 +3,24 @@
 
 #include "proto/buffer.h"
 
-struct counted {
-    uint64_t count;
-    uint64_t hash;
-    size_t size;
-    char text[];
-};
-
 struct counter {
-    struct counted **slots; /* open addressing, at most half full */
+    struct counter_slot *slots; /* open addressing, at most half full */
     size_t capacity;
     size_t used;
     uint64_t seed;
+    struct buffer entries;
+};
+
+struct counted {
+    uint64_t count;
+    uint64_t start; /* of the text, as a number that sorts in the same way */
+    struct text text;
 };
 
 /* False without memory. */
 bool counter_add(struct counter *counter, struct text text);
 
-/* Moves the `used` entries to the front of `slots`: greatest count first, then in byte order.
- * Nothing can be added afterwards. */
-void counter_sort(struct counter *counter);
+/* The `used` texts: greatest count first, then in byte order. Nothing can be added afterwards. */
+const struct counted *counter_sort(struct counter *counter);
 
 void counter_free(struct counter *counter);
-
-static inline struct text counted_text(const struct counted *counted)
-{
-    return (struct text){counted->text, counted->size};
-}
