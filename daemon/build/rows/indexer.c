@@ -5,7 +5,7 @@
 
 /* How many records lie between prefetching a bucket and filling it. Halfway, the bucket has
  * arrived, and a record in it that may have the same key is prefetched. */
-enum { LOOK_AHEAD = 32, HALFWAY = LOOK_AHEAD / 2, READ_AHEAD = 1024 };
+enum { LOOK_AHEAD = 64, HALFWAY = LOOK_AHEAD / 2, READ_AHEAD = 1024 };
 
 struct indexer {
     struct draft *draft;
@@ -150,11 +150,12 @@ struct pending_record {
 };
 
 /* A fast path of add_checking_repeats, for a record that has one name and is no removal. */
-ALWAYS_INLINE bool add_simple_record(struct indexer *indexer, const struct hash_index *index,
-                                     const struct pending_record *pending, struct error *err)
+static __attribute__((noinline)) bool
+add_simple_record(struct indexer *indexer, const struct pending_record *pending, struct error *err)
 {
+    const struct hash_index *index = &indexer->index;
     struct index_probe probe = probe_start(index, pending->hash);
-    for (uint64_t candidate; indexer->repeats && (candidate = probe_next(index, &probe));) {
+    for (uint64_t candidate; (candidate = probe_next(index, &probe));) {
         const char *earlier = indexer->base + candidate;
         const char *later = indexer->base + pending->offset;
         if (record_has_notes(earlier) || record_has_notes(later) ||
@@ -163,6 +164,17 @@ ALWAYS_INLINE bool add_simple_record(struct indexer *indexer, const struct hash_
         if (bytes_equal(record_key(earlier), record_key(later)))
             return note_repeat(indexer, candidate, pending->offset, err);
     }
+    index_insert(index, pending->hash, pending->offset);
+    return true;
+}
+
+ALWAYS_INLINE bool add_record(struct indexer *indexer, const struct hash_index *index,
+                              const struct pending_record *pending, struct error *err)
+{
+    if (UNLIKELY(pending->has_many_roles))
+        return add_checking_repeats(indexer, pending->offset, err);
+    if (UNLIKELY(indexer->repeats && index_may_have(index, pending->hash)))
+        return add_simple_record(indexer, pending, err);
     index_insert(index, pending->hash, pending->offset);
     return true;
 }
@@ -178,9 +190,7 @@ static bool add_records(struct indexer *indexer, struct error *err)
     struct pending_record ring[LOOK_AHEAD] = {0};
     for (uint64_t step = 0; step < count + LOOK_AHEAD; step++) {
         struct pending_record *pending = &ring[step % LOOK_AHEAD];
-        if (step >= LOOK_AHEAD && !(UNLIKELY(pending->has_many_roles)
-                                        ? add_checking_repeats(indexer, pending->offset, err)
-                                        : add_simple_record(indexer, &index, pending, err)))
+        if (step >= LOOK_AHEAD && !add_record(indexer, &index, pending, err))
             return false;
         index_prefetch_further(&index, base, ring[(step + HALFWAY) % LOOK_AHEAD].hash);
         if (step < count) {
