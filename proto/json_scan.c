@@ -70,14 +70,10 @@ static struct json_escape read_unicode(struct text text)
 }
 
 /* `text` starts at the backslash. A surrogate pair is one escape. */
-ALWAYS_INLINE struct json_escape json_escape_read(struct text text)
+static struct json_escape json_escape_read(struct text text)
 {
     static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
                                        ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
-    /* Many writers escape all that is not ASCII, so the usual \u escape has a fast path. */
-    int32_t unit = text.size >= UNIT_SIZE && text.data[1] == 'u' ? unit_at(text.data) : -1;
-    if (LIKELY(unit >= 0 && (unit < HIGH_SURROGATE || unit > LAST_SURROGATE)))
-        return (struct json_escape){.size = UNIT_SIZE, .code_point = (uint32_t)unit};
     if (text.size < 2)
         return cut_short;
     if (text.data[1] == 'u')
@@ -86,6 +82,14 @@ ALWAYS_INLINE struct json_escape json_escape_read(struct text text)
     if (!meaning)
         return (struct json_escape){.problem = "a backslash starts no escape; write it twice"};
     return (struct json_escape){.size = 2, .code_point = (uint32_t)meaning};
+}
+
+/* A fast path of json_escape_read, since many writers escape all that is not ASCII: the character
+ * if a single \u escape for such a one is at `at`, or else 0. */
+ALWAYS_INLINE uint32_t usual_escape_at(const char *at, const char *end)
+{
+    int32_t unit = end - at >= UNIT_SIZE && at[0] == '\\' && at[1] == 'u' ? unit_at(at) : 0;
+    return unit >= 0x80 && (unit < HIGH_SURROGATE || unit > LAST_SURROGATE) ? (uint32_t)unit : 0;
 }
 
 static enum scan_result invalid(struct scanner *scanner, const char *at, const char *problem)
@@ -146,10 +150,18 @@ bool scan_take(struct scanner *scanner, char byte)
     return take(scanner, byte);
 }
 
-/* Moves `at` past an escape, or past a run of characters beyond ASCII. */
+/* Moves `at` past an escape or a character beyond ASCII, and perhaps more of the same kind. */
 static enum scan_result pass_special(struct scanner *scanner, const char **at)
 {
     struct text rest = text_between(*at, scanner->end);
+    if (usual_escape_at(*at, scanner->end)) {
+        const char *next = *at + UNIT_SIZE;
+        while (usual_escape_at(next, scanner->end))
+            next += UNIT_SIZE;
+        scanner->saw_loose = true;
+        *at = next;
+        return SCAN_OK;
+    }
     if (**at == '\\') {
         struct json_escape escape = json_escape_read(rest);
         if (escape.problem && !(escape.size && scanner->takes_half_pairs))
@@ -180,8 +192,7 @@ static enum scan_result finish_string(struct scanner *scanner, const char *at,
         enum scan_result result = pass_special(scanner, &at);
         if (result != SCAN_OK)
             return result;
-        if (at < scanner->end && *at != '\\')
-            at = skip_plain_ascii(at, scanner->end);
+        at = skip_plain_ascii(at, scanner->end);
     }
     if (at == scanner->end)
         return ran_out(scanner);
@@ -369,13 +380,38 @@ enum scan_result scan_value(struct scanner *scanner, struct scanned *value)
     return scan_scalar(scanner, next, value);
 }
 
+/* The quote that closes a string, or its first backslash. */
+ALWAYS_INLINE const char *past_unescaped(const char *at, const char *end)
+{
+    for (; end - at >= VECTOR_SIZE; at += VECTOR_SIZE) {
+        byte_vector bytes = vector_load(at);
+        unsigned stops = vector_mask((bytes == '"') | (bytes == '\\'));
+        if (stops)
+            return at + __builtin_ctz(stops);
+    }
+    while (at < end && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
 ALWAYS_INLINE char *put_code_point(char *to, uint32_t code_point)
 {
-    static const uint8_t leads[] = {0x00, 0xC0, 0xE0, 0xF0};
-    unsigned more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    *to++ = (char)(leads[more] | code_point >> 6 * more);
-    while (more--)
-        *to++ = (char)(0x80 | (code_point >> 6 * more & 0x3F));
+    if (code_point < 0x80) {
+        *to++ = (char)code_point;
+        return to;
+    }
+    if (code_point < 0x800) {
+        *to++ = (char)(0xC0 | code_point >> 6);
+    } else {
+        if (code_point < 0x10000) {
+            *to++ = (char)(0xE0 | code_point >> 12);
+        } else {
+            *to++ = (char)(0xF0 | code_point >> 18);
+            *to++ = (char)(0x80 | (code_point >> 12 & 0x3F));
+        }
+        *to++ = (char)(0x80 | (code_point >> 6 & 0x3F));
+    }
+    *to++ = (char)(0x80 | (code_point & 0x3F));
     return to;
 }
 
@@ -397,9 +433,15 @@ static bool append_decoded(struct buffer *out, const struct scanned *value, bool
     bool is_plain = true;
     while (at < end) {
         if (*at != '\\') {
-            struct text run = text_between(at, memchr(at, '\\', (size_t)(end - at)) ?: end);
+            struct text run = text_between(at, past_unescaped(at + 1, end));
             to = bytes_put(to, run);
             at += run.size;
+            continue;
+        }
+        uint32_t usual = usual_escape_at(at, end);
+        if (LIKELY(usual)) {
+            to = put_code_point(to, usual);
+            at += UNIT_SIZE;
             continue;
         }
         struct json_escape escape = json_escape_read(text_between(at, end));
@@ -449,20 +491,6 @@ static void append_scalar(struct buffer *out, const struct scanned *value)
     } else {
         buffer_append_text(out, value->text);
     }
-}
-
-/* The quote that closes a string, or its first backslash. */
-ALWAYS_INLINE const char *past_unescaped(const char *at, const char *end)
-{
-    for (; end - at >= VECTOR_SIZE; at += VECTOR_SIZE) {
-        byte_vector bytes = vector_load(at);
-        unsigned stops = vector_mask((bytes == '"') | (bytes == '\\'));
-        if (stops)
-            return at + __builtin_ctz(stops);
-    }
-    while (at < end && *at != '"' && *at != '\\')
-        at++;
-    return at;
 }
 
 /*

@@ -1,5 +1,9 @@
 #include "proto/utf8.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include "proto/vector.h"
 
 static size_t announced_size(unsigned char lead)
@@ -42,23 +46,35 @@ bool utf8_is_cut(struct text text)
 /* A byte is judged together with the three before it, so whole vectors are checked at once. */
 enum { LOOK_BACK = 3 };
 
-typedef unsigned char unsigned_vector __attribute__((vector_size(VECTOR_SIZE)));
+/*
+ * Which of the `size` bytes at `at` cannot follow those before them. It is a macro for the sake of
+ * two sizes. Taken as signed, the bytes that continue a character are the lowest.
+ */
+#define FAULTS(at, size)                                                                           \
+    ({                                                                                             \
+        typedef unsigned char bytes __attribute__((vector_size(size), aligned(1), may_alias));     \
+        typedef signed char signed_bytes __attribute__((vector_size(size)));                       \
+        signed_bytes last = (signed_bytes) * (const bytes *)(at);                                  \
+        bytes before = *(const bytes *)((at)-1);                                                   \
+        signed_bytes must_continue = (before >= 0xC0) | (*(const bytes *)((at)-2) >= 0xE0) |       \
+                                     (*(const bytes *)((at)-3) >= 0xF0);                           \
+        signed_bytes below_a0 = last < (signed char)0xA0;                                          \
+        signed_bytes below_90 = last < (signed char)0x90;                                          \
+        (must_continue ^ (last < (signed char)0xC0)) | ((before & 0xFE) == 0xC0) |                 \
+            (before >= 0xF5) | ((before == 0xE0) & below_a0) | ((before == 0xED) & ~below_a0) |    \
+            ((before == 0xF0) & below_90) | ((before == 0xF4) & ~below_90);                        \
+    })
 
-/* Whether a byte at `at` cannot follow those before it. The comparisons are signed where that is
- * cheaper: the bytes that continue a character are the lowest then. */
-static inline bool has_fault(const char *at)
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static size_t skip_wide_vectors(struct text text, size_t at)
 {
-    byte_vector bytes = vector_load(at);
-    unsigned_vector before = (unsigned_vector)vector_load(at - 1);
-    byte_vector must_continue = (before >= 0xC0) | ((unsigned_vector)vector_load(at - 2) >= 0xE0) |
-                                ((unsigned_vector)vector_load(at - 3) >= 0xF0);
-    byte_vector below_a0 = bytes < (signed char)0xA0;
-    byte_vector below_90 = bytes < (signed char)0x90;
-    return vector_mask((must_continue ^ (bytes < (signed char)0xC0)) | ((before & 0xFE) == 0xC0) |
-                       (before > 0xF4) | ((before == 0xE0) & below_a0) |
-                       ((before == 0xED) & ~below_a0) | ((before == 0xF0) & below_90) |
-                       ((before == 0xF4) & ~below_90));
+    const size_t size = sizeof(__m256i);
+    while (text.size - at >= size &&
+           !_mm256_movemask_epi8((__m256i)FAULTS(text.data + at, sizeof(__m256i))))
+        at += size;
+    return at;
 }
+#endif
 
 static size_t skip_ascii(struct text text, size_t at)
 {
@@ -76,7 +92,11 @@ static size_t skip_ascii(struct text text, size_t at)
 static size_t skip_valid_vectors(struct text text, size_t start)
 {
     size_t at = start;
-    while (text.size - at >= VECTOR_SIZE && !has_fault(text.data + at))
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        at = skip_wide_vectors(text, at);
+#endif
+    while (text.size - at >= VECTOR_SIZE && !vector_mask(FAULTS(text.data + at, VECTOR_SIZE)))
         at += VECTOR_SIZE;
     while (at > start && (text.data[--at] & 0xC0) == 0x80)
         ;

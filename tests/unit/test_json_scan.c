@@ -207,7 +207,7 @@ TEST(utf8_check_agrees_with_jansson)
         "A\x7f\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf4\xf5";
     const unsigned base = sizeof edges - 1;
     for (unsigned n = 0; n < 3 * base * base * base * base; n++) {
-        char text[] = "...é and then enough bytes for some vectors: é.......";
+        char text[] = "...é and then enough bytes for a wide vector and a narrow one: é.......";
         size_t place = draw(sizeof text - 4);
         for (unsigned i = 0, digits = n; i < 4; i++, digits /= base)
             text[place + i] = edges[digits % base];
