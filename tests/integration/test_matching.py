@@ -238,3 +238,28 @@ def test_keys_that_join_to_one_text_are_refused_across_layers(start_daemon, tmp_
     status = daemon.wait_for_status("t", lambda status: status["error"] or status["rows"] > 3001)
     assert "both join to" in status["error"]["message"]
     assert daemon.lookup("t", "a-b-c", at=2) == "first"
+
+
+def test_a_bare_number_with_ranges_is_also_found_by_its_value(start_daemon, tmp_path):
+    def write(*rows):
+        replace_file(tmp_path / "t.jsonl", "".join(
+            f'{{"id": {key}, "shop": 07, "lo": {start}, "v": "{value}"}}\n'
+            for key, start, value in rows))
+
+    def ask(table, body):
+        return daemon.request("POST", f"/v1/lookup/{table}", body).ok()
+
+    rows = [("1.0", 0, "a"), ("1", 10, "b"), ("1.0", 20, "c"), ("002", 0, "d"), ('"03"', 0, "e")]
+    write(*rows)
+    table = {"source": "t.jsonl", "value": "v", "range": {"from": "lo", "type": "number"}}
+    daemon = start_daemon({"t": {**table, "key": "id"}, "two": {**table, "key": ["id", "shop"]}})
+    for key in ("1", "1.0"):
+        assert [daemon.lookup("t", key, at=at) for at in (5, 15, 25)] == ["a", "b", "c"]
+    assert ask("t?at=5", '[2, "002", "02", 2.0, 3, "03"]') == ["d", "d", None, "d", None, "e"]
+    assert ask("two?at=15", '[{"id": 1, "shop": 7}, {"id": "1.0", "shop": "07"}, "2-07", "3-7"]'
+               ) == ["b", "b", "d", None]
+    assert daemon.lookup("t", "2", at=0, column="id") == "002"
+
+    write(*rows[:2], *rows[3:])
+    assert daemon.reload("t")["rows"] == 4
+    assert daemon.restart().lookup("t", "1", at=25) == "b"
