@@ -67,14 +67,6 @@ void output_flush(struct output *out)
     out->size = 0;
 }
 
-bool output_check(const struct output *out, struct error *err)
-{
-    if (out->error.code == ERROR_NONE)
-        return true;
-    *err = out->error;
-    return false;
-}
-
 void output_append(struct output *out, const void *data, size_t size)
 {
     for (const char *from = data; size > 0;) {

@@ -43,11 +43,18 @@ bool output_start_digest(struct output *out, struct error *err);
 void output_close(struct output *out);
 
 void output_flush(struct output *out);
-bool output_check(const struct output *out, struct error *err);
 void output_append(struct output *out, const void *data, size_t size);
 
 /* Appends zeros up to a multiple of `alignment`, and returns that position. */
 uint64_t output_align(struct output *out, size_t alignment);
+
+static inline bool output_check(const struct output *out, struct error *err)
+{
+    if (out->error.code == ERROR_NONE)
+        return true;
+    *err = out->error;
+    return false;
+}
 
 static inline uint64_t output_position(const struct output *out)
 {

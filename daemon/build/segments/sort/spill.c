@@ -1,5 +1,7 @@
 #include "daemon/build/segments/sort/spill.h"
 
+#include "proto/bytes.h"
+
 enum { SMALLEST_BUFFER = 4 << 10, LARGEST_BUFFER = 64 << 10 };
 
 struct spill_run {
@@ -7,11 +9,20 @@ struct spill_run {
     const struct sort_item *item;
 };
 
-/* A binary heap of the runs that have an item left, least first. */
-struct run_heap {
-    struct spill_run **runs;
+/*
+ * A tournament among the runs' next items. Node N has the children 2N and 2N + 1, the runs are the
+ * leaves from `count` on, and each other node keeps who lost there. Unlike a heap, it takes a fixed
+ * path for each item, with no branch on their order.
+ */
+struct tournament {
+    struct spill_run *runs;
     size_t count;
+    uint64_t *losers;
 };
+
+/* An entrant is its item's hash above the number of its run, so that one comparison decides. */
+enum { RUN_BITS = 31 };
+#define RUN_ENDED UINT64_MAX
 
 bool spill_begin_run(struct spill *spill, struct error *err)
 {
@@ -24,7 +35,8 @@ bool spill_append(void *context, const struct sort_item *item, struct error *err
     size_t size = item_size(item);
     if (size > spill->largest_item)
         spill->largest_item = size;
-    output_append(&spill->out, item, size);
+    memcpy(output_room(&spill->out, size), item, size);
+    spill->out.size += size;
     return output_check(&spill->out, err);
 }
 
@@ -44,26 +56,51 @@ void spill_close(struct spill *spill)
     region_free(&spill->ends);
 }
 
-static bool comes_before(const struct spill_run *a, const struct spill_run *b)
+static struct spill_run *run_of(const struct tournament *tournament, uint64_t entrant)
 {
-    uint32_t first = a->item->hash;
-    uint32_t second = b->item->hash;
-    if (__builtin_expect(first == second, 0))
-        return item_compare(a->item, b->item) < 0;
-    return first < second;
+    return &tournament->runs[entrant % (UINT64_C(1) << RUN_BITS)];
 }
 
-static void sift_down(struct run_heap heap, size_t at)
+static inline uint64_t entrant_of(const struct tournament *tournament, size_t run)
 {
-    struct spill_run *sinking = heap.runs[at];
-    for (size_t child; (child = 2 * at + 1) < heap.count; at = child) {
-        if (child + 1 < heap.count)
-            child += comes_before(heap.runs[child + 1], heap.runs[child]);
-        if (!comes_before(heap.runs[child], sinking))
-            break;
-        heap.runs[at] = heap.runs[child];
+    const struct sort_item *item = tournament->runs[run].item;
+    return item ? (uint64_t)item->hash << RUN_BITS | run : RUN_ENDED;
+}
+
+/* Leaves the loser at the node, and returns the winner. */
+static inline uint64_t play(const struct tournament *tournament, size_t node, uint64_t a,
+                            uint64_t b)
+{
+    uint64_t winner = a < b ? a : b;
+    if (UNLIKELY((a ^ b) >> RUN_BITS == 0) && winner != RUN_ENDED)
+        winner =
+            item_compare(run_of(tournament, a)->item, run_of(tournament, b)->item) <= 0 ? a : b;
+    tournament->losers[node] = a ^ b ^ winner;
+    return winner;
+}
+
+static uint64_t play_all_under(const struct tournament *tournament, size_t node)
+{
+    if (node >= tournament->count)
+        return entrant_of(tournament, node - tournament->count);
+    return play(tournament, node, play_all_under(tournament, 2 * node),
+                play_all_under(tournament, 2 * node + 1));
+}
+
+static bool drain_runs(const struct tournament *tournament, item_visitor *visit, void *context,
+                       struct error *err)
+{
+    for (uint64_t winner = play_all_under(tournament, 1); winner != RUN_ENDED;) {
+        struct spill_run *run = run_of(tournament, winner);
+        if (!visit(context, run->item, err) || !item_input_next(&run->in, &run->item, err))
+            return false;
+        __builtin_prefetch(run->in.buffer + run->in.at);
+        size_t number = (size_t)(run - tournament->runs);
+        winner = entrant_of(tournament, number);
+        for (size_t node = (tournament->count + number) / 2; node; node /= 2)
+            winner = play(tournament, node, winner, tournament->losers[node]);
     }
-    heap.runs[at] = sinking;
+    return true;
 }
 
 static size_t buffer_size(const struct spill *spill, uint64_t memory)
@@ -76,32 +113,17 @@ static size_t buffer_size(const struct spill *spill, uint64_t memory)
     return size < spill->largest_item ? spill->largest_item : size;
 }
 
-static bool drain_heap(struct run_heap heap, item_visitor *visit, void *context, struct error *err)
-{
-    for (size_t i = heap.count / 2; i-- > 0;)
-        sift_down(heap, i);
-    while (heap.count > 0) {
-        struct spill_run *least = heap.runs[0];
-        if (!visit(context, least->item, err) || !item_input_next(&least->in, &least->item, err))
-            return false;
-        if (!least->item)
-            heap.runs[0] = heap.runs[--heap.count];
-        sift_down(heap, 0);
-    }
-    return true;
-}
-
 /* Merges `count` runs from `first` on, with a buffer of `capacity` bytes for each. */
 static bool merge_runs(const struct spill *spill, size_t first, size_t count, size_t capacity,
                        item_visitor *visit, void *context, struct error *err)
 {
     struct region memory = {0};
-    size_t each = sizeof(struct spill_run) + sizeof(struct spill_run *) + capacity;
+    size_t each = sizeof(struct spill_run) + sizeof(uint64_t) + capacity;
     if (!region_reserve(&memory, count * each, err))
         return false;
     struct spill_run *runs = (struct spill_run *)memory.data;
-    struct run_heap heap = {.runs = (struct spill_run **)(runs + count)};
-    char *buffers = (char *)(heap.runs + count);
+    struct tournament tournament = {runs, count, (uint64_t *)(runs + count)};
+    char *buffers = (char *)(tournament.losers + count);
     const uint64_t *ends = (const uint64_t *)spill->ends.data;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
@@ -115,10 +137,8 @@ static bool merge_runs(const struct spill *spill, size_t first, size_t count, si
                                          .buffer = buffers + i * capacity,
                                          .capacity = capacity};
         ok = item_input_next(&runs[i].in, &runs[i].item, err);
-        if (runs[i].item)
-            heap.runs[heap.count++] = &runs[i];
     }
-    ok = ok && drain_heap(heap, visit, context, err);
+    ok = ok && drain_runs(&tournament, visit, context, err);
     region_free(&memory);
     return ok;
 }
