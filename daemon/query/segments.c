@@ -7,6 +7,7 @@
 #include "daemon/query/query.h"
 #include "proto/image/segments/audience.h"
 #include "proto/json_write.h"
+#include "proto/number.h"
 #include "proto/query/keys.h"
 
 #define AUDIENCE_FORM "{\"all\": [...], \"any\": [...], \"none\": [...]}"
@@ -75,13 +76,14 @@ static bool read_segment(struct query *query, struct scanner *scanner, struct au
         return error_set(query->err, ERROR_BAD_REQUEST, "a segment is a string or a number, not %s",
                          QUOTED(value.text));
     struct text name = scanned_text(&value, &query->text);
+    /* A bare number such as 7.0 stands for its value, unless a segment is spelled so. */
+    if (value.kind == SCAN_NUMBER && !number_is_plain(value.text) &&
+        !segment_image_rank(segment_image_of(query->image), value.text, &(uint32_t){0}))
+        name = keys_normalize_number(query, &value) ? buffer_text(&query->text) : value.text;
     if (query->text.failed)
         return error_no_memory(query->err);
-    if (audience_add(audience, rule, name, query->err))
-        return true;
-    if (query->err->code == ERROR_BAD_REQUEST && keys_normalize_number(query, &value))
-        return audience_add(audience, rule, buffer_text(&query->text), query->err);
-    return query->text.failed && error_no_memory(query->err);
+    audience_add(audience, rule, name);
+    return true;
 }
 
 static bool read_rule(struct query *query, struct scanner *scanner, struct text name,
@@ -130,7 +132,7 @@ static bool begin_audience(struct query *query)
     if (query->streams)
         query->media_type = "text/plain; charset=utf-8";
     *audience = audience_create(segment_image_of(query->image), query->err);
-    return *audience && read_rules(query, *audience);
+    return *audience && read_rules(query, *audience) && audience_start(*audience, query->err);
 }
 
 static enum query_step step_audience(struct query *query, struct step_budget budget)

@@ -3,6 +3,7 @@ import collections
 import concurrent.futures
 import functools
 import json
+import random
 import statistics
 import subprocess
 import time
@@ -13,6 +14,7 @@ from kit.servers import Lookupd, duckdb
 DAYS = 10
 # Two of the commonest segments and a middling one.
 RULES = {"all": ["1", "3"], "none": ["20"]}
+ANY_RULES = {"any": [str(segment) for segment in range(10, 2000, 10)]}
 # DuckDB is given the faster of the two.
 QUERIES = [
     """SELECT count(*) FROM (
@@ -25,7 +27,8 @@ QUERIES = [
            EXCEPT SELECT key FROM pairs WHERE segment = '20')""",
 ]
 
-Run = collections.namedtuple("Run", "seconds count_seconds answers peak_memory", defaults=[0])
+Run = collections.namedtuple("Run", "seconds count_seconds answers peak_memory any_seconds",
+                             defaults=[0, 0])
 
 
 def feed(bench, lines):
@@ -45,11 +48,17 @@ def warm(root):
         workload.warm(path)
 
 
-def time_count(connection):
-    started = time.perf_counter()
-    connection.request("POST", "/v1/tables/t/audience", json.dumps(RULES))
-    count = json.load(connection.getresponse())["count"]
-    return time.perf_counter() - started, count
+def time_count(daemon, rules, table="t"):
+    """The median of nine times, and the count."""
+    body = json.dumps(rules)
+    times = []
+    with daemon.connect() as connection:
+        for _ in range(9):
+            started = time.perf_counter()
+            connection.request("POST", f"/v1/tables/{table}/audience", body)
+            count = json.load(connection.getresponse())["count"]
+            times.append(time.perf_counter() - started)
+    return statistics.median(times), count
 
 
 def run_lookupd(bench, root):
@@ -61,10 +70,9 @@ def run_lookupd(bench, root):
         while not concurrent.futures.wait([built], timeout=0.01).done:
             peak = max(peak, daemon.memory("RssAnon"))
         seconds = built.result()
-        with daemon.wait_until_quiet().connect() as connection:
-            times, counts = zip(*(time_count(connection) for _ in range(9)))
-        answers = (daemon.get("/v1/tables/t")["rows"], counts[0])
-        return Run(seconds, statistics.median(times), answers, peak)
+        count_seconds, count = time_count(daemon.wait_until_quiet(), RULES)
+        return Run(seconds, count_seconds, (daemon.get("/v1/tables/t")["rows"], count), peak,
+                   time_count(daemon, ANY_RULES)[0])
 
 
 def run_duckdb(bench, root):
@@ -87,9 +95,10 @@ def run_duckdb(bench, root):
     return Run(built - started, min(between - built, ended - between), (ids, count))
 
 
-def compare(bench, lines, ours, rounds):
+def compare(bench, lines, ours):
+    """DuckDB takes most of the time, and is far enough behind that one round tells."""
     root = feed(bench, lines)
-    [theirs] = bench.alternate(lambda: run_duckdb(bench, root), rounds=rounds)
+    [theirs] = bench.alternate(lambda: run_duckdb(bench, root), rounds=1)
     assert len({run.answers for run in ours + theirs}) == 1, (ours, theirs)
 
     work = f"build a segment table, {lines:,} lines"
@@ -101,14 +110,43 @@ def compare(bench, lines, ours, rounds):
                  peer=("DuckDB", their_counts), at_least=20)
 
 
+def measure_long_lists(bench):
+    """Each id is in a segment of its own, and the audience names them all in a random order."""
+    def source(size):
+        def write(root):
+            (root / "1").mkdir(parents=True)
+            (root / "1/part-0").write_text("".join(f"user{n}\tsegment-{n}\n" for n in range(size)))
+
+        return str(bench.cached(f"one-id-a-segment-{size}", write))
+
+    def seconds(daemon, size):
+        names = [f"segment-{n}" for n in random.Random(1).sample(range(size), size)]
+        taken, count = time_count(daemon, {"any": names}, f"t{size}")
+        assert count == size
+        return taken
+
+    few = bench.scaled(20_000)
+    sizes = (10 * few, few)
+    tables = {f"t{size}": {"kind": "segments", "source": source(size), "settle": "0s"}
+              for size in sizes}
+    with Lookupd(bench, tables).ready() as daemon:
+        long, short = bench.alternate(*(functools.partial(seconds, daemon, size) for size in sizes))
+    bench.report("count an audience in any of ten times the segments", "seconds", long,
+                 peer=(f"{few:,} segments", short), at_most=12)
+
+
 def measure(bench):
+    measure_long_lists(bench)
     few = bench.scaled(5_000_000)
     many = 10 * few
     small, large = bench.alternate(*(functools.partial(run_lookupd, bench, feed(bench, lines))
                                      for lines in (few, many)), rounds=3)
-    compare(bench, few, small, rounds=3)
-    compare(bench, many, large, rounds=1)
-    bench.report(f"peak anonymous memory of that build, {many:,} lines", "bytes a line",
+    bench.report(f"peak anonymous memory of a segment build, {many:,} lines", "bytes a line",
                  [run.peak_memory / many for run in large], at_most=20)
     bench.report("build ten times the lines", "seconds", [run.seconds for run in large],
                  peer=(f"{few:,} lines", [run.seconds for run in small]), at_most=12)
+    bench.report("count an audience in any of 199 segments, ten times the lines", "seconds",
+                 [run.any_seconds for run in large],
+                 peer=(f"{few:,} lines", [run.any_seconds for run in small]), at_most=12)
+    compare(bench, few, small)
+    compare(bench, many, large)

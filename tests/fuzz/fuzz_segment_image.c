@@ -53,9 +53,9 @@ static void read_audience(const struct segment_image *image, bool is_good)
     struct error err;
     struct buffer members = {0};
     struct audience *audience = audience_create(image, &err);
-    bool fine = true;
-    for (uint64_t rank = 0; fine && rank < image->header->segment_count; rank++)
-        fine = audience_add(audience, AUDIENCE_ANY, segment_image_name(image, rank), &err);
+    for (uint64_t rank = 0; rank < image->header->segment_count; rank++)
+        audience_add(audience, AUDIENCE_ANY, segment_image_name(image, rank));
+    bool fine = audience_start(audience, &err);
     for (; fine && !audience_is_done(audience); buffer_clear(&members))
         fine = audience_step(audience, &members, &err) && image_check_intact(&image->base, &err);
     REQUIRE(fine || !is_good);

@@ -237,7 +237,7 @@ def test_other_tables_have_no_audiences(start_daemon, deliver):
     assert daemon.get("/v1/tables/plain/report").status == 400
 
 
-@pytest.mark.parametrize("segments, width", [(70000, 0), (17000, 1000)])
+@pytest.mark.parametrize("segments, width", [(70000, 0), (17000, 970)])
 def test_very_many_segments_stream(start_daemon, tmp_path, segments, width):
     """The long names are too much to be copied, and are read from the file."""
     lines = [(f"u{number % 100}", [f"segment {number}".ljust(width, ".")])
@@ -247,7 +247,10 @@ def test_very_many_segments_stream(start_daemon, tmp_path, segments, width):
     names = sorted(own[0] for _, own in lines)
     assert list(daemon.get("/v1/tables/t/segments").ok().items()) == [(name, 1) for name in names]
     assert count(daemon, {"any": names, "none": names[-1:]}) == 99
-    assert daemon.request("POST", "/v1/tables/t/audience", {"any": ["segment"]}).status == 400
+    for some in (names[:3], names):
+        assert count(daemon, {"all": some[:1] * len(some)}) == 1
+        refusal = daemon.request("POST", "/v1/tables/t/audience", {"any": [*some, "odd", *some]})
+        assert refusal.status == 400 and "odd" in refusal.text
     assert daemon.lookup("t", "u7", column="segments") == sorted(own[0] for _, own in lines[7::100])
 
 

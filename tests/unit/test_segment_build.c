@@ -46,7 +46,8 @@ static bool run_audience(struct rig *rig, const char *rules, struct buffer *memb
     struct text list;
     for (enum audience_rule rule = 0; text_split(&rest, ';', &list); rule++)
         for (struct text name; ok && list.size > 0 && text_split(&list, ',', &name);)
-            ok = audience_add(audience, rule, name, &rig->err);
+            audience_add(audience, rule, name);
+    ok = ok && audience_start(audience, &rig->err);
     for (bool done = false; ok && !done; done = audience_is_done(audience)) {
         struct buffer piece = {0};
         ok = audience_step(audience, members ? &piece : NULL, &rig->err) && !piece.failed;

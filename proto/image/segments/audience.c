@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/image/segments/id.h"
+#include "proto/image/segments/name_list.h"
 
 enum {
     BITMAPS_PER_STEP = 2048,
@@ -12,6 +13,7 @@ enum {
 
 struct audience {
     const struct segment_image *image;
+    struct name_list names[AUDIENCE_RULES];
     struct buffer rules[AUDIENCE_RULES]; /* uint32_t: the ranks of each rule's segments */
     uint64_t stripes_done;
     uint64_t count;
@@ -36,22 +38,26 @@ void audience_free(struct audience *audience)
 {
     if (!audience)
         return;
-    for (size_t rule = 0; rule < AUDIENCE_RULES; rule++)
+    for (size_t rule = 0; rule < AUDIENCE_RULES; rule++) {
+        buffer_free(&audience->names[rule].bytes);
         buffer_free(&audience->rules[rule]);
+    }
     free(audience);
 }
 
-bool audience_add(struct audience *audience, enum audience_rule rule, struct text segment,
-                  struct error *err)
+void audience_add(struct audience *audience, enum audience_rule rule, struct text segment)
 {
-    uint32_t rank;
-    if (!segment_image_rank(audience->image, segment, &rank))
-        return error_set(err, ERROR_BAD_REQUEST, "unknown segment %s: %s", QUOTED(segment),
-                         audience->image->header->ids_only
-                             ? "the table has `ids_only`, so it keeps no segments"
-                             : "the table's /segments route lists those there are");
-    buffer_append(&audience->rules[rule], &rank, sizeof rank);
-    return !audience->rules[rule].failed || error_set(err, ERROR_OVERLOADED, "out of memory");
+    name_list_add(&audience->names[rule], segment);
+}
+
+bool audience_start(struct audience *audience, struct error *err)
+{
+    for (size_t rule = 0; rule < AUDIENCE_RULES; rule++) {
+        if (!name_list_ranks(&audience->names[rule], audience->image, &audience->rules[rule], err))
+            return false;
+        buffer_free(&audience->names[rule].bytes);
+    }
+    return true;
 }
 
 struct rank_list {
@@ -65,32 +71,24 @@ static struct rank_list ranks_of(const struct audience *audience, enum audience_
     return (struct rank_list){(uint32_t *)list->data, list->size / sizeof(uint32_t)};
 }
 
-/* Sorts the rule's segments and keeps each once, so that repeating one costs no more work. */
-static void drop_repeats(struct audience *audience, enum audience_rule rule)
-{
-    struct rank_list ranks = ranks_of(audience, rule);
-    if (ranks.count == 0)
-        return;
-    qsort(ranks.each, ranks.count, sizeof *ranks.each, segment_rank_compare);
-    size_t kept = 1;
-    for (size_t i = 1; i < ranks.count; i++)
-        if (ranks.each[i] != ranks.each[kept - 1])
-            ranks.each[kept++] = ranks.each[i];
-    audience->rules[rule].size = kept * sizeof *ranks.each;
-}
-
+/* Searches from `*from` on, and moves that past the lesser segments. Steps that double from the
+ * expected distance keep the searches for a whole list of ranks linear. */
 static bool find_bitmap(struct segment_reader *list, const struct stripe *stripe, uint32_t rank,
-                        struct stripe_bitmap *bitmap)
+                        uint64_t *from, uint64_t step, struct stripe_bitmap *bitmap)
 {
-    for (uint32_t low = 0, high = stripe->bitmap_count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
+    uint64_t high = stripe->bitmap_count;
+    for (; *from + step < high && segment_read_bitmap(list, stripe, *from + step).segment <= rank;
+         step *= 2)
+        *from += step;
+    for (high = *from + step < high ? *from + step : high; *from < high;) {
+        uint64_t middle = *from + (high - *from) / 2;
         *bitmap = segment_read_bitmap(list, stripe, middle);
-        if (bitmap->segment == rank)
-            return true;
         if (bitmap->segment > rank)
             high = middle;
         else
-            low = middle + 1;
+            *from = middle + 1;
+        if (bitmap->segment == rank)
+            return true;
     }
     return false;
 }
@@ -107,12 +105,14 @@ static bool unite(struct audience *audience, const struct stripe *stripe, struct
     uint64_t list_size = stripe->bitmap_count * sizeof(struct stripe_bitmap);
     if (ranks.count * BLOCKS_PER_SEARCH >= list_size / CHECKED_BLOCK)
         segment_read(&list, stripe->bitmaps_at, list_size);
+    uint64_t from = 0;
+    uint64_t distance = stripe->bitmap_count / ranks.count;
     memset(audience->other, 0, audience->word_count * sizeof(uint64_t));
     for (size_t i = 0; i < (few_ranks ? ranks.count : stripe->bitmap_count); i++) {
         struct stripe_bitmap bitmap;
         if (!few_ranks)
             bitmap = segment_read_bitmap(&list, stripe, i);
-        if (few_ranks ? !find_bitmap(&list, stripe, ranks.each[i], &bitmap)
+        if (few_ranks ? !find_bitmap(&list, stripe, ranks.each[i], &from, distance, &bitmap)
                       : !bsearch(&bitmap.segment, ranks.each, ranks.count, sizeof *ranks.each,
                                  segment_rank_compare))
             continue;
@@ -183,11 +183,8 @@ static bool list_members(struct audience *audience, struct buffer *members)
 bool audience_step(struct audience *audience, struct buffer *members, struct error *err)
 {
     size_t bitmaps_per_stripe = 1;
-    for (enum audience_rule rule = 0; rule < AUDIENCE_RULES; rule++) {
-        if (audience->stripes_done == 0)
-            drop_repeats(audience, rule);
+    for (enum audience_rule rule = 0; rule < AUDIENCE_RULES; rule++)
         bitmaps_per_stripe += ranks_of(audience, rule).count;
-    }
     for (size_t bitmaps = 0;; bitmaps += bitmaps_per_stripe) {
         if (!members)
             audience->next_word = audience->word_count;

@@ -15,9 +15,11 @@ struct audience;
 struct audience *audience_create(const struct segment_image *image, struct error *err);
 void audience_free(struct audience *audience);
 
-/* Before the first step. An unknown segment is ERROR_BAD_REQUEST. */
-bool audience_add(struct audience *audience, enum audience_rule rule, struct text segment,
-                  struct error *err);
+/* A segment's name is only looked up by audience_start. */
+void audience_add(struct audience *audience, enum audience_rule rule, struct text segment);
+
+/* After the last segment, and before the first step. An unknown one is ERROR_BAD_REQUEST. */
+bool audience_start(struct audience *audience, struct error *err);
 
 /* Does a few milliseconds' work. With `members`, it appends ids there, one a line. */
 bool audience_step(struct audience *audience, struct buffer *members, struct error *err);

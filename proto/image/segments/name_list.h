@@ -1,0 +1,18 @@
+/* The names of segments as a query gives them, and their ranks in an image. */
+#pragma once
+
+#include "proto/image/segments/segment_image.h"
+
+/* Starts as all zeros. Its owner frees `bytes`. */
+struct name_list {
+    struct buffer bytes; /* each name after its size, a varint */
+    size_t count;
+};
+
+/* A failed allocation is reported by name_list_ranks. */
+void name_list_add(struct name_list *list, struct text name);
+
+/* Fills the empty `ranks` with a uint32_t for each different name, in ascending order. An unknown
+ * segment is ERROR_BAD_REQUEST. */
+bool name_list_ranks(const struct name_list *list, const struct segment_image *image,
+                     struct buffer *ranks, struct error *err);
