@@ -51,11 +51,6 @@ static int ask(struct ctl_remote *remote, const struct verb_call *call)
     return status;
 }
 
-static int run(const struct verb_call *call)
-{
-    return remote_run(call, ask);
-}
-
 static const struct verb_option options[] = {
     {"all", "A,B", "ids that are in every one of these segments", .repeats = true},
     {"any", "A,B", "and in at least one of these", .repeats = true},
@@ -76,5 +71,5 @@ const struct verb verb_audience = {
     .example = "lookupctl audience people --all 12,40 --none 7 --members",
     .options = options,
     .reach = REACH_DAEMON,
-    .run = run,
+    .run_on_daemon = ask,
 };

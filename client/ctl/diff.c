@@ -12,11 +12,6 @@ static int compare(struct ctl_remote *remote, const struct verb_call *call)
     return remote_print(remote, "GET", NULL);
 }
 
-static int run(const struct verb_call *call)
-{
-    return remote_run(call, compare);
-}
-
 static const struct verb_option options[] = {
     {"from", "VERSION", .help = "the older version (the one served before --to)"},
     {"to", "VERSION", .help = "the newer version (the serving one)"},
@@ -32,5 +27,5 @@ const struct verb verb_diff = {
     .example = "lookupctl diff advertisers | lookupctl count --by change",
     .options = options,
     .reach = REACH_DAEMON,
-    .run = run,
+    .run_on_daemon = compare,
 };

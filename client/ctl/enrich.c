@@ -266,11 +266,6 @@ static int enrich(struct ctl_remote *remote, const struct verb_call *call)
     return status;
 }
 
-static int run(const struct verb_call *call)
-{
-    return remote_run(call, enrich);
-}
-
 static const struct verb_option options[] = {
     {"key", "FIELD[,FIELD]", "the key, or its parts in order; then a range's point",
      .required = true, .repeats = true},
@@ -298,5 +293,5 @@ const struct verb verb_enrich = {
     .options = options,
     .opener = "then",
     .reach = REACH_DAEMON,
-    .run = run,
+    .run_on_daemon = enrich,
 };

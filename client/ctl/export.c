@@ -93,11 +93,6 @@ static int export_rows(struct ctl_remote *remote, const struct verb_call *call)
     return for_spreadsheets ? print_for_spreadsheets(remote) : remote_print(remote, "GET", NULL);
 }
 
-static int run(const struct verb_call *call)
-{
-    return remote_run(call, export_rows);
-}
-
 static const struct verb_option options[] = {
     {"format", "FORMAT", .help = "jsonl (the default), map, tsv, csv or csv_exact"},
     {"column", "COLUMN", .help = "only the key and this column"},
@@ -121,5 +116,5 @@ const struct verb verb_export = {
     .example = "lookupctl export advertisers --format csv > advertisers.csv",
     .options = options,
     .reach = REACH_DAEMON,
-    .run = run,
+    .run_on_daemon = export_rows,
 };

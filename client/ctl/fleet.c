@@ -10,40 +10,39 @@ json_t *fleet_ask_table(struct ctl_remote *remote, const char *method, const jso
     return statuses;
 }
 
-static const json_t *find_table(const json_t *daemon, const char *name)
+/* An object from each table's name to its version. */
+static json_t *versions_of(const json_t *daemon)
 {
+    json_t *versions = json_object();
     size_t i;
     const json_t *table;
     json_array_foreach(json_object_get(daemon, "tables"), i, table)
     {
-        if (!strcmp(member_string(table, "name", ""), name))
-            return table;
+        json_t *version = json_string(member_string(table, "version", "no version"));
+        output.failed |=
+            json_object_set_new(versions, member_string(table, "name", ""), version) != 0;
     }
-    return NULL;
-}
-
-static const char *served_by(const json_t *daemon, const char *name)
-{
-    const json_t *table = find_table(daemon, name);
-    return table ? member_string(table, "version", "no version") : "no such table";
+    return versions;
 }
 
 /* Reports the tables of `daemon` on which `other` differs, each once: `reported` has the names. */
 static void compare(const json_t *daemon, const json_t *other, json_t *reported)
 {
+    json_t *others = versions_of(other);
     size_t i;
     const json_t *table;
     json_array_foreach(json_object_get(daemon, "tables"), i, table)
     {
         const char *name = member_string(table, "name", "");
         const char *mine = member_string(table, "version", "no version");
-        const char *theirs = served_by(other, name);
+        const char *theirs = member_string(others, name, "no such table");
         if (!strcmp(mine, theirs) || json_object_get(reported, name))
             continue;
         complain("the daemons disagree on %s: %s has %s, %s has %s", name,
                  member_string(daemon, "url", ""), mine, member_string(other, "url", ""), theirs);
         output.failed |= json_object_set_new(reported, name, json_true()) != 0;
     }
+    json_decref(others);
 }
 
 static bool all_agree(const json_t *daemons)

@@ -96,11 +96,6 @@ static int get(struct ctl_remote *remote, const struct verb_call *call)
     return status;
 }
 
-static int run(const struct verb_call *call)
-{
-    return remote_run(call, get);
-}
-
 static const struct verb_option options[] = {
     OPTION_COLUMN,
     OPTION_DEFAULT,
@@ -122,5 +117,5 @@ const struct verb verb_get = {
     .example = "lookupctl get eshop_sku 0001 0002",
     .options = options,
     .reach = REACH_DAEMON,
-    .run = run,
+    .run_on_daemon = get,
 };

@@ -59,11 +59,6 @@ static int show(struct ctl_remote *remote, const struct verb_call *call)
     return EXIT_DONE;
 }
 
-static int run(const struct verb_call *call)
-{
-    return remote_run(call, show);
-}
-
 static const struct verb_option options[] = {
     OPTION_COLUMN,
     {"columns", "A,B", .help = "an object of these columns"},
@@ -81,5 +76,5 @@ const struct verb verb_history = {
     .example = "lookupctl history advertisers 2057",
     .options = options,
     .reach = REACH_DAEMON,
-    .run = run,
+    .run_on_daemon = show,
 };

@@ -1,7 +1,7 @@
 /* lookupctl: finds the verb and runs it. */
 #include <stdlib.h>
 
-#include "client/ctl/verb.h"
+#include "client/ctl/remote.h"
 #include "proto/release.h"
 
 static const struct verb *const verbs[] = {
@@ -29,7 +29,7 @@ static int run_verb(const char *name, int count, char **arguments)
         struct verb_call call = {.verb = *verb};
         int status;
         if (call_parse(&call, count, arguments, &status))
-            status = call.verb->run(&call);
+            status = call.verb->run ? call.verb->run(&call) : remote_run(&call);
         free(call.given);
         return status;
     }

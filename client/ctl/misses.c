@@ -26,11 +26,6 @@ static int list(struct ctl_remote *remote, const struct verb_call *call)
     return remote_list(remote, call, "misses", print_misses);
 }
 
-static int run(const struct verb_call *call)
-{
-    return remote_run(call, list);
-}
-
 static const struct verb_option options[] = {
     {"limit", "N", .help = "only the N most missed"},
     OPTION_JSON,
@@ -47,5 +42,5 @@ const struct verb verb_misses = {
     .example = "lookupctl misses advertisers --limit 20",
     .options = options,
     .reach = REACH_DAEMON,
-    .run = run,
+    .run_on_daemon = list,
 };

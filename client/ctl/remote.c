@@ -69,13 +69,12 @@ void remote_close(struct ctl_remote *remote)
     buffer_free(&remote->target);
 }
 
-int remote_run(const struct verb_call *call,
-               int (*work)(struct ctl_remote *, const struct verb_call *))
+int remote_run(const struct verb_call *call)
 {
     struct ctl_remote remote;
     int status = remote_open(&remote, call, 0, NULL);
     if (!status)
-        status = work(&remote, call);
+        status = call->verb->run_on_daemon(&remote, call);
     remote_close(&remote);
     return status;
 }

@@ -20,9 +20,8 @@ int remote_open(struct ctl_remote *remote, const struct verb_call *call, size_t 
                 const struct lookup_options *defaults);
 void remote_close(struct ctl_remote *remote);
 
-/* Runs `work` on the one daemon. */
-int remote_run(const struct verb_call *call,
-               int (*work)(struct ctl_remote *, const struct verb_call *));
+/* Opens the one daemon, and calls the verb's `run_on_daemon`. */
+int remote_run(const struct verb_call *call);
 
 /* Reports the client's last error, and returns the exit status of a failure. */
 int remote_failed(const struct ctl_remote *remote);

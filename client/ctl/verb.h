@@ -37,6 +37,7 @@ struct verb_option {
 
 enum reach { REACH_NONE, REACH_DAEMON, REACH_FLEET };
 
+struct ctl_remote;
 struct verb_call;
 
 struct verb {
@@ -50,7 +51,10 @@ struct verb {
     const char *opener; /* an option after each use of which the others start afresh, or NULL */
     enum reach reach;   /* adds --url and its kin */
     int usage_status;   /* EXIT_USAGE unless set */
+
+    /* One of these two. Each returns an exit status. */
     int (*run)(const struct verb_call *call);
+    int (*run_on_daemon)(struct ctl_remote *remote, const struct verb_call *call);
 };
 
 #define X(name) extern const struct verb verb_##name;

@@ -23,11 +23,6 @@ static int list(struct ctl_remote *remote, const struct verb_call *call)
     return remote_list(remote, call, "versions", print_versions);
 }
 
-static int run(const struct verb_call *call)
-{
-    return remote_run(call, list);
-}
-
 const struct verb verb_versions = {
     .name = "versions",
     .operands = "TABLE",
@@ -37,5 +32,5 @@ const struct verb verb_versions = {
     .example = "lookupctl versions advertisers",
     .options = (const struct verb_option[]){OPTION_JSON, {0}},
     .reach = REACH_DAEMON,
-    .run = run,
+    .run_on_daemon = list,
 };
