@@ -14,7 +14,7 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 # A header of each library, and its Debian package.
 LIBRARIES = {"curl": ("curl/curl.h", "libcurl4-openssl-dev"),
              "xxhash": ("xxhash.h", "libxxhash-dev"),
-                      "utf8proc": ("utf8proc.h", "libutf8proc-dev"),
+             "utf8proc": ("utf8proc.h", "libutf8proc-dev"),
              "idn2": ("idn2.h", "libidn2-dev")}
 # The system's compiler and flags: those of a conda Python would hide the system's libraries.
 COMPILER = shlex.split(os.environ.get("CC", "cc"))

@@ -166,10 +166,10 @@ class Table:
             columns = described.names[described.key_count:] or described.names
         if columns is None:
             assert column is not None
-            wanted = [described.want(column, default)]
+            wanted = described.want([column], lambda _: default)
         else:
-            wanted = [described.want(name, default.get(name) if isinstance(default, Mapping)
-                                     else default) for name in columns]
+            wanted = described.want(columns, default.get if isinstance(default, Mapping)
+                                    else lambda _: default)
         table = self._in_version(described.version)
         lists = table._look_up_arrow(kind, wanted, at)
         if lists is None:
@@ -223,8 +223,8 @@ class Table:
         """A scan keeps a connection to itself, and ends with it."""
         described = self._shape(with_types)
         names = described.names if columns is None else _names(columns)
-        wanted = tuple(described.want(name) if with_types else Wanted(name, AS_STORED)
-                       for name in names)
+        wanted = tuple(described.want(names, lambda _: None) if with_types
+                       else (Wanted(name, AS_STORED) for name in names))
         connection = pool.connect(self._client._settings)
         connection.scan((self.name, described.version, None), wanted)
         return connection, wanted
