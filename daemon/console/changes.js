@@ -2,11 +2,12 @@
 import { diff, KINDS, totalsText } from "./diff.js";
 import { element, show } from "./dom.js";
 import { members } from "./exact.js";
-import { count } from "./format.js";
+import { count, counted } from "./format.js";
 import { outcome } from "./outcome.js";
 import { actions, badge, button, card, chooser, grid, quiet, searchBox, value } from "./widgets.js";
 
 const PAGE = 100;
+const MOST_COLUMNS_SHOWN = 20;
 // Comparing may read both versions whole, so larger tables wait to be asked.
 const MOST_ROWS_UNASKED = 500_000;
 
@@ -19,9 +20,14 @@ function sides(change, kind, { column, columns }) {
   const differing = [...new Set(rows.flatMap((row) => [...row.keys()]))]
     .filter((name) => rows[0].get(name) !== rows[1].get(name));
   const isTheOnly = (name) => columns.length === 1 && name === columns[0];
-  return rows.map((row, side) => texts[side] && differing.map((name) =>
-    element("div", { class: "cell" }, !isTheOnly(name) && element("small", {}, `${name}: `),
-      row.has(name) ? value(row.get(name)) : "–")));
+  const shown = differing.slice(0, MOST_COLUMNS_SHOWN);
+  const rest = differing.length - shown.length;
+  return rows.map((row, side) => texts[side] && [
+    shown.map((name) =>
+      element("div", { class: "cell" }, !isTheOnly(name) && element("small", {}, `${name}: `),
+        row.has(name) ? value(row.get(name)) : "–")),
+    rest && quiet(`and ${counted(rest, "more column")}`),
+  ]);
 }
 
 function changeRow(change, shape) {

@@ -137,3 +137,15 @@ def test_a_follower_can_lift_only_its_own_pin(page, folder_fleet):
     page.lacks("#notices", "Unpin")
     pin(follower, ids[1]).ok()
     page.sees("#notices", ids[1], "Unpin")
+
+
+def test_a_change_of_many_columns_shows_the_first(page, start_daemon, tmp_path):
+    def wide(value):
+        return "id" + "".join(f",c{n}" for n in range(300)) + "\nk" + f",{value}" * 300 + "\n"
+
+    path = replace_file(tmp_path / "t.csv", wide("old"))
+    daemon = start_daemon({"t": {"source": "t.csv", "key": "id", "poll": "1h"}})
+    publish(daemon, "t", path, wide("new"))
+    page.open(daemon, "t")
+    page.sees("#changes", "c19:", "and 280 more columns")
+    page.lacks("#changes", "c20:")
