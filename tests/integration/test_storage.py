@@ -180,12 +180,18 @@ def test_damage_under_readers_gives_no_wrong_answer_and_heals(start_daemon, tmp_
 def test_another_intact_layer_copied_over_a_mapped_one_is_damage(start_daemon, tmp_path):
     source = Source(tmp_path, 10000)
     daemon = start_daemon({"t": {**ON_REQUEST, "serve_from": "disk"}})
-    (first,) = layers(daemon, daemon.reload("t")["version"])
+    earlier, earlier_answers = daemon.reload("t")["version"], source.answers()
+    (first,) = layers(daemon, earlier)
     (second,) = layers(daemon, source.change(daemon, 9000)["version"])
     source.path.unlink()
     with open(second, "r+b") as file:
         file.write(first.read_bytes())
-    assert daemon.post("/v1/lookup/t", source.keys).error["code"] in ("disk", "table_not_ready")
+    response = daemon.post("/v1/lookup/t", source.keys)
+    # The daemon may have met the damage by itself, and fallen back to the earlier version.
+    if response.status == 200:
+        assert (response.version, response.json) == (earlier, earlier_answers)
+    else:
+        assert response.error["code"] in ("disk", "table_not_ready")
     assert daemon.status("t")["error"]
 
 
