@@ -261,6 +261,31 @@ static void packing_makes_nothing_larger(void **state)
     }
 }
 
+/* A build gives the first values a code each, so these records are far shorter than their text. */
+static void values_that_lose_their_codes_come_back_whole(void **state)
+{
+    (void)state;
+    static const enum on_duplicate rules[] = {DUPLICATE_LAST, DUPLICATE_MERGE, DUPLICATE_COLLECT};
+    for (size_t rule = 0; rule < COUNT_OF(rules); rule++) {
+        struct fixture f = {.rules = {.key = NAMES("id"), .on_duplicate = rules[rule]}};
+        struct buffer row = {0};
+        for (unsigned i = 0; i < 60; i++) {
+            buffer_clear(&row);
+            buffer_printf(&row, "id=%u;c%u=", i < 3 ? i : 3, i < 3 ? 0 : i);
+            for (int size = 0; size < 3000; size++)
+                buffer_append_byte(&row, (char)('a' + random_bits() % 26));
+            assert_done(fixture_add(&f, buffer_string(&row)));
+        }
+        assert_done(fixture_finish(&f));
+        struct buffer expected = transcript_of(f.table);
+        pack(&f);
+        assert_transcript(f.table, &expected, false);
+        buffer_free(&expected);
+        buffer_free(&row);
+        assert_cleared();
+    }
+}
+
 static void a_merge_keeps_nothing_of_overwritten_values(void **state)
 {
     (void)state;
@@ -526,6 +551,7 @@ int main(void)
         cmocka_unit_test(only_letters_fold_wherever_they_stand),
         cmocka_unit_test(texts_of_any_length_fold_as_their_characters_do),
         cmocka_unit_test(packing_makes_nothing_larger),
+        cmocka_unit_test(values_that_lose_their_codes_come_back_whole),
         cmocka_unit_test(a_merge_keeps_nothing_of_overwritten_values),
         cmocka_unit_test(cells_come_with_their_types),
         cmocka_unit_test(an_unknown_feature_is_refused_by_name),

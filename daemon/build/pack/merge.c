@@ -70,7 +70,7 @@ static bool write_records(struct merge *merge, struct error *err)
         count_record(merge, walk.record.key);
         if (!is_exact && !match_sections_add(&merge->matching, &walk.record.key, merge->end, err))
             return false;
-        if (!record_pack(&merge->plan, &walk.record, &merge->out, &merge->end, err))
+        if (!record_pack(&merge->plan, &walk, &merge->out, &merge->end, err))
             return false;
     }
     merge->header.records =

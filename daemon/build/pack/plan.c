@@ -35,9 +35,50 @@ static uint32_t slots_of(const struct image *image)
     return image->column_count - image->key_count;
 }
 
+/* Counts the value of a cell that is a code. Until the new codes are chosen, `recoded` holds where
+ * the census has such a value, plus 1. */
+ALWAYS_INLINE bool count_code(struct census *census, uint32_t *place,
+                              const struct cell_reader *cells, const struct dictionary *dictionary,
+                              struct cell_value *value, struct error *err)
+{
+    struct interner *seen = &census->seen.values;
+    if (UNLIKELY(!*place)) {
+        if (!cells_resolve(cells, dictionary, value) || seen->size >= INTERNER_CAPACITY)
+            return true;
+        const struct interned *known = dictionary_entry(&census->seen, value);
+        *place =
+            1 + (uint32_t)(known ? (size_t)((const char *)known - seen->texts.data) : seen->size);
+        if (!known) {
+            census->bytes += value->text.size;
+            return interner_add(seen, value->slot << 1 | value->string, value->text, 0, err);
+        }
+    }
+    struct interned *known = (struct interned *)(seen->texts.data + *place - 1);
+    known->uses += known->uses < UINT32_MAX;
+    census->bytes += known->size;
+    return true;
+}
+
+static bool count_values(struct pack_plan *plan, struct census *census,
+                         const struct merge_source_walk *walk, struct error *err)
+{
+    struct record_cells cells = record_cells_of(walk->record.payload, plan->collected);
+    for (struct cell_value value; record_cells_next(&cells, &value);) {
+        if (cells.cells.stored != STORED_AS_CODE) {
+            if (!dictionary_code(&census->seen, &value, &(uint32_t){0}, err))
+                return false;
+            continue;
+        }
+        uint32_t *place = pack_plan_recoded(plan, &cells.cells, walk->dictionary);
+        if (place && !count_code(census, place, &cells.cells, walk->dictionary, &value, err))
+            return false;
+    }
+    return true;
+}
+
 /* Picks rows at random, so that no period in the data can hide from the sample. */
-static bool take_census(const struct pack_plan *plan, struct merge_source *source,
-                        struct census *census, struct error *err)
+static bool take_census(struct pack_plan *plan, struct merge_source *source, struct census *census,
+                        struct error *err)
 {
     uint64_t stored = 0;
     for (size_t i = 0; i < source->image->layer_count; i++)
@@ -54,11 +95,8 @@ static bool take_census(const struct pack_plan *plan, struct merge_source *sourc
             ((struct sort_pair *)census->rows.data)[census->row_count++] =
                 (struct sort_pair){lot, walk.row};
         }
-        struct record_cells cells = record_cells_of(walk.record.payload, plan->collected);
-        uint32_t code;
-        for (struct cell_value value; record_cells_next(&cells, &value);)
-            if (!dictionary_code(&census->seen, &value, &code, err))
-                return false;
+        if (!count_values(plan, census, &walk, err))
+            return false;
     }
     census->records = walk.count;
     pairs_sort((struct sort_pair *)census->rows.data, census->row_count);
@@ -191,6 +229,28 @@ static bool choose_codes(struct pack_plan *plan, const struct interner *seen, ui
     return true;
 }
 
+static bool start_recoding(struct pack_plan *plan, const struct image *image, struct error *err)
+{
+    const struct row_layout *lowest = row_image_of(image)->layers;
+    const struct dictionary *dictionary = &lowest->dictionary;
+    if (layer_has_plain_texts(lowest))
+        plan->recoded_count = (size_t)((const uint32_t *)dictionary->values - dictionary->offsets);
+    return region_reserve(&plan->recoded, plan->recoded_count * sizeof(uint32_t), err);
+}
+
+static void finish_recoding(struct pack_plan *plan, const struct interner *seen)
+{
+    uint32_t *recoded = (uint32_t *)plan->recoded.data;
+    for (size_t i = 0; i < plan->recoded_count; i++) {
+        if (!recoded[i])
+            continue;
+        const struct interned *value = (const struct interned *)(seen->texts.data + recoded[i] - 1);
+        const struct interned *coded = interner_find(&plan->dictionary.values, value->scope,
+                                                     (struct text){value->text, value->size});
+        recoded[i] = coded ? coded->number + 1 : 0;
+    }
+}
+
 bool pack_plan_make(struct pack_plan *plan, struct merge_source *source, struct error *err)
 {
     const struct row_header *header = row_top_layer(source->image)->header;
@@ -202,11 +262,15 @@ bool pack_plan_make(struct pack_plan *plan, struct merge_source *source, struct 
         .spelled_keys = (header->flags & (IMAGE_IGNORE_CASE | IMAGE_MATCHING)) == IMAGE_IGNORE_CASE,
         .encoders = {.section = empty, .encoders = empty, .finders = empty},
         .dictionary = dictionary,
+        .recoded = empty,
     };
     struct census census = {.seen = dictionary, .rows = empty};
-    bool made = take_census(plan, source, &census, err) &&
+    bool made = start_recoding(plan, source->image, err) &&
+                take_census(plan, source, &census, err) &&
                 choose_codecs(plan, source, &census, err) &&
                 choose_codes(plan, &census.seen.values, slots_of(source->image), &census.rows, err);
+    if (made)
+        finish_recoding(plan, &census.seen.values);
     dictionary_free(&census.seen);
     region_free(&census.rows);
     return made;
@@ -217,4 +281,5 @@ void pack_plan_free(struct pack_plan *plan)
     encoders_free(&plan->encoders);
     dictionary_free(&plan->dictionary);
     buffer_free(&plan->folded);
+    region_free(&plan->recoded);
 }

@@ -17,6 +17,9 @@ struct pack_plan {
     struct encoder_set encoders;
     struct dictionary_builder dictionary;
     struct buffer folded;
+    /* For each entry in the dictionary of the lowest layer: its value's new code plus 1, or 0. */
+    struct region recoded;
+    size_t recoded_count;
 };
 
 bool pack_plan_make(struct pack_plan *plan, struct merge_source *source, struct error *err);
@@ -40,6 +43,16 @@ ALWAYS_INLINE uint32_t pack_plan_code(const struct pack_plan *plan, const struct
         return NO_CODE;
     const struct interned *known = dictionary_entry(dictionary, value);
     return known ? known->number : NO_CODE;
+}
+
+/* What `recoded` has for the latest cell, which is a code; NULL if the layer is damaged. */
+ALWAYS_INLINE uint32_t *pack_plan_recoded(const struct pack_plan *plan,
+                                          const struct cell_reader *cells,
+                                          const struct dictionary *dictionary)
+{
+    const uint32_t *entry = cells_entry(cells, dictionary);
+    size_t number = entry ? (size_t)(entry - dictionary->offsets) : SIZE_MAX;
+    return number < plan->recoded_count ? (uint32_t *)plan->recoded.data + number : NULL;
 }
 
 void pack_plan_free(struct pack_plan *plan);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/build/pack/merge.h"
+#include "proto/image/rows/checked.h"
 #include "proto/image/rows/stack.h"
 
 struct merge_source {
@@ -16,12 +17,20 @@ bool merge_source_check(const struct merge_source *source, struct error *err);
 /* How many records lie between two such checks. */
 enum { SOURCE_CHECK_EVERY = 4096 };
 
+static inline bool layer_has_plain_texts(const struct row_layout *layer)
+{
+    return !(layer->header->features & (FEATURE_CODECS | FEATURE_SPELLED_KEYS));
+}
+
 /* A walk over the records that the merged layer will have; starts as zeros. */
 struct merge_source_walk {
     struct row_cursor cursor;
     uint64_t count;
     row_id row;
-    struct record record; /* plain; it lasts until `scratch` is used again */
+    struct record record; /* it lasts until `scratch` is used again */
+    /* The record is in its plain form, but one of the lowest layer may keep its codes in this
+     * dictionary. That spares each pass a search for every repeated value. */
+    const struct dictionary *dictionary;
 };
 
 /* False at the end and after a failure, so call merge_source_check then. */
@@ -31,12 +40,17 @@ ALWAYS_INLINE bool merge_source_next(struct merge_source *source, struct merge_s
         source->image, &walk->cursor, &source->scratch);
     if (!walk->row)
         return false;
-    walk->record = rows_unpack(source->image, walk->row, &source->scratch);
+    const struct row_layout *layer = row_layer(source->image, walk->row);
+    walk->dictionary = layer_dictionary(layer);
+    walk->record = row_layer_number(walk->row) == 0 && layer_has_plain_texts(layer)
+                       ? record_at(layer->base + row_offset(walk->row))
+                       : rows_unpack(source->image, walk->row, &source->scratch);
     return ++walk->count % SOURCE_CHECK_EVERY ? !source->scratch.failed
                                               : merge_source_check(source, &(struct error){0});
 }
 
-/* A walk over the cells of a plain record, through all its file rows if it is `collected`. */
+/* A walk over the cells of a record, as cells_take, through all its file rows if it is `collected`.
+ */
 struct record_cells {
     struct payload rows;
     struct cell_reader cells;
