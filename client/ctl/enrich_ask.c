@@ -91,7 +91,7 @@ static bool refuse_as_too_old(const struct enrichment *enrichment,
 static bool ask_at_time_of(struct enrichment *enrichment, struct event_group *group,
                            const struct pending_event *event)
 {
-    const struct timeline_period *period = timeline_find(&enrichment->timeline, event->moment);
+    struct timeline_period *period = timeline_find(&enrichment->timeline, event->moment);
     if (!period)
         return refuse_as_too_old(enrichment, event);
     /* A time in the future is asked for by itself, so that the daemon decides on it. */
@@ -106,13 +106,19 @@ static bool ask_at_time_of(struct enrichment *enrichment, struct event_group *gr
      * event makes the daemon confirm that the whole group lies before any such gap. */
     struct lookup_query query = enrichment->query;
     char time[TIMESTAMP_SIZE];
-    if (period->until == INT64_MAX && !future) {
+    int64_t latest = group->latest->moment;
+    bool is_certain = !future && (period->until == INT64_MAX || latest <= period->confirmed);
+    if (is_certain) {
         memcpy(query.version, period->version, sizeof query.version);
     } else {
         query.version[0] = '\0';
-        query.as_of = timestamp_format(time, group->latest->moment);
+        query.as_of = timestamp_format(time, latest);
     }
-    return ask_group(enrichment, group, &query, period->version);
+    if (!ask_group(enrichment, group, &query, period->version))
+        return false;
+    if (!is_certain && !future)
+        period->confirmed = latest;
+    return true;
 }
 
 bool enrich_ask(struct enrichment *enrichment)

@@ -5,7 +5,7 @@
 
 #include "proto/timestamp.h"
 
-static bool read_stretches(struct ctl_timeline *timeline, const json_t *versions)
+static bool read_periods(struct ctl_timeline *timeline, const json_t *versions)
 {
     timeline_free(timeline);
     size_t count = json_array_size(versions);
@@ -16,6 +16,7 @@ static bool read_stretches(struct ctl_timeline *timeline, const json_t *versions
         struct timeline_period *period = &timeline->periods[i];
         if (!timestamp_parse(text_of(member_string(entry, "served_from", "")), &period->from))
             return false;
+        period->confirmed = INT64_MIN;
         period->until = i ? period[-1].from : INT64_MAX;
         (void)snprintf(period->version, sizeof period->version, "%s",
                        member_string(entry, "version", ""));
@@ -31,7 +32,7 @@ static bool fetch(struct ctl_timeline *timeline, struct ctl_remote *remote, cons
     remote_aim(remote, table, "/versions");
     remote_add(remote, "limit", limit);
     json_t *answer = remote_json(remote, "GET", NULL);
-    bool known = answer && read_stretches(timeline, json_object_get(answer, "versions"));
+    bool known = answer && read_periods(timeline, json_object_get(answer, "versions"));
     if (answer && !known)
         complain("%s: cannot read the history of %s", remote->url, table);
     json_decref(answer);
@@ -39,7 +40,7 @@ static bool fetch(struct ctl_timeline *timeline, struct ctl_remote *remote, cons
     return known;
 }
 
-static bool same_stretch(const struct timeline_period *a, const struct timeline_period *b)
+static bool same_period(const struct timeline_period *a, const struct timeline_period *b)
 {
     return a->from == b->from && !strcmp(a->version, b->version);
 }
@@ -49,7 +50,7 @@ static bool refresh(struct ctl_timeline *timeline, struct ctl_remote *remote, co
 {
     struct ctl_timeline newest = {0};
     bool known = fetch(&newest, remote, table, "1");
-    if (known && same_stretch(newest.periods, timeline->periods))
+    if (known && same_period(newest.periods, timeline->periods))
         timeline->fetched_at = newest.fetched_at;
     else if (known)
         known = fetch(timeline, remote, table, NULL);
@@ -65,7 +66,7 @@ bool timeline_cover(struct ctl_timeline *timeline, struct ctl_remote *remote, co
     return moment < timeline->fetched_at - CLOCK_SKEW_MS || refresh(timeline, remote, table);
 }
 
-const struct timeline_period *timeline_find(const struct ctl_timeline *timeline, int64_t moment)
+struct timeline_period *timeline_find(const struct ctl_timeline *timeline, int64_t moment)
 {
     size_t low = 0, high = timeline->count;
     while (low < high) {

@@ -10,6 +10,7 @@ enum { CLOCK_SKEW_MS = 60000 };
 struct timeline_period {
     int64_t from, until; /* the newest lasts until INT64_MAX */
     char version[LOOKUP_VERSION_SIZE];
+    int64_t confirmed; /* the daemon has said that the version still served at this moment */
 };
 
 struct ctl_timeline {
@@ -23,7 +24,7 @@ bool timeline_cover(struct ctl_timeline *timeline, struct ctl_remote *remote, co
                     int64_t moment);
 
 /* The period that holds `moment`, or NULL if that is before the oldest. */
-const struct timeline_period *timeline_find(const struct ctl_timeline *timeline, int64_t moment);
+struct timeline_period *timeline_find(const struct ctl_timeline *timeline, int64_t moment);
 
 void timeline_free(struct ctl_timeline *timeline);
 
