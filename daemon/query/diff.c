@@ -95,7 +95,7 @@ static bool choose_kind(struct diff_state *diff, const struct query_options *opt
 
 static const struct image *walked_image(const struct query *query, const struct diff_state *diff)
 {
-    return diff->walking_earlier ? diff->from->image : query->image;
+    return diff->walking_earlier && diff->from ? diff->from->image : query->image;
 }
 
 static void begin_walk(struct query *query, struct diff_state *diff)

@@ -34,7 +34,7 @@ static inline struct text row_cells_json(const struct row_cells *cells, uint32_t
 {
     if (column >= cells->image->column_count || !cells->places[column].size)
         return TEXT("");
-    return (struct text){cells->json.data + cells->places[column].start,
+    return (struct text){buffer_text(&cells->json).data + cells->places[column].start,
                          cells->places[column].size};
 }
 

@@ -21,7 +21,7 @@ static bool answer_alike(const struct image *a, const struct image *b)
 }
 
 /* By their sum, as version ids do, so that it does not matter how each was packed or merged. */
-static bool have_same_rows(const struct diverged_image pair[2])
+static bool have_same_rows(const struct diverged_image *pair)
 {
     const struct row_header *a =
         row_image_of(pair[0].image)->layers[pair[0].common_layers - 1].header;
@@ -38,7 +38,7 @@ static uint64_t count_own_records(const struct diverged_image *side)
     return count;
 }
 
-bool rows_diverge(struct diverged_image pair[2], uint64_t *records)
+bool rows_diverge(struct diverged_image *pair, uint64_t *records)
 {
     if (!answer_alike(pair[0].image, pair[1].image))
         return false;
@@ -91,7 +91,7 @@ static int compare_marks(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-size_t rows_mark_differences(const struct diverged_image pair[2], const struct image *image,
+size_t rows_mark_differences(const struct diverged_image *pair, const struct image *image,
                              uint64_t *marks, struct buffer *scratch)
 {
     size_t count = 0, distinct = 0;
