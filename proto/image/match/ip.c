@@ -11,7 +11,6 @@ struct ipv6_text {
 
 static void classify(struct text text, struct ipv6_text *out)
 {
-    typedef uint8_t unsigned_vector __attribute__((vector_size(VECTOR_SIZE)));
     *out = (struct ipv6_text){0};
     memcpy(out->values, text.data, text.size);
     for (size_t at = 0; at < IP_TEXT_SIZE; at += VECTOR_SIZE) {

@@ -9,6 +9,7 @@
 #include "proto/vector.h"
 
 typedef unsigned __int128 ip_address;
+typedef uint8_t unsigned_vector __attribute__((vector_size(VECTOR_SIZE)));
 
 #define IPV4_FIRST (UINT64_C(0xffff) << 32)
 #define IPV4_LAST (IPV4_FIRST | UINT32_MAX)
@@ -60,7 +61,6 @@ ALWAYS_INLINE bool ipv4_read(struct text text, uint32_t *address)
 {
     typedef uint32_t octet_vector __attribute__((vector_size(VECTOR_SIZE)));
     typedef uint16_t half_vector __attribute__((vector_size(VECTOR_SIZE)));
-    typedef uint8_t unsigned_vector __attribute__((vector_size(VECTOR_SIZE)));
     if (text.size - 7 > 8)
         return false;
     byte_vector bytes = ip_load_text(text);

@@ -55,8 +55,7 @@ static struct text value_key(const struct image *image, row_id row)
     return key;
 }
 
-/* The bare numbers 1.0 and 1 are one key, and only the group of its value has the ranges of both.
- */
+/* The bare numbers 1.0 and 1 are one key, and only the group of 1 has the ranges of both. */
 static void prefer_value_groups(const struct image *image, const struct text *keys,
                                 const struct point *points, size_t count, row_id *rows,
                                 struct buffer *scratch)

@@ -102,6 +102,9 @@ ALWAYS_INLINE void descend(const struct row_layout *layer, struct descent *group
     const struct descent at = *group;
     const uint32_t size = level_size(at.count, at.height);
     const char *below = at.level - (size_t)level_size(at.count, at.height - 1) * width;
+    /* The upper levels are small, and one check serves all the questions. */
+    if (checked && (size_t)size * width <= (end - first) * CHECKED_BLOCK)
+        checked = !layer_check_at(layer, at.level, (size_t)size * width);
     for (size_t i = first; i < end; i++) {
         uint32_t rank = rank_by_node(layer, at.level, size, nodes[i],
                                      &questions->points[questions->which[i]], width, checked);

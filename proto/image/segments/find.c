@@ -119,7 +119,7 @@ static void search_stripes(struct segment_reader reader, struct id_probe *probes
             rows[i] = search_bucket(reader, &probes[i]);
 }
 
-static void check_rows(const struct segment_image *image, const row_id *rows, size_t count)
+static void check_rows(const struct segment_image *image, row_id *rows, size_t count)
 {
     enum { AHEAD = 2 };
     const struct segment_reader fresh = segment_image_reader(image);
@@ -129,6 +129,8 @@ static void check_rows(const struct segment_image *image, const row_id *rows, si
             prefetch(&reader, rows[i + AHEAD]);
         if (rows[i] != NO_ROW)
             segment_check_row(&reader, rows[i], image->rank_size);
+        if (reader.layer->damaged)
+            rows[i] = NO_ROW;
     }
 }
 

@@ -220,7 +220,7 @@ static row_id next_row(const struct image *image, struct row_cursor *cursor, str
     cursor->position = segment_check_row(&reader, row, self->rank_size);
     cursor->checked = reader.to;
     cursor->part += number + 1 < self->stripes[stripe].row_count ? 1 : BITMAP_ROWS - number;
-    return row;
+    return reader.layer->damaged ? NO_ROW : row;
 }
 
 static void close_image(struct image *image)
