@@ -357,6 +357,46 @@ static bool read_everything(struct rig *rig, struct image_bytes *layer, struct b
     return ok;
 }
 
+/* A lookup checks fewer blocks for a long id than for a short one, or for a miss. */
+static void each_lookup_notices_the_damage_that_concerns_it(void **state)
+{
+    enum { IDS = 120, ASKED = 130 };
+    struct rig *rig = *state;
+    struct buffer lines = {0};
+    char ids[ASKED][20];
+    for (int i = 0; i < ASKED; i++) {
+        snprintf(ids[i], sizeof ids[i], "%0*x", i % 2 ? 16 : 2, i);
+        if (i < IDS)
+            buffer_printf(&lines, "%s\tall,d%d\n", ids[i], i % 7);
+    }
+    build(rig, buffer_text(&lines));
+    char right[ASKED][120];
+    for (int i = 0; i < ASKED; i++)
+        snprintf(right[i], sizeof right[i], "%s", rig_lookup(rig, ids[i]));
+    struct buffer copy = {0};
+    buffer_append_text(&copy, rig->table->layers[0]->text);
+    uint32_t checksums[8];
+    assert_in_range(image_block_count(copy.size), 4, COUNT_OF(checksums));
+    for (size_t block = 0; block < image_block_count(copy.size); block++)
+        checksums[block] = image_block_checksum(buffer_text(&copy), block, 0);
+    struct image_bytes layer = {.text = buffer_text(&copy), .checksums = checksums};
+    struct image *built = rig->table;
+    rig->table = segment_image_open(&layer, &rig->err);
+    for (size_t at = 0; at < copy.size; at += 3) {
+        copy.data[at] ^= 1;
+        for (int i = 0; i < ASKED; i++) {
+            layer.damaged = false;
+            const char *answer = rig_lookup(rig, ids[i]);
+            assert_string_equal(answer, layer.damaged ? "null" : right[i]);
+        }
+        copy.data[at] ^= 1;
+    }
+    rig->table->ops->close(rig->table);
+    rig->table = built;
+    buffer_free(&copy);
+    buffer_free(&lines);
+}
+
 static void damage_to_any_block_is_noticed_as_it_is_read(void **state)
 {
     struct rig *rig = *state;
@@ -400,6 +440,7 @@ int main(void)
         RIG_TEST(ids_past_the_limit_are_refused),
         RIG_TEST(any_damage_to_the_registry_is_refused),
         RIG_TEST(a_newer_registry_is_never_replaced),
+        RIG_TEST(each_lookup_notices_the_damage_that_concerns_it),
         RIG_TEST(damage_to_any_block_is_noticed_as_it_is_read),
         RIG_TEST(a_cancelled_build_stops),
         RIG_TEST(each_allocation_of_a_text_build_can_fail),

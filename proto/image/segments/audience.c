@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "proto/image/segments/asked_names.h"
 #include "proto/image/segments/id.h"
-#include "proto/image/segments/name_list.h"
 
 enum {
     BITMAPS_PER_STEP = 2048,
@@ -13,7 +13,7 @@ enum {
 
 struct audience {
     const struct segment_image *image;
-    struct name_list names[AUDIENCE_RULES];
+    struct asked_names names[AUDIENCE_RULES];
     struct buffer rules[AUDIENCE_RULES]; /* uint32_t: the ranks of each rule's segments */
     uint64_t stripes_done;
     uint64_t count;
@@ -47,13 +47,14 @@ void audience_free(struct audience *audience)
 
 void audience_add(struct audience *audience, enum audience_rule rule, struct text segment)
 {
-    name_list_add(&audience->names[rule], segment);
+    asked_names_add(&audience->names[rule], segment);
 }
 
 bool audience_start(struct audience *audience, struct error *err)
 {
     for (size_t rule = 0; rule < AUDIENCE_RULES; rule++) {
-        if (!name_list_ranks(&audience->names[rule], audience->image, &audience->rules[rule], err))
+        if (!asked_names_ranks(&audience->names[rule], audience->image, &audience->rules[rule],
+                               err))
             return false;
         buffer_free(&audience->names[rule].bytes);
     }

@@ -2,7 +2,7 @@
  * A few names are each found by a binary search. Many would miss the cache at most of its steps, so
  * they are put in a hash table, and the image's names pass by that once.
  */
-#include "proto/image/segments/name_list.h"
+#include "proto/image/segments/asked_names.h"
 
 #include <stdlib.h>
 
@@ -33,7 +33,7 @@ struct name_window {
     size_t count;
 };
 
-void name_list_add(struct name_list *list, struct text name)
+void asked_names_add(struct asked_names *list, struct text name)
 {
     varint_append(&list->bytes, name.size);
     buffer_append_text(&list->bytes, name);
@@ -58,7 +58,7 @@ static bool refuse_memory(struct error *err)
     return error_set(err, ERROR_OVERLOADED, "out of memory");
 }
 
-static bool search_each(const struct name_list *list, const struct segment_image *image,
+static bool search_each(const struct asked_names *list, const struct segment_image *image,
                         struct buffer *out, struct error *err)
 {
     const size_t count = list->count;
@@ -163,8 +163,8 @@ static bool find_by_table(const struct name_table *table, size_t count,
     return true;
 }
 
-bool name_list_ranks(const struct name_list *list, const struct segment_image *image,
-                     struct buffer *ranks, struct error *err)
+bool asked_names_ranks(const struct asked_names *list, const struct segment_image *image,
+                       struct buffer *ranks, struct error *err)
 {
     if (list->bytes.failed)
         return refuse_memory(err);
