@@ -29,9 +29,23 @@ enum { BATCH_PADDING = 16 };
 /* A null's text, with that padding. */
 #define PADDED_NULL ((struct text){"null\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0", 4})
 
+/* Room for the sink to remember what it made of each of a column's different values. */
+struct value_memo {
+    uint32_t edition; /* the reader sets it to 0 when ids get a new meaning */
+    uint32_t count;
+    uint32_t notes[];
+};
+
+struct batch_column {
+    const struct cell *cells;
+    /* Both NULL, unless the file numbers its values: cells with one id are equal. */
+    const uint32_t *ids;
+    struct value_memo *memo;
+};
+
 /* Rows on consecutive lines that all have the same columns, one column after another. */
 struct row_batch {
-    const struct cell *const *columns; /* `width` arrays of `count` cells */
+    const struct batch_column *columns;
     size_t width;
     size_t count;
 };

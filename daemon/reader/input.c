@@ -93,7 +93,7 @@ bool input_emit_batch(struct input *input, const struct row_batch *batch, struct
     }
     for (size_t i = 0; i < batch->count; i++, input->line++) {
         for (size_t column = 0; column < batch->width; column++)
-            row[column] = batch->columns[column][i];
+            row[column] = batch->columns[column].cells[i];
         if (!input_emit(input, row, batch->width, err))
             return false;
     }

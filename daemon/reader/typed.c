@@ -1,6 +1,5 @@
 #include "daemon/reader/typed.h"
 
-#include <endian.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,46 +40,62 @@ ALWAYS_INLINE int count_digits(uint64_t number)
     return fewest + ((number | 1) >= tens[fewest]);
 }
 
-/*
- * A number of up to eight digits, in `count` of them. It is split in halves, quarters and digits
- * side by side in one word, and the whole word is stored.
- */
-ALWAYS_INLINE char *put_few_digits(char *at, uint32_t number, int count)
+/* clang-format off */
+/* The three digits of each number below 1000, and then how many of them are leading zeros. */
+#define TRIPLE(a, b, c) {'0' + (a), '0' + (b), '0' + (c), (a) ? 0 : (b) ? 1 : 2},
+#define TRIPLES_10(a, b)                                                                           \
+    TRIPLE(a, b, 0) TRIPLE(a, b, 1) TRIPLE(a, b, 2) TRIPLE(a, b, 3) TRIPLE(a, b, 4)                \
+    TRIPLE(a, b, 5) TRIPLE(a, b, 6) TRIPLE(a, b, 7) TRIPLE(a, b, 8) TRIPLE(a, b, 9)
+#define TRIPLES_100(a)                                                                             \
+    TRIPLES_10(a, 0) TRIPLES_10(a, 1) TRIPLES_10(a, 2) TRIPLES_10(a, 3) TRIPLES_10(a, 4)           \
+    TRIPLES_10(a, 5) TRIPLES_10(a, 6) TRIPLES_10(a, 7) TRIPLES_10(a, 8) TRIPLES_10(a, 9)
+static const char triples[1001][4] = {
+    TRIPLES_100(0) TRIPLES_100(1) TRIPLES_100(2) TRIPLES_100(3) TRIPLES_100(4)
+    TRIPLES_100(5) TRIPLES_100(6) TRIPLES_100(7) TRIPLES_100(8) TRIPLES_100(9)};
+/* clang-format on */
+
+/* A number below 1000, without its first `dropped` digits. It stores four bytes. */
+ALWAYS_INLINE char *put_triple(char *at, uint32_t number, int dropped)
 {
-    uint64_t parts = number / 10000 | (uint64_t)(number % 10000) << 32;
-    uint64_t hundreds = parts * 10486 >> 20 & 0x0000007f0000007f;
-    parts = hundreds | (parts - hundreds * 100) << 16;
-    uint64_t upper = parts * 103 >> 10 & 0x000f000f000f000f;
-    parts = upper | (parts - upper * 10) << 8;
-    uint64_t digits = htole64((parts | 0x3030303030303030) >> 8 * (8 - count));
-    memcpy(at, &digits, sizeof digits);
-    return at + count;
+    memcpy(at, (const char *)triples + 4 * (size_t)number + dropped, 4);
+    return at + 3 - dropped;
+}
+
+ALWAYS_INLINE char *put_first_triple(char *at, uint32_t number)
+{
+    return put_triple(at, number, triples[number][3]);
+}
+
+/* Without leading zeros. */
+ALWAYS_INLINE char *put_below_billion(char *at, uint32_t number)
+{
+    if (number < 1000)
+        return put_first_triple(at, number);
+    uint32_t thousands = number / 1000;
+    if (thousands < 1000)
+        at = put_first_triple(at, thousands);
+    else
+        at = put_triple(put_first_triple(at, thousands / 1000), thousands % 1000, 0);
+    return put_triple(at, number % 1000, 0);
 }
 
 /* With leading zeros up to `count`, which is from 1 to 24. */
 ALWAYS_INLINE char *put_digits(char *at, uint64_t number, int count)
 {
-    if (count > 16) {
-        at = put_few_digits(at, (uint32_t)(number / tens[16]), count - 16);
-        number %= tens[16];
-        count = 16;
-    }
-    if (count <= 8)
-        return put_few_digits(at, (uint32_t)number, count);
-    at = put_few_digits(at, (uint32_t)(number / tens[8]), count - 8);
-    return put_few_digits(at, (uint32_t)(number % tens[8]), 8);
-}
-
-ALWAYS_INLINE char *put_two_digits(char *at, uint32_t number)
-{
-    at[0] = (char)('0' + number / 10);
-    at[1] = (char)('0' + number % 10);
-    return at + 2;
+    uint32_t groups[8];
+    int later = 0;
+    for (; count > 3; count -= 3, number /= 1000)
+        groups[later++] = (uint32_t)(number % 1000);
+    at = put_triple(at, (uint32_t)number, 3 - count);
+    while (later)
+        at = put_triple(at, groups[--later], 0);
+    return at;
 }
 
 char *typed_put_unsigned(char *at, uint64_t number)
 {
-    return put_digits(at, number, count_digits(number));
+    return number < tens[9] ? put_below_billion(at, (uint32_t)number)
+                            : put_digits(at, number, count_digits(number));
 }
 
 char *typed_put_integer(char *at, int64_t number)
@@ -169,23 +184,29 @@ static bool shorten_exactly(double number, int precision, struct scientific *out
 }
 
 /*
- * A short way for doubles such as prices and coordinates. Division rounds as reading does, and no
- * two numbers of up to 15 digits read as the same double.
+ * A short way for doubles such as prices and coordinates, or NULL. Division rounds as reading does,
+ * and no two numbers of up to 15 digits read as the same double. A whole number gets its .0.
  */
-ALWAYS_INLINE bool shorten_few_decimals(double number, struct scientific *out)
+ALWAYS_INLINE char *put_few_decimals(char *at, double number)
 {
-    enum { DECIMALS = 6 };
-    if (number >= 1e9)
-        return false;
-    int64_t digits = (int64_t)(number * 1e6 + 0.5);
-    if ((double)digits / 1e6 != number)
-        return false;
-    *out = (struct scientific){(uint64_t)digits, -DECIMALS};
-    if (out->digits % 10000 == 0)
-        *out = (struct scientific){out->digits / 10000, out->exponent + 4};
-    while (out->digits % 10 == 0)
-        *out = (struct scientific){out->digits / 10, out->exponent + 1};
-    return true;
+    enum { MILLION = 1000000 };
+    double size = fabs(number);
+    if (!(size >= 1e-4 && size < 1e9))
+        return NULL;
+    int64_t digits = (int64_t)(size * MILLION + 0.5);
+    if ((double)digits / MILLION != size)
+        return NULL;
+    *at = '-';
+    at = put_below_billion(at + (number < 0), (uint32_t)((uint64_t)digits / MILLION));
+    *at++ = '.';
+    uint32_t decimals = (uint32_t)((uint64_t)digits % MILLION);
+    uint32_t last = decimals / 1000;
+    if (decimals % 1000) {
+        at = put_triple(at, last, 0);
+        last = decimals % 1000;
+    }
+    put_triple(at, last, 0);
+    return at + 1 + (last % 100 != 0) + (triples[last][2] != '0');
 }
 
 static bool reads_back(struct scientific spelled, double number, int precision)
@@ -226,7 +247,7 @@ static char *put_with_point(char *at, uint64_t digits, int count, int decimals)
     return put_digits(at + 1, whole ? digits - whole * tens[decimals] : digits, decimals);
 }
 
-char *typed_put_float(char *at, double number, enum float_precision precision)
+static char *put_any_float(char *at, double number, enum float_precision precision)
 {
     if (isnan(number))
         return bytes_put(at, TEXT("NaN"));
@@ -236,8 +257,7 @@ char *typed_put_float(char *at, double number, enum float_precision precision)
     if (isinf(number) || number == 0)
         return bytes_put(at, number == 0 ? TEXT("0") : TEXT("Infinity"));
     struct scientific spelled;
-    if (!(precision == FLOAT_DOUBLE && shorten_few_decimals(number, &spelled)) &&
-        !shorten_exactly(number, (int)precision, &spelled))
+    if (!shorten_exactly(number, (int)precision, &spelled))
         spelled = shorten_by_trial(number, (int)precision);
 
     int count = count_digits(spelled.digits);
@@ -254,11 +274,23 @@ char *typed_put_float(char *at, double number, enum float_precision precision)
                           -spelled.exponent);
 }
 
+static bool is_whole(double number)
+{
+    return fabs(number) < 1e16 && number == (double)(int64_t)number;
+}
+
 char *typed_put_real(char *at, double number, enum float_precision precision)
 {
-    at = typed_put_float(at, number, precision);
-    bool is_whole = fabs(number) < 1e16 && number == (double)(int64_t)number;
-    return is_whole ? bytes_put(at, TEXT(".0")) : at;
+    char *end = precision == FLOAT_DOUBLE ? put_few_decimals(at, number) : NULL;
+    if (LIKELY(end))
+        return end;
+    end = put_any_float(at, number, precision);
+    return is_whole(number) ? bytes_put(end, TEXT(".0")) : end;
+}
+
+char *typed_put_float(char *at, double number, enum float_precision precision)
+{
+    return typed_put_real(at, number, precision) - (is_whole(number) ? strlen(".0") : 0);
 }
 
 static int64_t floor_divide(int64_t number, int64_t divisor)
@@ -283,20 +315,20 @@ char *typed_put_date(char *at, int64_t days)
     uint64_t digits = (uint64_t)llabs(year);
     at = digits > 9999 ? typed_put_unsigned(at, digits) : put_digits(at, digits, 4);
     *at++ = '-';
-    at = put_two_digits(at, month < 10 ? month + 3 : month - 9);
+    at = put_digits(at, month < 10 ? month + 3 : month - 9, 2);
     *at++ = '-';
-    return put_two_digits(at, day + 1);
+    return put_digits(at, day + 1, 2);
 }
 
 char *typed_put_time(char *at, int64_t nanoseconds)
 {
     uint64_t seconds = (uint64_t)nanoseconds / 1000000000;
     uint64_t fraction = (uint64_t)nanoseconds % 1000000000;
-    at = put_two_digits(at, (uint32_t)(seconds / 3600));
+    at = put_digits(at, (uint32_t)(seconds / 3600), 2);
     *at++ = ':';
-    at = put_two_digits(at, (uint32_t)(seconds / 60 % 60));
+    at = put_digits(at, (uint32_t)(seconds / 60 % 60), 2);
     *at++ = ':';
-    at = put_two_digits(at, (uint32_t)(seconds % 60));
+    at = put_digits(at, (uint32_t)(seconds % 60), 2);
     if (!fraction)
         return at;
     *at++ = '.';

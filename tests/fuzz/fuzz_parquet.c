@@ -65,6 +65,24 @@ static bool take_row(struct row_sink *sink, const struct cell *cells, size_t cou
     return line < MOST_ROWS || error_set(err, ERROR_CANCELLED, "enough");
 }
 
+/* It declines, so that the rows are then checked one by one. */
+static enum batch_outcome check_batch(struct row_sink *sink, const struct row_batch *batch,
+                                      uint64_t line, struct error *err)
+{
+    (void)sink, (void)line, (void)err;
+    for (size_t i = 0; i < batch->width; i++) {
+        const struct batch_column *column = &batch->columns[i];
+        for (size_t row = 0; row < batch->count; row++) {
+            struct text text = column->cells[row].text;
+            (void)*(const volatile char *)(text.data + text.size + BATCH_PADDING - 1);
+            REQUIRE(!column->memo || column->ids[row] < column->memo->count);
+            if (column->memo && column->ids[row] == column->ids[0])
+                REQUIRE(text_equal(text, column->cells[0].text));
+        }
+    }
+    return BATCH_DECLINED;
+}
+
 /* A few bytes can validly hold billions of rows. */
 static bool advance(struct reader_host *host, uint64_t bytes, uint64_t lines, struct error *err)
 {
@@ -84,8 +102,11 @@ void fuzz(struct text input)
                                    .max_bad_rows = UINT64_MAX};
     struct limits limits = DEFAULT_LIMITS;
     limits.row = 1 << 12;
-    struct row_sink sink = {
-        .open_file = open_file, .column = take_column, .row = take_row, .close_file = close_file};
+    struct row_sink sink = {.open_file = open_file,
+                            .column = take_column,
+                            .row = take_row,
+                            .close_file = close_file,
+                            .batch = check_batch};
     struct reader_host host = {.advance = advance};
     struct error err;
     columns = reports = 0;

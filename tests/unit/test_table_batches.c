@@ -52,7 +52,7 @@ static bool add_file(struct input *input)
 {
     static char texts[MOST_COLUMNS][BATCH_ROWS][LONGEST_TEXT + BATCH_PADDING];
     static struct cell cells[MOST_COLUMNS][BATCH_ROWS];
-    const struct cell *columns[MOST_COLUMNS];
+    struct batch_column columns[MOST_COLUMNS];
     struct cell usual[MOST_COLUMNS];
     struct row_batch batch = {columns, 0, 0};
     unsigned first = below(3) ? 0 : below(MOST_COLUMNS);
@@ -63,7 +63,7 @@ static bool add_file(struct input *input)
         usual[batch.width].kind = below(2) ? CELL_PLAIN : CELL_NUMBER;
         assert_done(
             input->sink->column(input->sink, text_of(name), &usual[batch.width].column, &f.err));
-        columns[batch.width] = cells[batch.width];
+        columns[batch.width] = (struct batch_column){.cells = cells[batch.width]};
         batch.width++;
     }
     unsigned oddness = 1U << (2 + below(10));
@@ -130,8 +130,51 @@ static void batches_give_what_single_rows_give(void **unused)
     assert_true(batches_taken > ROUNDS);
 }
 
+/* Each key comes often, so the records are rewritten on the way and values get other codes. */
+static void remembered_codes_follow_the_dictionary(void **unused)
+{
+    enum { KEYS = 1000, VALUES = 50, ROWS_IN_ALL = 2000 * BATCH_ROWS, MEANINGS = 5 };
+    static char texts[2][BATCH_ROWS][LONGEST_TEXT];
+    static char last[KEYS][LONGEST_TEXT];
+    struct cell cells[2][BATCH_ROWS];
+    uint32_t ids[BATCH_ROWS];
+    struct value_memo *memo = calloc(1, sizeof *memo + VALUES * sizeof(uint32_t));
+    const struct batch_column columns[] = {{.cells = cells[0]}, {cells[1], ids, memo}};
+    (void)unused;
+    f.limits = DEFAULT_LIMITS;
+    f.rules = (struct row_rules){.key = NAMES("id"), .value = "v", .on_duplicate = DUPLICATE_LAST};
+    assert_done(fixture_add(&f, "id=first;v=row"));
+    struct row_sink *sink = builder_sink(f.builder);
+    for (unsigned line = 0; line < ROWS_IN_ALL; line += BATCH_ROWS) {
+        if (line % (ROWS_IN_ALL / MEANINGS) == 0)
+            *memo = (struct value_memo){.count = VALUES};
+        for (size_t row = 0; row < BATCH_ROWS; row++) {
+            unsigned key = below(KEYS);
+            ids[row] = below(VALUES);
+            sprintf(texts[0][row], "the key numbered %u", key);
+            sprintf(texts[1][row], "value %u", ids[row] + line / (ROWS_IN_ALL / MEANINGS));
+            sprintf(last[key], "\"%s\"", texts[1][row]);
+            for (uint32_t i = 0; i < 2; i++)
+                cells[i][row] = (struct cell){text_of(texts[i][row]), i, CELL_PLAIN};
+        }
+        struct row_batch batch = {columns, 2, BATCH_ROWS};
+        assert_int_equal(sink->batch(sink, &batch, 2 + line, &f.err), BATCH_TAKEN);
+    }
+    assert_true(memo->edition > 1);
+    assert_done(fixture_finish(&f));
+    for (unsigned key = 0; key < KEYS; key++) {
+        sprintf(texts[0][0], "the key numbered %u", key);
+        assert_answer(texts[0][0], last[key]);
+    }
+    free(memo);
+    assert_cleared();
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(batches_give_what_single_rows_give)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(batches_give_what_single_rows_give),
+        cmocka_unit_test(remembered_codes_follow_the_dictionary),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

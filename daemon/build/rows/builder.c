@@ -31,6 +31,16 @@ struct builder {
     double record_size;  /* their lowest average size since then */
 };
 
+/* Waste is allowed for the sake of speed while the records take little of the budget. Merged and
+ * collected rows mostly add to their key's record, so less of them is waste than is estimated. */
+static double allowed_growth(const struct draft *draft)
+{
+    bool collected = draft->records.collected;
+    if (draft->records.end >= memory_limit() / SMALL_SHARE)
+        return collected ? 2 : 1.25;
+    return collected || draft->rules->on_duplicate == DUPLICATE_MERGE ? 4 : 2;
+}
+
 static bool dedup_if_wasteful(struct builder *builder, struct error *err)
 {
     struct record_list *records = &builder->draft.records;
@@ -38,10 +48,7 @@ static bool dedup_if_wasteful(struct builder *builder, struct error *err)
     builder->record_size = fmin(builder->record_size, size / (double)records->count);
     double needed =
         fmax(sketch_estimate(&records->keys) * builder->record_size, (double)builder->deduped_size);
-    /* Waste is allowed for the sake of speed while the records take little of the budget, and under
-     * `collect`, where deduplication saves only the repeated keys. */
-    bool may_double = records->collected || records->end < memory_limit() / SMALL_SHARE;
-    if (size > needed * (may_double ? 2 : 1.25)) {
+    if (size > needed * allowed_growth(&builder->draft)) {
         if (!draft_dedup(&builder->draft, NULL, err))
             return false;
         region_trim(&records->memory, records->end);

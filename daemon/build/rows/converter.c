@@ -197,7 +197,7 @@ static bool locate_made_keys(struct row_converter *converter, struct value_batch
 }
 
 /* After a failure the rows come singly, which gives the error its line. */
-static bool take_keys(struct row_converter *converter, const struct cell *const *parts,
+static bool take_keys(struct row_converter *converter, const struct batch_column *parts,
                       struct value_batch *out, struct error *err)
 {
     size_t size = 0;
@@ -205,16 +205,16 @@ static bool take_keys(struct row_converter *converter, const struct cell *const 
     converter->made_keys.size = 0;
     for (size_t row = 0; row < out->count; row++) {
         struct key_part first;
-        if (converter_plain_part(&parts[0][row], &first) &&
+        if (converter_plain_part(&parts->cells[row], &first) &&
             converter_key_stands(converter, first)) {
             out->keys[row] = (struct row_key){first.text, TEXT(""), first.bare};
             size += first.text.size;
             continue;
         }
         for (uint32_t i = 0; i < converter->draft->style.parts; i++) {
-            if (!converter_plain_part(&parts[i][row], &converter->parts[i]))
+            if (!converter_plain_part(&parts[i].cells[row], &converter->parts[i]))
                 return false;
-            size += parts[i][row].text.size;
+            size += parts[i].cells[row].text.size;
         }
         if (!converter_any_key(converter, err))
             return false;
@@ -225,20 +225,25 @@ static bool take_keys(struct row_converter *converter, const struct cell *const 
     return !has_made || locate_made_keys(converter, out);
 }
 
-static bool take_column(struct row_converter *converter, const struct cell *cells, uint32_t slot,
-                        struct value_batch *out)
+static bool take_column(struct row_converter *converter, const struct batch_column *column,
+                        uint32_t slot, struct value_batch *out)
 {
-    struct cell_value *value = out->values + out->width++ * out->count;
+    struct cell_value *value = out->values + out->width * out->count;
+    const struct cell *const end = column->cells + out->count;
+    const bool as_text = converter->draft->rules->values_as_text;
     size_t size = 0;
-    for (const struct cell *cell = cells, *end = cells + out->count; cell < end; cell++, value++) {
+    for (const struct cell *cell = column->cells; cell < end; cell++, value++) {
         if (cell->kind == CELL_PLAIN)
             *value = (struct cell_value){cell->text, slot, true};
+        else if (converter_is_plain_number(cell))
+            *value = (struct cell_value){cell->text, slot, as_text};
         else if (changes_nothing(converter->draft->rules, cell))
             return false;
         else
             make_value(converter, cell, cell->kind == CELL_NULL, slot, value);
         size += value->text.size;
     }
+    out->columns[out->width++] = *column;
     out->size += size;
     return true;
 }
@@ -251,21 +256,23 @@ enum batch_outcome converter_batch(struct row_converter *converter, const struct
     const uint32_t key_count = converter->draft->style.parts;
     const size_t row_size = sizeof *out->keys + batch->width * sizeof *out->values;
     struct region *room = &converter->batch;
-    if (!region_reserve(room, batch->count * row_size + key_count * sizeof(struct cell *), err))
+    size_t size = batch->count * row_size + (key_count + batch->width) * sizeof *out->columns;
+    if (!region_reserve(room, size, err))
         return BATCH_FAILED;
     *out = (struct value_batch){.keys = (struct row_key *)room->data, .count = batch->count};
     out->values = (struct cell_value *)(out->keys + batch->count);
-    const struct cell **parts = (const struct cell **)(room->data + batch->count * row_size);
+    struct batch_column *parts = (struct batch_column *)(room->data + batch->count * row_size);
+    out->columns = parts + key_count;
     converter->escaped.size = 0;
     for (uint32_t i = 0, previous = 0; i < batch->width; i++) {
-        const struct cell *cells = batch->columns[i];
-        uint32_t column = converter->columns->numbers[cells->column];
+        const struct batch_column *given = &batch->columns[i];
+        uint32_t column = converter->columns->numbers[given->cells->column];
         if (column < key_count) {
-            parts[column] = cells;
+            parts[column] = *given;
             continue;
         }
         if (column < previous || column == COLUMN_IGNORED ||
-            !take_column(converter, cells, column - key_count, out))
+            !take_column(converter, given, column - key_count, out))
             return BATCH_DECLINED;
         previous = column;
     }

@@ -12,7 +12,7 @@ struct row_converter {
     bool plain_keys;  /* a key is one column, and a string is looked up as it is */
     struct key_part *parts;
     struct buffer escaped; /* the values of this row or batch that needed escapes */
-    struct region batch;   /* its keys, its values, and the cells of each part of the key */
+    struct region batch;   /* the arrays of a value_batch */
     struct buffer made_keys;
 
     /* The latest row. Its values are the draft's. */
@@ -54,14 +54,18 @@ ALWAYS_INLINE bool converter_plain_part(const struct cell *cell, struct key_part
     return cell->kind <= CELL_NUMBER && cell->text.size;
 }
 
+ALWAYS_INLINE bool converter_is_plain_number(const struct cell *cell)
+{
+    return cell->kind == CELL_NUMBER && !number_has_leading_zero(cell->text);
+}
+
 /* Whether a value that is no plain string is JSON that is stored as it stands. */
 ALWAYS_INLINE bool converter_is_plain_json(const struct row_converter *converter,
                                            const struct cell *cell)
 {
     if (converter->draft->rules->values_as_text)
         return false;
-    return cell->kind == CELL_JSON || cell->kind == CELL_NULL ||
-           (cell->kind == CELL_NUMBER && !number_has_leading_zero(cell->text));
+    return cell->kind == CELL_JSON || cell->kind == CELL_NULL || converter_is_plain_number(cell);
 }
 
 /* The fast path, for a row in the table's order whose values need no change. It fills `parts` and

@@ -1,7 +1,5 @@
 #include "daemon/build/rows/dictionary.h"
 
-#include "daemon/base/row.h"
-
 enum {
     CODE_COST = 16,
     FREE_CODES = 1024,
@@ -56,6 +54,14 @@ ALWAYS_INLINE uint32_t hash_of(const struct dictionary_builder *dictionary,
                : interner_hash(&dictionary->values, scope_of(value), value->text);
 }
 
+ALWAYS_INLINE void count_hit(struct column_stats *stats, size_t size)
+{
+    stats->saved += size;
+    /* A column that has run out of codes must hit often to be worth looking up. */
+    bool is_full = stats->codes >= MOST_SHORT_CODES && size <= SHORT_VALUE;
+    stats->misses = is_full && stats->misses > MISSES_PER_HIT ? stats->misses - MISSES_PER_HIT : 0;
+}
+
 ALWAYS_INLINE bool look_up(struct dictionary_builder *dictionary, struct column_stats *stats,
                            const struct cell_value *value, uint32_t hash, uint32_t *code,
                            struct error *err)
@@ -66,11 +72,7 @@ ALWAYS_INLINE bool look_up(struct dictionary_builder *dictionary, struct column_
         interner_find_hashed(&dictionary->values, scope_of(value), value->text, hash);
     if (known) {
         ((struct interned *)known)->uses += known->uses < UINT32_MAX;
-        stats->saved += value->text.size;
-        /* A column that has run out of codes must hit often to be worth looking up. */
-        bool is_full = stats->codes >= MOST_SHORT_CODES && value->text.size <= SHORT_VALUE;
-        stats->misses =
-            is_full && stats->misses > MISSES_PER_HIT ? stats->misses - MISSES_PER_HIT : 0;
+        count_hit(stats, value->text.size);
         *code = known->number;
     } else if (can_afford_a_code(dictionary, stats, value->text.size)) {
         *code = stats->codes++;
@@ -90,8 +92,29 @@ bool dictionary_lookup(struct dictionary_builder *dictionary, const struct cell_
     return stats && look_up(dictionary, stats, value, hash_of(dictionary, value), code, err);
 }
 
+/* The memo's notes are codes, with NO_CODE for the values that are still to be looked up. */
+static bool code_by_ids(struct dictionary_builder *dictionary, struct column_stats *stats,
+                        const struct cell_value *values, size_t count,
+                        const struct batch_column column, uint32_t *codes, struct error *err)
+{
+    struct value_memo *memo = column.memo;
+    if (memo->edition != dictionary->restarts + 1)
+        memset(memo->notes, 0xff, memo->count * sizeof *memo->notes);
+    memo->edition = dictionary->restarts + 1;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *note = &memo->notes[column.ids[i]];
+        if (LIKELY(*note != NO_CODE))
+            count_hit(stats, values[i].text.size);
+        else if (!dictionary_lookup(dictionary, &values[i], note, err))
+            return false;
+        codes[i] = *note;
+    }
+    return true;
+}
+
 bool dictionary_code_column(struct dictionary_builder *dictionary, const struct cell_value *values,
-                            size_t count, uint32_t *codes, struct error *err)
+                            size_t count, const struct batch_column *column, uint32_t *codes,
+                            struct error *err)
 {
     struct column_stats *stats = stats_of(dictionary, values->slot, err);
     if (!stats)
@@ -101,6 +124,8 @@ bool dictionary_code_column(struct dictionary_builder *dictionary, const struct 
         stats->to_skip -= stats->to_skip < count ? stats->to_skip : (uint32_t)count;
         return true;
     }
+    if (column->memo)
+        return code_by_ids(dictionary, stats, values, count, *column, codes, err);
     /* The values take each step together, so that their waits for memory overlap. */
     uint32_t hashes[BATCH_ROWS];
     for (size_t i = 0; i < count; i++) {

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "daemon/base/row.h"
 #include "daemon/build/rows/encode.h"
 #include "daemon/build/rows/interner.h"
 
@@ -24,7 +25,8 @@ struct dictionary_builder {
     struct interner values;
     struct region stats;
     uint32_t slots;
-    bool is_off; /* no value gets a code, so the records are in their plain form */
+    uint32_t restarts; /* how often the build has begun its codes anew */
+    bool is_off;       /* no value gets a code, so the records are in their plain form */
 };
 
 /* The out-of-line part of dictionary_code. */
@@ -51,9 +53,10 @@ ALWAYS_INLINE bool dictionary_code(struct dictionary_builder *dictionary,
            dictionary_lookup(dictionary, value, code, err);
 }
 
-/* The same for up to BATCH_ROWS values of one column. */
+/* The same for up to BATCH_ROWS values of one column. Its memo, if it has one, keeps the codes. */
 bool dictionary_code_column(struct dictionary_builder *dictionary, const struct cell_value *values,
-                            size_t count, uint32_t *codes, struct error *err);
+                            size_t count, const struct batch_column *column, uint32_t *codes,
+                            struct error *err);
 
 /* Writes the dictionary section (cell.h) of a table with `slots` at `*end`, and moves that on. */
 bool dictionary_write(const struct dictionary_builder *dictionary, uint32_t slots,

@@ -180,7 +180,8 @@ bool records_append(struct record_list *records, const struct row_key *key,
 }
 
 /* A column at a time, the hashes of different rows do not wait for each other. */
-static void hash_batch(struct record_list *records, const struct value_batch *batch)
+static __attribute__((flatten)) void hash_batch(struct record_list *records,
+                                                const struct value_batch *batch)
 {
     const size_t count = batch->count;
     uint64_t hashes[BATCH_ROWS];
@@ -242,9 +243,9 @@ bool records_append_batch(struct record_list *records, const struct value_batch 
     if (!at || !region_reserve(&records->batch_codes, (cells + 1) * sizeof(uint32_t), err))
         return false;
     uint32_t *codes = (uint32_t *)records->batch_codes.data;
-    for (size_t first = 0; first < cells; first += count)
-        if (!dictionary_code_column(&records->dictionary, batch->values + first, count,
-                                    codes + first, err))
+    for (size_t i = 0; i < batch->width; i++)
+        if (!dictionary_code_column(&records->dictionary, batch->values + i * count, count,
+                                    &batch->columns[i], codes + i * count, err))
             return false;
     hash_batch(records, batch);
     wrote_until(records, put_batch(records, at, *batch, codes));
@@ -298,6 +299,7 @@ bool records_take_out(struct record_list *records, uint32_t slots, struct old_re
     const char *folder = records->memory.folder;
     *old = (struct old_records){.list = *records, .dictionary_bytes.folder = folder};
     records_init(records, records->collected, records->dictionary.values.seed, folder);
+    records->dictionary.restarts = old->list.dictionary.restarts + 1;
     region_trim(&old->list.memory, old->list.end);
     if (!dictionary_write(&old->list.dictionary, slots, &old->dictionary_bytes, &(size_t){0}, err))
         return false;

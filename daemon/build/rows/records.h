@@ -27,7 +27,8 @@ struct record_list {
 /* The keys and values of a `struct row_batch`, with the same padding. It has no removal. */
 struct value_batch {
     struct row_key *keys;
-    struct cell_value *values; /* `count` for each of `width` slots, in the slots' order */
+    struct cell_value *values;    /* `count` for each of `width` slots, in the slots' order */
+    struct batch_column *columns; /* that they were made from */
     size_t width;
     size_t count;
     size_t size; /* at least that of all the texts and notes */

@@ -48,7 +48,7 @@ bool csv_fast_path_init(struct csv_fast_path *fast, struct csv_rows *rows,
     size_t count = fast->batch_rows =
         kept > NARROW_ROW ? BATCH_ROWS * NARROW_ROW / kept + 1 : BATCH_ROWS;
     fast->fields = calloc(columns->width, sizeof *fast->fields);
-    fast->batch = calloc(kept + 1, sizeof(struct cell *));
+    fast->batch = calloc(kept + 1, sizeof *fast->batch);
     fast->cells = calloc((kept + 1) * count + kept, sizeof *fast->cells);
     if (!fast->fields || !fast->batch || !fast->cells)
         return false;
@@ -64,7 +64,7 @@ bool csv_fast_path_init(struct csv_fast_path *fast, struct csv_rows *rows,
         struct cell *cells = &fast->cells[i * count];
         for (size_t row = 0; row < count; row++)
             cells[row].column = mapping.column;
-        fast->batch[i] = cells;
+        fast->batch[i].cells = cells;
         fast->fields[mapping.field] =
             (struct csv_fast_field){cells, mapping.is_key ? CELL_BLANK : CELL_PLAIN};
     }

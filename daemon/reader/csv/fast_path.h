@@ -6,7 +6,7 @@
 struct csv_fast_path {
     struct csv_fast_field *fields; /* NULL if this file's rows never qualify */
     struct cell *cells;            /* a batch, a spare column, and a row */
-    const struct cell **batch;
+    struct batch_column *batch;
     size_t batch_rows;
     const struct csv_columns *columns;
     struct csv_rows *rows;

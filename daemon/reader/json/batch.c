@@ -61,13 +61,14 @@ enum parse_step json_batch_take(struct json_batch *state, struct json_row *row,
     const size_t most = members * BATCH_ROWS <= MOST_CELLS ? BATCH_ROWS : MOST_CELLS / members + 1;
     struct buffer scratch;
     if (!region_reserve(&state->room,
-                        members * (most * sizeof(struct cell) + sizeof(struct cell *)), err) ||
+                        members * (most * sizeof(struct cell) + sizeof(struct batch_column)),
+                        err) ||
         !input_scratch(input, DECODING_ROOM, &scratch, err))
         return STEP_FAILED;
     struct cell *cells = (struct cell *)state->room.data;
-    const struct cell **columns = (const struct cell **)(cells + members * most);
+    struct batch_column *columns = (struct batch_column *)(cells + members * most);
     for (size_t i = 0; i < members; i++)
-        columns[i] = cells + i * most;
+        columns[i] = (struct batch_column){.cells = cells + i * most};
 
     struct row_batch batch = {.columns = columns};
     gather(row, window, place, &batch, cells, most, scratch);

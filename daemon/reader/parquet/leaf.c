@@ -20,8 +20,11 @@ static bool read_dictionary(struct leaf *leaf, struct page_source *source,
     if (count > header->size * 8ULL / least_bits ||
         (header->encoding != ENCODING_PLAIN && header->encoding != ENCODING_PLAIN_DICTIONARY))
         return parquet_damaged(err, "a dictionary is malformed");
-    if (!page_read_body(source, &leaf->chunk, header, &leaf->dictionary_page, err))
+    if (!page_read_body(source, &leaf->chunk, header, &leaf->dictionary_page, err) ||
+        !region_reserve(&leaf->memo, sizeof(struct value_memo) + (count + 1) * sizeof(uint32_t),
+                        err))
         return false;
+    *(struct value_memo *)leaf->memo.data = (struct value_memo){.count = header->entries + 1};
     leaf->dictionary_count = header->entries;
     leaf->is_dictionary_spelled = count <= MOST_SPELLED || leaf->node->width <= 1;
     if (!leaf->is_dictionary_spelled || !count)
@@ -118,19 +121,21 @@ static bool take_levels(struct leaf *leaf, size_t *values)
 
 static bool look_up_values(struct leaf *leaf, size_t count, struct error *err)
 {
-    uint32_t indexes[BATCH_ROWS];
-    if (!hybrid_take(&leaf->indexes, indexes, count))
+    if (!hybrid_take(&leaf->indexes, leaf->ids, count))
         return parquet_damaged(err, "a page has too few values");
-    const struct cell *spelled = (const struct cell *)leaf->dictionary_cells.data;
-    size_t width = leaf->node->width;
+    const struct cell *spelled =
+        leaf->is_dictionary_spelled ? (const struct cell *)leaf->dictionary_cells.data : NULL;
+    const char *page = leaf->dictionary_page.data;
+    const size_t width = leaf->node->width;
+    const uint32_t known = leaf->dictionary_count;
     for (size_t i = 0; i < count; i++) {
-        if (UNLIKELY(indexes[i] >= leaf->dictionary_count))
+        uint32_t id = leaf->ids[i];
+        if (UNLIKELY(id >= known))
             return parquet_damaged(err, "a value is not in its dictionary");
-        if (leaf->is_dictionary_spelled)
-            leaf->cells[i] = spelled[indexes[i]];
+        if (spelled)
+            leaf->cells[i] = spelled[id];
         else
-            leaf->cells[i].text =
-                (struct text){leaf->dictionary_page.data + indexes[i] * width, width};
+            leaf->cells[i].text = (struct text){page + id * width, width};
     }
     return true;
 }
@@ -148,9 +153,12 @@ static bool take_values(struct leaf *leaf, size_t count, struct error *err)
 static void spread_values(struct leaf *leaf, size_t values)
 {
     const struct cell null = {PADDED_NULL, leaf->column, CELL_NULL};
-    for (size_t end = leaf->count; end > values; end--)
-        leaf->cells[end - 1] =
-            leaf->definitions[end - 1] == leaf->greatest.definition ? leaf->cells[--values] : null;
+    for (size_t end = leaf->count; end > values; end--) {
+        bool has_value = leaf->definitions[end - 1] == leaf->greatest.definition;
+        values -= has_value;
+        leaf->cells[end - 1] = has_value ? leaf->cells[values] : null;
+        leaf->ids[end - 1] = has_value ? leaf->ids[values] : leaf->dictionary_count;
+    }
 }
 
 static bool read_batch(struct leaf *leaf, struct page_source *source, struct error *err)
@@ -189,4 +197,5 @@ void leaf_free(struct leaf *leaf)
     region_free(&leaf->dictionary_page);
     region_free(&leaf->dictionary_cells);
     region_free(&leaf->dictionary_spelled);
+    region_free(&leaf->memo);
 }

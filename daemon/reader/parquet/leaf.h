@@ -27,6 +27,7 @@ struct leaf {
     uint32_t next;
     uint32_t count;
     struct cell cells[BATCH_ROWS];
+    uint32_t ids[BATCH_ROWS]; /* with a dictionary: the indexes, and for a null the one after all */
     uint32_t definitions[BATCH_ROWS];
     uint32_t repetitions[BATCH_ROWS];
 
@@ -45,6 +46,7 @@ struct leaf {
     struct region dictionary_page;
     struct region dictionary_cells;
     struct region dictionary_spelled;
+    struct region memo;
 };
 
 bool leaf_start_group(struct leaf *leaf, const struct parquet_footer *footer, struct error *err);
@@ -61,6 +63,17 @@ static inline bool leaf_is_at_end(const struct leaf *leaf)
 ALWAYS_INLINE bool leaf_fill(struct leaf *leaf, struct page_source *source, struct error *err)
 {
     return LIKELY(leaf->next < leaf->count) || leaf_refill(leaf, source, err);
+}
+
+/* The batch from `next` on. */
+static inline struct batch_column leaf_rest(const struct leaf *leaf)
+{
+    struct batch_column rest = {.cells = leaf->cells + leaf->next};
+    if (leaf->uses_dictionary && leaf->dictionary_count) {
+        rest.ids = leaf->ids + leaf->next;
+        rest.memo = (struct value_memo *)leaf->memo.data;
+    }
+    return rest;
 }
 
 void leaf_free(struct leaf *leaf);

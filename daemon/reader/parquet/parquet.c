@@ -25,18 +25,18 @@ struct parquet_reader {
     struct region row; /* the next three arrays, each with an element for each column */
     struct cell *cells;
     struct cell_origin *origins;
-    const struct cell **batch;
+    struct batch_column *batch;
 };
 
 static bool prepare_row(struct parquet_reader *reader, struct error *err)
 {
     const struct read_plan *plan = &reader->plan;
-    size_t size = sizeof(struct cell) + sizeof(struct cell_origin) + sizeof(struct cell *);
+    size_t size = sizeof(struct cell) + sizeof(struct cell_origin) + sizeof(struct batch_column);
     if (!region_reserve(&reader->row, (plan->column_count + 1) * size, err))
         return false;
     reader->cells = (struct cell *)reader->row.data;
     reader->origins = (struct cell_origin *)(reader->cells + plan->column_count);
-    reader->batch = (const struct cell **)(reader->origins + plan->column_count);
+    reader->batch = (struct batch_column *)(reader->origins + plan->column_count);
     const struct shape *shape = plan->shapes;
     for (uint32_t i = 0; i < plan->column_count; i++, shape += shape->size) {
         bool is_flat = shape->kind == SHAPE_VALUE && shape->leaf_count;
@@ -137,7 +137,7 @@ static bool read_some_rows(struct parquet_reader *reader, size_t most, struct er
             return at_this_line(reader->input, err);
         if (!leaf || leaf->spelling.has_failed || reader->deleted)
             return read_singly(reader, most, err);
-        reader->batch[i] = leaf->cells + leaf->next;
+        reader->batch[i] = leaf_rest(leaf);
         if (leaf->count - leaf->next < batch.count)
             batch.count = leaf->count - leaf->next;
     }

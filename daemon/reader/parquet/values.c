@@ -1,5 +1,7 @@
 #include "daemon/reader/parquet/values.h"
 
+enum { READ_AHEAD = 2048 };
+
 static bool refuse_values(struct error *err)
 {
     return parquet_damaged(err, "a page's values are malformed or too few");
@@ -26,9 +28,12 @@ static bool take_plain_bytes(struct value_decoder *decoder, struct cell *cells, 
                              struct error *err)
 {
     struct text rest = decoder->rest;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        /* Each size says where the next one lies, and a page may be larger than the cache. */
+        __builtin_prefetch(rest.data + READ_AHEAD);
         if (UNLIKELY(!wire_take_sized(&rest, &cells[i].text)))
             return refuse_values(err);
+    }
     decoder->rest = rest;
     return true;
 }
