@@ -254,6 +254,7 @@ static void save(struct versions *versions, bool is_job)
         damage_audit(versions);
     damage_act(versions);
     bool saves = is_due(versions);
+    uint64_t loads = versions->loads;
     /* The ledger goes first, or a crash during a long merge would lose the time of the swap. */
     if (saves && versions->folder)
         write_ledger_if_due(versions, &ignored);
@@ -264,7 +265,8 @@ static void save(struct versions *versions, bool is_job)
         disk_make_room(versions);
     if (!change_begin(versions, &ignored))
         return;
-    if (saves && is_due(versions))
+    /* A version that came meanwhile may not be packed. It stays due, so the job runs again. */
+    if (saves && is_due(versions) && versions->loads == loads)
         disk_save_all(versions);
     layers_remove_unlisted(versions, &ignored);
     layers_relocate(versions, false);
