@@ -8,12 +8,13 @@ import itertools
 import json
 import math
 import uuid
-from json.encoder import encode_basestring
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 # liblookup takes keys of these types as they are.
 PLAIN = frozenset((str, int, type(None)))
 _UNNESTED = PLAIN | {float, tuple, dict}
+# What json.dumps calls for a string, without its overhead. The type stubs lack it.
+_quote: Callable[[str], str] = vars(json.encoder)["encode_basestring"]
 _SPELLED_BY_STR = (uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address, ipaddress.IPv4Network,
                    ipaddress.IPv6Network)
 
@@ -82,18 +83,18 @@ def _scalar_json(value: Any) -> str:
     if isinstance(value, (float, decimal.Decimal)) and math.isfinite(value):
         return str(value)
     text = as_text(value)
-    return "null" if text is None else encode_basestring(text)
+    return "null" if text is None else _quote(text)
 
 
 def _scalars_json(values: Sequence[Any]) -> list[str]:
     if {str, int}.issuperset(map(type, values)):
-        return list(map(encode_basestring, map(str, values)))
+        return list(map(_quote, map(str, values)))
     return list(map(_scalar_json, values))
 
 
 def _objects_json(columns: Mapping[str, Sequence[Any]]) -> list[str]:
     """A key with a null part is null."""
-    members = (encode_basestring(name).replace("%", "%%") + ":%s" for name in columns)
+    members = (_quote(name).replace("%", "%%") + ":%s" for name in columns)
     template = "{" + ",".join(members) + "}"
     return ["null" if "null" in parts else template % parts
             for parts in zip(*map(_scalars_json, columns.values()))]
