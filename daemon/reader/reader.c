@@ -396,8 +396,9 @@ bool reader_message(struct reader *reader, struct text key, const struct text *p
 
 struct reader_findings reader_findings(const struct reader *reader)
 {
+    const struct format *format = reader->host->layout ? &format_delta : reader->input.format;
     return (struct reader_findings){
-        .format = reader->parsing ? reader->input.format->name : NULL,
+        .format = reader->parsing ? format->name : NULL,
         .delimiter = reader->input.delimiter,
         .needs_key = reader->input.needs_key,
         .columns = buffer_text(&reader->input.columns_seen),

@@ -3,8 +3,8 @@
 #include "daemon/reader/json/row.h"
 
 static const char *const type_names[] = {
-    [TYPE_TEXT] = "text", [TYPE_NUMBER] = "number", [TYPE_BOOLEAN] = "boolean",
-    [TYPE_JSON] = "json", [TYPE_HEX] = "hex",
+    [TYPE_NONE] = "",           [TYPE_TEXT] = "text", [TYPE_NUMBER] = "number",
+    [TYPE_BOOLEAN] = "boolean", [TYPE_JSON] = "json", [TYPE_HEX] = "hex",
 };
 
 /* Its place in `words`, whatever its letter case, or their count. */
@@ -18,11 +18,17 @@ static size_t place_among(struct text word, const char *const *words, size_t cou
 
 #define PLACE_AMONG(word, words) place_among(word, words, COUNT_OF(words))
 
+static enum column_type type_named(const char *name)
+{
+    size_t place = PLACE_AMONG(text_of(name), type_names);
+    return place < COUNT_OF(type_names) ? (enum column_type)place : TYPE_NONE;
+}
+
 bool column_types_check(struct pair_list types, struct error *err)
 {
     for (const struct string_pair *pair = types.pairs; pair && pair < types.pairs + types.count;
          pair++)
-        if (PLACE_AMONG(text_of(pair->value), type_names) == COUNT_OF(type_names))
+        if (type_named(pair->value) == TYPE_NONE)
             return error_set(err, ERROR_BAD_CONFIG,
                              "`types` gives %s the type %s, but it must be one of text, number, "
                              "boolean, json, hex",
@@ -38,7 +44,12 @@ enum column_type column_type_of(const struct read_options *options, struct text 
         if (text_is(name, pair.name) || (!type && name_matches_loosely(name, text_of(pair.name))))
             type = pair.value;
     }
-    return type ? (enum column_type)PLACE_AMONG(text_of(type), type_names) : TYPE_TEXT;
+    enum column_type named = type ? type_named(type) : TYPE_NONE;
+    /* An empty part of a key is a part, whereas a null would leave its row without a key. */
+    for (size_t i = 0; named == TYPE_TEXT && i < options->key.count; i++)
+        if (name_matches_loosely(name, text_of(options->key.names[i])))
+            named = TYPE_NONE;
+    return named;
 }
 
 const char *column_type_demands(enum column_type type)
@@ -121,7 +132,9 @@ bool cell_give_type(struct cell *cell, enum column_type type, const struct read_
                     const struct limits *limits, struct buffer *scratch)
 {
     bool is_text = cell->kind <= CELL_TEXT || (cell->kind == CELL_BLANK && !options->merges);
-    if (!is_text || type == TYPE_TEXT || type == TYPE_HEX)
+    /* Databases and our own exports write a null as an empty cell, and empty text as "". */
+    bool stays_text = type == TYPE_TEXT && cell->kind != CELL_BLANK;
+    if (!is_text || stays_text || type == TYPE_NONE || type == TYPE_HEX)
         return true;
     if (!text_trim(cell->text).size || is_declared_null(options, cell->text)) {
         *cell = (struct cell){TEXT("null"), cell->column, CELL_NULL};

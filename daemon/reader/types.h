@@ -4,7 +4,7 @@
 #include "daemon/reader/reader.h"
 #include "proto/buffer.h"
 
-enum column_type { TYPE_TEXT, TYPE_NUMBER, TYPE_BOOLEAN, TYPE_JSON, TYPE_HEX };
+enum column_type { TYPE_NONE, TYPE_TEXT, TYPE_NUMBER, TYPE_BOOLEAN, TYPE_JSON, TYPE_HEX };
 
 /* Refuses a type that there is not: ERROR_BAD_CONFIG. */
 bool column_types_check(struct pair_list types, struct error *err);

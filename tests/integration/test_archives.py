@@ -79,6 +79,17 @@ def test_members_are_a_folders_files(start_daemon, tmp_path, pack):
     })
 
 
+def test_workbooks_and_archives_in_s3(start_daemon, bucket):
+    book = workbook([["id", "v"], [1, "a"], [2, "b"]])["t.xlsx"]
+    members = {"a.csv": FIRST, "b.csv": SECOND}
+    files = {"t.xlsx": book, "t.zip": zipped(members), "t.tar.xz": lzma.compress(tarred(members)),
+             "t.csv.bz2": bz2.compress(FIRST + b"2,b\n"), "book.zip": zipped({"t.xlsx": book})}
+    daemon = start_daemon({name.replace(".", "_"): {"source": bucket.put(name, contents), **ID_V}
+                           for name, contents in files.items()}, env=bucket.env)
+    for name in files:
+        assert daemon.batch(name.replace(".", "_"), ["1", "2"]) == ["a", "b"]
+
+
 def test_codecs_and_damage(start_daemon, tmp_path):
     files = {"a.csv": FIRST, "b.csv": SECOND}
     stored = zipped(files, zipfile.ZIP_STORED)

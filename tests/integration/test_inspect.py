@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import pathlib
 import re
 import subprocess
 
@@ -104,6 +105,12 @@ def test_a_prefix_in_s3_and_a_url(tmp_path, bucket, start_web):
     web = start_web(lambda request: Reply(body=b'{"sellers":[{"id":1,"v":"a"}]}'))
     found = findings_of(tmp_path, f"{web.url}/sellers.json")
     assert (found["error"], found["settings"]["rows_at"]) == (None, "sellers")
+
+
+def test_a_delta_table(tmp_path):
+    found = findings_of(tmp_path, pathlib.Path(__file__).parent / "warehouse/samples/delta")
+    assert (found["format"], found["rows"], found["settings"]["key"]) == ("delta", 5, "id")
+    assert found["error"] is None
 
 
 def test_a_wrong_key_still_shows_the_columns(tmp_path):

@@ -228,6 +228,9 @@ def test_types(start_daemon, tmp_path):
         "a path into a cell": loads(text('id,j\n1,"{""a"":2}"\n'),
                                     {"key": "id", "value": "j.a", "types": {"j": "json"}},
                                     {"1": 2}),
+        "text": loads(text('a,b,v,w\nx,,,\ny,z,"",""\n'),
+                      {"key": ["a", "b"], "types": {"b": "text", "v": "text"}},
+                      {"x-": {"v": None, "w": ""}, "y-z": {"v": "", "w": ""}}),
         "merging": loads(text("id,n\n1,2\n1,\n"),
                          {"key": "id", "on_duplicate": "merge", "types": {"n": "number"}},
                          {"1": {"n": 2}}),
@@ -239,7 +242,7 @@ def test_exports_load_back(start_daemon, tmp_path):
              "a\tb\r\nc", "x\n2,y\n3,z",
              "\0\0", "=1+1", "\ufeffa", "é;|,", "sep=;", "\\", "\1"]
     rows = {key: texts[(place + 7) % len(texts)] for place,
-            key in enumerate(texts)} | {"---": "---", "empty": ""}
+            key in enumerate(texts)} | {"---": "---", "empty": "", "null": None}
     replace_file(tmp_path / "t.json",
                  json.dumps([{"id": key, "v": value} for key, value in rows.items()]))
     first = start_daemon({"t": {"source": "t.json", **ID_V}})
@@ -247,7 +250,7 @@ def test_exports_load_back(start_daemon, tmp_path):
         replace_file(tmp_path / name, first.get("/v1/tables/t/rows", format=name).body)
     first.stop()
     second = start_daemon({"tsv": {"source": "tsv", **HEADLESS, **ESCAPED},
-                           "csv": {"source": "csv_exact", **ID_V}})
+                           "csv": {"source": "csv_exact", **ID_V, "types": {"v": "text"}}})
     for name in ("tsv", "csv"):
         assert second.get(f"/v1/tables/{name}/rows", format="map").ok() == rows
 
