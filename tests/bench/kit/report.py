@@ -108,7 +108,11 @@ def fault_in_page(measurements):
 
 
 def figures_of(measured):
-    rows = [result.figures() for kept in measured for result in kept.results]
+    results = [result for kept in measured for result in kept.results]
+    # A figure with an absolute and a relative target is reported twice, but published once.
+    compared = [(result.work, result.ours) for result in results if result.peer]
+    rows = [result.figures() for result in results
+            if result.peer or (result.work, result.ours) not in compared]
     notes = " ".join(note for kept in measured for note in kept.notes)
     return "\n".join(part for part in (table(HEADINGS, rows), notes and f"{notes}\n") if part)
 
