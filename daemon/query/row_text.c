@@ -82,10 +82,12 @@ static char *put_with_quotes_doubled(char *to, struct text text)
 }
 
 /* Writes a cell, or nothing for null, and the comma after it. */
-ALWAYS_INLINE void write_csv_cell(const struct row_writer *writer, struct text text)
+ALWAYS_INLINE void write_csv_cell(const struct row_writer *writer, struct text text,
+                                  bool may_have_escapes)
 {
     struct buffer *out = writer->query->out;
-    bool has_quotes = text_has(text, are_quotes);
+    bool may_be_nested = text.size && (text.data[0] == '[' || text.data[0] == '{');
+    bool has_quotes = (may_have_escapes || may_be_nested) && text_has(text, are_quotes);
     char *to = buffer_reserve(out, (text.size << has_quotes) + sizeof "\"'\",");
     if (!to)
         return;
@@ -119,7 +121,7 @@ static void end_csv_line(struct buffer *out)
 static void write_csv_header(struct row_writer *writer)
 {
     for (size_t i = 0; i < row_writer_width(writer); i++)
-        write_csv_cell(writer, row_writer_name(writer, row_writer_column(writer, i)));
+        write_csv_cell(writer, row_writer_name(writer, row_writer_column(writer, i)), true);
     end_csv_line(writer->query->out);
 }
 
@@ -127,7 +129,7 @@ static void write_csv_row(struct row_writer *writer)
 {
     bool may_have_escapes = read_row(writer);
     for (size_t i = 0, width = row_writer_width(writer); i < width; i++)
-        write_csv_cell(writer, field_of(writer, i, may_have_escapes));
+        write_csv_cell(writer, field_of(writer, i, may_have_escapes), may_have_escapes);
     end_csv_line(writer->query->out);
 }
 
