@@ -10,12 +10,18 @@ static int append_piece(const char *piece, size_t size, void *out)
     return 0;
 }
 
-enum call_step call_respond_json(struct call *call, int status, json_t *answer)
+bool json_write_document(struct buffer *out, json_t *document)
 {
     int failed =
-        json_dump_callback(answer, append_piece, call->out, JSON_COMPACT | JSON_REAL_PRECISION(9));
-    json_decref(answer);
-    return failed ? call_no_memory(call) : call_respond(call, status, JSON_TYPE);
+        json_dump_callback(document, append_piece, out, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    json_decref(document);
+    return !failed;
+}
+
+enum call_step call_respond_json(struct call *call, int status, json_t *answer)
+{
+    return json_write_document(call->out, answer) ? call_respond(call, status, JSON_TYPE)
+                                                  : call_no_memory(call);
 }
 
 json_t *json_of_text(struct text text)

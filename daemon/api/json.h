@@ -5,7 +5,8 @@
 
 #include "daemon/api/call.h"
 
-/* Takes ownership of `answer`, which is NULL if memory ran out. */
+/* These take ownership of the JSON, which is NULL if memory ran out. */
+bool json_write_document(struct buffer *out, json_t *document);
 enum call_step call_respond_json(struct call *call, int status, json_t *answer);
 
 /* A string in which bytes that are not UTF-8 are replaced, so that only memory can fail it. */

@@ -178,10 +178,15 @@ enum call_step tables_respond_from_all(struct call *call, statuses_responder *re
 static enum call_step respond_list(struct call *call, const struct table_status *statuses,
                                    size_t count)
 {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        list = json_appended(list, status_json(&statuses[i]));
-    return call_respond_json(call, 200, json_pack("{so}", "tables", list));
+    /* One at a time, since jansson's form of a status is much larger than its text. */
+    buffer_append_text(call->out, TEXT("{\"tables\":["));
+    for (size_t i = 0; i < count; i++) {
+        buffer_append(call->out, ",", i > 0);
+        if (!json_write_document(call->out, status_json(&statuses[i])))
+            return call_no_memory(call);
+    }
+    buffer_append_text(call->out, TEXT("]}"));
+    return call_respond(call, 200, JSON_TYPE);
 }
 
 static enum call_step list_tables(struct call *call)
