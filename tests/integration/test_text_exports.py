@@ -255,6 +255,16 @@ def test_exports_load_back(start_daemon, tmp_path):
         assert second.get(f"/v1/tables/{name}/rows", format="map").ok() == rows
 
 
+def test_doubled_quotes_in_many_rows(start_daemon, tmp_path):
+    texts = ['"', '""', '"a', 'a"', 'a","b', '",', "", 'x"' * 300]
+    rows = {f'{i}"': texts[i % len(texts)] for i in range(2000)}
+    replace_file(tmp_path / "t.csv", "id,v\n" + "".join(
+        ",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n"
+        for row in rows.items()))
+    daemon = start_daemon({"t": {"source": "t.csv", **ID_V}})
+    assert daemon.get("/v1/tables/t/rows", format="map").ok() == rows
+
+
 def test_folders(start_daemon, tmp_path):
     one = "id,v\n1,Fern\n"
     segments = {"kind": "segments"}

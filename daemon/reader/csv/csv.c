@@ -310,7 +310,8 @@ static enum parse_step take_rows(struct csv_parser *parser, struct input_window 
     while (step == STEP_ON && window->at < window->end) {
         if (is_line_break(*window->at))
             step = input_take_line_break(parser->input, window) ? STEP_ON : STEP_WAIT;
-        else if (!csv_fast_path_take(&parser->fast, parser->input, window, err))
+        else if (!csv_fast_path_take(&parser->fast, parser->doubles_quotes, parser->input, window,
+                                     err))
             step = STEP_FAILED;
         else if (window->at < window->end && !is_line_break(*window->at))
             step = take_row(parser, window, err);

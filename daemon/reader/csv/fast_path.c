@@ -14,7 +14,7 @@
 #include "proto/utf8.h"
 #include "proto/vector.h"
 
-enum { BLOCK_SIZE = 4 * VECTOR_SIZE, MOST_AHEAD = 4096 };
+enum { BLOCK_SIZE = 4 * VECTOR_SIZE, MOST_AHEAD = 4096, DECODING_ROOM = 16 << 10 };
 
 /* A batch of rows with more columns than this has fewer of them, so that it stays in the cache. */
 enum { NARROW_ROW = 32 };
@@ -31,6 +31,7 @@ struct csv_stops {
     const char *first;
     const char *valid_until; /* as UTF-8 */
     char delimiter;
+    struct buffer *decoded; /* the batch's cells that had doubled quotes; it never grows */
 };
 
 bool csv_fast_path_init(struct csv_fast_path *fast, struct csv_rows *rows,
@@ -105,6 +106,17 @@ static inline __attribute__((always_inline)) const char *next_stop(struct csv_st
     return stop;
 }
 
+static bool decode_cell(struct cell *cell, struct buffer *decoded)
+{
+    if (decoded->size + cell->text.size + BATCH_PADDING > decoded->capacity)
+        return false;
+    char *start = decoded->data + decoded->size;
+    cell->text = text_between(start, csv_undouble_quotes(start, cell->text));
+    cell->kind = CELL_TEXT;
+    decoded->size += cell->text.size;
+    return true;
+}
+
 /* Fills the field's cell, and gives the stop that should end it; or NULL. */
 static inline const char *take_field(const struct csv_fast_path *fast,
                                      const struct csv_fast_field *field, struct cell *cell,
@@ -126,14 +138,18 @@ static inline const char *take_field(const struct csv_fast_path *fast,
         cell->kind = CELL_BLANK;
         return stop;
     }
+    size_t quotes = 0;
     do {
-        stop = next_stop(stops);
-    } while (stop && *stop == fast->delimiter && *stop >= ' ' && *stop != '\\');
-    if (!stop || *stop != '"' || next_stop(stops) != stop + 1)
-        return NULL;
+        do {
+            stop = next_stop(stops);
+        } while (stop && *stop == fast->delimiter && *stop >= ' ' && *stop != '\\');
+        if (!stop || *stop != '"' || next_stop(stops) != stop + 1)
+            return NULL;
+        quotes++;
+    } while (stop[1] == '"');
     cell->text = text_between(start + 1, stop);
     cell->kind = stop > start + 1 ? CELL_PLAIN : field->quoted_empty;
-    return stop + 1;
+    return quotes == 1 || decode_cell(cell, stops->decoded) ? stop + 1 : NULL;
 }
 
 /* Checks the UTF-8 of a row and of some that follow: the more, the longer this path has lasted. */
@@ -176,12 +192,16 @@ static inline const char *split_row(const struct csv_fast_path *fast, struct csv
     return at + 1;
 }
 
-bool csv_fast_path_take(const struct csv_fast_path *fast, struct input *input,
+bool csv_fast_path_take(const struct csv_fast_path *fast, bool doubles_quotes, struct input *input,
                         struct input_window *window, struct error *err)
 {
     if (!fast->fields || csv_rows_are_wary(fast->rows) || window->end - window->at < BATCH_PADDING)
         return true;
-    struct csv_stops stops = {.end = window->end - BATCH_PADDING,
+    struct buffer decoded = {0};
+    if (doubles_quotes && !input_scratch(input, DECODING_ROOM, &decoded, err))
+        return false;
+    struct csv_stops stops = {.decoded = &decoded,
+                              .end = window->end - BATCH_PADDING,
                               .first = window->at,
                               .valid_until = window->at,
                               .delimiter = fast->delimiter};
@@ -193,7 +213,7 @@ bool csv_fast_path_take(const struct csv_fast_path *fast, struct input *input,
     struct cell *row = fast->cells + (batch.width + 1) * fast->batch_rows;
     while (batch.count == fast->batch_rows) {
         const char *at = window->at;
-        batch.count = 0;
+        batch.count = decoded.size = 0;
         for (const char *next; batch.count < fast->batch_rows &&
                                (next = split_row(fast, &stops, at, batch.count, longest));
              batch.count++)

@@ -1,4 +1,4 @@
-/* Reads the plain CSV rows: those that are well formed and need no decoding, as nearly all are. */
+/* Reads the plain CSV rows: those that are well formed and have no escapes, as nearly all are. */
 #pragma once
 
 #include "daemon/reader/csv/rows.h"
@@ -19,8 +19,9 @@ struct csv_fast_path {
 bool csv_fast_path_init(struct csv_fast_path *fast, struct csv_rows *rows,
                         const struct csv_dialect *dialect);
 
-/* Consumes rows up to the first that is not plain, or that is close to the window's end. */
-bool csv_fast_path_take(const struct csv_fast_path *fast, struct input *input,
+/* Consumes rows up to the first that is not plain, or that is close to the window's end. Doubled
+ * quotes are plain once the file is known to have them. */
+bool csv_fast_path_take(const struct csv_fast_path *fast, bool doubles_quotes, struct input *input,
                         struct input_window *window, struct error *err);
 
 void csv_fast_path_free(struct csv_fast_path *fast);

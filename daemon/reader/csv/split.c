@@ -187,7 +187,7 @@ enum csv_result csv_split(const struct csv_dialect *dialect, const struct input_
     return at == splitter.end && !splitter.last ? CSV_INCOMPLETE : CSV_ROW;
 }
 
-static char *undouble_quotes(char *to, struct text text)
+char *csv_undouble_quotes(char *to, struct text text)
 {
     const char *at = text.data;
     const char *end = at + text.size;
@@ -216,7 +216,7 @@ static void decode_field(const struct csv_dialect *dialect, struct csv_field *fi
     char *start = out->data + out->size;
     field->encoded = false;
     if (!dialect->backslash) {
-        out->size = (size_t)(undouble_quotes(start, field->text) - out->data);
+        out->size = (size_t)(csv_undouble_quotes(start, field->text) - out->data);
     } else if (field->quoted || !text_is(field->text, "\\N")) {
         append_unescaped(out, field);
     } else {

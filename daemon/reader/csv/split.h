@@ -65,6 +65,9 @@ static inline size_t csv_stored_fields(const struct csv_row *row)
     return row->count < row->capacity ? row->count : row->capacity;
 }
 
+/* Writes the text between a cell's quotes with each pair as one, and returns its end. */
+char *csv_undouble_quotes(char *to, struct text text);
+
 /* Undoes doubled quotes and escapes. The text lasts until the input's scratch is used again. */
 bool csv_decode(const struct csv_dialect *dialect, struct csv_row *row, struct input *input,
                 struct error *err);
