@@ -53,8 +53,9 @@ enum { LOOK_BACK = 3 };
 #define FAULTS(at, size)                                                                           \
     ({                                                                                             \
         typedef unsigned char bytes __attribute__((vector_size(size), aligned(1), may_alias));     \
-        typedef signed char signed_bytes __attribute__((vector_size(size)));                       \
-        signed_bytes last = (signed_bytes) * (const bytes *)(at);                                  \
+        typedef signed char signed_bytes                                                           \
+            __attribute__((vector_size(size), aligned(1), may_alias));                             \
+        signed_bytes last = *(const signed_bytes *)(at);                                           \
         bytes before = *(const bytes *)((at)-1);                                                   \
         signed_bytes must_continue = (before >= 0xC0) | (*(const bytes *)((at)-2) >= 0xE0) |       \
                                      (*(const bytes *)((at)-3) >= 0xF0);                           \

@@ -61,7 +61,7 @@ ALWAYS_INLINE uint32_t new_code(const struct row_packer *packer, const struct ce
     return NO_CODE;
 }
 
-/* These two return NULL if the spare room runs out. */
+/* This and its callers return NULL if the spare room runs out. */
 ALWAYS_INLINE char *put_row(struct row_packer *packer, struct payload row, char *start)
 {
     const struct pack_plan *plan = packer->plan;

@@ -241,7 +241,7 @@ static bool start_recoding(struct pack_plan *plan, const struct image *image, st
 static void finish_recoding(struct pack_plan *plan, const struct interner *seen)
 {
     uint32_t *recoded = (uint32_t *)plan->recoded.data;
-    for (size_t i = 0; i < plan->recoded_count; i++) {
+    for (size_t i = 0; seen->texts.data && i < plan->recoded_count; i++) {
         if (!recoded[i])
             continue;
         const struct interned *value = (const struct interned *)(seen->texts.data + recoded[i] - 1);
