@@ -62,7 +62,7 @@ static bool list_containers(const char *bitmap, struct bitmap_shape shape,
             (i < shape.plain_containers && (type != TYPE_BITSET || key != i)))
             return false;
         list->each[i] = (struct stored_container){
-            type, key, {.size = container_size(type, number_at(counts, i))}};
+            type, key, {bitmap, container_size(type, number_at(counts, i))}};
         least = key + 1;
     }
     return place_contents(list, text_between(bitmap, keys));
