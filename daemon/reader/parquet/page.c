@@ -5,9 +5,9 @@
 #include <brotli/decode.h>
 #include <isa-l/crc.h>
 #include <lz4.h>
+#include <snappy-c.h>
 #include <zstd.h>
 
-#include "daemon/reader/parquet/snappy.h"
 #include "daemon/reader/parquet/thrift.h"
 #include "proto/decompress.h"
 
@@ -147,7 +147,7 @@ static bool inflate_page(struct page_source *source, int64_t codec, struct text 
     bool sound;
     switch (codec) {
     case CODEC_SNAPPY:
-        sound = snappy_inflate(stored, out, size);
+        sound = snappy_uncompress(stored.data, stored.size, out, &got) == SNAPPY_OK;
         break;
     case CODEC_GZIP:
         return inflate_gzip(stored, out, size, err);

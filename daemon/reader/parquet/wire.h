@@ -4,8 +4,8 @@
 #include "daemon/base/row.h"
 #include "proto/bytes.h"
 
-/* This many bytes may be touched past the end of a page, so that whole vectors can be moved. */
-enum { PAGE_PADDING = 4 * BATCH_PADDING };
+/* This many bytes may be read past the end of a page, so that whole words can be loaded. */
+enum { PAGE_PADDING = BATCH_PADDING };
 
 #define parquet_damaged(err, what)                                                                 \
     error_set(err, ERROR_BAD_DATA, "the Parquet data is damaged (%s); write the file again", what)
