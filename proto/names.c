@@ -100,7 +100,7 @@ void name_append_folded(struct buffer *out, struct text text)
 static bool foldings_agree(struct text a, struct text folded, struct text b)
 {
     char rooms[2][FOLDING_ROOM];
-    for (struct text left = {0};;) {
+    for (struct text left = TEXT("");;) {
         if (!left.size && a.size)
             left = fold_piece(&a, rooms[0]);
         if (!folded.size && b.size)

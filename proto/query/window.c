@@ -198,8 +198,8 @@ ALWAYS_INLINE const char *take_plain_member(const char *at, const char *end, str
  * point, if the table takes one. */
 struct object_form {
     struct text names[MOST_MEMBERS];
-    uint8_t
-        order[MOST_MEMBERS]; /* that of the latest object, as the next one's is likely the same */
+    /* The order in the latest object, since the next one is likely to have the same. */
+    uint8_t order[MOST_MEMBERS];
     uint32_t columns;
     uint32_t members;
 };
@@ -242,8 +242,8 @@ ALWAYS_INLINE const char *take_plain_object(const char *at, const char *end,
         order[place] = order[taken];
         order[taken++] = member;
         at = after;
-        if (*at == '}' && taken == form->members)
-            return at + 1;
+        if (taken == form->members)
+            return *at == '}' ? at + 1 : NULL;
         if (*at == '}' && taken == form->columns && order[taken] == form->columns) {
             values[form->columns].data = NULL;
             return at + 1;

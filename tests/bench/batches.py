@@ -17,8 +17,8 @@ def measure(bench):
         rate(daemon, "batch", 1000), rate(valkey, "mget", 1000),
         rate(daemon, "baskets", 1000), rate(daemon, "half-missing", 1000),
         rate(daemon, "batch", 100, 32), rate(valkey, "mget", 100, 32))
-    bench.report("batches of 1,000", UNIT, flat, peer=("Valkey MGET", mget), at_least=9)
-    bench.report("batches of 100", UNIT, small, peer=("Valkey MGET", small_mget), at_least=5)
+    bench.report("batches of 1,000", UNIT, flat, peer=("Valkey MGET", mget), at_least=12)
+    bench.report("batches of 100", UNIT, small, peer=("Valkey MGET", small_mget), at_least=6)
     bench.report("1,000 keys in baskets of 1 to 7", UNIT, baskets, peer=("flat batches", flat),
                  at_least=0.8)
     bench.report("1,000 keys, half of them missing", UNIT, half_missing,

@@ -48,7 +48,7 @@ def measure(bench):
 
     ours, theirs = bench.alternate(rate(daemon), rate(nginx))
     bench.report(f"single GETs, {rows:,} rows", "requests per CPU second", ours,
-                 peer=("nginx map", theirs), at_least=1)
+                 peer=("nginx map", theirs), at_least=1.3)
     reads, writes, allocations = count_costs(bench)
     bench.report("a single GET", "reads", reads, at_most=1)
     bench.report("a single GET", "writes", writes, at_most=1)
