@@ -5,6 +5,7 @@
 #include "daemon/inspect/proposal.h"
 #include "proto/image/match/domain.h"
 #include "proto/image/match/point.h"
+#include "proto/image/match/written_time.h"
 #include "proto/timestamp.h"
 
 enum {
@@ -26,8 +27,11 @@ static const char *const address_words[] = {"ip", "ipv4", "ipv6", NULL};
 static bool is_time(struct text text)
 {
     int64_t moment;
-    return timestamp_parse_date(text, &moment) || timestamp_parse(text, &moment) ||
-           text_is(text, "infinity") || text_is(text, "-infinity");
+    if (timestamp_parse_date(text, &moment) || timestamp_parse(text, &moment) ||
+        text_is(text, "infinity") || text_is(text, "-infinity"))
+        return true;
+    enum written_time written = written_time_read(text, &moment);
+    return written == WRITTEN_DATE || written == WRITTEN_TIME;
 }
 
 void likeness_note(struct column_survey *column, struct text text, struct buffer *scratch)

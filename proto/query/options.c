@@ -40,7 +40,7 @@ static bool refuse_unknown(struct text name, unsigned allowed, struct error *err
 static void restore_plus(char *value, size_t size)
 {
     const size_t offset_size = strlen("+02:00");
-    if (size > offset_size && value[size - offset_size] == ' ' &&
+    if (size > offset_size && value[size - offset_size] == ' ' && value[size - 3] == ':' &&
         memchr(value, ':', size - offset_size))
         value[size - offset_size] = '+';
 }

@@ -1,4 +1,5 @@
 """Addresses, domains, prefixes and ranges, as users write and ask them."""
+import datetime
 import json
 import re
 import shlex
@@ -52,6 +53,12 @@ def test_the_examples_of_the_manual(start_daemon, tmp_path):
       for bad in ("http://a.com", "a..com", "a.*.com", "a b.com")),
     ({"key": "k", "range": DATED}, "a,2026-03-02,2026-03-01", "inverted"),
     ({"key": "k", "range": DATED}, "a,2026-02-29,", '`from` is "2026-02-29"'),
+    *(({"key": "k", "range": DATED}, f"a,,{bad}", f'`to` is "{bad}", {cause}') for bad, cause in [
+        ("46082", "which could be a spreadsheet's"), ("46082.25", "which could be a spreadsheet's"),
+        ("01/03/2026", "which could be in a column"), ("12/25/2026", "which could be in a column"),
+        ("20260230", "not a date"), ("1.3.26", "not a date"), ("Mar 2026", "not a date"),
+        ("2026-3-45", "not a date"), ("2026-03-01 10:00 CET", "not a date"),
+        ("2026-03-01 13:00 PM", "not a date"), ("2026-03-01 10:75", "not a date")]),
     ({"range": {**DATED, "type": "number"}}, f"a,1,1{'0' * 37}1", "38 digits"),
     ({"range": {**DATED, "type": "ip"}}, "a,1.2.3.4,2001:db8::", "mixes IPv4 and IPv6"),
 ])
@@ -74,6 +81,30 @@ def test_two_spellings_are_duplicates(start_daemon, tmp_path, settings, first, s
     daemon = start_daemon({"t": {"source": "t.csv", **settings}}, wait=False)
     error = daemon.wait_for_status("t", lambda status: status["error"])["error"]
     assert error["code"] == "duplicate_key" and "line 2" in error["message"]
+
+
+def test_dates_and_times_as_people_write_them(start_daemon):
+    day = ("2026-03-01T00:00:00Z", "2026-03-01T23:59:59.999Z")
+    means = {
+        **dict.fromkeys(["2026-3-1", "2026/03/01", "2026.03.01", "20260301", "01.03.2026",
+                         "1 Mar 2026", "01-MAR-2026", "March 1, 2026", "Mar 1 2026"], day),
+        **dict.fromkeys(["2026-03-01 21:30", "2026-03-01T21:30Z", "2026/3/1 9:30 PM",
+                         "20260301213000", "2026-03-01 21:30:00 UTC", "1.3.2026, 21:30",
+                         "2026-03-01 23:30:00.000 +0200"], ("2026-03-01T21:30:00Z",) * 2),
+        "1 Mar 2026 12:05:09 AM": ("2026-03-01T00:05:09Z",) * 2,
+        "86400000": ("1972-09-27T00:00:00Z",) * 2}
+    rows = [{"k": text, "lo": text, "hi": text, "v": 1} for text in means]
+    rows += [{"k": "open", "lo": 20260301, "hi": 99991231, "v": 1}]
+    daemon = start_daemon({"t": {"text": json_lines(rows), "key": "k", "range": DATED,
+                                 "value": "v"}})
+    step = datetime.timedelta(milliseconds=1)
+    for text, ends in means.items():
+        first, last = map(datetime.datetime.fromisoformat, ends)
+        points = [moment.isoformat() for moment in (first - step, first, last, last + step)]
+        assert daemon.batch("t", [{"k": text, "at": at} for at in [*points, text]]) == [
+            None, 1, 1, None, 1], text
+        assert daemon.lookup("t", text, at=text, column="hi") == text
+    assert daemon.batch("t", [{"k": "open", "at": at} for at in (20260228, 20500101)]) == [None, 1]
 
 
 def test_the_layouts_of_geolite_and_ip2location(start_daemon):
@@ -194,6 +225,8 @@ def test_two_keys_that_join_alike_are_refused_whatever_their_ranges(start_daemon
      {"range": {"from": "ip_start", "to": "ip_end", "type": "ip"}, "value": "cc"}),
     (PRICES, {name: PRICE_TABLE[name] for name in ("key", "range", "value")}),
     ("currency,validFrom,rate\nUSD,2026-01-01,1.1\nUSD,2026-01-02,1.2\n",
+     {"key": "currency", "range": {"from": "validFrom", "type": "time"}, "value": "rate"}),
+    ("currency,validFrom,rate\nUSD,1 Jan 2026,1.1\nUSD,2 Jan 2026,1.2\n",
      {"key": "currency", "range": {"from": "validFrom", "type": "time"}, "value": "rate"}),
     ("tier,min_spend,max_spend\nlow,0,99.99\nhigh,100,\n",
      {"range": {"from": "min_spend", "to": "max_spend", "type": "number"}, "value": "tier"}),

@@ -1,5 +1,6 @@
 #include "daemon/build/rows/key_maker.h"
 
+#include "proto/image/match/written_time.h"
 #include "proto/names.h"
 #include "proto/number.h"
 
@@ -113,22 +114,33 @@ static bool refuse_part(const struct key_style *style, struct text text, struct 
                                                          : "a domain name");
 }
 
-static bool append_range(struct key_maker *maker, const struct key_style *style,
-                         const struct key_part *parts, struct error *err)
+static bool refuse_end(const struct match_rules *rules, const char *name, struct text end,
+                       struct error *err)
 {
     static const char *const expected[] = {
         [POINT_NUMBER] = "a number of at most 38 digits",
         [POINT_TIME] = "a date or time like 2026-03-01 or 2026-03-01T10:00:00Z",
         [POINT_IP] = "an IP address or its integer",
     };
+    const char *doubt = rules->type == POINT_TIME ? written_time_doubt(end) : NULL;
+    if (doubt)
+        return error_set(err, ERROR_BAD_ROW,
+                         "the range's `%s` is %s, which could be %s; write dates like 2026-03-01",
+                         name, QUOTED(end), doubt);
+    return error_set(err, ERROR_BAD_ROW,
+                     "the range's `%s` is %s, not %s; correct it, or the range's `type`", name,
+                     QUOTED(end), expected[rules->type]);
+}
+
+static bool append_range(struct key_maker *maker, const struct key_style *style,
+                         const struct key_part *parts, struct error *err)
+{
     const struct match_rules *rules = &style->matching;
     struct text ends[] = {parts[0].text, rules->range_parts > 1 ? parts[1].text : TEXT("")};
     enum range_fault fault = key_append_range(&maker->text, style, ends);
     if (fault == RANGE_BAD_FROM || fault == RANGE_BAD_TO)
-        return error_set(err, ERROR_BAD_ROW,
-                         "the range's `%s` is %s, not %s; correct it, or the range's `type`",
-                         fault == RANGE_BAD_TO ? "to" : "from", QUOTED(ends[fault == RANGE_BAD_TO]),
-                         expected[rules->type]);
+        return refuse_end(rules, fault == RANGE_BAD_TO ? "to" : "from", ends[fault == RANGE_BAD_TO],
+                          err);
     return fault == RANGE_FINE ||
            error_set(err, ERROR_BAD_ROW, "the range from %s to %s %s", QUOTED(ends[0]),
                      QUOTED(ends[1]),

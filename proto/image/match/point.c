@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "proto/image/match/written_time.h"
 #include "proto/number.h"
 #include "proto/timestamp.h"
 
@@ -14,8 +15,9 @@ struct range_end {
     struct text text;
     struct point point;
     bool is_open;
-    bool is_exact;   /* it is no number with too many digits */
+    bool is_exact;   /* it is no number with too many digits, or with two meanings */
     bool is_date;    /* a time without hours */
+    bool is_stored;  /* a date that is spelled as it is stored */
     bool is_integer; /* an address that is written as one */
 };
 
@@ -32,11 +34,26 @@ static bool read_number(struct range_end *end)
     return true;
 }
 
+static bool read_unusual_time(struct range_end *end, int64_t *moment)
+{
+    enum written_time written = written_time_read(end->text, moment);
+    end->is_date = written == WRITTEN_DATE;
+    if (written != WRITTEN_OTHERWISE)
+        return written != WRITTEN_WRONGLY;
+    if (!timestamp_parse_event(end->text, moment))
+        return false;
+    end->is_exact = !written_time_may_be_serial(*moment);
+    return true;
+}
+
 ALWAYS_INLINE bool read_time(struct range_end *end)
 {
     int64_t moment;
-    end->is_date = timestamp_parse_date(end->text, &moment);
-    if (!end->is_date && !timestamp_parse_event(end->text, &moment))
+    end->is_date = end->is_stored = timestamp_parse_date(end->text, &moment);
+    bool is_usual = end->is_date || (!written_time_may_be_digits(end->text) &&
+                                     timestamp_parse_event(end->text, &moment) &&
+                                     !written_time_may_be_serial(moment));
+    if (UNLIKELY(!is_usual) && !read_unusual_time(end, &moment))
         return false;
     end->point = point_of_time(moment < FIRST_MOMENT  ? FIRST_MOMENT
                                : moment > LAST_MOMENT ? LAST_MOMENT
@@ -134,7 +151,7 @@ static char *put_digits(char *at, char before, int number, int digits)
 /* `of_date` is the time of day for which a date alone stands. */
 static void append_time(struct buffer *out, const struct range_end *end, int64_t of_date)
 {
-    if (end->is_date) {
+    if (end->is_stored) {
         buffer_append_text(out, end->text);
         return;
     }

@@ -124,7 +124,9 @@ class Times:
         day = rng.choice([20_500 + rng.randint(0, 20)] * 12 + [-719_161, 2_932_895, -1, 0])
         if rng.random() < 0.5:
             date = (EPOCH + datetime.timedelta(day)).date()
-            return day * DAY + is_end * (DAY - 1), date.isoformat()
+            forms = ["%Y/%m/%d", "%Y%m%d", "%-d.%-m.%Y", "%d %b %Y", "%B %-d %Y"] * (day > 0)
+            return day * DAY + is_end * (DAY - 1), \
+                rng.choice([date.isoformat()] * 5 + [date.strftime(form) for form in forms])
         moment = day * DAY + rng.choice([0, 1, 1000, DAY // 2, DAY - 1000, DAY - 1])
         time = EPOCH + datetime.timedelta(milliseconds=moment)
         forms = [time.isoformat() + "Z", time.isoformat(" "),
