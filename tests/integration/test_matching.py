@@ -103,7 +103,7 @@ def test_dates_and_times_as_people_write_them(start_daemon):
         points = [moment.isoformat() for moment in (first - step, first, last, last + step)]
         assert daemon.batch("t", [{"k": text, "at": at} for at in [*points, text]]) == [
             None, 1, 1, None, 1], text
-        assert daemon.lookup("t", text, at=text, column="hi") == text
+        assert daemon.lookup("t", text, at=text, column="hi") == text.replace("/", "-")
     assert daemon.batch("t", [{"k": "open", "at": at} for at in (20260228, 20500101)]) == [None, 1]
 
 

@@ -148,11 +148,19 @@ static bool append_range(struct key_maker *maker, const struct key_style *style,
                                           : "is inverted: it ends before it starts");
 }
 
+/* A slash divides a key from its range's ends, so the date 2026/03/01 is kept as 2026-03-01. */
+static void replace_separators(char *at, const char *end)
+{
+    for (; at < end; at++)
+        *at = *at == RANGE_SEPARATOR ? '-' : *at;
+}
+
 /* The key as the file spells it. */
 static struct row_key join(struct key_maker *maker, const struct key_style *style,
                            const struct key_part *parts)
 {
-    if (style->parts == 1)
+    const bool has_times = style->matching.range_parts && style->matching.type == POINT_TIME;
+    if (style->parts == 1 && !has_times)
         return (struct row_key){.text = parts->text, .bare = parts->bare};
     bool bare = true;
     maker->spelling.size = 0;
@@ -163,7 +171,10 @@ static struct row_key join(struct key_maker *maker, const struct key_style *styl
             break;
         for (size_t i = 0; i < separator.size; i++)
             *at++ = separator.data[i];
-        maker->spelling.size = (size_t)(bytes_put(at, parts[position].text) - maker->spelling.data);
+        char *end = bytes_put(at, parts[position].text);
+        if (has_times && position >= key_named_parts(style))
+            replace_separators(at, end);
+        maker->spelling.size = (size_t)(end - maker->spelling.data);
         bare &= parts[position].bare;
     }
     return (struct row_key){.text = buffer_text(&maker->spelling), .bare = bare};
