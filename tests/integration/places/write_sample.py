@@ -9,7 +9,7 @@ import os
 import pathlib
 
 from support.api import publish
-from support.daemon import json_lines, replace_file, wait_until
+from support.daemon import ROOT, json_lines, replace_file, wait_until
 from support.editions import pin, versions
 from support.fleet import export_digest
 from support.segments import person, tab_lines
@@ -17,6 +17,8 @@ from support.segments import person, tab_lines
 ROWS = [{"id": f"Sku-{row:05}", "name": f"Red herring number {row * 7919 % 1000}, smoked",
          "size": "SML"[row % 3], "price": row / 4} for row in range(600)]
 KEYS = {"rows": ["sku-00000", "SKU-00001", "Sku-00599", "new", "absent"],
+        "networks": ["10.1.1.1", "10.20.0.1", "8.8.8.8"],
+        "prices": ["A1", "absent"],
         "segments": [person(0), person(39), "absent"]}
 
 
@@ -28,6 +30,11 @@ def test_write_sample(start_daemon, tmp_path):
     daemon = start_daemon({
         "rows": {"source": "rows.jsonl", "key": "id", "value": "name", "ignore_case": True,
                  "reverse": True, "publish": str(sample / "rows")},
+        "networks": {"source": str(ROOT / "config/tables/networks.csv"), "key": "network",
+                     "key_type": "ip", "publish": str(sample / "networks")},
+        "prices": {"source": str(ROOT / "config/tables/prices.csv"), "key": "sku",
+                   "range": {"from": "valid_from", "to": "valid_to", "type": "time"},
+                   "publish": str(sample / "prices")},
         "segments": {"source": "feed", "kind": "segments", "publish": str(sample / "segments")}})
     daemon.reload("rows")
     pinned = publish(daemon, "rows", source, json_lines([*ROWS[1:], {"id": "New", "name": "é"}]))
