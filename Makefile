@@ -27,8 +27,8 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 .DEFAULT_GOAL := all
 
 CFLAGS ?= -O2 -g
-SANITIZER_address := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-SANITIZER_thread := -O1 -fsanitize=thread
+SANITIZER_address := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZER_thread := -O1 -g1 -fsanitize=thread
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 HARDENING := $(if $(SANITIZE),,-D_FORTIFY_SOURCE=2) -fstack-protector-strong

@@ -24,16 +24,20 @@ $(BUILD)/tests/tools/image_lookup: $(BUILD)/obj/tests/tools/image_lookup.o $(PRO
 PYTEST = LOOKUPD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
 .PHONY: test test-unit test-integration test-minimal lint print-preprocess-flags format
+# To keep this short, most integration tests run only under ASan, which sees more.
 test:
 	@scripts/install-packages test
 	@$(MAKE) test-unit
-	@$(MAKE) test-integration
+	@$(MAKE) test-integration PYTEST_OPTIONS='-m "unsanitized or threads"'
 	@$(MAKE) test-unit SANITIZE=address
 	@$(MAKE) test-integration SANITIZE=address PYTEST_OPTIONS='-m "not unsanitized"'
 	@$(MAKE) test-integration SANITIZE=thread PYTEST_OPTIONS='-m threads'
 
-test-unit: $(UNIT_TESTS)
-	@for test in $^; do AWS_EC2_METADATA_DISABLED=true $$test || exit 1; done
+test-unit:
+	@$(MAKE) --output-sync $(UNIT_TESTS:$(BUILD)/tests/unit/%=run-unit-%)
+
+run-unit-%: $(BUILD)/tests/unit/%
+	@AWS_EC2_METADATA_DISABLED=true $<
 
 # The tests mostly wait for polls, so more of them run than there are cores.
 test-integration: all $(TEST_TOOLS)

@@ -30,9 +30,14 @@ REPLACEMENT(void, table_add_local_traffic,
     has_counted = true;
 }
 
-REPLACEMENT(void, table_note_pinned, (struct table * table, struct text id))
+REPLACEMENT(struct versions *, table_versions, (const struct table *table))
 {
-    (void)table;
+    return (struct versions *)table;
+}
+
+REPLACEMENT(void, versions_note_asked, (struct versions * versions, struct text id))
+{
+    (void)versions;
     REQUIRE(id.size <= SHARE_VERSION_SIZE);
 }
 

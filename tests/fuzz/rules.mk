@@ -4,7 +4,7 @@
 FUZZ_SECONDS ?= 5
 FUZZ_CC ?= clang
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
-SANITIZER_fuzz := $(SANITIZER_address) -gline-tables-only -fsanitize=fuzzer-no-link
+SANITIZER_fuzz := $(SANITIZER_address) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link
 
 FUZZ_SUPPORT := $(BUILD)/obj/fuzz-support.a
 $(FUZZ_SUPPORT): $(call objects_of,$(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c)) \
@@ -13,8 +13,8 @@ $(FUZZ_SUPPORT): $(call objects_of,$(filter-out tests/fuzz/fuzz_%,$(wildcard tes
 
 # The functions that a target stands in for, so that it needs no socket and can be repeated.
 REPLACED_bodies := table_status table_status_release
-REPLACED_share := catalog_hold_table table_misses table_add_local_traffic table_note_pinned \
-	table_release
+REPLACED_share := catalog_hold_table table_misses table_add_local_traffic table_versions \
+	versions_note_asked table_release
 REPLACED_aws := download_run
 REPLACED_image := getrandom
 # ASan sees no overflow within whole pages.

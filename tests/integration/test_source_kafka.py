@@ -97,7 +97,8 @@ def test_an_outage_keeps_the_last_version_and_heals(start_daemon, kafka):
 
 
 def test_a_broker_that_goes_away_in_mid_poll_hangs_no_table(start_daemon, kafka):
-    table = {"source": kafka.new_topic("ads", partitions=3), "poll": "1ms", "connect_timeout": "1s"}
+    table = {"source": kafka.new_topic("ads", partitions=3), "poll": "1ms", "connect_timeout": "1s",
+             "stall_timeout": "2s"}
     kafka.produce("ads", [("a", "1")])
     daemon = start_daemon({f"t{n}": table for n in range(8)})
     kafka.command("down")
