@@ -11,8 +11,10 @@ def time_load(bench, shape, lines):
 
 
 def time_duckdb(bench, shape, lines):
-    seconds, printed = duckdb(bench, f"""
-        CREATE TABLE t AS FROM {quoted(shape.file(bench, lines))}; SELECT count(*) FROM t""")
+    source = quoted(shape.file(bench, lines))
+    if shape.sql_types:
+        source = f"read_json({source}, columns = {shape.sql_types})"
+    seconds, printed = duckdb(bench, f"CREATE TABLE t AS FROM {source}; SELECT count(*) FROM t")
     assert printed == [str(lines // shape.lines_a_row * shape.lines_a_row)]
     return seconds
 

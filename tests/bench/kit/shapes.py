@@ -55,6 +55,8 @@ class Shape:
     form: str = "csv"
     route: str = "lookup"
     lines_a_row: int = 1
+    # For DuckDB, where its sample of the first lines does not show every column.
+    sql_types: typing.Optional[dict] = None
 
     def rows(self, bench, lines):
         return bench.shared(f"shape-rows-{lines}",
@@ -118,5 +120,6 @@ SHAPES = [
                        {"id": row["id"], "country": row["country"]},
                        {"id": row["id"], "staff": row["staff"]}],
           lambda row: (row["id"], {column: row[column] for column in ("name", "staff", "country")}),
-          form="jsonl", lines_a_row=3),
+          form="jsonl", lines_a_row=3,
+          sql_types={"id": "BIGINT", "name": "TEXT", "staff": "BIGINT", "country": "TEXT"}),
 ]
