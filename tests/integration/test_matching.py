@@ -60,6 +60,7 @@ def test_the_examples_of_the_manual(start_daemon, tmp_path):
         ("2026-3-45", "not a date"), ("2026-03-01 10:00 CET", "not a date"),
         ("2026-03-01 13:00 PM", "not a date"), ("2026-03-01 10:75", "not a date")]),
     ({"range": {**DATED, "type": "number"}}, f"a,1,1{'0' * 37}1", "38 digits"),
+    ({"range": {**DATED, "type": "number"}}, 'a,1,"1,250"', "decimals or thousands"),
     ({"range": {**DATED, "type": "ip"}}, "a,1.2.3.4,2001:db8::", "mixes IPv4 and IPv6"),
 ])
 def test_a_malformed_row_is_named_with_its_line(start_daemon, tmp_path, settings, row, cause):
@@ -74,6 +75,7 @@ def test_a_malformed_row_is_named_with_its_line(start_daemon, tmp_path, settings
 @pytest.mark.parametrize("settings, first, second", [
     ({"key": "k", "key_type": "ip"}, "::ffff:1.2.3.0/120,,", "1.2.3.0/24,,"),
     ({"key": "k", "key_type": "domain"}, "Bücher.example.,,", "xn--bcher-kva.example,,"),
+    ({"range": {**DATED, "type": "number"}}, "a,-inf,Inf", "a,,"),
     ({"key": "k", "range": DATED}, "a,2026-03-01,2026-03-01", "a,1772323200,1772409599999"),
 ])
 def test_two_spellings_are_duplicates(start_daemon, tmp_path, settings, first, second):

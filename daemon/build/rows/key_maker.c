@@ -122,6 +122,11 @@ static bool refuse_end(const struct match_rules *rules, const char *name, struct
         [POINT_TIME] = "a date or time like 2026-03-01 or 2026-03-01T10:00:00Z",
         [POINT_IP] = "an IP address or its integer",
     };
+    if (rules->type == POINT_NUMBER && memchr(end.data, ',', end.size))
+        return error_set(err, ERROR_BAD_ROW,
+                         "the range's `%s` is %s, whose comma could mark decimals or thousands; "
+                         "write numbers like 1234.5",
+                         name, QUOTED(end));
     const char *doubt = rules->type == POINT_TIME ? written_time_doubt(end) : NULL;
     if (doubt)
         return error_set(err, ERROR_BAD_ROW,

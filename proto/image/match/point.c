@@ -93,12 +93,14 @@ const char *point_type_name(enum point_type type)
     return type == POINT_TIME ? "time" : type == POINT_IP ? "ip" : "number";
 }
 
-/* `infinity` is how PostgreSQL writes that open end. */
+/* `infinity` is how PostgreSQL writes that open end. pandas and R leave out its last letters. */
 static bool read_end(enum point_type type, struct text text, struct text infinity,
                      struct point open, struct range_end *end)
 {
     *end = (struct range_end){.text = text_trim(text), .point = open, .is_exact = true};
-    end->is_open = !end->text.size || text_equal_ignoring_case(end->text, infinity);
+    struct text inf = {infinity.data, infinity.size - strlen("inity")};
+    end->is_open = !end->text.size || text_equal_ignoring_case(end->text, infinity) ||
+                   text_equal_ignoring_case(end->text, inf);
     return end->is_open || (read_value(type, end) && end->is_exact);
 }
 
