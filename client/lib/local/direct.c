@@ -97,8 +97,10 @@ ALWAYS_INLINE bool find_window(struct lookup_client *client, const struct lookup
         }
         struct text key = texts ? (struct text){texts[at].data, texts[at].size}
                                 : integer_text(keys->integers[at], digits[i] + INTEGER_SIZE);
-        if (UNLIKELY(key.size > longest))
-            return keys_refuse_size(whole_query(client));
+        if (UNLIKELY(key.size > longest)) {
+            keys_refuse_size(whole_query(client));
+            return false;
+        }
         if (at_texts)
             points[count] = point_read(query->image->matching.type,
                                        (struct text){at_texts[at].data, at_texts[at].size});
