@@ -34,6 +34,7 @@ ALWAYS_INLINE void start_search(struct layer_search *search, const struct row_la
     search->index = layer->index;
     search->base = layer->base;
     search->record_reach = layer->record_reach;
+    search->for_record.count = 0;
 }
 
 ALWAYS_INLINE void prefetch(const struct layer_search *search, const void *at, uint32_t reach,
@@ -67,36 +68,50 @@ ALWAYS_INLINE uint64_t advance(struct layer_search *search, uint8_t key, size_t 
     return 0;
 }
 
-/* Gives each key in `for_bucket` its record's offset, or 0. */
+/* A queue is refilled while it is read. That is safe, as each key read adds at most one. */
+ALWAYS_INLINE void read_buckets(struct layer_search *search, uint64_t *offsets, bool checked)
+{
+    size_t waiting = search->for_bucket.count;
+    size_t for_bucket = 0;
+    size_t for_record = search->for_record.count;
+    for (size_t i = 0; i < waiting; i++) {
+        uint8_t key = search->for_bucket.keys[i];
+        struct index_probe *probe = &search->probes[key];
+        if (checked && !layer_check_bucket(search->layer, probe->bucket)) {
+            offsets[key] = 0;
+            continue;
+        }
+        probe->matches = bucket_match(probe->bucket, hash_tag(probe->hash));
+        offsets[key] = advance(search, key, &for_record, &for_bucket, checked);
+    }
+    search->for_bucket.count = for_bucket;
+    search->for_record.count = for_record;
+}
+
+ALWAYS_INLINE void read_records(struct layer_search *search, const struct text *keys,
+                                uint64_t *offsets, struct key_form form, bool checked)
+{
+    size_t waiting = search->for_record.count;
+    size_t for_bucket = search->for_bucket.count;
+    size_t for_record = 0;
+    for (size_t i = 0; i < waiting; i++) {
+        uint8_t key = search->for_record.keys[i];
+        if (checked && !layer_check_record(search->layer, offsets[key], &(uint64_t){0}))
+            offsets[key] = 0;
+        else if (UNLIKELY(!stored_key_equals(form, search->base + offsets[key], keys[key])))
+            offsets[key] = advance(search, key, &for_record, &for_bucket, checked);
+    }
+    search->for_bucket.count = for_bucket;
+    search->for_record.count = for_record;
+}
+
+/* Gives each queued key its record's offset, or 0. */
 ALWAYS_INLINE void run_search(struct layer_search *search, const struct text *keys,
                               uint64_t *offsets, struct key_form form, bool checked)
 {
-    const struct row_layout *layer = search->layer;
-    size_t for_bucket = search->for_bucket.count;
-    size_t for_record = 0;
-    /* A queue is refilled while it is read. That is safe, as each key read adds at most one. */
-    while (for_bucket || for_record) {
-        size_t waiting = for_bucket;
-        for_bucket = 0;
-        for (size_t i = 0; i < waiting; i++) {
-            uint8_t key = search->for_bucket.keys[i];
-            struct index_probe *probe = &search->probes[key];
-            if (checked && !layer_check_bucket(layer, probe->bucket)) {
-                offsets[key] = 0;
-                continue;
-            }
-            probe->matches = bucket_match(probe->bucket, hash_tag(probe->hash));
-            offsets[key] = advance(search, key, &for_record, &for_bucket, checked);
-        }
-        waiting = for_record;
-        for_record = 0;
-        for (size_t i = 0; i < waiting; i++) {
-            uint8_t key = search->for_record.keys[i];
-            if (checked && !layer_check_record(layer, offsets[key], &(uint64_t){0}))
-                offsets[key] = 0;
-            else if (UNLIKELY(!stored_key_equals(form, search->base + offsets[key], keys[key])))
-                offsets[key] = advance(search, key, &for_record, &for_bucket, checked);
-        }
+    while (search->for_bucket.count || search->for_record.count) {
+        read_records(search, keys, offsets, form, checked);
+        read_buckets(search, offsets, checked);
     }
 }
 
@@ -168,8 +183,20 @@ static void search_upper_layer(const struct image *image, size_t number,
             rows[sought[i]] = visible(image, row_in_layer(number, offsets[sought[i]]));
 }
 
-/* The keys are sifted while the base's buckets are on their way, and the upper layers' buckets come
- * while the base is searched. */
+ALWAYS_INLINE void prefetch_candidate(const struct row_layout *layer, uint64_t hash)
+{
+    if (image_bytes_need_check(layer->bytes))
+        return;
+    struct index_probe probe = probe_start(&layer->index, hash);
+    if (!probe.matches)
+        return;
+    const char *record = layer->base + probe_take(&layer->index, &probe);
+    __builtin_prefetch(record);
+    __builtin_prefetch(record + layer->record_reach);
+}
+
+/* An upper layer has too few of the keys for their waits to overlap each other. So its buckets are
+ * fetched together with the base's buckets, and its records together with the base's records. */
 static void search_stack(const struct image *image, struct layer_search *base,
                          const struct text *keys, size_t count, row_id *rows)
 {
@@ -185,6 +212,11 @@ static void search_stack(const struct image *image, struct layer_search *base,
             __builtin_prefetch(
                 index_home(&layers[number].index, base->probes[sought[number][i]].hash));
     }
+    if (!image_bytes_need_check(layers->bytes))
+        read_buckets(base, rows, false);
+    for (size_t number = 1; number < image->layer_count; number++)
+        for (size_t i = 0; i < counts[number]; i++)
+            prefetch_candidate(&layers[number], base->probes[sought[number][i]].hash);
     search_layer(base, keys, rows);
     for (size_t number = 1; number < image->layer_count; number++)
         if (counts[number])
