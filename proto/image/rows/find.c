@@ -188,11 +188,8 @@ ALWAYS_INLINE void prefetch_candidate(const struct row_layout *layer, uint64_t h
     if (image_bytes_need_check(layer->bytes))
         return;
     struct index_probe probe = probe_start(&layer->index, hash);
-    if (!probe.matches)
-        return;
-    const char *record = layer->base + probe_take(&layer->index, &probe);
-    __builtin_prefetch(record);
-    __builtin_prefetch(record + layer->record_reach);
+    if (probe.matches)
+        layer_prefetch_record(layer, probe_take(&layer->index, &probe));
 }
 
 /* An upper layer has too few of the keys for their waits to overlap each other. So its buckets are

@@ -108,6 +108,12 @@ struct row_layout {
     _Atomic(struct dictionary *) dictionary_copy;
 };
 
+ALWAYS_INLINE void layer_prefetch_record(const struct row_layout *layer, uint64_t offset)
+{
+    __builtin_prefetch(layer->base + offset);
+    __builtin_prefetch(layer->base + offset + layer->record_reach);
+}
+
 /* For the builder's own plain layer. It checks nothing. */
 struct row_layout row_layout_at(const char *base);
 

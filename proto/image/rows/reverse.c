@@ -7,12 +7,6 @@
 /* How many rows of a group have their records on the way from memory. */
 enum { ROWS_AHEAD = 8 };
 
-static void prefetch_record(const struct row_layout *layer, uint64_t offset)
-{
-    __builtin_prefetch(layer->base + offset);
-    __builtin_prefetch(layer->base + offset + layer->record_reach);
-}
-
 /* The offset of format 1's first pair that is not less than `bound`. */
 static uint64_t first_pair_from(const struct row_layout *layer, struct sort_pair bound)
 {
@@ -89,7 +83,7 @@ static void prefetch_candidates(const struct row_layout *layer, const struct has
     for (size_t i = 0; i < count; i++) {
         struct index_probe probe = probe_start(index, hashes[i].major);
         if (probe.matches)
-            prefetch_record(layer, probe_take(index, &probe));
+            layer_prefetch_record(layer, probe_take(index, &probe));
         else
             __builtin_prefetch(index_after(index, probe.bucket));
     }
@@ -101,7 +95,7 @@ static void prefetch_rows(const struct row_layout *layer, const struct reverse_r
 {
     size_t size = reverse_row_size(layer);
     for (size_t i = first; i < last && run->position + i * size < run->end; i++)
-        prefetch_record(layer, reverse_row_at(layer, run->position + i * size));
+        layer_prefetch_record(layer, reverse_row_at(layer, run->position + i * size));
 }
 
 /* Moves one layer's head on to its next row that the table has. */
